@@ -313,7 +313,7 @@ submit_as_two_users() {
 
 @test "what a job takes behind the cap's back grows its lot too" {
     machine --gpus 1x8G
-    gpulot submit --gpu-mem auto -- env -u LD_PRELOAD gpu-client alloc 5000 until end
+    gpulot submit --gpu-mem auto -- env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 5000 until end
     eventually has 1 '.gpu_mem_mib >= 5200'
     touch end
     gpulot wait

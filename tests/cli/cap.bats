@@ -317,7 +317,7 @@ has_peak() {
     [[ $(of "$1" .peak_mib) == "$2" ]]
 }
 
-WITHOUT_LIBRARY=(env -u LD_PRELOAD -u GPULOT_LOT)
+WITHOUT_LIBRARY=(env -u LD_PRELOAD -u GPULOT_LOT GPULOT_NO_PRELOAD=1)
 
 @test "a process without the library counts towards the peak and the lot, and may stay within it" {
     gpulot submit --gpu-mem 2G -- bash -c '

@@ -402,7 +402,7 @@ needs_bubblewrap() {
     needs_level namespace
     needs_bubblewrap
     four_cards
-    printf '#!/bin/sh\n%s\n' "$BUBBLEWRAP env -u CUDA_VISIBLE_DEVICES -u LD_PRELOAD gpu-client uuids" >job.sbatch
+    printf '#!/bin/sh\n%s\n' "$BUBBLEWRAP env -u CUDA_VISIBLE_DEVICES -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client uuids" >job.sbatch
     GPULOT_USE_GPUS=2 finish job.sbatch
     same "$(gpulot logs "$ID")" "${UUID[2]}"
     same "$(level_of_job)" namespace

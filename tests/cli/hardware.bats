@@ -262,7 +262,7 @@ waits_since() {
     CUDA_VISIBLE_DEVICES=$(gpu 3 .uuid)
     same "$(gpulot run --gpu-mem 2G -- gpu-client instance try 1500 try 1500 2>/dev/null | xargs)" \
         "$CUDA_VISIBLE_DEVICES ok refused"
-    run -137 gpulot run --gpu-mem 2G -- env -u LD_PRELOAD gpu-client alloc 4000 hold
+    run -137 gpulot run --gpu-mem 2G -- env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 4000 hold
     same "$(gpulot run -- gpulot run --gpu-mem 1G -- gpu-client instance)" "$CUDA_VISIBLE_DEVICES"
 }
 
@@ -270,7 +270,7 @@ waits_since() {
     machine --gpus 2x24G/3
     own=$(gpu 6 .uuid) other=$(gpu 5 .uuid)
     export GPULOT_USE_GPUS=6
-    same "$(gpulot run --fence environment -- env -u LD_PRELOAD gpu-client instance)" "$own"
+    same "$(gpulot run --fence environment -- env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client instance)" "$own"
     same "$(gpulot run --fence environment -- env CUDA_VISIBLE_DEVICES="$other" gpu-client instance 2>/dev/null)" "$own"
     tried=0
     for fence in namespace landlock; do
@@ -366,7 +366,7 @@ waits_since() {
     touch end
     gpulot wait
     contains "$(gpulot show 1)" "WSL"
-    same "$(GPULOT_USE_GPUS=1 gpulot run -- env -u LD_PRELOAD gpu-client uuids)" "$(gpu 1 .uuid)"
+    same "$(GPULOT_USE_GPUS=1 gpulot run -- env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client uuids)" "$(gpu 1 .uuid)"
     same "$(gpulot run --gpus 0 -- env -u CUDA_VISIBLE_DEVICES gpu-client count)" 0
     run -125 gpulot run --fence landlock -- true
     contains "$output" "only --fence environment"

@@ -94,13 +94,13 @@ server_of() {
             env CUDA_VISIBLE_DEVICES=0,1,2 gpu-client mps uuids meminfo try 800 try 100
         same "${lines[*]}" "1 $uuid 824 1024 ok refused"
         run -0 gpulot run --mps --gpu-mem 1G ${fence:+--fence "$fence"} -- \
-            env -u LD_PRELOAD -u CUDA_VISIBLE_DEVICES gpu-client uuids
+            env -u LD_PRELOAD -u CUDA_VISIBLE_DEVICES GPULOT_NO_PRELOAD=1 gpu-client uuids
         same "$output" "$uuid"
         run -0 gpulot run --mps --gpu-mem 1G ${fence:+--fence "$fence"} -- \
             env CUDA_MPS_PIPE_DIRECTORY="$(<a.pipe)" gpu-client count
         same "$output" 0
     done
-    run -137 gpulot run --mps --gpu-mem 1G -- env -u LD_PRELOAD gpu-client alloc 3000 hold
+    run -137 gpulot run --mps --gpu-mem 1G -- env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold
 }
 
 @test "after a fault, its victims run again and succeed, and the culprit fails alone" {

@@ -86,7 +86,7 @@ run_twelve() {
     gpulot submit --gpus 0 -- sh -c 'test -e fixed || { echo loading; echo "ValueError: bad shape" >&2; exit 3; }'
     gpulot submit --gpus 0 -- sh -c 'test -e fixed || kill -USR1 $$'
     gpulot submit --gpu-mem 1G -- gpu-client alloc 1500
-    gpulot submit --gpu-mem 1G -- sh -c 'test -e fixed && exec gpu-client alloc 2000; LD_PRELOAD= gpu-client alloc 2000 hold'
+    gpulot submit --gpu-mem 1G -- sh -c 'test -e fixed && exec gpu-client alloc 2000; LD_PRELOAD= GPULOT_NO_PRELOAD=1 gpu-client alloc 2000 hold'
     gpulot submit --gpus 0 --time 1s -- sh -c 'test -e fixed && exec sleep 1.2; sleep 600'
     gpulot submit --gpus 0 -- ./missing
     gpulot submit --gpus 0 -- gpu-client touch ready until fixed

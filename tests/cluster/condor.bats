@@ -55,7 +55,7 @@ until_known() {
     holder share 'request_gpumemory = 2000'
     eventually up share 1
     OWNER=bob COUNT=3 holder whole 'request_gpus = 1'
-    job plain 'gpu-client count; CUDA_VISIBLE_DEVICES=0 gpu-client count; env -u LD_PRELOAD -u CUDA_VISIBLE_DEVICES gpu-client count'
+    job plain 'gpu-client count; CUDA_VISIBLE_DEVICES=0 gpu-client count; env -u LD_PRELOAD -u CUDA_VISIBLE_DEVICES GPULOT_NO_PRELOAD=1 gpu-client count'
     eventually up whole 2
     turned_down whole 1
     finished plain
@@ -100,7 +100,7 @@ until_known() {
 @test "a share is fenced and capped, and its exit status, arguments and peak are its own" {
     job share 'printf "[%s]" "$@"; echo
         gpu-client total try 3000 try 1000
-        env -u CUDA_VISIBLE_DEVICES -u LD_PRELOAD gpu-client uuids; '"$(until_known 1200)" \
+        env -u CUDA_VISIBLE_DEVICES -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client uuids; '"$(until_known 1200)" \
         'request_gpumemory = 2000' "arguments = \"--help 'a b' '' --\""
     job failing "$(until_known 0); exit 3" 'request_gpumemory = 2000'
     job killed 'kill -USR1 $$' 'request_gpus = 1'
@@ -130,7 +130,7 @@ $(card 0)"
 
 @test "a job that gets round the cap is ended and held, and its neighbour goes on" {
     job neighbour 'gpu-client alloc 1000 touch neighbour.up until neighbour.end' 'request_gpumemory = 2000'
-    OWNER=bob job sly 'env -u LD_PRELOAD gpu-client alloc 3000 hold' 'request_gpumemory = 2000'
+    OWNER=bob job sly 'env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold' 'request_gpumemory = 2000'
     held sly
     contains "$(attribute sly HoldReason)" "ended for using 3200 MiB of GPU memory; request_gpumemory is 2000"
     touch neighbour.end

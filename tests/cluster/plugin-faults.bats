@@ -173,7 +173,7 @@ keeper_at() {
 }
 
 @test "a watchdog that is killed comes back" {
-    start_share 'env -u LD_PRELOAD gpu-client alloc 3000 hold'
+    start_share 'env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold'
     eventually has_keepers 3
     kill -KILL "$(keeper_at 1)"
     touch go

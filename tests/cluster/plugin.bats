@@ -50,7 +50,7 @@ END
 srun -n1 --exact --gres=shard:1 gpu-client alloc 1500 touch first until second &
 until [ -e first ]; do sleep 0.05; done
 srun -n1 --exact --gres=shard:1 sh -c 'gpu-client total try 1500 touch second until alone try 1500
-    exec env -u LD_PRELOAD gpu-client alloc 4000 hold' &
+    exec env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 4000 hold' &
 wait %1; touch alone; wait %2
 END
     run timeout 60 salloc --quiet -N1 -n2 --gres=shard:3 bash steps
@@ -70,7 +70,7 @@ END
     local neighbour
     neighbour=$(sbatch --parsable -w n1 --gres=shard:2 -o neighbour.out --wrap='gpu-client reach alloc 1700 touch ready until go check')
     eventually test -e ready
-    run -1 batch -w n1 --gres=shard:1 <<<'gpu-client reach; srun env -u LD_PRELOAD gpu-client alloc 3000 hold; echo carried on'
+    run -1 batch -w n1 --gres=shard:1 <<<'gpu-client reach; srun env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold; echo carried on'
     same "${lines[0]}" "$(cat neighbour.out)"
     contains "$output" "ended for using 3.12 GiB of GPU memory in a lot of 1 GiB"
     lacks "$output" "carried on"
@@ -80,7 +80,7 @@ END
 }
 
 @test "so is a process that has left its parent" {
-    run -1 batch --gres=shard:1 <<<'setsid --fork env -u LD_PRELOAD gpu-client pid alloc 3000 hold >pid; sleep 60'
+    run -1 batch --gres=shard:1 <<<'setsid --fork env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client pid alloc 3000 hold >pid; sleep 60'
     contains "$output" "ended for using"
     eventually gone "$(cat pid)"
 }
@@ -118,7 +118,7 @@ END
         env -u CUDA_VISIBLE_DEVICES gpu-client uuids total try 3000
         stat -c "%U %a" "${GPULOT_LOT%/*}" "$GPULOT_LOT"
         grep NoNewPrivs /proc/self/status | tr -d "\t"
-        exec env -u LD_PRELOAD gpu-client alloc 3000 hold'
+        exec env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold'
     same "${lines[*]:0:6}" "$(card n1 0) 2048 refused nobody 700 nobody 600 NoNewPrivs:0"
     contains "$output" "ended for using"
 }

@@ -9,7 +9,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 nodes=${GPULOT_DEVICE_DIR:-/dev}
 client=$(command -v gpu-client)
 # Without the preloaded library, only the kernel can keep a client from a card.
-bare=(env -u LD_PRELOAD -u CUDA_VISIBLE_DEVICES "$client")
+bare=(env -u LD_PRELOAD -u CUDA_VISIBLE_DEVICES GPULOT_NO_PRELOAD=1 "$client")
 
 prints() {
     local output

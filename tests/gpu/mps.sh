@@ -46,7 +46,7 @@ cap_and_fence_hold() {
 }
 
 the_watchdog_sees_clients() {
-    timeout 30 gpulot run --mps --gpu-mem 1G -- env -u LD_PRELOAD gpu-client alloc 3000 hold
+    timeout 30 gpulot run --mps --gpu-mem 1G -- env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold
     (($? == 137))
 }
 
