@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) >/dev/null && cmake --build build --parallel $(JOBS)
 
-.PHONY: all setup demo test test-slurm test-cluster test-faults test-docs test-dist bench install dist clean
+.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-faults test-docs test-dist bench install dist clean
 .NOTPARALLEL:
 
 # Changes nothing outside build/.
@@ -34,6 +34,12 @@ test-cluster:
 	@scripts/setup build test slurm
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/run cluster
+
+test-nvidia:
+	@scripts/setup build test
+	@scripts/fetch-nvidia
+	@$(call build,-DGPULOT_TESTS=ON)
+	@tests/run nvidia
 
 test-faults:
 	@scripts/setup build test

@@ -74,6 +74,18 @@ nvmlReturn_t nvmlInit_v2(void)
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlInit(void)
+{
+    return nvmlInit_v2();
+}
+
+/* The flags only relax what the real library demands of the machine. */
+nvmlReturn_t nvmlInitWithFlags(unsigned int flags)
+{
+    (void)flags;
+    return nvmlInit_v2();
+}
+
 nvmlReturn_t nvmlShutdown(void)
 {
     if (init_count == 0)
@@ -122,6 +134,11 @@ nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count)
     return status;
 }
 
+nvmlReturn_t nvmlDeviceGetCount(unsigned int *count)
+{
+    return nvmlDeviceGetCount_v2(count);
+}
+
 static nvmlReturn_t give_handle(nvmlDevice_t handle, nvmlDevice_t *device)
 {
     FIND_CARD(handle, device);
@@ -143,6 +160,15 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
         if (strcmp(cards[i]->uuid, uuid) == 0)
             return give_handle((nvmlDevice_t)&cards[i], device);
     return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned int *index)
+{
+    FIND_CARD(device, index);
+    *index = 0;
+    for (int i = card->instance ? card_count : 0; cards[i] != card; i++)
+        *index += !card->instance || cards[i]->parent == card->parent;
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)
