@@ -21,7 +21,8 @@ endfunction()
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.c)
 simulated_driver(cuda cu ${cuda_sources})
-simulated_driver(nvidia-ml nvml nvml.c nvml_topology.c)
+file(GLOB nvml_sources CONFIGURE_DEPENDS nvml/*.c)
+simulated_driver(nvidia-ml nvml ${nvml_sources})
 
 # Each simulated machine copies this, so it is kept small: no sanitizer's runtime.
 add_executable(sim_mps mps/main.c mps/daemon.c ../util/error.c ../util/file.c ../util/memory.c

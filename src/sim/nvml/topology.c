@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sim/handles.h"
+#include "sim/nvml/handles.h"
 
 static bool share_group(const struct card *a, const struct card *b, int size)
 {

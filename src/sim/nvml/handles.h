@@ -1,0 +1,25 @@
+/* The simulated libnvidia-ml.so.1: what its parts share. Like the real one it lists cards in PCI
+ * order and pays no attention to CUDA_VISIBLE_DEVICES. */
+#pragma once
+
+#include "driver/nvml.h"
+#include "sim/hardware.h"
+
+/* Begins a call that is to answer in `result`, which is invalid if NULL. */
+nvmlReturn_t begin_call(const void *result);
+/* Likewise for a call about a device: gives its card, or the reason why there is none. */
+nvmlReturn_t find_card(nvmlDevice_t device, const void *result, const struct card **card);
+nvmlPciInfo_t card_pci_info(const struct card *card);
+/* Where the card with this index is on the bus, which is known even if the card is lost. */
+nvmlReturn_t pci_info_at(unsigned index, nvmlPciInfo_t *pci);
+/* Copies `text` to the caller's buffer, if all of it fits. */
+nvmlReturn_t give_text(const char *text, char *out, unsigned size);
+
+/* Declares `card`, or returns the reason why there is none. */
+#define FIND_CARD(device, result)                                \
+    const struct card *card = NULL;                              \
+    do {                                                         \
+        nvmlReturn_t status_ = find_card(device, result, &card); \
+        if (status_ != NVML_SUCCESS)                             \
+            return status_;                                      \
+    } while (0)

@@ -1,0 +1,80 @@
+/* What the simulated NVML says of itself and of the driver. */
+
+#include "sim/cuda/driver.h"
+#include "sim/nvml/handles.h"
+
+struct release {
+    const char *driver, *nvml;
+    int cuda;
+};
+
+static struct release installed_release(void)
+{
+    if (hardware_has_fault("old-driver"))
+        return (struct release){"550.00.00", "12.550.00.00", OLD_DRIVER_VERSION};
+    if (hardware_has_fault("driver-570"))
+        return (struct release){"570.00.00", "12.570.00.00", 12080};
+    return (struct release){"590.00.00", "13.590.00.00", DRIVER_VERSION};
+}
+
+const char *nvmlErrorString(nvmlReturn_t result)
+{
+    switch (result) {
+    case NVML_SUCCESS:
+        return "Success";
+    case NVML_ERROR_UNINITIALIZED:
+        return "Uninitialized";
+    case NVML_ERROR_INVALID_ARGUMENT:
+        return "Invalid Argument";
+    case NVML_ERROR_NOT_SUPPORTED:
+        return "Not Supported";
+    case NVML_ERROR_NO_PERMISSION:
+        return "Insufficient Permissions";
+    case NVML_ERROR_NOT_FOUND:
+        return "Not Found";
+    case NVML_ERROR_INSUFFICIENT_SIZE:
+        return "Insufficient Size";
+    case NVML_ERROR_DRIVER_NOT_LOADED:
+        return "Driver Not Loaded";
+    case NVML_ERROR_TIMEOUT:
+        return "Timeout";
+    case NVML_ERROR_FUNCTION_NOT_FOUND:
+        return "Function Not Found";
+    case NVML_ERROR_GPU_IS_LOST:
+        return "GPU is lost";
+    case NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+        return "Driver/library version mismatch";
+    case NVML_ERROR_ARGUMENT_VERSION_MISMATCH:
+        return "Argument version mismatch";
+    default:
+        return "Unknown Error";
+    }
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
+{
+    nvmlReturn_t status = begin_call(version);
+    return status == NVML_SUCCESS ? give_text(installed_release().driver, version, length) : status;
+}
+
+/* Answers before nvmlInit(), as the real one does. */
+nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned int length)
+{
+    if (!version)
+        return NVML_ERROR_INVALID_ARGUMENT;
+    return hardware_attach() ? give_text(installed_release().nvml, version, length)
+                             : NVML_ERROR_DRIVER_NOT_LOADED;
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version)
+{
+    nvmlReturn_t status = begin_call(version);
+    if (status == NVML_SUCCESS)
+        *version = installed_release().cuda;
+    return status;
+}
+
+nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version)
+{
+    return nvmlSystemGetCudaDriverVersion_v2(version);
+}
