@@ -13,5 +13,5 @@ set_target_properties(gpulot-cap PROPERTIES
 install(TARGETS gpulot-cap LIBRARY DESTINATION ${GPULOT_PRIVATE_DIR})
 
 # The parts that need no driver, for the unit tests.
-add_library(cap STATIC EXCLUDE_FROM_ALL records.c visible.c)
+add_library(cap STATIC EXCLUDE_FROM_ALL count.c environment.c records.c visible.c)
 gpulot_sanitize(cap)

@@ -1,6 +1,8 @@
 /* The driver reads CUDA_VISIBLE_DEVICES once, in cuInit. For the length of that call the variable
  * holds the UUIDs of the job's GPUs, which mean the same in every numbering. Then the program's own
  * value is put back, since many programs cannot read UUIDs. */
+#include "cap/init.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +11,6 @@
 #include "cap/driver.h"
 #include "cap/lots.h"
 #include "cap/visible.h"
-
-#define VARIABLE "CUDA_VISIBLE_DEVICES"
 
 /* Guarded by the mutex. Several threads may be in cuInit at once. */
 static int threads_inside;
@@ -31,33 +31,31 @@ static void note_correction(const struct count *count, const char *value)
                           : count->gpu_count == 1 ? "using its own GPU instead"
                                                   : "using its own GPUs instead";
     int size = snprintf(note, sizeof note,
-                        "gpulot: " VARIABLE "=%s%s is not a list of this job's GPUs; %s\n", shown,
-                        value[length] ? "..." : "", outcome);
+                        "gpulot: " VISIBLE_VARIABLE "=%s%s is not a list of this job's GPUs; %s\n",
+                        shown, value[length] ? "..." : "", outcome);
     if (write(STDERR_FILENO, note, (size_t)size) < 0)
         count->file->noted = 0; /* another process may have a log to write to */
 }
 
 static void set_variable(const struct count *count)
 {
-    const char *value = getenv(VARIABLE);
+    const char *value = getenv(VISIBLE_VARIABLE);
     programs_value = value ? strdup(value) : NULL;
     struct visible visible = visible_choose(count, value);
-    if (value && visible.corrected)
-        note_correction(count, value);
-    char list[COUNT_MOST_GPUS * sizeof count->file->gpus[0].uuid + 1] = "";
-    size_t used = 0;
-    for (int i = 0; i < visible.count; i++)
-        used += (size_t)snprintf(list + used, sizeof list - used, "%s%.63s", i ? "," : "",
-                                 count->file->gpus[visible.places[i]].uuid);
-    setenv(VARIABLE, list, 1);
+    const char *wrong = visible.corrected ? value : getenv(CORRECTED_VARIABLE);
+    if (wrong)
+        note_correction(count, wrong);
+    char list[VISIBLE_LIST_SIZE];
+    visible_write(count, &visible, VISIBLE_BY_UUID, list);
+    setenv(VISIBLE_VARIABLE, list, 1);
 }
 
 static void restore_variable(void)
 {
     if (programs_value)
-        setenv(VARIABLE, programs_value, 1);
+        setenv(VISIBLE_VARIABLE, programs_value, 1);
     else
-        unsetenv(VARIABLE);
+        unsetenv(VISIBLE_VARIABLE);
     free(programs_value);
     programs_value = NULL;
 }
@@ -68,6 +66,8 @@ CUresult cuInit(unsigned flags)
     const struct lots *lots = lots_open();
     if (!call.outermost || !lots->count || started)
         return next(flags);
+    for (int i = 0; i < lots->count; i++)
+        lot_announce_cuda(&lots->items[i]);
     cap_lock();
     if (threads_inside++ == 0)
         set_variable(&lots->items[0].count);
@@ -80,4 +80,9 @@ CUresult cuInit(unsigned flags)
     if (result == CUDA_SUCCESS)
         started = true;
     return result;
+}
+
+bool cuda_has_started(void)
+{
+    return started;
 }

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -46,22 +47,42 @@ static const void *dynamic_table(const struct dl_phdr_info *file, ElfW(Sxword) t
     return NULL;
 }
 
-/* Looks in the file's GNU hash table: four words, a Bloom filter, the buckets and the chains. */
-static void *definition_in(const struct dl_phdr_info *file, const char *name)
+struct symbol_table {
+    const uint32_t *hashes;
+    const ElfW(Sym) * symbols;
+    const char *names;
+    const ElfW(Half) * versions; /* may be NULL */
+};
+
+/* Marks a version that is kept for old programs, such as the first posix_spawn. */
+#define HIDDEN_VERSION 0x8000
+
+static struct symbol_table symbols_of(const struct dl_phdr_info *file)
 {
-    const uint32_t *table = dynamic_table(file, DT_GNU_HASH);
-    const ElfW(Sym) *symbols = dynamic_table(file, DT_SYMTAB);
-    const char *names = dynamic_table(file, DT_STRTAB);
-    if (!table || !table[0] || !symbols || !names)
+    return (struct symbol_table){dynamic_table(file, DT_GNU_HASH), dynamic_table(file, DT_SYMTAB),
+                                 dynamic_table(file, DT_STRTAB), dynamic_table(file, DT_VERSYM)};
+}
+
+/* Looks in the file's GNU hash table: four words, a Bloom filter, the buckets and the chains. */
+static void *definition_in(const struct dl_phdr_info *file, const struct symbol_table *table,
+                           const char *name)
+{
+    const uint32_t *words = table->hashes;
+    if (!words || !words[0] || !table->symbols || !table->names)
         return NULL;
-    uint32_t hash = 5381, bucket_count = table[0], first_hashed = table[1];
+    uint32_t hash = 5381, bucket_count = words[0], first_hashed = words[1];
     for (const char *c = name; *c; c++)
         hash = hash * 33 + (unsigned char)*c;
-    const uint32_t *buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table);
+    const uint32_t *buckets = words + 4 + words[2] * (sizeof(ElfW(Addr)) / sizeof *words);
     const uint32_t *chains = buckets + bucket_count;
-    for (uint32_t i = buckets[hash % bucket_count]; i; i = chains[i - first_hashed] & 1 ? 0 : i + 1)
-        if (symbols[i].st_shndx != SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0)
-            return in_file(file, symbols[i].st_value);
+    for (uint32_t i = buckets[hash % bucket_count]; i;
+         i = chains[i - first_hashed] & 1 ? 0 : i + 1) {
+        const ElfW(Sym) *symbol = &table->symbols[i];
+        if ((chains[i - first_hashed] | 1) == (hash | 1) && symbol->st_shndx != SHN_UNDEF &&
+            !(table->versions && table->versions[i] & HIDDEN_VERSION) &&
+            strcmp(table->names + symbol->st_name, name) == 0)
+            return in_file(file, symbol->st_value);
+    }
     return NULL;
 }
 
@@ -69,9 +90,46 @@ static void *definition_in(const struct dl_phdr_info *file, const char *name)
 static int note_dlsym(struct dl_phdr_info *file, size_t size, void *found)
 {
     (void)size;
-    if (definition_in(file, "dlerror") && definition_in(file, "dlsym"))
-        *(void **)found = definition_in(file, "dlsym");
+    struct symbol_table table = symbols_of(file);
+    if (definition_in(file, &table, "dlerror") && definition_in(file, &table, "dlsym"))
+        *(void **)found = definition_in(file, &table, "dlsym");
     return 0;
+}
+
+struct search {
+    const symbol_name *names;
+    size_t count;
+    void **found;
+    const char *own_path; /* NULL until the search has passed this library */
+};
+
+/* The linker puts this at the start of each file. */
+extern const char __ehdr_start __attribute__((visibility("hidden")));
+
+static int search_file(struct dl_phdr_info *file, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    if (!search->own_path) {
+        if (file->dlpi_addr == (uintptr_t)&__ehdr_start)
+            search->own_path = file->dlpi_name;
+        return 0;
+    }
+    struct symbol_table table = symbols_of(file);
+    bool complete = true;
+    for (size_t i = 0; i < search->count; i++) {
+        if (!search->found[i])
+            search->found[i] = definition_in(file, &table, search->names[i]);
+        complete &= search->found[i] != NULL;
+    }
+    return complete;
+}
+
+const char *loader_find_next(const symbol_name *names, size_t count, void **found)
+{
+    struct search search = {names, count, found};
+    dl_iterate_phdr(search_file, &search);
+    return search.own_path;
 }
 
 lookup_function *loader_dlsym(void)

@@ -1,7 +1,19 @@
 /* The dynamic linker's functions, in a way that suits any C library and loads no other file. */
 #pragma once
 
+#include <stddef.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
 typedef void *lookup_function(void *handle, const char *name);
+
+/* Tables of names are arrays and not pointers, which would have to be relocated at every exec. */
+typedef char symbol_name[36];
+
+/* Sets each of `found` that is NULL to the first definition of its name in a file that was loaded
+ * after this library, if there is one. Unlike dlsym, it works in a program without libdl.
+ * Returns the path by which this library was loaded. */
+const char *loader_find_next(const symbol_name *names, size_t count, void **found);
 
 /* The C library's own dlsym. */
 lookup_function *loader_dlsym(void);

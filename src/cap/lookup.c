@@ -8,8 +8,7 @@
 
 #include "cap/driver.h"
 #include "cap/loader.h"
-
-#define EXPORTED __attribute__((visibility("default")))
+#include "cap/nvml.h"
 
 #define PUBLIC_NAME(name, base, version) {#base, version},
 static const struct {
@@ -29,24 +28,46 @@ static void *hook_of(enum function function)
     }
 }
 
+struct hook {
+    void *function; /* NULL if the name has no hook */
+    void *behind;   /* NVIDIA's own, if the program has loaded it */
+};
+
+static struct hook cuda_hook_named(const char *name)
+{
+    for (enum function function = 0; function < HOOKED_COUNT; function++)
+        if (strcmp(name, driver_function_name(function)) == 0)
+            return (struct hook){hook_of(function),
+                                 driver_is_loaded() ? driver_function(function) : NULL};
+    return (struct hook){0};
+}
+
+static struct hook nvml_hook_named(const char *name)
+{
+#define NVML_HOOK_ADDRESS(name) (void *)(name),
+    void *const hooks[] = {HOOKED_NVML_FUNCTIONS(NVML_HOOK_ADDRESS)};
+    for (enum nvml_function function = 0; function < NVML_HOOKED_COUNT; function++)
+        if (strcmp(name, nvml_function_name(function)) == 0)
+            return (struct hook){hooks[function],
+                                 nvml_is_loaded() ? nvml_function(function) : NULL};
+    return (struct hook){0};
+}
+
 /* True if `*answer` is to be returned in place of what the real dlsym would say. */
 static __attribute__((noinline)) bool replace_symbol(void *handle, const char *name, void **answer)
 {
-    enum function function = 0;
-    while (function < HOOKED_COUNT && strcmp(name, driver_function_name(function)) != 0)
-        function++;
-    if (function == HOOKED_COUNT)
+    struct hook hook = name[0] == 'c' ? cuda_hook_named(name) : nvml_hook_named(name);
+    if (!hook.function)
         return false;
     lookup_function *look_up = loader_dlsym();
-    void *own = driver_is_loaded() ? driver_function(function) : NULL;
     void *found = look_up(handle, name);
-    if (found && found == own) {
-        *answer = hook_of(function);
+    if (found && found == hook.behind) {
+        *answer = hook.function;
         return true;
     }
     /* A hook with nothing behind it must not pass for CUDA. This failure also sets dlerror(). */
     *answer = NULL;
-    return found == hook_of(function) && !own && !look_up(RTLD_NEXT, name);
+    return found == hook.function && !hook.behind && !look_up(RTLD_NEXT, name);
 }
 
 /* Apart from dlsym(), whose last call could not be a jump if it had a local's address taken. */
@@ -66,7 +87,8 @@ static __attribute__((noinline)) struct replacement replacement_for(void *handle
  * address: it must be jumped to, not called. Sanitizers come here before strcmp() works. */
 EXPORTED void *dlsym(void *restrict handle, const char *restrict name)
 {
-    if (handle != RTLD_NEXT && name[0] == 'c' && name[1] == 'u') {
+    if (handle != RTLD_NEXT &&
+        ((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'v'))) {
         struct replacement replacement = replacement_for(handle, name);
         if (replacement.made)
             return replacement.answer;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "cap/fork.h"
+#include "cap/inherited.h"
 
 /* A keeper that did not answer is not waited for again so soon. */
 #define UNANSWERED_PAUSE_US 1000000
@@ -24,17 +24,6 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct lots lots;
 static char *paths;
 static _Atomic bool opened;
-
-/* For a program that clears its own environment before it starts CUDA. */
-static char variable_at_start[PATH_MAX];
-
-static __attribute__((constructor)) void remember_variable(void)
-{
-    const char *value = getenv(COUNT_VARIABLE);
-    size_t length = value ? strlen(value) : 0;
-    if (length && length < sizeof variable_at_start)
-        memcpy(variable_at_start, value, length + 1);
-}
 
 void cap_lock(void)
 {
@@ -66,8 +55,7 @@ static void start_afresh(void)
 
 static void open_files(void)
 {
-    const char *value = getenv(COUNT_VARIABLE);
-    paths = strdup(value ? value : variable_at_start);
+    paths = inherited()->lots ? strdup(inherited()->lots) : NULL;
     size_t most = 1;
     for (const char *c = paths; c && *c; c++)
         most += *c == ':';
@@ -79,9 +67,6 @@ static void open_files(void)
         lot->path = path;
         lot->slot = -1;
         lots.count++;
-        /* Now the keeper can get NVML ready while the driver starts. */
-        if (!atomic_exchange(&lot->count.file->saw_cuda, 1))
-            count_wake_keeper(&lot->count);
     }
     if (__register_atfork)
         __register_atfork(NULL, NULL, start_afresh, NULL);
@@ -97,6 +82,27 @@ const struct lots *lots_open(void)
         cap_unlock();
     }
     return &lots;
+}
+
+bool lots_view_innermost(struct count_view *view)
+{
+    /* Closing any descriptor of a file drops this process's lock on its slot there. */
+    *view = (struct count_view){.is_borrowed = opened};
+    if (view->is_borrowed) {
+        if (lots.count)
+            view->count = lots.items[0].count;
+        return lots.count > 0;
+    }
+    for (char *rest = strdupa(inherited()->lots), *path; (path = count_next_path(&rest));)
+        if (count_open(&view->count, path))
+            return true;
+    return false;
+}
+
+void lots_end_view(struct count_view *view)
+{
+    if (!view->is_borrowed)
+        count_close(&view->count);
 }
 
 static bool is_our_file(const struct lot *lot, int fd)
@@ -169,6 +175,12 @@ static bool wake_keeper(struct lot *lot)
     bool alive = keep_descriptor(lot) && count_wake_keeper(&lot->count);
     cap_unlock();
     return alive;
+}
+
+void lot_announce_cuda(struct lot *lot)
+{
+    if (!atomic_exchange(&lot->count.file->saw_cuda, 1))
+        wake_keeper(lot);
 }
 
 bool lot_ask_for_room(struct lot *lot, int64_t patience_us)

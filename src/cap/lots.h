@@ -19,6 +19,16 @@ struct lots {
 /* Opens the count files on first use. One that cannot be opened is left to the watchdog. */
 const struct lots *lots_open(void);
 
+/* A short look at the innermost lot's count file, for a process that is in a job. It takes no lock
+ * and leaves nothing open, so it is safe after vfork. False if no count file can be opened. */
+struct count_view {
+    struct count count;
+    bool is_borrowed;
+};
+
+bool lots_view_innermost(struct count_view *view);
+void lots_end_view(struct count_view *view);
+
 /* The library's one mutex. It is never held across a call to the driver, or across a wait. */
 void cap_lock(void);
 void cap_unlock(void);
@@ -27,6 +37,8 @@ void cap_unlock(void);
 bool lot_join(struct lot *lot, bool *joined);
 void lot_sweep(struct lot *lot);
 
+/* Without the mutex. Lets the keeper get NVML ready while the driver starts. */
+void lot_announce_cuda(struct lot *lot);
 /* Without the mutex. Asks the keeper for a measurement and waits for it, briefly. */
 void lot_measure(struct lot *lot);
 /* Likewise, for a look at what this process awaits. False if the keeper is gone. */

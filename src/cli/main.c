@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "condor/wrap.h"
+#include "guard/bypass.h"
 #include "slurm/programs.h"
 #include "util/file.h"
 
@@ -87,6 +88,7 @@ static void fill_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     fill_standard_descriptors();
+    guard_bypass_cap(true);
     const struct slurm_command *alias = argc ? slurm_command_find(path_base(argv[0])) : NULL;
     if (alias)
         return slurm_command_run(alias, argv + 1);

@@ -1,4 +1,6 @@
-/* The file name of the preloaded library. A link to it has a name that ends the same way. */
+/* The file name of the preloaded library. */
 #pragma once
 
-#define GUARD_LIBRARY "libgpulot-cap.so"
+#include "cap/environment.h"
+
+#define GUARD_LIBRARY CAP_LIBRARY

@@ -70,7 +70,11 @@ void outer_env_restore(struct strings *env)
 {
     threads_unset(env);
     AUTO(strings) names = {0};
-    strings_split(&names, or_empty(env_get(env, CHANGED)), " ");
+    /* In an environment that was cleared, the cap library has put back the job's GPUs alone. */
+    const char *changed = env_get(env, CHANGED);
+    if (!changed && env_get(env, "GPULOT_RECORD"))
+        changed = "GPULOT_RECORD CUDA_VISIBLE_DEVICES";
+    strings_split(&names, or_empty(changed), " ");
     FOR_EACH(name, &names) {
         AUTO_FREE char *key = text_format("%s%s", is_list(*name) ? ADDED : OUTER, *name);
         const char *value = env_get(env, key);

@@ -34,9 +34,10 @@ imports() {
     run -1 grep -E '^(_?_?exit|abort|__assert_fail|raise|f?printf|f?puts|perror|stdout|stderr)(@|$)' <(imports)
 }
 
-@test "it replaces dlsym and functions of the driver, and no kernel launch" {
+@test "it replaces dlsym, the ways to start a program and functions of the driver, and no kernel launch" {
     exports=$(nm -D --defined-only "$LIBRARY" | awk '{ print $3 }')
-    same "$(grep -v '^cu[A-Z]' <<<"$exports" | xargs)" "__asan_default_options dlsym"
+    same "$(grep -Ev '^(cu|nvml)[A-Z]|exec' <<<"$exports" | xargs)" \
+        "__asan_default_options dlsym gpulot_cap_bypass popen posix_spawn posix_spawnp system"
     lacks "$exports" cuLaunch
     same "$(preloaded look-up "$DRIVER" cuLaunchKernel)" libcuda.so.1
 }
@@ -52,6 +53,8 @@ imports() {
 
 @test "a program that probes for CUDA does not find it in the library" {
     run -0 preloaded look-up default cuInit
+    same "$output" none
+    run -0 preloaded look-up default nvmlInit
     same "$output" none
 }
 
@@ -78,6 +81,12 @@ imports() {
     contains "$output" musl
     run -0 preloaded ./look-up default cuInit
     same "$output" none
+
+    musl-gcc -D_GNU_SOURCE "$ROOT/tests/exec/start-by.c" -o start-by
+    for how in execve execvp posix_spawn system popen; do
+        GPULOT_LOT=$PWD/missing run -0 preloaded ./start-by "$how" cleared /usr/bin/printenv LD_PRELOAD
+        same "$output" "$LIBRARY"
+    done
 }
 
 @test "a program with AddressSanitizer's shared runtime still runs" {

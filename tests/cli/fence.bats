@@ -82,12 +82,13 @@ CARDS='nvml-list | wc -l'
 @test "the landlock fence hides the other cards even from a cleared environment" {
     needs_level landlock
     four_cards
-    same "$(LEVEL=landlock on 3 'env -i LD_LIBRARY_PATH=$LD_LIBRARY_PATH "$(command -v gpu-client)" uuids')" "${UUID[3]}"
+    same "$(LEVEL=landlock on 3 'env -i GPULOT_NO_PRELOAD=1 LD_LIBRARY_PATH=$LD_LIBRARY_PATH "$(command -v gpu-client)" uuids')" "${UUID[3]}"
 }
 
-@test "a cleared environment escapes the environment level" {
+@test "the environment level holds for a cleared environment, but not for a command that opts out of the library" {
     four_cards
-    same "$(LEVEL=environment on 3 'env -i LD_LIBRARY_PATH=$LD_LIBRARY_PATH "$(command -v gpu-client)" count')" 4
+    same "$(LEVEL=environment on 3 'env -i LD_LIBRARY_PATH=$LD_LIBRARY_PATH "$(command -v gpu-client)" uuids')" "${UUID[3]}"
+    same "$(LEVEL=environment on 3 'env -u CUDA_VISIBLE_DEVICES GPULOT_NO_PRELOAD=1 gpu-client count')" 4
 }
 
 @test "a job reaches the card that it was given, whichever that is" {

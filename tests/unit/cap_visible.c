@@ -11,7 +11,7 @@ struct example {
 };
 
 /* `indexes` has one digit for each of the job's GPUs. */
-static void expect(const char *indexes, bool kernel_fenced, const struct example *examples)
+static struct count job_with(const char *indexes, bool kernel_fenced)
 {
     struct count count = {.gpu_count = strlen(indexes)};
     count.file = calloc(1, sizeof *count.file + count.gpu_count * sizeof *count.file->gpus);
@@ -21,6 +21,12 @@ static void expect(const char *indexes, bool kernel_fenced, const struct example
         snprintf(count.file->gpus[i].uuid, sizeof count.file->gpus[i].uuid, "GPU-ab%c0-ff",
                  indexes[i]);
     }
+    return count;
+}
+
+static void expect(const char *indexes, bool kernel_fenced, const struct example *examples)
+{
+    struct count count = job_with(indexes, kernel_fenced);
     for (const struct example *example = examples; example->places; example++) {
         struct visible visible = visible_choose(&count, example->value);
         char places[COUNT_MOST_GPUS + 2] = "";
@@ -86,6 +92,64 @@ TEST(a_job_without_gpus_sees_none)
     expect("", false, (struct example[]){{NULL, ""}, {"", ""}, {"0", "!"}, {0}});
 }
 
+TEST(a_value_is_plain_only_if_any_reader_finds_the_same_gpus)
+{
+    struct count count = job_with("13", false);
+    const char *plain[] = {"1,3", "3", "3,1", "", "-1", "GPU-ab1", "GPU-ab30-ff,GPU-ab1"};
+    const char *others[] = {NULL, "0", "0,1", "2", "1, 3", "1 3", "gpu-ab1", "1,GPU-ab3", "all"};
+    for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)
+        assert_true(visible_is_plain(&count, plain[i]));
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        assert_false(visible_is_plain(&count, others[i]));
+    count.file->kernel_fenced = true;
+    assert_true(visible_is_plain(&count, NULL));
+    assert_true(visible_is_plain(&count, "0,1"));
+    assert_false(visible_is_plain(&count, "1,3"));
+    free(count.file);
+}
+
+TEST(a_corrected_value_is_plain_and_names_the_same_gpus)
+{
+    const char *values[] = {NULL, "0", "1", "1,0", "9", "0, 1", "3,3", "gpu-AB3", "junk"};
+    for (int variant = 0; variant < 4; variant++) {
+        struct count count = job_with("13", variant & 1);
+        for (int i = 0; i < 2 && variant & 2; i++)
+            memcpy(count.file->gpus[i].uuid, "MIG", 3);
+        for (size_t i = 0; i < sizeof values / sizeof *values; i++) {
+            char list[VISIBLE_LIST_SIZE];
+            struct visible before = visible_choose(&count, values[i]);
+            visible_write(&count, &before, VISIBLE_BY_NUMBER, list);
+            struct visible after = visible_choose(&count, list);
+            assert_true(visible_is_plain(&count, list));
+            assert_int_equal(after.count, before.count);
+            assert_memory_equal(after.places, before.places, (size_t)before.count * sizeof(int));
+        }
+        free(count.file);
+    }
+}
+
+TEST(nvml_changes_its_count_no_more_than_it_must)
+{
+    const struct {
+        const char *indexes, *value;
+        bool kernel_fenced;
+        unsigned true_count;
+        int shown_count; /* -1 if none will do */
+    } cases[] = {
+        {"3", "2", true, 1, 3},        {"3", "0,1,2,3", true, 1, 1}, {"3", "5,6", true, 1, 6},
+        {"3", "3,2", true, 1, -1},     {"13", "3,2", true, 2, 4},    {"13", "2", true, 2, -1},
+        {"3", NULL, false, 4, 1},      {"3", "1", false, 4, 4},      {"3", "0,1", false, 4, 1},
+        {"", "0", false, 4, 0},        {"3", "2,2", true, 1, -1},    {"3", "99", true, 1, -1},
+        {"", "GPU-ab9", false, 4, -1},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct count count = job_with(cases[i].indexes, cases[i].kernel_fenced);
+        struct renumbering result = visible_renumber(&count, cases[i].value, cases[i].true_count);
+        assert_int_equal(result.is_possible ? (int)result.device_count : -1, cases[i].shown_count);
+        free(count.file);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +160,9 @@ int main(void)
         cmocka_unit_test(inside_a_kernel_fence_numbers_are_places),
         cmocka_unit_test(repeated_ambiguous_and_foreign_entries_are_corrected),
         cmocka_unit_test(a_job_without_gpus_sees_none),
+        cmocka_unit_test(a_value_is_plain_only_if_any_reader_finds_the_same_gpus),
+        cmocka_unit_test(a_corrected_value_is_plain_and_names_the_same_gpus),
+        cmocka_unit_test(nvml_changes_its_count_no_more_than_it_must),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,145 @@
+#include "cap/child.h"
+
+#include <alloca.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cap/inherited.h"
+#include "cap/libc.h"
+#include "cap/lots.h"
+#include "cap/visible.h"
+
+enum {
+    USUAL_CHANGES_BYTES = 512,
+    MOST_STACK_BYTES = 32768,
+};
+
+int with_scratch(size_t size, int (*use)(void *scratch, const void *context), const void *context)
+{
+    if (size <= MOST_STACK_BYTES)
+        return use(alloca(size), context);
+    void *scratch = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (scratch == MAP_FAILED)
+        return -1;
+    int result = use(scratch, context), failure = errno;
+    munmap(scratch, size);
+    errno = failure;
+    return result;
+}
+
+static bool is_named(const struct child *child, const char *name)
+{
+    const char *program = child->argv ? child->argv[0] : NULL;
+    const char *slash = program ? strrchr(program, '/') : NULL;
+    return program && strcmp(slash ? slash + 1 : program, name) == 0;
+}
+
+/* These copy their environment into a new job, which is no part of this one. */
+static bool submits_a_job(const struct child *child)
+{
+    return is_named(child, "sbatch") || is_named(child, "condor_submit");
+}
+
+/* An image that is being built or written to may have no mount points for our files. */
+static bool runs_a_container(const struct child *child)
+{
+    if (!is_named(child, "apptainer") && !is_named(child, "singularity"))
+        return false;
+    for (char *const *word = child->argv + 1; *word; word++) {
+        if (strcmp(*word, "build") == 0 || strcmp(*word, "--writable") == 0 ||
+            strcmp(*word, "-w") == 0)
+            return false;
+        if (strstr(*word, ".sif") || strstr(*word, "://")) /* the rest is the user's command */
+            break;
+    }
+    return true;
+}
+
+static bool asks_for_no_preload(const struct child *child)
+{
+    const char *value = env_value(child->env, NO_PRELOAD_VARIABLE);
+    return value && *value && strcmp(value, "0") != 0;
+}
+
+/* Not inlined, so that the usual exec needs little stack: a signal handler may have little. */
+static __attribute__((noinline)) void correct_visible_devices(struct env_changes *changes,
+                                                              char *const env[], const char *value)
+{
+    struct count_view view;
+    if (!lots_view_innermost(&view))
+        return;
+    if (!visible_is_plain(&view.count, value)) {
+        char list[VISIBLE_LIST_SIZE];
+        struct visible visible = visible_choose(&view.count, value);
+        visible_write(&view.count, &visible, VISIBLE_BY_NUMBER, list);
+        change_variable(changes, env, VISIBLE_VARIABLE, list);
+        if (visible.corrected)
+            change_variable(changes, env, CORRECTED_VARIABLE, value);
+    }
+    lots_end_view(&view);
+}
+
+/* Ours, unless none of its files is left and the child has others. */
+static const char *lots_for(const struct child *child)
+{
+    const char *own = inherited()->lots, *given = env_value(child->env, COUNT_VARIABLE);
+    struct count_view view;
+    if (!given || !*given || strcmp(given, own) == 0)
+        return own;
+    if (!lots_view_innermost(&view))
+        return given;
+    lots_end_view(&view);
+    return own;
+}
+
+static void find_changes(const struct child *child, struct env_changes *changes)
+{
+    const struct inherited *own = inherited();
+    char *const *env = child->env;
+    if (!is_job_process())
+        return;
+    /* Even without the library, a gpulot command needs these to find its job. */
+    const char *lots = lots_for(child);
+    change_variable(changes, env, COUNT_VARIABLE, lots);
+    if (own->record)
+        change_variable(changes, env, RECORD_VARIABLE, own->record);
+
+    const char *library = own_library_path();
+    if (asks_for_no_preload(child) || submits_a_job(child) || access(library, R_OK) != 0) {
+        change_to_no_preload(changes, env);
+        return;
+    }
+    change_to_preload(changes, env, library);
+    if (runs_a_container(child))
+        change_to_preload_in_containers(changes, env, library, lots);
+
+    const char *devices = env_value(env, VISIBLE_VARIABLE);
+    if (!devices || !own->visible_devices || strcmp(devices, own->visible_devices) != 0)
+        correct_visible_devices(changes, env, devices);
+}
+
+struct attempt {
+    const struct child *child;
+    size_t capacity;
+};
+
+static int start_with_room(void *scratch, const void *context)
+{
+    const struct attempt *attempt = context;
+    struct env_changes changes = {scratch, attempt->capacity};
+    int earlier = errno;
+    find_changes(attempt->child, &changes);
+    errno = earlier;
+    if (changes.size <= changes.capacity)
+        return attempt->child->start(attempt->child, &changes);
+    return with_scratch(changes.size, start_with_room,
+                        &(struct attempt){attempt->child, changes.size});
+}
+
+int child_start(const struct child *child)
+{
+    return with_scratch(USUAL_CHANGES_BYTES, start_with_room,
+                        &(struct attempt){child, USUAL_CHANGES_BYTES});
+}

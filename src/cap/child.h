@@ -1,0 +1,20 @@
+/* What a job's process must change in the environment of a program that it starts, so that the
+ * program stays in the job. None of it uses malloc or a lock: it runs between vfork and exec. */
+#pragma once
+
+#include "cap/environment.h"
+
+struct child {
+    char *const *argv; /* NULL for a shell's command line */
+    char *const *env;  /* as the caller gave it */
+    /* Starts the program with `changes` made to `env`. There are usually none. */
+    int (*start)(const struct child *child, const struct env_changes *changes);
+};
+
+/* Works out the changes, and returns what `child->start` returns. */
+int child_start(const struct child *child);
+
+/* Returns what `use` returns for `size` bytes of memory that last until then, or -1 with errno set
+ * if there is none. It is on the stack where it can be, since what a child maps after vfork stays
+ * in its parent. */
+int with_scratch(size_t size, int (*use)(void *scratch, const void *context), const void *context);

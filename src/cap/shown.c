@@ -1,0 +1,38 @@
+#include "cap/shown.h"
+
+static int64_t shown_bytes(const struct count_file *file)
+{
+    return file->most_bytes ? file->shown_bytes : file->lot_bytes;
+}
+
+static void lower(size_t *bytes, int64_t limit)
+{
+    if (limit < 0)
+        limit = 0;
+    if ((size_t)limit < *bytes)
+        *bytes = (size_t)limit;
+}
+
+void shown_limit_total(const struct share *share, size_t *bytes)
+{
+    if (share->lot->count.file->lot_bytes)
+        lower(bytes, shown_bytes(share->lot->count.file));
+}
+
+void shown_limit_free(const struct share *share, size_t *bytes)
+{
+    const struct count_file *file = share->lot->count.file;
+    if (!file->lot_bytes)
+        return;
+    cap_lock();
+    lot_sweep(share->lot);
+    cap_unlock();
+    /* Programs allocate what this reports, so a guess will not do where NVML can tell. */
+    struct tally tally = share_tally(share);
+    if (tally.held.contexts && file->measured_us <= tally.changed_us && !file->unattributed) {
+        lot_measure(share->lot);
+        tally = share_tally(share);
+    }
+    int64_t room = shown_bytes(file) - count_bytes(share->gpu, tally.held) - tally.pending;
+    lower(bytes, room > COUNT_MIB ? room - room % (2 * COUNT_MIB) : room);
+}
