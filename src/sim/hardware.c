@@ -15,7 +15,8 @@
 
 static char tree[PATH_MAX];
 static struct memory_file *memory;
-/* Never closed: closing any descriptor of a file drops all the process's POSIX locks on it. */
+/* For locks. It is not the descriptor that was mapped, since a mapping would keep its locks alive.
+ * Neither is closed: closing any descriptor of a file drops all the process's POSIX locks on it. */
 static int memory_fd = -1;
 static pid_t attached_pid;
 static struct holding *own_account;
@@ -61,10 +62,10 @@ bool hardware_attach(void)
         return false;
     }
     memory = mapped;
-    memory_fd = fd;
+    memory_fd = open(path_in_tree(".", "memory").text, O_RDWR | O_CLOEXEC);
     own_account = NULL;
     attached_pid = getpid();
-    return true;
+    return memory_fd >= 0;
 }
 
 static bool node_leads_to(const struct card *card, const char *stem, int number, int access)
@@ -181,32 +182,50 @@ int card_pci_bus(const struct card *card)
     return 1 + card->parent;
 }
 
-/* An account has two locks, so that nobody is charged what its last owner left in it. */
+/* Forked children inherit the first two, which are two so that nobody is charged what an account's
+ * last owner left in it. The third is a POSIX lock, which ends with the owner and tells its pid. */
 enum account_lock {
     TAKEN,
     CLEARED,
+    OWNED,
 };
 
 static struct flock lock_on(int account, enum account_lock which)
 {
     /* The gaps keep one owner's locks from merging. */
-    off_t byte = (off_t)account * 4 + (off_t)which * 2;
+    off_t byte = (off_t)account * 6 + (off_t)which * 2;
     return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
 }
 
 static bool take_lock(int account, enum account_lock which)
 {
     struct flock lock = lock_on(account, which);
-    return fcntl(memory_fd, F_SETLK, &lock) == 0;
+    return fcntl(memory_fd, which == OWNED ? F_SETLK : F_OFD_SETLK, &lock) == 0;
+}
+
+/* Unlike F_OFD_GETLK, F_GETLK shows the locks of this very descriptor too. */
+static bool is_open(int account)
+{
+    struct flock lock = lock_on(account, CLEARED);
+    return fcntl(memory_fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 /* Unlike F_GETLK, F_OFD_GETLK shows this process's own locks too. */
 static bool find_owner(int account, pid_t *pid)
 {
-    struct flock lock = lock_on(account, CLEARED);
+    struct flock lock = lock_on(account, OWNED);
     bool held = fcntl(memory_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     *pid = lock.l_pid;
     return held;
+}
+
+static bool reaches_every_card(void)
+{
+    const struct card *reachable[MOST_CARDS];
+    int missing = -hardware_reachable_cards(reachable);
+    for (int i = 0; i < memory->cards.count; i++)
+        missing += !memory->cards.items[i].instance;
+    return !missing;
 }
 
 static bool open_account(void)
@@ -215,18 +234,20 @@ static bool open_account(void)
         if (!take_lock(account, TAKEN))
             continue;
         memset(memory->accounts[account], 0, sizeof memory->accounts[account]);
-        memory->checkpoints[account] = (struct checkpoint){.busy = true};
+        memory->checkpoints[account] =
+            (struct checkpoint){.busy = true, .lacks_cards = !reaches_every_card()};
         int opened = memory->accounts_opened;
         while (opened <= account &&
                !atomic_compare_exchange_weak(&memory->accounts_opened, &opened, account + 1))
             continue;
-        if (take_lock(account, CLEARED))
+        memory->account_pids[account] = attached_pid;
+        if (take_lock(account, OWNED) && take_lock(account, CLEARED))
             own_account = memory->accounts[account];
     }
     return own_account != NULL;
 }
 
-/* The lock is past those of the accounts, and lasts until the process ends. */
+/* The lock is past those of the accounts, and lasts as long as the process's memory. */
 bool card_admits(const struct card *card)
 {
     return !card_has_fault(card, "exclusive") || take_lock(MOST_PROCESSES + card->index, TAKEN);
@@ -243,12 +264,13 @@ static struct totals add_up(const struct card *card, bool living_only)
     struct totals totals = {(RESERVED_MIB + (card->drives_display ? DESKTOP_MIB : 0)) * MIB, 0};
     for (int account = 0; account < memory->accounts_opened; account++) {
         const struct holding *holding = &memory->accounts[account][card->index];
-        pid_t owner;
         bool is_empty = !holding->wanted_bytes && !holding->bytes;
-        if (is_empty || (living_only && !find_owner(account, &owner)))
+        if (is_empty || (living_only && !is_open(account)))
             continue;
         /* In this order, bytes that are just being granted count twice and not never. */
-        totals.wanted_bytes += holding->wanted_bytes;
+        uint64_t wanted = holding->wanted_bytes;
+        if (wanted && (!living_only || find_owner(account, &(pid_t){0})))
+            totals.wanted_bytes += wanted;
         totals.held_bytes += holding->bytes;
     }
     return totals;
@@ -313,13 +335,21 @@ uint64_t card_free_bytes(const struct card *card)
     return held < card->total_bytes ? card->total_bytes - held : 0;
 }
 
+static bool find_listed_pid(int account, pid_t *pid)
+{
+    if (find_owner(account, pid))
+        return true;
+    *pid = memory->account_pids[account];
+    return is_open(account) && hardware_has_fault("dead-pids");
+}
+
 size_t card_users(const struct card *card, struct card_user *users, size_t room)
 {
     size_t count = 0;
     for (int account = 0; account < memory->accounts_opened; account++) {
         const struct holding *holding = &memory->accounts[account][card->index];
         pid_t owner;
-        if (!holding->bytes || !find_owner(account, &owner))
+        if (!holding->bytes || !find_listed_pid(account, &owner))
             continue;
         uint64_t unlisted, bytes;
         do {

@@ -2,8 +2,9 @@
  *
  * A machine is a tree of files (see tree.h), and a library finds it from its own path. The file
  * `memory` there is mapped by every process: it lists the cards, and has an account for each
- * process that uses them. An account counts only while its owner holds a POSIX lock on it, so
- * memory comes free when a process dies, however it dies and whatever it has forked. */
+ * process that uses them. An account counts while a lock is held on it through a descriptor that
+ * forked children inherit. So, as with the real driver, memory comes free only when its process and
+ * all the children that it forked have exited or called exec. */
 #pragma once
 
 #include <stdatomic.h>
@@ -73,11 +74,13 @@ struct checkpoint {
     _Atomic int state;  /* a CUprocessState */
     _Atomic bool busy;  /* the owner is inside the driver */
     _Atomic bool stuck; /* a restore ran out of memory, and no other will work */
+    bool lacks_cards;   /* the owner cannot reach every card's node */
 };
 
 struct memory_file {
     struct cards cards;
     _Atomic int accounts_opened;
+    pid_t account_pids[MOST_PROCESSES]; /* for naming an owner that has died */
     struct holding accounts[MOST_PROCESSES][MOST_CARDS];
     struct checkpoint checkpoints[MOST_PROCESSES];
 };
@@ -117,7 +120,8 @@ void card_refund(const struct card *card, uint64_t bytes, bool listed);
 void card_set_load(const struct card *card, unsigned percent);
 unsigned card_load_percent(const struct card *card);
 uint64_t card_free_bytes(const struct card *card);
-/* Returns how many processes hold memory on the card, and describes the first `room`. */
+/* Returns how many processes hold memory on the card, and describes the first `room`. A dead
+ * process whose children keep its memory is among them only with the fault "dead-pids". */
 size_t card_users(const struct card *card, struct card_user *users, size_t room);
 
 /* The account of a process, or -1 until it has had memory on a card. */

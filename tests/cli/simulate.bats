@@ -58,15 +58,19 @@ holder() {
     same "$(gpu-client device 1 try 3000 device 0 try 3000)" $'refused\nok'
 }
 
-@test "a killed process's memory is free at once, though its forked child lives on" {
+@test "a killed process's memory stays taken, under no process, until its forked child has gone" {
     machine --gpus 1x8G
     holder alloc 7000 fork
-    kill -KILL "$HOLDER"
-    wait "$HOLDER" || true
+    local parent=$HOLDER
+    kill -KILL "$parent"
+    wait "$parent" || true
     HOLDER=$(<holder.out)
-    kill -0 "$HOLDER"
-    same "$(used_mib 0)" 0
-    gpu-client alloc 7736
+    same "$(used_mib 0) $(nvml-list processes)" "7200 "
+    touch "$GPULOT_SIM_FAULTS/dead-pids"
+    same "$(nvml-list processes)" "0 $parent 7200"
+    kill -KILL "$HOLDER"
+    eventually gpu-client alloc 7736
+    HOLDER=
 }
 
 @test "clients that start together never get more than the card has" {

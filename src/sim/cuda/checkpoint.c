@@ -122,6 +122,10 @@ CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *argu
     REACH(pid, "checkpoint-hangs", CU_PROCESS_STATE_LOCKED);
     if (has_fault("checkpoint-fails", pid))
         return CUDA_ERROR_OPERATING_SYSTEM;
+    if (target->lacks_cards && driver_version() <= DRIVER_570_VERSION) {
+        target->state = CU_PROCESS_STATE_FAILED;
+        return CUDA_ERROR_NOT_PERMITTED;
+    }
     bool parked = account_park(account);
     target->state = parked ? CU_PROCESS_STATE_CHECKPOINTED : CU_PROCESS_STATE_FAILED;
     return parked ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;

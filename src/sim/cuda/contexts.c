@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "driver/cuda_gl.h"
 #include "sim/cuda/driver.h"
 
 enum {
@@ -17,12 +18,16 @@ CUresult context_current(CUcontext *context)
     if (depth == 0)
         return CUDA_ERROR_INVALID_CONTEXT;
     *context = stack[depth - 1];
+    if ((*context)->active && (*context)->primary)
+        *context = (*context)->primary;
     return (*context)->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 static CUresult activate(CUcontext context, CUdevice device)
 {
     context->device = device;
+    context->stack_bytes = DEFAULT_STACK_BYTES;
+    context->heap_bytes = DEFAULT_HEAP_BYTES;
     context->card = device_card(device);
     if (!context->card)
         return CUDA_ERROR_INVALID_DEVICE;
@@ -44,7 +49,7 @@ static void deactivate(CUcontext context)
     while (!LIST_EMPTY(&context->blocks))
         block_free(LIST_FIRST(&context->blocks));
     if (context->active)
-        card_refund(context->card, context_bytes(), true);
+        card_refund(context->card, context_bytes() + context_stack_bytes(context), true);
     context->active = false;
 }
 
@@ -77,12 +82,17 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsig
     return cuCtxCreate_v2(context, flags, device);
 }
 
+CUresult cuGLCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device)
+{
+    return cuCtxCreate_v2(context, flags, device);
+}
+
 CUresult cuCtxDestroy_v2(CUcontext context)
 {
     ENTER();
     if (!context)
         return CUDA_ERROR_INVALID_VALUE;
-    if (!context->active || context == &primaries[context->device])
+    if (!context->active || context->primary || context == &primaries[context->device])
         return CUDA_ERROR_INVALID_CONTEXT;
     deactivate(context);
     depth -= depth > 0 && stack[depth - 1] == context;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "sim/cuda/driver.h"
+#include "sim/held_nodes.h"
 
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool init_called;
@@ -53,6 +54,10 @@ static CUresult find_devices(void)
         return CUDA_ERROR_NO_DEVICE;
     hardware_delay(190);
     card_count = hardware_reachable_cards(cards);
+    /* The real driver keeps them all open, whatever CUDA_VISIBLE_DEVICES says. */
+    static struct held_nodes held;
+    for (int i = 0; i < card_count; i++)
+        held_nodes_add(&held, cards[i]);
     if (card_count > 0 && !hardware_load_uvm())
         return CUDA_ERROR_UNKNOWN;
     const char *order = getenv("CUDA_DEVICE_ORDER");
@@ -81,8 +86,9 @@ int driver_version(void)
 {
     pthread_mutex_lock(&mutex);
     bool is_old = hardware_attach() && hardware_has_fault("old-driver");
+    bool is_570 = hardware_attach() && hardware_has_fault("driver-570");
     pthread_mutex_unlock(&mutex);
-    return is_old ? OLD_DRIVER_VERSION : DRIVER_VERSION;
+    return is_old ? OLD_DRIVER_VERSION : is_570 ? DRIVER_570_VERSION : DRIVER_VERSION;
 }
 
 CUresult cuDriverGetVersion(int *version)
@@ -157,6 +163,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
         *value = 2 * (MOST_CARDS - card->speed_rank);
+        break;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+        *value = THREADS_PER_MULTIPROCESSOR;
         break;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
         *value = card_pci_bus(card);

@@ -10,8 +10,12 @@
 #include "driver/cuda.h"
 #include "sim/hardware.h"
 
+#define DEFAULT_STACK_BYTES 1024
+#define DEFAULT_HEAP_BYTES (8 * MIB)
+#define THREADS_PER_MULTIPROCESSOR 1536
 #define DRIVER_VERSION 13010
 #define OLD_DRIVER_VERSION 12040 /* with the fault old-driver */
+#define DRIVER_570_VERSION 12080 /* with the fault driver-570 */
 
 /* Returns the status from the calling function unless it is success. */
 #define TRY(call)                    \
@@ -61,20 +65,28 @@ struct CUctx_st {
     bool active;
     unsigned retained; /* of a primary context */
     LIST_HEAD(, block) blocks;
+    size_t stack_bytes, heap_bytes; /* its limits; the stack is charged for every thread */
+    CUcontext primary;              /* for a green context: the one that it is a part of */
 };
 
+/* For a green context this gives the primary one, to which its memory belongs. */
 CUresult context_current(CUcontext *context);
+/* What the context's stacks take beyond those of a new context. */
+uint64_t context_stack_bytes(CUcontext context);
 
 /* Memory that is charged to a context's card and goes with the context. Its address is good for
  * copies and for cuMemFree. Memory without an address is charged with card_charge(). */
 struct block {
     char *data;
     size_t bytes;
-    const struct card *card;
-    bool listed; /* whether NVML shows it under the process: managed memory is not */
+    const struct card *card; /* NULL for managed memory that is on the host */
+    bool listed;             /* whether NVML shows it under the process: managed memory is not */
     LIST_ENTRY(block) siblings;
 };
 
+/* The card that memory meant for `card` is charged to. With the fault "managed-on-host", managed
+ * memory stays on the host, as it does until a kernel uses it, and this is NULL. */
+const struct card *resident_card(const struct card *card, bool managed);
 CUresult block_allocate(CUcontext context, size_t bytes, bool listed, CUdeviceptr *address);
 /* The block that contains the address, or NULL. */
 struct block *block_find(CUdeviceptr address);

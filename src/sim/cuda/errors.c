@@ -20,6 +20,7 @@ static const struct {
     ERROR(CUDA_ERROR_NO_DEVICE, "no CUDA-capable device is detected"),
     ERROR(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"),
     ERROR(CUDA_ERROR_INVALID_CONTEXT, "invalid device context"),
+    ERROR(CUDA_ERROR_UNSUPPORTED_LIMIT, "the limit is not supported"),
     ERROR(CUDA_ERROR_OPERATING_SYSTEM, "a call to the operating system failed"),
     ERROR(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
     ERROR(CUDA_ERROR_ILLEGAL_STATE, "not allowed in the present state"),

@@ -20,17 +20,23 @@ static int compare_blocks(const void *a, const void *b)
     return start - other < second->bytes ? 0 : 1;
 }
 
+const struct card *resident_card(const struct card *card, bool managed)
+{
+    return managed && hardware_has_fault("managed-on-host") ? NULL : card;
+}
+
 CUresult block_allocate(CUcontext context, size_t bytes, bool listed, CUdeviceptr *address)
 {
     if (!address || bytes == 0)
         return CUDA_ERROR_INVALID_VALUE;
-    if (!card_charge(context->card, bytes, listed))
+    const struct card *card = resident_card(context->card, !listed);
+    if (card && !card_charge(card, bytes, listed))
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct block *block = malloc(sizeof *block);
     char *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (block && data != MAP_FAILED) {
-        *block = (struct block){data, bytes, context->card, listed};
+        *block = (struct block){data, bytes, card, listed};
         if (tsearch(block, &blocks_by_address, compare_blocks)) {
             LIST_INSERT_HEAD(&context->blocks, block, siblings);
             *address = (uintptr_t)data;
@@ -40,7 +46,8 @@ CUresult block_allocate(CUcontext context, size_t bytes, bool listed, CUdevicept
     if (data != MAP_FAILED)
         munmap(data, bytes);
     free(block);
-    card_refund(context->card, bytes, listed);
+    if (card)
+        card_refund(card, bytes, listed);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -56,7 +63,8 @@ void block_free(struct block *block)
     tdelete(block, &blocks_by_address, compare_blocks);
     LIST_REMOVE(block, siblings);
     munmap(block->data, block->bytes);
-    card_refund(block->card, block->bytes, block->listed);
+    if (block->card)
+        card_refund(block->card, block->bytes, block->listed);
     free(block);
 }
 

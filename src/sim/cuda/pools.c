@@ -12,6 +12,8 @@ struct CUmemPoolHandle_st {
     const struct card *card; /* NULL for host memory */
     uint64_t reserved, used, threshold;
     uint64_t busy; /* the most that was used since the last synchronization */
+    bool managed;  /* NVML shows such memory under no process */
+    struct location_pools *home;
     CUmemoryPool next;
 };
 
@@ -22,10 +24,22 @@ struct piece {
     LIST_ENTRY(piece) others;
 };
 
-static struct device_pools {
-    struct CUmemPoolHandle_st standard, graphs;
+static struct CUmemPoolHandle_st graph_pools[MOST_CARDS];
+
+/* The pools of one location and one type of memory. */
+struct location_pools {
+    struct CUmemPoolHandle_st standard;
     CUmemoryPool current;
-} devices[MOST_CARDS];
+    int place;
+};
+
+enum {
+    ON_HOST = MOST_CARDS,
+    NOWHERE, /* for managed memory with no preferred location */
+    LOCATIONS
+};
+
+static struct location_pools locations[LOCATIONS][2]; /* pinned, and then managed */
 
 static CUmemoryPool pools;
 static LIST_HEAD(, piece) pieces;
@@ -36,29 +50,58 @@ static void enlist(CUmemoryPool pool, const struct card *card, uint64_t threshol
     pools = pool;
 }
 
-static struct device_pools *pools_of(CUdevice device)
+/* An index of `locations`, or -1 if there is no such memory. */
+static int place_of(const CUmemLocation *location, CUmemAllocationType type)
 {
-    const struct card *card = device_card(device);
-    if (!card)
+    bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    if (!location || (!managed && type != CU_MEM_ALLOCATION_TYPE_PINNED))
+        return -1;
+    if (location->type == CU_MEM_LOCATION_TYPE_DEVICE)
+        return device_card(location->id) ? location->id : -1;
+    if (location->type == CU_MEM_LOCATION_TYPE_NONE)
+        return managed ? NOWHERE : -1;
+    return ON_HOST;
+}
+
+static struct location_pools *pools_at(const CUmemLocation *location, CUmemAllocationType type)
+{
+    int place = place_of(location, type);
+    if (place < 0)
         return NULL;
-    struct device_pools *own = &devices[device];
+    bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    struct location_pools *own = &locations[place][managed];
     if (!own->current) {
-        enlist(&own->standard, card, 0);
-        enlist(&own->graphs, card, UINT64_MAX);
+        enlist(&own->standard, device_card(place), 0);
+        own->standard.managed = managed;
+        own->standard.home = own;
         own->current = &own->standard;
+        own->place = place;
     }
     return own;
 }
 
+static struct location_pools *pools_of(CUdevice device)
+{
+    return pools_at(&(CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device},
+                    CU_MEM_ALLOCATION_TYPE_PINNED);
+}
+
 /* Enters the driver and declares `own`, or returns if there is no such device. */
-#define ENTER_DEVICE(device)                     \
-    ENTER();                                     \
-    struct device_pools *own = pools_of(device); \
+#define ENTER_DEVICE(device)                       \
+    ENTER();                                       \
+    struct location_pools *own = pools_of(device); \
     TRY(own ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE)
+
+#define ENTER_LOCATION(location, type, pool)               \
+    ENTER();                                               \
+    struct location_pools *own = pools_at(location, type); \
+    TRY(own && (pool) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)
 
 CUmemoryPool pool_for_graphs(CUdevice device)
 {
-    return &pools_of(device)->graphs;
+    if (!graph_pools[device].card)
+        enlist(&graph_pools[device], device_card(device), UINT64_MAX);
+    return &graph_pools[device];
 }
 
 static uint64_t in_steps(uint64_t bytes)
@@ -73,7 +116,7 @@ CUresult pool_make_room(CUmemoryPool pool, size_t bytes)
     uint64_t needed = in_steps(pool->used + bytes);
     if (needed <= pool->reserved)
         return CUDA_SUCCESS;
-    if (pool->card && !card_charge(pool->card, needed - pool->reserved, true))
+    if (pool->card && !card_charge(pool->card, needed - pool->reserved, !pool->managed))
         return CUDA_ERROR_OUT_OF_MEMORY;
     pool->reserved = needed;
     return CUDA_SUCCESS;
@@ -111,7 +154,7 @@ static void trim(CUmemoryPool pool, uint64_t keep_bytes)
     if (kept >= pool->reserved)
         return;
     if (pool->card)
-        card_refund(pool->card, pool->reserved - in_steps(kept), true);
+        card_refund(pool->card, pool->reserved - in_steps(kept), !pool->managed);
     pool->reserved = in_steps(kept);
 }
 
@@ -137,39 +180,59 @@ CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool)
+CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool, CUmemLocation *location,
+                                CUmemAllocationType type)
 {
-    ENTER_DEVICE(device);
-    if (!pool || pool->card != own->standard.card)
+    ENTER_LOCATION(location, type, pool);
+    *pool = &own->standard;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    ENTER_LOCATION(location, type, pool);
+    *pool = own->current;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
+{
+    ENTER_LOCATION(location, type, pool);
+    if (pool->home != own)
         return CUDA_ERROR_INVALID_VALUE;
     own->current = pool;
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool)
+{
+    ENTER_DEVICE(device);
+    return cuMemSetMemPool(&(CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device},
+                           CU_MEM_ALLOCATION_TYPE_PINNED, pool);
+}
+
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
-    ENTER();
-    if (!pool || !properties)
+    TRY(properties ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+    ENTER_LOCATION(&properties->location, properties->allocType, pool);
+    if (own->standard.managed && (properties->maxSize || properties->handleTypes))
         return CUDA_ERROR_INVALID_VALUE;
-    bool on_device = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-    if (on_device && !device_card(properties->location.id))
-        return CUDA_ERROR_INVALID_DEVICE;
     *pool = malloc(sizeof **pool);
     if (!*pool)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    enlist(*pool, on_device ? device_card(properties->location.id) : NULL, 0);
+    enlist(*pool, own->standard.card, 0);
+    (*pool)->managed = own->standard.managed;
+    (*pool)->home = own;
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemPoolDestroy(CUmemoryPool pool)
 {
     ENTER();
-    for (struct device_pools *own = devices; own < devices + MOST_CARDS; own++) {
-        if (!pool || pool == &own->standard)
-            return CUDA_ERROR_INVALID_VALUE;
-        if (own->current == pool)
-            own->current = &own->standard;
-    }
+    if (!pool || pool == &pool->home->standard)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (pool->home->current == pool)
+        pool->home->current = &pool->home->standard;
     pool->threshold = 0;
     trim(pool, 0);
     return CUDA_SUCCESS;
@@ -210,7 +273,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute, void *value)
 {
     ENTER_DEVICE(device);
-    return cuMemPoolGetAttribute(&own->graphs,
+    return cuMemPoolGetAttribute(pool_for_graphs(device),
                                  attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT
                                      ? CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
                                      : CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
@@ -220,7 +283,7 @@ CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
 CUresult cuDeviceGraphMemTrim(CUdevice device)
 {
     ENTER_DEVICE(device);
-    trim(&own->graphs, 0);
+    trim(pool_for_graphs(device), 0);
     return CUDA_SUCCESS;
 }
 
@@ -239,6 +302,11 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
         TRY(cuGraphAddMemAllocNode(&node, resolved.capture, NULL, 0, &wanted));
         *address = wanted.dptr;
         return CUDA_SUCCESS;
+    }
+    /* Managed memory that prefers no card moves to the one that uses it. */
+    if (pool->managed && !pool->reserved) {
+        int place = pool->home->place;
+        pool->card = resident_card(device_card(place < ON_HOST ? place : resolved.device), true);
     }
     TRY(pool_make_room(pool, bytes));
     *address = addresses_take(bytes);
@@ -273,6 +341,9 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 OFFER(cuDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool, 11020);
 OFFER(cuDeviceGetMemPool, cuDeviceGetMemPool, 11020);
 OFFER(cuDeviceSetMemPool, cuDeviceSetMemPool, 11020);
+OFFER(cuMemGetDefaultMemPool, cuMemGetDefaultMemPool, 13000);
+OFFER(cuMemGetMemPool, cuMemGetMemPool, 13000);
+OFFER(cuMemSetMemPool, cuMemSetMemPool, 13000);
 OFFER(cuMemPoolCreate, cuMemPoolCreate, 11020);
 OFFER(cuMemPoolDestroy, cuMemPoolDestroy, 11020);
 OFFER(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020);
