@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cap/fork.h"
+#include "cap/fork_locks.h"
 
 static struct account *_Atomic accounts[MOST_DEVICES];
 
@@ -12,6 +13,7 @@ void accounts_after_fork(void)
 {
     for (int device = 0; device < MOST_DEVICES; device++)
         accounts[device] = NULL;
+    fork_locks_after_fork();
 }
 
 /* `text` is "GPU-" or "MIG-" and then hexadecimal digits, with dashes among them. */
@@ -43,6 +45,7 @@ static struct account *open_account(CUdevice device)
         DRIVER(cuDeviceGetUuid, &uuid, device) != CUDA_SUCCESS)
         return NULL;
     DRIVER(cuDeviceTotalMem_v2, &total_bytes, device);
+    fork_locks_open();
     const struct lots *lots = lots_open();
     struct account *account =
         calloc(1, sizeof *account + (size_t)lots->count * sizeof(struct share));
@@ -104,8 +107,9 @@ static void copy_to_slot(const struct account *account, const struct share *shar
     store(&holding->calls, account->calls);
 }
 
-static void fill_new_slot(const struct lot *lot)
+static void fill_new_slot(struct lot *lot)
 {
+    fork_locks_cover_slot(lot);
     for (int device = 0; device < MOST_DEVICES; device++) {
         struct account *account = accounts[device];
         if (!account)

@@ -27,6 +27,7 @@ CUresult allocation_end(struct allocation *allocation, CUresult result, uint64_t
     /* What cannot be recorded shows up in the next measurement, as overhead. */
     bool kept = result == CUDA_SUCCESS && keep(&allocation->record);
     budget_settle(&allocation->reservation, record_figures(&allocation->record, kept));
+    budget_note_result(&allocation->reservation, result);
     return result;
 }
 

@@ -9,6 +9,7 @@
 
 #include "cap/growth.h"
 #include "cap/pools.h"
+#include "cap/shown.h"
 
 #define NEAR_BYTES (256 * COUNT_MIB)          /* how much overhead may grow between two ticks */
 #define CONTEXT_DOUBT_BYTES (512 * COUNT_MIB) /* how wrong the guess at a context may be */
@@ -37,12 +38,6 @@ struct request {
 static int64_t lot_bytes(const struct share *share)
 {
     return share->lot->count.file->lot_bytes;
-}
-
-static int64_t shown_bytes(const struct share *share)
-{
-    const struct count_file *file = share->lot->count.file;
-    return file->most_bytes ? file->shown_bytes : file->lot_bytes;
 }
 
 bool budget_covers(CUdevice device)
@@ -244,6 +239,22 @@ bool budget_verify(CUdevice device)
     return true;
 }
 
+void budget_note_change(CUdevice device)
+{
+    struct account *account = account_of(device);
+    cap_lock();
+    account->changed_us = cap_now_us();
+    account_publish(account);
+    cap_unlock();
+}
+
+bool budget_measure_and_verify(CUdevice device)
+{
+    budget_note_change(device);
+    measure(account_of(device));
+    return budget_verify(device);
+}
+
 struct reservation budget_announce(CUdevice device)
 {
     struct account *account = account_of(device);
@@ -299,20 +310,11 @@ void budget_change(CUdevice device, struct figures change)
     apply(&(struct reservation){device}, 0, change);
 }
 
-static void lower(size_t *bytes, int64_t limit)
-{
-    if (limit < 0)
-        limit = 0;
-    if ((size_t)limit < *bytes)
-        *bytes = (size_t)limit;
-}
-
 void budget_limit_total(CUdevice device, size_t *bytes)
 {
     struct account *account = account_of(device);
     FOR_EACH_SHARE(share, account)
-        if (lot_bytes(share))
-            lower(bytes, shown_bytes(share));
+        shown_limit_total(share, bytes);
 }
 
 void budget_limit_free(CUdevice device, size_t *bytes)
@@ -322,17 +324,6 @@ void budget_limit_free(CUdevice device, size_t *bytes)
     /* What neighbours hold now, an automatic lot can wait for. */
     if (growth_could_help(account, 0))
         *bytes = SIZE_MAX;
-    FOR_EACH_SHARE(share, account) {
-        if (!lot_bytes(share))
-            continue;
-        /* Programs allocate what this reports, so a guess will not do where NVML can tell. */
-        struct tally tally = share_tally(share);
-        if (tally.held.contexts && share->lot->count.file->measured_us <= tally.changed_us &&
-            !share->lot->count.file->unattributed) {
-            lot_measure(share->lot);
-            tally = share_tally(share);
-        }
-        int64_t room = shown_bytes(share) - count_bytes(share->gpu, tally.held) - tally.pending;
-        lower(bytes, room > COUNT_MIB ? room - room % (2 * COUNT_MIB) : room);
-    }
+    FOR_EACH_SHARE(share, account)
+        shown_limit_free(share, bytes);
 }

@@ -39,6 +39,13 @@ void budget_settle(const struct reservation *reservation, struct figures change)
 void budget_change(CUdevice device, struct figures change);
 /* For what can be measured only once it is made: false, and noted, if the job is past a lot. */
 bool budget_verify(CUdevice device);
+/* For a call that changed the process's overhead: earlier measurements no longer count as fresh. */
+void budget_note_change(CUdevice device);
+/* budget_note_change(), a new measurement, and then budget_verify(). */
+bool budget_measure_and_verify(CUdevice device);
+/* Call it once a reservation is settled. If the driver itself was out of memory, this tells the
+ * keeper, and waits briefly for it to see who has the card's memory. */
+void budget_note_result(const struct reservation *reservation, CUresult result);
 
 /* Lower `*bytes` to the smallest lot, and to the least room left in any. An automatic lot counts as
  * all that it can grow to: frameworks never ask for more than they were once told there was. */

@@ -11,6 +11,9 @@
  * has them wait for each other too. A zeroed mutex is an unlocked one. */
 static pthread_mutex_t primary_mutexes[MOST_DEVICES];
 
+/* The device's primary context, as we last saw it retained. Written under the device's mutex. */
+static CUcontext _Atomic primaries[MOST_DEVICES];
+
 void contexts_after_fork(void)
 {
     memset(primary_mutexes, 0, sizeof primary_mutexes);
@@ -36,10 +39,10 @@ static struct figures forget(CUcontext context)
         .plain = -held.plain, .managed = -held.managed, .contexts = -held.contexts};
 }
 
-static bool device_of(CUcontext context, CUdevice *device)
+static bool device_of(enum record_kind kind, CUcontext context, CUdevice *device)
 {
     cap_lock();
-    const struct record *record = records_find(RECORD_CONTEXT, (uintptr_t)context);
+    const struct record *record = records_find(kind, (uintptr_t)context);
     if (record)
         *device = record->device;
     cap_unlock();
@@ -50,9 +53,11 @@ bool context_current(CUcontext *context, CUdevice *device)
 {
     if (DRIVER(cuCtxGetCurrent, context) != CUDA_SUCCESS || !*context)
         return false;
-    if (device_of(*context, device))
+    if (device_of(RECORD_CONTEXT, *context, device))
         return true;
-    if (DRIVER(cuCtxGetDevice, device) != CUDA_SUCCESS || !budget_covers(*device))
+    if (device_of(RECORD_GREEN_CONTEXT, *context, device))
+        *context = primaries[*device];
+    else if (DRIVER(cuCtxGetDevice, device) != CUDA_SUCCESS || !budget_covers(*device))
         return false;
     budget_change(*device, remember(*context, *device));
     return true;
@@ -61,7 +66,7 @@ bool context_current(CUcontext *context, CUdevice *device)
 static CUresult destroy(__typeof__(cuCtxDestroy) *next, CUcontext context)
 {
     CUdevice device;
-    if (!device_of(context, &device))
+    if (!device_of(RECORD_CONTEXT, context, &device))
         return next(context);
     struct reservation reservation = budget_announce(device);
     CUresult result = next(context);
@@ -76,6 +81,7 @@ static bool settle_context(const struct reservation *reservation, CUresult resul
     bool made = result == CUDA_SUCCESS;
     budget_settle(reservation,
                   made ? remember(*context, reservation->device) : (struct figures){0});
+    budget_note_result(reservation, result);
     return !made || budget_verify(reservation->device);
 }
 
@@ -117,6 +123,12 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsig
     CREATE(context, parameters, flags, device);
 }
 
+CUresult cuGLCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device)
+{
+    HOOK(cuGLCtxCreate_v2);
+    CREATE(context, flags, device);
+}
+
 #define HOOK_END(name)                                                  \
     CUresult name(CUcontext context)                                    \
     {                                                                   \
@@ -128,9 +140,6 @@ HOOK_END(cuCtxDestroy)
 HOOK_END(cuCtxDestroy_v2)
 /* A context that outlives this, having been attached twice, is found again when it is next used. */
 HOOK_END(cuCtxDetach)
-
-/* The device's primary context, as we last saw it retained. Guarded by the device's mutex. */
-static CUcontext primaries[MOST_DEVICES];
 
 static bool primary_is_active(CUdevice device)
 {
@@ -150,6 +159,13 @@ static CUresult end_primary(__typeof__(cuDevicePrimaryCtxReset) *next, CUdevice 
     return result;
 }
 
+static void release_primary(CUdevice device)
+{
+    end_primary(
+        (__typeof__(cuDevicePrimaryCtxRelease) *)driver_function(ID_cuDevicePrimaryCtxRelease),
+        device);
+}
+
 static CUresult retain_primary(__typeof__(cuDevicePrimaryCtxRetain) *next, CUcontext *context,
                                CUdevice device)
 {
@@ -164,11 +180,18 @@ static CUresult retain_primary(__typeof__(cuDevicePrimaryCtxRetain) *next, CUcon
         budget_change(device, remember(*context, device));
     if (exists || settle_context(&reservation, result, context))
         return result;
-    end_primary(
-        (__typeof__(cuDevicePrimaryCtxRelease) *)driver_function(ID_cuDevicePrimaryCtxRelease),
-        device);
+    release_primary(device);
     *context = NULL;
     return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUresult retain_in_turn(__typeof__(cuDevicePrimaryCtxRetain) *next, CUcontext *context,
+                               CUdevice device)
+{
+    pthread_mutex_lock(&primary_mutexes[device]);
+    CUresult result = retain_primary(next, context, device);
+    pthread_mutex_unlock(&primary_mutexes[device]);
+    return result;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
@@ -176,10 +199,21 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     HOOK(cuDevicePrimaryCtxRetain);
     if (!call.outermost || !budget_covers(device))
         return next(context, device);
+    return retain_in_turn(next, context, device);
+}
+
+CUresult context_retain_primary(CUdevice device)
+{
+    return retain_in_turn(
+        (__typeof__(cuDevicePrimaryCtxRetain) *)driver_function(ID_cuDevicePrimaryCtxRetain),
+        &(CUcontext){0}, device);
+}
+
+void context_release_primary(CUdevice device)
+{
     pthread_mutex_lock(&primary_mutexes[device]);
-    CUresult result = retain_primary(next, context, device);
+    release_primary(device);
     pthread_mutex_unlock(&primary_mutexes[device]);
-    return result;
 }
 
 #define HOOK_END_OF_PRIMARY(name)                       \

@@ -4,7 +4,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
+
+#ifndef F_OFD_SETLK /* headers before glibc 2.20 lack it */
+#define F_OFD_SETLK 37
+#endif
 
 #define MARK_CONTEXT_BITS 16
 #define MARK_CONTEXT_MASK ((UINT64_C(1) << MARK_CONTEXT_BITS) - 1)
@@ -88,10 +93,47 @@ static struct flock lock_on(int slot, short type)
     return (struct flock){.l_type = type, .l_start = 2 * (off_t)(slot - COUNT_KEEPER), .l_len = 1};
 }
 
+static bool set_lock(const struct count *count, int slot, short type)
+{
+    struct flock lock = lock_on(slot, type);
+    return fcntl(count->fd, F_SETLK, &lock) == 0;
+}
+
+/* The locks that children inherit come after all those of the owners. */
+static struct flock inherited_lock_on(int slot)
+{
+    return lock_on(COUNT_SLOTS + slot, F_WRLCK);
+}
+
+static bool has_inherited_lock(const struct count *count, int slot)
+{
+    struct flock lock = inherited_lock_on(slot);
+    return fcntl(count->fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool count_is_descriptor(const struct count *count, int fd)
+{
+    uint64_t identity;
+    return pread(fd, &identity, sizeof identity, offsetof(struct count_file, identity)) ==
+               (ssize_t)sizeof identity &&
+           identity == count->file->identity;
+}
+
 bool count_lock(const struct count *count, int slot)
 {
-    struct flock lock = lock_on(slot, F_WRLCK);
-    return fcntl(count->fd, F_SETLK, &lock) == 0;
+    if (!set_lock(count, slot, F_WRLCK))
+        return false;
+    if (slot == COUNT_KEEPER || !has_inherited_lock(count, slot))
+        return true;
+    set_lock(count, slot, F_UNLCK);
+    return false;
+}
+
+void count_lock_for_children(const struct count *count, int slot)
+{
+    struct flock all = {.l_type = F_UNLCK}, lock = inherited_lock_on(slot);
+    fcntl(count->inherited_fd, F_OFD_SETLK, &all);
+    fcntl(count->inherited_fd, F_OFD_SETLK, &lock);
 }
 
 pid_t count_lock_holder(const struct count *count, int slot)
@@ -111,6 +153,19 @@ void count_clear(const struct count *count, int slot)
         holding->contexts = holding->calls = holding->changed_us = 0;
         holding->awaited = holding->blocked = 0;
         holding->overhead = holding->measured_contexts = holding->released = 0;
+        holding->pid = holding->freed = 0;
+    }
+}
+
+static void mark_orphan(const struct count *count, int slot)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    for (size_t gpu = 0; gpu < count->gpu_count; gpu++) {
+        struct count_holding *holding = count_holding(count, slot, gpu);
+        holding->changed_us = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+        holding->awaited = holding->blocked = 0;
+        holding->owner = COUNT_ORPHAN;
     }
 }
 
@@ -118,11 +173,13 @@ void count_sweep(const struct count *count, int own)
 {
     for (int slot = 0; slot < count_slots_used(count); slot++) {
         /* Holding the lock keeps a new owner out while the slot is cleared. */
-        if (slot == own || !count_holding(count, slot, 0)->owner || !count_lock(count, slot))
+        if (slot == own || !count_holding(count, slot, 0)->owner || !set_lock(count, slot, F_WRLCK))
             continue;
-        count_clear(count, slot);
-        struct flock unlock = lock_on(slot, F_UNLCK);
-        fcntl(count->fd, F_SETLK, &unlock);
+        if (!has_inherited_lock(count, slot))
+            count_clear(count, slot);
+        else if (count_holding(count, slot, 0)->owner != COUNT_ORPHAN)
+            mark_orphan(count, slot);
+        set_lock(count, slot, F_UNLCK);
     }
 }
 
@@ -155,13 +212,33 @@ static void add_holding(struct tally *tally, const struct count_holding *holding
     tally->holders++;
 }
 
+int64_t count_orphan_bytes(const struct count_gpu *gpu, const struct count_holding *holding)
+{
+    struct tally tally = {0};
+    add_holding(&tally, holding);
+    return count_bytes(gpu, tally.held) + tally.pending;
+}
+
+static void add_orphan(struct tally *tally, const struct count_gpu *gpu,
+                       const struct count_holding *holding)
+{
+    int64_t bytes = count_orphan_bytes(gpu, holding) - holding->freed;
+    tally->held.bytes += bytes > 0 ? bytes : 0;
+    if (holding->changed_us > tally->changed_us)
+        tally->changed_us = holding->changed_us;
+    tally->holders++;
+}
+
 struct tally count_tally(const struct count *count, size_t gpu)
 {
     struct tally tally = {0};
     int used = count_slots_used(count);
     for (int slot = 0; slot < used; slot++) {
         const struct count_holding *holding = count_holding(count, slot, gpu);
-        if (holding->owner)
+        uint64_t owner = holding->owner;
+        if (owner == COUNT_ORPHAN)
+            add_orphan(&tally, &count->file->gpus[gpu], holding);
+        else if (owner)
             add_holding(&tally, holding);
     }
     return tally;

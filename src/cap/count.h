@@ -4,7 +4,13 @@
  * shared total and no shared mutex, so a process may be stopped or killed at any instruction. A
  * slot counts while its owner holds a classic POSIX lock on it: the kernel drops that lock at exit
  * and at exec, a forked child does not inherit it, and it tells the keeper the owner's pid even
- * across pid namespaces. The file is sparse, and only slots that were used take space. */
+ * across pid namespaces.
+ *
+ * The driver frees a process's memory only when the children that it forked have gone too. So the
+ * owner also takes an open-file-description lock, which those children do inherit. A slot that has
+ * only that lock left is an orphan, and still counts.
+ *
+ * The file is sparse, and only slots that were used take space. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,7 +20,8 @@
 #include <sys/types.h>
 
 #define COUNT_VARIABLE "GPULOT_LOT"
-#define COUNT_MAGIC UINT64_C(0x32746e756f636c67) /* changes with the layout */
+#define COUNT_MAGIC UINT64_C(0x33746e756f636c67) /* changes with the layout */
+#define COUNT_ORPHAN UINT64_MAX                  /* in place of an owner */
 #define COUNT_MIB (INT64_C(1) << 20)
 
 enum {
@@ -56,6 +63,25 @@ struct count_holding {
     _Atomic int64_t overhead;          /* what NVML shows beyond the owner's figures */
     _Atomic int64_t measured_contexts; /* how many contexts there were then */
     _Atomic int64_t released;          /* what the pools have given back since the owner looked */
+    _Atomic int64_t pid;               /* the owner's, as NVML knows it; 0 until it is measured */
+    _Atomic int64_t freed;             /* of an orphan: the part that the card no longer has */
+};
+
+enum denial_state {
+    DENIAL_NONE,
+    DENIAL_BEING_WRITTEN,
+    DENIAL_POSTED,
+    DENIAL_REPORTED, /* the job has been told, and needs no more of them */
+};
+
+/* An allocation that fitted the lot, and that the driver itself failed for lack of memory. */
+struct count_denial {
+    _Atomic uint32_t state; /* an enum denial_state */
+    uint32_t gpu;
+    int64_t asked_bytes;
+    int64_t held_bytes; /* by the whole job */
+    int64_t free_bytes; /* on the card, or -1 if that is not known */
+    int64_t at_us;
 };
 
 struct count_file {
@@ -76,6 +102,7 @@ struct count_file {
     _Atomic uint32_t measurements; /* a futex */
     _Atomic int64_t asked_us;
     _Atomic int64_t measured_us;
+    struct count_denial denial;
     struct count_gpu gpus[]; /* and then the slots */
 };
 
@@ -84,6 +111,7 @@ struct count {
     struct count_file *file;
     size_t gpu_count;
     int fd;
+    int inherited_fd; /* for the lock that forked children keep; 0 until it is opened */
 };
 
 struct tally {
@@ -106,16 +134,26 @@ int count_open_descriptor(const char *path);
 /* Decodes the first path of GPULOT_LOT, in place, and moves `*list` past it. NULL at the end. */
 char *count_next_path(char **list);
 
+/* Whether `fd` is a descriptor of this count file. A program may close ours, and reuse its number.
+ */
+bool count_is_descriptor(const struct count *count, int fd);
+
+/* False if another process has the slot, or if it is an orphan. */
 bool count_lock(const struct count *count, int slot);
+/* Takes the slot's second lock on `inherited_fd`, and drops any on a slot that we had before. */
+void count_lock_for_children(const struct count *count, int slot);
 /* The other process that holds the lock: -1 if none does, 0 if it has no pid in our namespace. */
 pid_t count_lock_holder(const struct count *count, int slot);
 void count_clear(const struct count *count, int slot);
-/* Frees the slots of dead processes. `own` is the caller's slot, or COUNT_KEEPER. */
+/* Frees the slots of dead processes, or marks them as orphans. `own` is the caller's slot, or
+ * COUNT_KEEPER. */
 void count_sweep(const struct count *count, int own);
 /* Sends SIGURG, where it can. False if the keeper is gone. */
 bool count_wake_keeper(const struct count *count);
 
 struct tally count_tally(const struct count *count, size_t gpu);
+/* What an orphan's owner had when it died, with any allocation that was under way. */
+int64_t count_orphan_bytes(const struct count_gpu *gpu, const struct count_holding *holding);
 int64_t count_bytes(const struct count_gpu *gpu, struct amount amount);
 
 /* A mark is the largest amount so far, in one word. It keeps unmeasured contexts as a number, so

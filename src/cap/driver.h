@@ -9,6 +9,7 @@
 
 #pragma GCC visibility push(default)
 #include "driver/cuda.h"
+#include "driver/cuda_gl.h"
 #pragma GCC visibility pop
 
 /* The exported name, the name that cuGetProcAddress knows, and the version that brought it. */
@@ -21,6 +22,10 @@
     X(cuCtxCreate_v2, cuCtxCreate, 3020)                                      \
     X(cuCtxCreate_v3, cuCtxCreate, 11040)                                     \
     X(cuCtxCreate_v4, cuCtxCreate, 12050)                                     \
+    X(cuGLCtxCreate_v2, cuGLCtxCreate, 3020)                                  \
+    X(cuGreenCtxCreate, cuGreenCtxCreate, 12040)                              \
+    X(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040)                            \
+    X(cuCtxSetLimit, cuCtxSetLimit, 3010)                                     \
     X(cuCtxDestroy, cuCtxDestroy, 2000)                                       \
     X(cuCtxDestroy_v2, cuCtxDestroy, 4000)                                    \
     X(cuCtxDetach, cuCtxDetach, 2000)                                         \
@@ -45,6 +50,8 @@
     X(cuMemRelease, cuMemRelease, 10020)                                      \
     X(cuMemMap, cuMemMap, 10020)                                              \
     X(cuMemUnmap, cuMemUnmap, 10020)                                          \
+    X(cuMemGetDefaultMemPool, cuMemGetDefaultMemPool, 13000)                  \
+    X(cuMemGetMemPool, cuMemGetMemPool, 13000)                                \
     X(cuMemPoolCreate, cuMemPoolCreate, 11020)                                \
     X(cuMemPoolDestroy, cuMemPoolDestroy, 11020)                              \
     X(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020)                                \
@@ -69,6 +76,9 @@
     X(cuDeviceGetCount)                  \
     X(cuDeviceGetUuid)                   \
     X(cuDeviceGetUuid_v2)                \
+    X(cuDeviceGetAttribute)              \
+    X(cuCtxGetLimit)                     \
+    X(cuCtxFromGreenCtx)                 \
     X(cuCtxGetCurrent)                   \
     X(cuCtxGetDevice)                    \
     X(cuDevicePrimaryCtxGetState)        \

@@ -156,6 +156,7 @@ static CUresult map_memory(const struct record *graph, CUgraphExec runnable, CUs
     CUresult result = DRIVER(cuGraphUpload, runnable, stream);
     struct pool_state after = pools_look_at_graphs(graph->device);
     budget_settle(&reservation, (struct figures){0});
+    budget_note_result(&reservation, result);
     if (after.reserved - before.reserved > reservation.bytes && !budget_verify(graph->device)) {
         DRIVER(cuStreamSynchronize, stream);
         pools_trim(graph->device, false);

@@ -49,10 +49,19 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width_by
     return end(&allocation, result, address);
 }
 
-/* Any of the three frees memory of any origin. What came from a pool has no record. */
+static CUresult end_free(const struct allocation *allocation, CUresult result)
+{
+    release_end(allocation, result);
+    if (allocation->counted && allocation->record.managed)
+        pools_look_at_managed();
+    return result;
+}
+
+/* Any of the three frees memory of any origin. What came from a pool has no record, unless it is
+ * managed. */
 #define FREE(...)                                                                 \
     struct allocation allocation = release_begin(&call, RECORD_ADDRESS, address); \
-    return release_end(&allocation, next(__VA_ARGS__))
+    return end_free(&allocation, next(__VA_ARGS__))
 
 CUresult cuMemFree_v2(CUdeviceptr address)
 {

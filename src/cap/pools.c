@@ -5,12 +5,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "cap/allocation.h"
 #include "cap/contexts.h"
 #include "cap/fork.h"
 
 struct pool {
     CUmemoryPool handle; /* NULL for the device's memory for graphs */
     CUdevice device;
+    bool managed;
+    bool follows_stream; /* managed, and prefers no device: `device` is its last stream's, or -1 */
     struct pool_state state;
     struct pool *next;
 };
@@ -19,6 +22,7 @@ struct pool {
  * held across an allocation or a wait for the keeper. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct pool *pools;
+static _Atomic bool has_managed_pools;
 
 void pools_after_fork(void)
 {
@@ -62,9 +66,25 @@ static struct pool *find_or_add(CUmemoryPool handle, CUdevice device)
     return pool;
 }
 
+static void count_growth(const struct pool *pool, int64_t bytes)
+{
+    if (bytes)
+        budget_change(pool->device, pool->managed ? (struct figures){.managed = bytes}
+                                                  : (struct figures){.pooled = bytes});
+}
+
+/* The free memory that a pool will still have after the next synchronization. */
+static cuuint64_t kept_bytes(CUmemoryPool handle, cuuint64_t reserved, cuuint64_t used)
+{
+    cuuint64_t threshold = 0;
+    DRIVER(cuMemPoolGetAttribute, handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+    cuuint64_t kept = reserved < threshold ? reserved : threshold;
+    return kept > used ? kept - used : 0;
+}
+
 static struct pool_state look(struct pool *pool)
 {
-    if (!pool)
+    if (!pool || pool->device < 0)
         return (struct pool_state){0};
     cuuint64_t reserved = 0, used = 0;
     if (pool->handle) {
@@ -75,11 +95,14 @@ static struct pool_state look(struct pool *pool)
         DRIVER(cuDeviceGetGraphMemAttribute, pool->device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT,
                &reserved);
     }
+    if (pool->managed) {
+        reserved = kept_bytes(pool->handle, reserved, used);
+        used = 0;
+    }
     int64_t growth = (int64_t)reserved - pool->state.reserved;
     pool->state = (struct pool_state){(int64_t)reserved, (int64_t)used,
                                       pool->state.shrinkings + (growth < 0)};
-    if (growth)
-        budget_change(pool->device, (struct figures){.pooled = growth});
+    count_growth(pool, growth);
     return pool->state;
 }
 
@@ -99,6 +122,16 @@ void pools_look(CUdevice device)
     ENTER();
     for (struct pool *pool = pools; pool; pool = pool->next)
         if (pool->device == device)
+            look(pool);
+}
+
+void pools_look_at_managed(void)
+{
+    if (!has_managed_pools)
+        return;
+    ENTER();
+    for (struct pool *pool = pools; pool; pool = pool->next)
+        if (pool->managed)
             look(pool);
 }
 
@@ -127,20 +160,29 @@ bool stream_is_capturing(CUstream stream)
 struct order {
     struct pool *pool; /* NULL if it is not counted; the caller keeps it from being destroyed */
     CUstream stream;
+    CUdevice device;
+    int64_t bytes;
     int64_t reserved_before;
     struct reservation reservation;
 };
 
-static struct pool *pool_of_stream(CUstream stream)
+/* -1 unless it is one of the job's. */
+static CUdevice device_of_stream(CUstream stream)
 {
     CUcontext context;
     CUdevice device = -1, streams_device;
-    CUmemoryPool handle;
     context_current(&context, &device);
     /* Before CUDA 12.8 a stream cannot be asked, and is taken to be on the current device. */
     if (DRIVER(cuStreamGetDevice, stream, &streams_device) == CUDA_SUCCESS)
         device = streams_device;
-    if (!budget_covers(device) || DRIVER(cuDeviceGetMemPool, &handle, device) != CUDA_SUCCESS)
+    return budget_covers(device) ? device : -1;
+}
+
+static struct pool *pool_of_stream(CUstream stream)
+{
+    CUdevice device = device_of_stream(stream);
+    CUmemoryPool handle;
+    if (device < 0 || DRIVER(cuDeviceGetMemPool, &handle, device) != CUDA_SUCCESS)
         return NULL;
     return find_or_add(handle, device);
 }
@@ -161,31 +203,46 @@ static struct pool *pool_of_handle(CUmemoryPool handle)
     return pool;
 }
 
+/* Moves what the pool keeps to the count of the stream's device. NULL if that is not the job's. */
+static struct pool *follow_stream(struct pool *pool, CUstream stream)
+{
+    CUdevice device = device_of_stream(stream);
+    if (device >= 0 && device != pool->device) {
+        count_growth(pool, -pool->state.reserved);
+        pool->state.reserved = 0;
+        pool->device = device;
+    }
+    return device >= 0 ? pool : NULL;
+}
+
 static struct pool_state find_pool(struct order *order, const CUmemoryPool *handle)
 {
     ENTER();
     order->pool = handle ? pool_of_handle(*handle) : pool_of_stream(order->stream);
+    if (order->pool && order->pool->follows_stream)
+        order->pool = follow_stream(order->pool, order->stream);
+    order->device = order->pool ? order->pool->device : -1;
     return look(order->pool);
 }
 
 /* `handle` is NULL for the stream's own pool. False if the allocation must be refused. */
-static bool order_begin(struct order *order, const CUmemoryPool *handle, size_t bytes)
+static bool order_begin(struct order *order, const CUmemoryPool *handle)
 {
     if (stream_is_capturing(order->stream))
         return true;
     struct pool_state state = find_pool(order, handle);
     order->reserved_before = state.reserved;
-    int64_t growth = bounded_product(bytes, 1) - (state.reserved - state.used);
+    int64_t growth = order->bytes - (state.reserved - state.used);
     if (!order->pool || growth <= 0)
         return true;
     /* To make room for this, the pool may be trimmed of the very memory that we reckon on. */
-    if (state.reserved > state.used && !budget_has_room(order->pool->device, growth)) {
-        pools_trim(order->pool->device, false);
+    if (state.reserved > state.used && !budget_has_room(order->device, growth)) {
+        pools_trim(order->device, false);
         state = find_pool(order, handle);
         order->reserved_before = state.reserved;
-        growth = bounded_product(bytes, 1) - (state.reserved - state.used);
+        growth = order->bytes - (state.reserved - state.used);
     }
-    return growth <= 0 || budget_reserve(order->pool->device, growth, &order->reservation);
+    return growth <= 0 || budget_reserve(order->device, growth, &order->reservation);
 }
 
 static void take_back(const struct order *order, CUdeviceptr address)
@@ -196,17 +253,34 @@ static void take_back(const struct order *order, CUdeviceptr address)
     /* A pool gives nothing back until it has seen the free happen. */
     DRIVER(cuStreamSynchronize, order->stream);
     DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
-    pools_trim(order->pool->device, false);
+    pools_trim(order->device, false);
+}
+
+/* The allocation gets a record with no context, since it outlives the one that made it. */
+static CUresult end_managed_order(const struct order *order, CUresult result,
+                                  const CUdeviceptr *address)
+{
+    struct allocation allocation = {
+        .record = {0, RECORD_ADDRESS, order->device, order->bytes, .managed = true},
+        .reservation =
+            order->reservation.bytes ? order->reservation : budget_announce(order->device),
+        .counted = true,
+    };
+    pools_look_at_managed();
+    return allocation_end(&allocation, result, result == CUDA_SUCCESS ? *address : 0);
 }
 
 static CUresult order_end(const struct order *order, CUresult result, CUdeviceptr *address)
 {
     if (!order->pool)
         return result;
-    CUdevice device = order->pool->device;
+    if (order->pool->managed)
+        return end_managed_order(order, result, address);
+    CUdevice device = order->device;
     int64_t growth = look_at(order->pool->handle, device).reserved - order->reserved_before;
     if (order->reservation.bytes)
         budget_settle(&order->reservation, (struct figures){0});
+    budget_note_result(&order->reservation, result);
     if (result != CUDA_SUCCESS || growth <= order->reservation.bytes || budget_verify(device))
         return result;
     take_back(order, *address);
@@ -214,10 +288,10 @@ static CUresult order_end(const struct order *order, CUresult result, CUdevicept
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-#define ALLOCATE(handle, in_stream, ...)                       \
-    struct order order = {.stream = (in_stream)};              \
-    if (call.outermost && !order_begin(&order, handle, bytes)) \
-        return CUDA_ERROR_OUT_OF_MEMORY;                       \
+#define ALLOCATE(handle, in_stream, ...)                                              \
+    struct order order = {.stream = (in_stream), .bytes = bounded_product(bytes, 1)}; \
+    if (call.outermost && !order_begin(&order, handle))                               \
+        return CUDA_ERROR_OUT_OF_MEMORY;                                              \
     return order_end(&order, next(__VA_ARGS__), address)
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream)
@@ -246,14 +320,42 @@ CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *address, size_t bytes, CUmemo
     ALLOCATE(&pool, per_thread(stream), address, bytes, pool, stream);
 }
 
+/* Starts counting a pool, unless its memory can never be on one of the job's devices. */
+static void note_pool(CUmemoryPool handle, const CUmemLocation *location, CUmemAllocationType type)
+{
+    bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    bool on_device = location->type == CU_MEM_LOCATION_TYPE_DEVICE && budget_covers(location->id);
+    if (!managed && !on_device)
+        return;
+    ENTER();
+    struct pool *pool = find_or_add(handle, on_device ? location->id : -1);
+    if (pool && managed && !pool->managed) {
+        has_managed_pools = pool->managed = true;
+        pool->follows_stream = !on_device;
+    }
+    look(pool);
+}
+
+#define HOOK_GET_POOL(name)                                                              \
+    CUresult name(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type) \
+    {                                                                                    \
+        HOOK(name);                                                                      \
+        CUresult result = next(pool, location, type);                                    \
+        if (call.outermost && result == CUDA_SUCCESS)                                    \
+            note_pool(*pool, location, type);                                            \
+        return result;                                                                   \
+    }
+
+/* cuMemSetMemPool needs no hook: it can only be given a pool that came from one of these calls. */
+HOOK_GET_POOL(cuMemGetDefaultMemPool)
+HOOK_GET_POOL(cuMemGetMemPool)
+
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
     HOOK(cuMemPoolCreate);
     CUresult result = next(pool, properties);
-    if (call.outermost && result == CUDA_SUCCESS &&
-        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-        budget_covers(properties->location.id))
-        look_at(*pool, properties->location.id);
+    if (call.outermost && result == CUDA_SUCCESS)
+        note_pool(*pool, &properties->location, properties->allocType);
     return result;
 }
 
@@ -271,7 +373,7 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool)
         while (*link != destroyed)
             link = &(*link)->next;
         *link = destroyed->next;
-        budget_change(destroyed->device, (struct figures){.pooled = -destroyed->state.reserved});
+        count_growth(destroyed, -destroyed->state.reserved);
         free(destroyed);
     }
     pthread_mutex_unlock(&mutex);

@@ -1,11 +1,17 @@
 /* Pools count by what they have reserved from the card, not by what they have handed out. A
- * device's memory for graphs is one more pool. */
+ * device's memory for graphs is one more pool.
+ *
+ * A pool of managed memory is different, since NVML cannot tell when it shrinks and it may serve
+ * several devices. Each of its allocations counts like one from cuMemAllocManaged, and the pool
+ * itself counts only the free memory that its release threshold lets it keep. */
 #pragma once
 
 #include "cap/budget.h"
 
 /* Brings the count up to date with all our pools on the device. */
 void pools_look(CUdevice device);
+/* The same for the pools of managed memory, on every device. Call it after a free. */
+void pools_look_at_managed(void);
 /* Has them give back what they do not use, as the driver does before it fails an allocation. */
 void pools_trim(CUdevice device, bool spare_graphs);
 

@@ -7,9 +7,10 @@ enum record_kind {
     RECORD_ADDRESS = 1,
     RECORD_ARRAY,
     RECORD_CONTEXT,
-    RECORD_HANDLE,  /* memory from cuMemCreate */
-    RECORD_MAPPING, /* where such memory is mapped */
-    RECORD_GRAPH,   /* a graph that allocates */
+    RECORD_GREEN_CONTEXT, /* by its CUcontext; it stands for the device's primary context */
+    RECORD_HANDLE,        /* memory from cuMemCreate */
+    RECORD_MAPPING,       /* where such memory is mapped */
+    RECORD_GRAPH,         /* a graph that allocates */
 };
 
 struct record {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "util/clock.h"
+#include "util/process.h"
 
 static json_t *integer_if(bool known, int64_t value)
 {
@@ -34,6 +35,30 @@ static json_t *json_of_sizing(const struct sizing *sizing)
         sizing_is_waiting(sizing), "waited_seconds", (double)sizing->waited_ms / 1000);
 }
 
+static json_t *json_of_culprit(const struct culprit *culprit)
+{
+    const char *kind = culprit->kind == CULPRIT_PROCESS     ? "process"
+                       : culprit->kind == CULPRIT_SLURM_JOB ? "slurm-job"
+                                                            : "job";
+    AUTO_FREE char *user = name_of_user((uid_t)culprit->uid);
+    return json_pack("{s:s, s:o, s:I, s:I, s:o, s:I, s:o}", "kind", kind, "id",
+                     integer_if(culprit->job_id, culprit->job_id), "pid", (json_int_t)culprit->pid,
+                     "uid", (json_int_t)culprit->uid, "user", json_text(user), "used_mib",
+                     (json_int_t)culprit->used_mib, "lot_mib",
+                     integer_if(culprit->lot_mib, culprit->lot_mib));
+}
+
+static json_t *json_of_card_full(const struct card_full *full)
+{
+    if (!full->needed_mib)
+        return json_null();
+    json_t *culprits = json_array();
+    for (size_t i = 0; i < MOST_CULPRITS && full->culprits[i].kind; i++)
+        json_array_append_new(culprits, json_of_culprit(&full->culprits[i]));
+    return json_pack("{s:I, s:I, s:o}", "gpu", (json_int_t)full->gpu, "needed_mib",
+                     (json_int_t)full->needed_mib, "culprits", culprits);
+}
+
 json_t *json_of_job(const struct job_view *job)
 {
     const struct request *request = &job->request;
@@ -59,6 +84,7 @@ json_t *json_of_job(const struct job_view *job)
         {"peak_mib", json_integer(outcome->peak_mib)},
         {"hit_lot", json_boolean(outcome->hit_lot || job->state == JOB_OVER_MEMORY)},
         {"wanted_mib", integer_if(outcome->wanted_mib, outcome->wanted_mib)},
+        {"card_full", json_of_card_full(&outcome->card_full)},
         {"fence", json_text(outcome->fence)},
         {"fence_reason", json_text(outcome->fence_reason)},
         {"remedy", json_text(outcome->remedy)},

@@ -70,6 +70,10 @@ static void print_outcome(const struct job_view *job)
         field("refused",
               "GPU memory, since it hit its lot: it needed %s in all, and its lot was %s",
               size_label(outcome->wanted_mib).text, size_label(job->request.gpu_mem_mib).text);
+    if (outcome->card_full.needed_mib) {
+        AUTO_FREE char *story = card_full_describe(&outcome->card_full);
+        field("card full", "it %s", story);
+    }
     if (outcome->fence_reason)
         field("fence", "%s (%s)", or_empty(outcome->fence), outcome->fence_reason);
     else

@@ -11,7 +11,8 @@
 
 enum {
     REDRAW_MS = 500,
-    MOST_RANGES = 8
+    MOST_RANGES = 8,
+    MOST_FULL_CARDS = 3
 };
 
 static bool choose_jobs(const struct arguments *arguments, struct client *client,
@@ -112,6 +113,36 @@ static bool say_refusals(struct client *client, const struct id_ranges *ids, str
     return true;
 }
 
+static void say_card_full(const struct job_view *job, void *context)
+{
+    (void)context;
+    AUTO_FREE char *story = card_full_describe(&job->outcome.card_full);
+    say("job %" PRId64 " %s", job->id, story);
+}
+
+static bool say_full_cards(struct client *client, const struct id_ranges *ids, struct error *err)
+{
+    struct question question = {.verb = ASK_FIND, .ids = *ids, .filter = CARD_FULL_JOBS};
+    AUTO(answer) found = {0};
+    AUTO(error) ignored = {0};
+    /* A daemon that has run since before an upgrade refuses the question, and has no such jobs. */
+    if (!client_ask(client, &question, &found, &ignored) || !found.ids.count)
+        return true;
+    AUTO(question) first = {0};
+    FOR_EACH(range, &found.ids)
+        for (int64_t id = range->first;
+             id <= range->last && id_ranges_size(&first.ids) < MOST_FULL_CARDS; id++)
+            id_ranges_add(&first.ids, id, id);
+    if (!client_list(client, &first, say_card_full, NULL, err))
+        return false;
+    int64_t more = id_ranges_size(&found.ids) - MOST_FULL_CARDS;
+    AUTO_FREE char *span = span_of(&found.ids);
+    if (more > 0)
+        say("%" PRId64 " more job%s found a card full; `gpulot report %s` says why", more,
+            plural(more), span);
+    return true;
+}
+
 static int wait_for_jobs(const struct arguments *arguments, struct error *err)
 {
     bool named = arguments->operands.count;
@@ -132,7 +163,7 @@ static int wait_for_jobs(const struct arguments *arguments, struct error *err)
         range->last = smaller(range->last, answer.last_id);
     struct question report = {.verb = ASK_REPORT, .ids = *ids};
     bool reported = say_failures(&client, ids, err) && say_refusals(&client, ids, err) &&
-                    client_ask(&client, &report, &answer, err);
+                    say_full_cards(&client, ids, err) && client_ask(&client, &report, &answer, err);
     return reported && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -79,6 +79,7 @@ void job_conclude(struct daemon *daemon, struct job *job, struct outcome *outcom
         outcome->ended_ms = wall_ms();
     job->state = outcome->state;
     job->blocked = NOT_BLOCKED;
-    job->hit_lot = outcome->hit_lot || job->state == JOB_OVER_MEMORY;
+    job->hit_lot = (outcome->hit_lot || job->state == JOB_OVER_MEMORY ? TROUBLE_HIT_LOT : 0) |
+                   (outcome->card_full.needed_mib ? TROUBLE_CARD_FULL : 0);
     save(daemon, job);
 }

@@ -89,7 +89,8 @@ static const char *const filters[] = {
     [UNREPORTED_JOBS] = IDS("INDEXED BY jobs_unreported", "reported = 0"),
     [UNSUCCESSFUL_JOBS] = IDS("INDEXED BY jobs_unsuccessful", "state > 4"),
     [FAILED_JOBS] = IDS("INDEXED BY jobs_unsuccessful", "state > 4 AND ender != 1"),
-    [HIT_LOT_JOBS] = IDS("", "state >= 4 AND hit_lot"),
+    [HIT_LOT_JOBS] = IDS("", "state >= 4 AND hit_lot & 1"),
+    [CARD_FULL_JOBS] = IDS("", "state >= 4 AND hit_lot & 2"),
 };
 
 int64_t owner_asked(const struct question *question)

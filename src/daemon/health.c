@@ -64,8 +64,9 @@ void health_note(struct daemon *daemon, const struct attempt *attempt,
 {
     int64_t lasted_ms = outcome->ended_ms - outcome->started_ms;
     bool succeeded = outcome->state == JOB_DONE || (outcome->ended_ms && lasted_ms > QUICK_MS);
-    /* One that never got to run its program, or ran into its lot, says nothing of the card. */
-    if (!succeeded && (outcome->state != JOB_FAILED || outcome->reason || outcome->hit_lot))
+    /* One that never got to run its program, or ran out of GPU memory, says nothing of the card. */
+    if (!succeeded && (outcome->state != JOB_FAILED || outcome->reason || outcome->hit_lot ||
+                       outcome->card_full.needed_mib))
         return;
     FOR_EACH(gpu, &attempt->lot.gpus) {
         struct standing *standing = find(daemon, attempt->owner, attempt->submitted_ms, gpu->uuid);

@@ -17,6 +17,12 @@ enum ender {
     ENDED_TO_REQUEUE = 3
 };
 
+/* The numbers are in the store, and in the filters of find.c. */
+enum memory_trouble {
+    TROUBLE_HIT_LOT = 1,   /* the cap refused it memory, or the watchdog ended it */
+    TROUBLE_CARD_FULL = 2, /* the driver refused it memory inside its lot */
+};
+
 struct job {
     int64_t id;
     int64_t lane;
@@ -29,7 +35,7 @@ struct job {
     int64_t begin_ms, started_ms;
     int64_t ender; /* who has asked for it to end */
     int64_t reported;
-    int64_t hit_lot;
+    int64_t hit_lot; /* a set of enum memory_trouble */
     int64_t spec;
     int64_t array_id, array_index;
     int64_t submitted_ms;

@@ -38,8 +38,9 @@ enum filter {
     UNFINISHED_JOBS = 1,
     UNREPORTED_JOBS = 2,
     UNSUCCESSFUL_JOBS = 3,
-    FAILED_JOBS = 4,  /* the same, but for those that the user cancelled */
-    HIT_LOT_JOBS = 5, /* finished, and were refused memory or ended for it */
+    FAILED_JOBS = 4,    /* the same, but for those that the user cancelled */
+    HIT_LOT_JOBS = 5,   /* finished, and were refused memory or ended for it */
+    CARD_FULL_JOBS = 6, /* finished, and the driver refused them memory inside their lots */
 };
 
 /* Whose jobs, in the system daemon. Names are always the asker's own. */

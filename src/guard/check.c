@@ -21,6 +21,7 @@ enum {
 struct survey {
     int64_t listed_mib;
     int64_t stray_mib;
+    int64_t orphan_mib; /* of processes that were measured and have died, as far as it is left */
     int64_t counted_processes;
 };
 
@@ -51,6 +52,44 @@ static void measure(struct count_gpu *gpu, struct count_holding *holding, int64_
     }
 }
 
+/* Whether NVML shows the orphan's owner as alive and without a slot: it has only lost its lock, and
+ * its memory is counted as a stray's. */
+static bool is_stray(pid_t pid, size_t gpu, const pid_t *owners, int slots,
+                     const struct guard_usage *usage)
+{
+    for (int slot = 0; slot < slots; slot++)
+        if (owners[slot] == pid)
+            return false;
+    FOR_EACH(use, usage)
+        if (use->gpu == gpu && use->pid == pid)
+            return true;
+    return false;
+}
+
+/* The driver may have freed an orphan's memory although the children live, at a clean exit say. So
+ * orphans count for no more than the card has in use under no living process. */
+static void measure_orphans(const struct count *count, size_t gpu, const pid_t *owners, int slots,
+                            const struct guard_usage *usage, struct survey *survey)
+{
+    if (!usage->ownerless_mib || usage->ownerless_mib[gpu] < 0)
+        return;
+    int64_t ownerless = usage->ownerless_mib[gpu] * COUNT_MIB;
+    for (int slot = 0; slot < slots; slot++) {
+        struct count_holding *holding = count_holding(count, slot, gpu);
+        if (holding->owner != COUNT_ORPHAN || holding->changed_us >= usage->taken_us)
+            continue;
+        pid_t pid = (pid_t)holding->pid;
+        int64_t bytes = count_orphan_bytes(&count->file->gpus[gpu], holding);
+        int64_t left = is_stray(pid, gpu, owners, slots, usage) ? 0 : smaller(bytes, ownerless);
+        holding->freed = bytes - left;
+        ownerless -= left;
+        if (pid && left) {
+            survey->orphan_mib += left / COUNT_MIB;
+            survey->counted_processes++;
+        }
+    }
+}
+
 static struct survey survey_gpu(const struct count *count, size_t gpu, const pid_t *owners,
                                 int slots, const struct guard_usage *usage)
 {
@@ -68,8 +107,10 @@ static struct survey survey_gpu(const struct count *count, size_t gpu, const pid
             continue;
         }
         survey.counted_processes++;
+        count_holding(count, slot, gpu)->pid = use->pid;
         measure(figures, count_holding(count, slot, gpu), use->mib * COUNT_MIB, usage->taken_us);
     }
+    measure_orphans(count, gpu, owners, slots, usage, &survey);
     figures->stray_bytes = survey.stray_mib * COUNT_MIB;
     count_raise(figures, &figures->peak, (struct amount){survey.listed_mib * COUNT_MIB});
     return survey;
@@ -88,10 +129,19 @@ static int64_t survey_job(const struct guard *guard, const struct guard_usage *u
     for (size_t gpu = 0; gpu < count->gpu_count; gpu++) {
         struct survey survey = survey_gpu(count, gpu, owners, slots, usage);
         int64_t forgiven = survey.stray_mib ? 0 : survey.counted_processes * LATE_OVERHEAD_MIB;
-        if (guard->lot_mib && survey.listed_mib > guard->lot_mib + MARGIN_MIB + forgiven)
-            worst_mib = larger(worst_mib, survey.listed_mib);
+        int64_t used_mib = survey.listed_mib + survey.orphan_mib;
+        if (guard->lot_mib && used_mib > guard->lot_mib + MARGIN_MIB + forgiven)
+            worst_mib = larger(worst_mib, used_mib);
     }
     return worst_mib;
+}
+
+bool guard_has_orphans(const struct guard *guard)
+{
+    for (int slot = 0; slot < count_slots_used(guard->count); slot++)
+        if (count_holding(guard->count, slot, 0)->owner == COUNT_ORPHAN)
+            return true;
+    return false;
 }
 
 bool guard_check(struct guard *guard, const struct guard_usage *usage, int64_t *used_mib)

@@ -141,6 +141,26 @@ int64_t guard_used_mib(const struct guard *guard, size_t gpu)
                      figures->stray_bytes);
 }
 
+bool guard_denial(const struct guard *guard, struct guard_denial *denial)
+{
+    const struct count_denial *posted = &guard->count->file->denial;
+    if (posted->state != DENIAL_POSTED)
+        return false;
+    *denial = (struct guard_denial){
+        .gpu = posted->gpu,
+        .asked_mib = count_mib(posted->asked_bytes),
+        .held_mib = count_mib(posted->held_bytes),
+        .free_mib = posted->free_bytes < 0 ? -1 : posted->free_bytes / COUNT_MIB,
+        .at_us = posted->at_us,
+    };
+    return denial->gpu < guard->count->gpu_count;
+}
+
+void guard_close_denial(struct guard *guard, bool reported)
+{
+    guard->count->file->denial.state = reported ? DENIAL_REPORTED : DENIAL_NONE;
+}
+
 bool guard_call_keeper(const char *lot_variable)
 {
     AUTO_FREE char *list = text_copy(lot_variable);

@@ -41,6 +41,9 @@ struct guard_usage {
     LIST(struct guard_use);
     int64_t taken_us;  /* monotonic_us() just before NVML was asked */
     bool unattributed; /* NVML cannot say which process uses what, or does not answer */
+    /* For each GPU of the terms, what is in use under no living process, or -1 if that is unknown.
+     * No more than that can be left of the job's dead processes. NULL if none is known. */
+    const int64_t *ownerless_mib;
 };
 
 struct guard_report {
@@ -80,9 +83,26 @@ bool guard_is_awaited(const struct guard *guard);
  * regardless. */
 bool guard_check(struct guard *guard, const struct guard_usage *usage, int64_t *used_mib);
 
+/* Whether forked children keep the memory of a dead process. Only then is `ownerless_mib` read. */
+bool guard_has_orphans(const struct guard *guard);
+
 struct guard_report guard_report(const struct guard *guard);
 /* What the job has now on one of its GPUs, overhead included. */
 int64_t guard_used_mib(const struct guard *guard, size_t gpu);
+
+/* An allocation that the lot had room for, and that the driver failed for lack of memory. */
+struct guard_denial {
+    size_t gpu; /* its place in the terms */
+    int64_t asked_mib;
+    int64_t held_mib; /* by the job, at that moment */
+    int64_t free_mib; /* on the card, or -1 if that is not known */
+    int64_t at_us;
+};
+
+/* Whether there is one to look into. Its process waits for the next guard_check(). */
+bool guard_denial(const struct guard *guard, struct guard_denial *denial);
+/* Forgets it. Once one has been `reported`, the job's processes post no more. */
+void guard_close_denial(struct guard *guard, bool reported);
 
 /* Makes the lot automatic, before the job starts. A process that finds it full asks for more, up to
  * `most_mib`, and waits. `shown_mib` is what it takes the card's size to be. */

@@ -79,6 +79,7 @@ const struct field outcome_fields[] = {
     FIELD(7, outcome, peak_mib),
     FIELD(8, outcome, hit_lot),
     FIELD(9, outcome, wanted_mib),
+    STRUCT_FIELD(60, outcome, card_full, card_full_fields),
     FIELD(10, outcome, reason),
     FIELD(11, outcome, remedy),
     FIELD(12, outcome, has_exit_code),

@@ -1,6 +1,7 @@
 /* What a keeper is told, and what it tells. */
 #pragma once
 
+#include "job/card_full.h"
 #include "job/sizing.h"
 #include "job/spec.h"
 #include "job/state.h"
@@ -92,6 +93,7 @@ struct outcome {
     char *fence;        /* the level's name, or FENCE_NOT_NEEDED */
     char *fence_reason; /* why it is not the first choice, or NULL */
     int64_t peak_mib, hit_lot, wanted_mib;
+    struct card_full card_full;
     struct sizing sizing;
     char *reason; /* why it ended as it did, where the exit code does not say */
     char *remedy; /* what to try, if the fence may be why it failed */

@@ -4,13 +4,13 @@
  * Its path is also the job's token, in GPULOT_RECORD, and the stem of the job's other files. */
 #pragma once
 
+#include "cap/environment.h"
 #include "keeper/launch.h"
 
 /* Under the home's local directory: the records of the queue's jobs, and of `gpulot run`. */
 #define JOBS_DIRECTORY "jobs"
 #define RUNS_DIRECTORY "runs"
 
-#define RECORD_VARIABLE "GPULOT_RECORD"
 #define SCRIPT_SUFFIX ".sh"
 #define COUNT_SUFFIX ".count"
 #define STEPS_SUFFIX ".steps"

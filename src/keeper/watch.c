@@ -2,14 +2,18 @@
 
 #include <unistd.h>
 
+#include "guard/managed.h"
 #include "job/units.h"
+#include "keeper/card_full.h"
 #include "keeper/internal.h"
 #include "keeper/revive.h"
+#include "machine/survey.h"
 #include "util/clock.h"
 
 enum {
     FRESH_MS = 100,
     AWAITED_PATIENCE_MS = 150,
+    LAST_PATIENCE_MS = 1000,
     STALE_MS = 3000
 };
 
@@ -69,6 +73,32 @@ static void measure(const struct keeper *keeper, struct guard_usage *usage)
     }
 }
 
+/* Only for a job with orphans is this worth a look at every process on its cards. */
+static void measure_ownerless(const struct keeper *keeper, int64_t *mib)
+{
+    const struct sample *sample = keeper->sample;
+    const struct lot *lot = &keeper->launch->lot;
+    bool has_orphans = guard_has_orphans(&keeper->guard);
+    for (size_t i = 0; i < lot->gpus.count; i++) {
+        mib[i] = UNKNOWN_MIB;
+        for (size_t card = 0; has_orphans && card < sample->gpu_count; card++)
+            if (text_equal(sample->gpus[card].uuid, lot->gpus.items[i].uuid))
+                mib[i] = survey_ownerless_mib(sample, card);
+    }
+}
+
+/* Planners cannot tell from NVML whose managed memory is, nor what a dead process has left. */
+static void report_use(const struct keeper *keeper)
+{
+    const struct lot *lot = &keeper->launch->lot;
+    for (size_t i = 0; i < lot->gpus.count; i++) {
+        const struct claim *claim = &lot->gpus.items[i].claim;
+        cell_write((int)claim->fd, CLAIM_MANAGED, claim->slot,
+                   guard_managed_mib(&keeper->guard, i));
+        claim_report_use(claim, guard_used_mib(&keeper->guard, i));
+    }
+}
+
 /* Returns whether there is anything new in it. */
 static bool take_report(struct keeper *keeper)
 {
@@ -97,15 +127,16 @@ bool watch_tick(struct keeper *keeper)
     sampler_read(&keeper->sampler, monotonic_us() - (awaited || called ? 0 : FRESH_MS * 1000),
                  awaited ? AWAITED_PATIENCE_MS : 0, keeper->sample);
 
-    struct guard_usage usage = {0};
-    int64_t used_mib = 0;
+    int64_t used_mib = 0, ownerless_mib[MOST_GPUS];
+    struct guard_usage usage = {.ownerless_mib = ownerless_mib};
     measure(keeper, &usage);
+    measure_ownerless(keeper, ownerless_mib);
+    bool explained = card_full_explain(keeper, &usage, false);
     bool over = guard_check(&keeper->guard, &usage, &used_mib);
     free(usage.items);
-    for (size_t i = 0; i < launch->lot.gpus.count; i++)
-        claim_report_use(&launch->lot.gpus.items[i].claim, guard_used_mib(&keeper->guard, i));
+    report_use(keeper);
     bool resized = growth_tick(keeper);
-    if (take_report(keeper) || resized)
+    if (take_report(keeper) || resized || explained)
         record_append(keeper->record_fd, keeper->outcome, &ignored);
     over &= used_mib > guard_lot_mib(&keeper->guard);
     if (over && !growth_gives_way(keeper, used_mib))
@@ -116,10 +147,22 @@ bool watch_tick(struct keeper *keeper)
     return over;
 }
 
+/* For a job that ended before a sample could show why the driver refused it. */
+static void explain_last_denial(struct keeper *keeper)
+{
+    struct guard_denial denial;
+    if (!guard_denial(&keeper->guard, &denial) || !keeper->sampler.page)
+        return;
+    sampler_read(&keeper->sampler, denial.at_us, LAST_PATIENCE_MS, keeper->sample);
+    card_full_explain(keeper, &(struct guard_usage){0}, true);
+}
+
 void watch_close(struct keeper *keeper)
 {
-    if (keeper->guard.count)
+    if (keeper->guard.count) {
+        explain_last_denial(keeper);
         take_report(keeper);
+    }
     growth_close(keeper);
     guard_close(&keeper->guard);
     sampler_free(&keeper->sampler);

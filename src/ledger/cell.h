@@ -25,7 +25,8 @@ enum column {
     CLAIM_USED = 1,
     CLAIM_PID = 2,
     CLAIM_UID = 3,
-    CLAIM_WANTS = 5, /* these two: see growth.h */
+    CLAIM_MANAGED = 4, /* the part of CLAIM_USED that is managed memory; may be empty */
+    CLAIM_WANTS = 5,   /* these two: see growth.h */
     CLAIM_STARTED = 6,
     CLAIM_ENDS = 7, /* at the latest, in ms on the monotonic clock; empty without a time limit */
     /* A ticket. Whoever has the slot's TICKET_SINCE owns the slot. */

@@ -4,6 +4,7 @@
 
 #include "ledger/growth.h"
 #include "util/clock.h"
+#include "util/process.h"
 
 enum {
     LEAST_CONTEXT_MIB = 64
@@ -49,6 +50,58 @@ static bool has_exited(const struct gpu_process *process)
     return process->visible && stat(path, &status) < 0;
 }
 
+int64_t survey_ownerless_mib(const struct sample *sample, size_t card)
+{
+    const struct gpu *gpu = &sample->gpus[card];
+    if (gpu->unified || gpu->lost)
+        return UNKNOWN_MIB;
+    int64_t mib = gpu->used_mib;
+    FOR_EACH(process, &sample->processes)
+        if (process->gpu == (int64_t)card && process->visible && !process_is_exiting(process->pid))
+            mib -= larger(process->mib, 0);
+    return larger(mib, 0);
+}
+
+/* What is left of a card's used memory as it is shared out among the claims. */
+struct remainder {
+    int64_t foreign_mib;
+    int64_t unlisted_mib; /* the part of that which NVML shows under no process */
+    bool opaque;          /* NVML's list cannot be matched with the claims */
+};
+
+static void attribute(struct remainder *rest, int64_t mib, int64_t *used)
+{
+    *used += larger(mib, 0);
+    rest->foreign_mib -= larger(mib, 0);
+}
+
+static void attribute_unlisted(struct remainder *rest, int64_t mib, int64_t *used)
+{
+    mib = larger(smaller(mib, smaller(rest->unlisted_mib, rest->foreign_mib)), 0);
+    attribute(rest, mib, used);
+    rest->unlisted_mib -= mib;
+}
+
+/* Adds what only the keepers know of. Managed memory comes last, since it may be on the host: it
+ * accounts for nothing that NVML shows under a process. */
+static void attribute_reported(struct remainder *rest, const struct ledger *ledger,
+                               const struct entries *claims, int64_t *used)
+{
+    AUTO_FREE int64_t *managed = allocate(claims->count + 1, sizeof *managed);
+    for (size_t i = 0; i < claims->count; i++) {
+        int64_t slot = claims->items[i].slot;
+        managed[i] = larger(cell_read(ledger->fd, CLAIM_MANAGED, slot), 0);
+        int64_t unseen = cell_read(ledger->fd, CLAIM_USED, slot) - managed[i] - used[i];
+        /* In a container, or where /proc hides other users, only a keeper knows its job's use. */
+        if (rest->opaque)
+            attribute(rest, unseen, &used[i]);
+        else
+            attribute_unlisted(rest, unseen, &used[i]);
+    }
+    for (size_t i = 0; i < claims->count; i++)
+        attribute_unlisted(rest, managed[i], &used[i]);
+}
+
 int64_t survey_attribute_memory(const struct sample *sample, size_t card,
                                 const struct ledger *ledger, const struct entries *claims,
                                 int64_t *used)
@@ -61,6 +114,7 @@ int64_t survey_attribute_memory(const struct sample *sample, size_t card,
         keepers[i] = (pid_t)cell_read(ledger->fd, CLAIM_PID, claims->items[i].slot);
 
     bool listed = false, opaque = false;
+    int64_t unlisted = foreign;
     FOR_EACH(process, &sample->processes) {
         if (process->gpu != (int64_t)card)
             continue;
@@ -71,6 +125,7 @@ int64_t survey_attribute_memory(const struct sample *sample, size_t card,
                !gpu_process_descends_from(process, keepers[owner]))
             owner++;
         int64_t mib = larger(process->mib, 0);
+        unlisted -= mib;
         bool owned = owner < claims->count;
         /* What has exited since the sample is free at once, though its keeper has a new job. */
         if ((!owned || used[owner] + mib > claims->items[owner].amount.mib) && has_exited(process))
@@ -78,13 +133,12 @@ int64_t survey_attribute_memory(const struct sample *sample, size_t card,
         else if (owned)
             used[owner] += mib;
     }
-    for (size_t i = 0; i < claims->count; i++) {
-        /* In a container, or where /proc hides other users, only a keeper knows its job's use. */
-        if (opaque || !listed)
-            used[i] = larger(used[i], cell_read(ledger->fd, CLAIM_USED, claims->items[i].slot));
+    for (size_t i = 0; i < claims->count; i++)
         foreign -= used[i];
-    }
-    return larger(foreign, 0);
+    struct remainder rest = {foreign, unlisted, opaque || !listed};
+    if (rest.opaque || unlisted > 0)
+        attribute_reported(&rest, ledger, claims, used);
+    return larger(rest.foreign_mib, 0);
 }
 
 /* `used` is as survey_attribute_memory() sets it, or NULL. */

@@ -213,6 +213,10 @@ static char *describe(const struct outcome *outcome, const struct request *reque
         buffer_printf(&text, "%swas refused GPU memory: it needed at least %s, and had %s",
                       text.size ? "; " : "", size_label(outcome->wanted_mib).text,
                       size_label(request->gpu_mem_mib).text);
+    if (outcome->card_full.needed_mib) {
+        AUTO_FREE char *story = card_full_describe(&outcome->card_full);
+        buffer_printf(&text, "%s%s", text.size ? "; " : "", story);
+    }
     return buffer_take(&text);
 }
 

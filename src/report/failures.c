@@ -22,6 +22,11 @@ static bool is_about_lot(enum cause cause)
     return cause == CAUSE_HIT_LOT || cause == CAUSE_OVER_MEMORY || cause == CAUSE_DONE_HIT_LOT;
 }
 
+static bool is_about_card(enum cause cause)
+{
+    return cause == CAUSE_CARD_FULL || cause == CAUSE_DONE_CARD_FULL;
+}
+
 /* A job that was cut off was saying whatever it happened to, so its log does not count. */
 static const char *message_of(const struct past_job *job)
 {
@@ -36,6 +41,9 @@ static void add_ending(const struct past_job *job, struct buffer *key)
                                                        : job->exit_code;
     buffer_printf(key, "%" PRId64 " %d %" PRId64 " %s ", job->uid, job->cause, detail,
                   or_empty(job->remedy));
+    /* Each set of culprits has an entry of its own. */
+    if (is_about_card(job->cause))
+        buffer_printf(key, "%" PRIu64 " ", job->culprits_key);
 }
 
 /* For each job of the history, whether its message is to be left out of its key. */
@@ -103,6 +111,10 @@ static char *title_of(const struct past_job *job, bool is_mixed)
     case CAUSE_DONE_HIT_LOT:
         return text_format("exited with 0 after being refused GPU memory, in a lot of %s",
                            lot.text);
+    case CAUSE_CARD_FULL:
+    case CAUSE_DONE_CARD_FULL:
+        return text_format("%s after the driver refused GPU memory that the lot had room for",
+                           job->cause == CAUSE_CARD_FULL ? "failed" : "exited with 0");
     case CAUSE_OVER_MEMORY:
         return text_format("ended for using more GPU memory than a lot of %s", lot.text);
     case CAUSE_HOST_MEMORY:
@@ -125,6 +137,9 @@ static char *title_of(const struct past_job *job, bool is_mixed)
 static char *hint_of(const struct past_job *job)
 {
     int64_t signal = job->signal ? job->signal : job->exit_code - 128;
+    if (is_about_card(job->cause))
+        return job->culprits ? text_format("not the job's fault: %s", job->culprits)
+                             : text_copy("the card was full, and gpulot could not see who had it");
     if (job->remedy)
         return text_copy(job->remedy);
     if (job->cause == CAUSE_LOST)

@@ -9,6 +9,8 @@ static enum cause cause_of_failure(const struct outcome *outcome)
         return CAUSE_NO_START;
     if (text_after(or_empty(outcome->reason), "ran out of host memory"))
         return CAUSE_HOST_MEMORY;
+    if (outcome->card_full.needed_mib)
+        return CAUSE_CARD_FULL;
     return outcome->hit_lot ? CAUSE_HIT_LOT : outcome->signal ? CAUSE_SIGNAL : CAUSE_EXIT;
 }
 
@@ -16,6 +18,8 @@ enum cause cause_of(const struct job_view *job)
 {
     switch (job->state) {
     case JOB_DONE:
+        if (job->outcome.card_full.needed_mib)
+            return CAUSE_DONE_CARD_FULL;
         return job->outcome.hit_lot ? CAUSE_DONE_HIT_LOT : NO_CAUSE;
     case JOB_FAILED:
         return cause_of_failure(&job->outcome);
@@ -38,12 +42,14 @@ const char *cause_name(enum cause cause)
         [CAUSE_EXIT] = "exit-code",
         [CAUSE_SIGNAL] = "signal",
         [CAUSE_HIT_LOT] = "hit-lot",
+        [CAUSE_CARD_FULL] = "card-full",
         [CAUSE_OVER_MEMORY] = "over-memory",
         [CAUSE_HOST_MEMORY] = "host-memory",
         [CAUSE_TIME_LIMIT] = "time-limit",
         [CAUSE_NO_START] = "could-not-start",
         [CAUSE_LOST] = "lost",
         [CAUSE_DONE_HIT_LOT] = "done-but-hit-lot",
+        [CAUSE_DONE_CARD_FULL] = "done-but-card-full",
         [CAUSE_DEPENDENCY] = "dependency",
     };
     return names[cause];
@@ -59,6 +65,14 @@ static card_set cards_of_indexes(const char *indexes)
         if (text_to_integer(*piece, 0, MOST_CARDS - 1, &index))
             cards |= card_bit((size_t)index);
     return cards;
+}
+
+static uint64_t key_of_culprits(const struct card_full *full)
+{
+    int64_t pids[MOST_CULPRITS];
+    for (size_t i = 0; i < MOST_CULPRITS; i++)
+        pids[i] = full->culprits[i].pid;
+    return text_hash(pids, sizeof pids);
 }
 
 void history_add(struct history *history, const struct job_view *job)
@@ -88,6 +102,8 @@ void history_add(struct history *history, const struct job_view *job)
         .signal = outcome->signal,
         .reason = cause ? text_copy(job->reason) : NULL,
         .remedy = cause ? text_copy(outcome->remedy) : NULL,
+        .culprits = card_full_culprits(&outcome->card_full),
+        .culprits_key = key_of_culprits(&outcome->card_full),
     };
 }
 
@@ -109,6 +125,7 @@ void history_free(struct history *history)
         free(job->name);
         free(job->reason);
         free(job->remedy);
+        free(job->culprits);
         free(job->log);
         free(job->clue);
     }

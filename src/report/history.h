@@ -9,12 +9,14 @@ enum cause {
     CAUSE_EXIT,
     CAUSE_SIGNAL,
     CAUSE_HIT_LOT,
+    CAUSE_CARD_FULL, /* the driver refused it memory inside its lot */
     CAUSE_OVER_MEMORY,
     CAUSE_HOST_MEMORY,
     CAUSE_TIME_LIMIT,
     CAUSE_NO_START,
     CAUSE_LOST,
     CAUSE_DONE_HIT_LOT, /* it succeeded, but perhaps only by hiding the error */
+    CAUSE_DONE_CARD_FULL,
     CAUSE_DEPENDENCY,
 };
 
@@ -38,6 +40,8 @@ struct past_job {
     int64_t peak_mib, wanted_mib;
     int64_t exit_code, signal;
     char *reason, *remedy; /* if there is a cause */
+    char *culprits;        /* of a full card, if they were seen */
+    uint64_t culprits_key; /* the same for jobs that met the same culprits */
     char *log, *clue;      /* if its log was read: the path, and the line that tells most */
 };
 

@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "util/file.h"
+#include "util/lock.h"
 
 enum {
-    OPEN_DIRECTORY = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC
+    OPEN_DIRECTORY = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
+    LOT_BITS = 29, /* of the offset of a job's lock; more than any size in MiB has */
 };
 
 /* Not /tmp or /dev/shm, of which job_container/tmpfs gives each job its own. */
@@ -68,4 +70,22 @@ void place_sweep(const char *top)
             unlinkat(fd, *name, 0);
         rmdir(path);
     }
+}
+
+int place_publish_lot(const char *top, int64_t job_id, int64_t lot_mib)
+{
+    int fd = open(top, OPEN_DIRECTORY);
+    struct flock lock = {.l_type = F_RDLCK, .l_start = job_id << LOT_BITS, .l_len = lot_mib};
+    if (fd >= 0 && lot_mib > 0)
+        fcntl(fd, F_OFD_SETLK, &lock);
+    return fd;
+}
+
+int64_t place_published_lot(const char *top, int64_t job_id)
+{
+    AUTO_CLOSE int fd = job_id > 0 && job_id <= UINT32_MAX ? open(top, OPEN_DIRECTORY) : -1;
+    if (fd < 0)
+        return 0;
+    struct flock lock = {.l_type = F_WRLCK, .l_start = job_id << LOT_BITS, .l_len = 1};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_len : 0;
 }

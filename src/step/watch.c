@@ -11,8 +11,11 @@
 
 #include "guard/library.h"
 #include "job/units.h"
+#include "machine/culprits.h"
+#include "machine/survey.h"
 #include "step/internal.h"
 #include "step/lookout.h"
+#include "step/place.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -20,10 +23,12 @@
 
 #define STEP_FILE "step-"
 #define VERDICT_FILE "verdict"
+#define CARD_FULL_FILE "card-full"
 
 enum {
     TICK_MS = 200,
     AWAITED_PATIENCE_MS = 150,
+    LAST_PATIENCE_MS = 1000,
     BLIND_MS = 5000,
     KILL_ROUNDS = 10,
     KILL_PAUSE_US = 20000,
@@ -33,6 +38,7 @@ struct watch {
     const struct step_keeper *keeper;
     const char *place;
     const char *uuid; /* of a share's card; otherwise NULL */
+    const char *node; /* of that card */
     struct guard guard;
     struct lookout lookout;
     int64_t began_us;
@@ -127,17 +133,67 @@ static void end_job(const struct watch *watch, const struct guard_usage *usage, 
         process_signal(user, SIGKILL);
 }
 
-static void tick(struct watch *watch)
+static int64_t lot_of_slurm_job(const void *top, int64_t job_id)
+{
+    return place_published_lot(top, job_id);
+}
+
+/* If the driver refused the job memory inside its lot, leaves the reason for take_news(). */
+static void explain_denial(struct watch *watch, const struct processes *stepds,
+                           const struct guard_usage *usage, bool last)
+{
+    struct guard_denial denial;
+    if (!guard_denial(&watch->guard, &denial))
+        return;
+    struct failed_allocation failed = {watch->uuid,
+                                       watch->node,
+                                       denial.asked_mib,
+                                       denial.held_mib,
+                                       denial.free_mib,
+                                       guard_lot_mib(&watch->guard),
+                                       denial.at_us,
+                                       stepds->count ? stepds->items[0].born : 0,
+                                       .lot_of_slurm_job = lot_of_slurm_job,
+                                       .context = watch->keeper->top};
+    if (!last && culprits_await_sample(&failed, &watch->lookout.sample))
+        return;
+    FOR_EACH(use, usage)
+        LIST_ADD(&failed.own)->pid = use->pid;
+    struct card_full full;
+    bool found = culprits_find(&failed, &watch->lookout.sample, &full);
+    AUTO_FREE char *story = found ? card_full_describe(&full) : NULL;
+    if (found)
+        mark(watch, CARD_FULL_FILE, story);
+    guard_close_denial(&watch->guard, found);
+    processes_free(&failed.own);
+}
+
+static int64_t ownerless_mib(const struct watch *watch)
+{
+    const struct sample *sample = &watch->lookout.sample;
+    for (size_t card = 0; guard_has_orphans(&watch->guard) && card < sample->gpu_count; card++)
+        if (text_equal(sample->gpus[card].uuid, watch->uuid))
+            return survey_ownerless_mib(sample, card);
+    return UNKNOWN_MIB;
+}
+
+/* `last` is for a task that has ended, and will not be there to be told after a later tick. */
+static void tick(struct watch *watch, bool last)
 {
     if (!watch->uuid || !watch->guard.count || !guard_lead(&watch->guard)) {
         watch->began_us = monotonic_us();
         return;
     }
     bool awaited = guard_is_awaited(&watch->guard);
-    lookout_read(&watch->lookout, monotonic_us(), awaited ? AWAITED_PATIENCE_MS : 0);
+    lookout_read(&watch->lookout, monotonic_us(),
+                 last      ? LAST_PATIENCE_MS
+                 : awaited ? AWAITED_PATIENCE_MS
+                           : 0);
     const struct sample *sample = &watch->lookout.sample;
     int64_t age_us = monotonic_us() - larger(sample->taken_us, watch->began_us);
+    int64_t ownerless = ownerless_mib(watch);
     struct guard_usage usage = {.taken_us = sample->taken_us,
+                                .ownerless_mib = &ownerless,
                                 .unattributed = age_us > BLIND_MS * INT64_C(1000)};
     AUTO(processes) stepds = {0};
     list_stepds(watch, &stepds);
@@ -149,6 +205,7 @@ static void tick(struct watch *watch)
             usage.unattributed = true;
     }
     watch->was_blind |= usage.unattributed || (sample->taken_us && !sample->gpu_count);
+    explain_denial(watch, &stepds, &usage, last);
     int64_t used_mib;
     if (guard_check(&watch->guard, &usage, &used_mib)) {
         AUTO_FREE char *why =
@@ -167,6 +224,12 @@ static char *take_news(struct watch *watch)
         watch->told_verdict = true;
         return text_copy(verdict);
     }
+    if (watch->guard.count && guard_denial(&watch->guard, &(struct guard_denial){0}))
+        tick(watch, true);
+    AUTO_FREE char *path = path_join(watch->place, CARD_FULL_FILE);
+    AUTO_FREE char *story = file_text(path);
+    if (story && *story && mark(watch, "told-" CARD_FULL_FILE, ""))
+        return text_copy(story);
     struct guard_report report = guard_report(&watch->guard);
     AUTO_FREE char *told = text_format("told-%" PRId64, report.wanted_mib);
     int64_t shard_mib = watch->keeper->options.shard_mib;
@@ -204,6 +267,9 @@ static bool open_count(struct watch *watch, struct error *err)
             gpus[terms.gpu_count++] =
                 (struct guard_gpu){card_of_minor(&keeper->cards, minor_of_file(card->node))->uuid,
                                    (int)(card - keeper->ruling.cards.items)};
+    FOR_EACH(card, &keeper->ruling.cards)
+        if (card->number && !watch->node)
+            watch->node = card->node;
     watch->uuid = keeper->grant.shards ? gpus[0].uuid : NULL;
 
     AUTO_FREE char *library = path_of_private_file(GUARD_LIBRARY, err);
@@ -235,7 +301,7 @@ static void watch_until_end(struct watch *watch)
         if ((events[1].revents && read(signals, &info, sizeof info) > 0) ||
             monotonic_ms() >= due_ms) {
             due_ms = monotonic_ms() + TICK_MS;
-            tick(watch);
+            tick(watch, false);
         }
     }
 }
@@ -261,6 +327,8 @@ void watch_step(struct step_keeper *keeper, const char *place, bool again)
         error_context(&err, "ended, since its GPU memory can no longer be watched");
         end_job(&watch, &(struct guard_usage){0}, err.message);
     }
+    AUTO_CLOSE int published =
+        place_publish_lot(keeper->top, keeper->step.job_id, guard_lot_mib(&watch.guard));
     if (ready || again)
         watch_until_end(&watch);
     unlink(own_file);

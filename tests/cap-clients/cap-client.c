@@ -7,6 +7,11 @@
  *     forget           leave it taken, so that `free` means the one before
  *     device N         use device N; other steps use device 0
  *     release, reset   end the primary context
+ *     green            make a green context, with no other, and use it; print "ok" or "refused"
+ *     end-green        destroy it
+ *     route ROUTE      take the later steps by another route
+ *     init             start the driver, and make no context
+ *     fork FILE        leave a child behind until the file exists
  *     info             print "FREE/TOTAL" in MiB
  *     race N MIB       N threads take pieces until they are refused; print how many they got
  *     churn N          take and give back pieces of changing size, N times
@@ -37,6 +42,7 @@ struct client {
     struct route route;
     CUdevice device;
     CUcontext context;
+    CUgreenCtx green;
     struct held held[MOST_HELD];
     size_t held_count;
     size_t piece_bytes;
@@ -157,9 +163,47 @@ static void gpu_step(struct client *client, const char *step, char ***words)
     }
 }
 
+static void await_file(const char *path)
+{
+    while (access(path, F_OK) != 0)
+        usleep(5000);
+}
+
+static void leave_child(const char *until)
+{
+    if (fork() != 0)
+        return;
+    close(STDOUT_FILENO);
+    await_file(until);
+    _exit(0);
+}
+
+static void use_green_context(struct client *client)
+{
+    const struct route *route = &client->route;
+    MUST(VIA(cuInit, 0));
+    puts(was_granted(green_context_create(route, client->device, &client->green)) ? "ok"
+                                                                                  : "refused");
+    MUST(cuCtxGetCurrent(&client->context));
+}
+
 static void take_step(struct client *client, const char *step, char ***words)
 {
-    if (IS("device")) {
+    const struct route *route = &client->route;
+    if (IS("init")) {
+        MUST(VIA(cuInit, 0));
+    } else if (IS("route")) {
+        if (!route_parse(next_word(words), &client->route))
+            misuse(step);
+    } else if (IS("fork")) {
+        leave_child(next_word(words));
+    } else if (IS("green")) {
+        use_green_context(client);
+    } else if (IS("end-green")) {
+        MUST(cuCtxSetCurrent(NULL));
+        MUST(OF_CUDA_12_4(cuGreenCtxDestroy, client->green));
+        client->context = NULL;
+    } else if (IS("device")) {
         client->device = (CUdevice)next_number(words);
         client->context = NULL;
     } else if (IS("peek")) {
@@ -174,8 +218,7 @@ static void take_step(struct client *client, const char *step, char ***words)
     } else if (IS("touch")) {
         close(creat(next_word(words), 0644));
     } else if (IS("until")) {
-        for (const char *path = next_word(words); access(path, F_OK) != 0;)
-            usleep(5000);
+        await_file(next_word(words));
     } else if (IS("exec") && **words) {
         execvp(**words, *words);
         misuse(**words);

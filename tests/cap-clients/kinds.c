@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "driver/cuda_gl.h"
+
 #define MIB ((size_t)1 << 20)
 
 static CUmemLocation here(void)
@@ -55,10 +57,10 @@ static CUresult take_cached(const struct route *route, struct held *held)
 }
 
 static CUresult take_from_new_pool(const struct route *route, struct held *held,
-                                   CUmemLocation location)
+                                   CUmemAllocationType type, CUmemLocation location)
 {
     CUmemoryPool pool;
-    CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
+    CUmemPoolProps properties = {type, .location = location};
     MUST(VIA(cuMemPoolCreate, &pool, &properties));
     held->object = pool;
     return IN_STREAM(cuMemAllocFromPoolAsync, &held->address, held->bytes, pool, NULL);
@@ -66,12 +68,52 @@ static CUresult take_from_new_pool(const struct route *route, struct held *held,
 
 static CUresult take_pooled(const struct route *route, struct held *held)
 {
-    return take_from_new_pool(route, held, here());
+    return take_from_new_pool(route, held, CU_MEM_ALLOCATION_TYPE_PINNED, here());
 }
 
 static CUresult take_host_pooled(const struct route *route, struct held *held)
 {
-    return take_from_new_pool(route, held, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA});
+    return take_from_new_pool(route, held, CU_MEM_ALLOCATION_TYPE_PINNED,
+                              (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA});
+}
+
+static CUresult take_managed_pooled(const struct route *route, struct held *held)
+{
+    return take_from_new_pool(route, held, CU_MEM_ALLOCATION_TYPE_MANAGED, here());
+}
+
+/* The host is only where this memory prefers to be. */
+static CUresult take_managed_host(const struct route *route, struct held *held)
+{
+    return take_from_new_pool(route, held, CU_MEM_ALLOCATION_TYPE_MANAGED,
+                              (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST});
+}
+
+static CUresult take_managed_default(const struct route *route, struct held *held)
+{
+    CUmemoryPool pool;
+    MUST(OF_CUDA_13(cuMemGetDefaultMemPool, &pool, &(CUmemLocation){CU_MEM_LOCATION_TYPE_NONE},
+                    CU_MEM_ALLOCATION_TYPE_MANAGED));
+    return IN_STREAM(cuMemAllocFromPoolAsync, &held->address, held->bytes, pool, NULL);
+}
+
+/* From the device's current pool of managed memory, told to keep what is freed. */
+static CUresult take_managed_cached(const struct route *route, struct held *held)
+{
+    CUmemoryPool pool;
+    CUmemLocation location = here();
+    MUST(OF_CUDA_13(cuMemGetMemPool, &pool, &location, CU_MEM_ALLOCATION_TYPE_MANAGED));
+    MUST(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){UINT64_MAX}));
+    return IN_STREAM(cuMemAllocFromPoolAsync, &held->address, held->bytes, pool, NULL);
+}
+
+/* From a new pool that is made the device's current one. */
+static CUresult take_current(const struct route *route, struct held *held)
+{
+    CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = here()};
+    MUST(VIA(cuMemPoolCreate, (CUmemoryPool *)&held->object, &properties));
+    MUST(OF_CUDA_13(cuMemSetMemPool, &properties.location, properties.allocType, held->object));
+    return take_async(route, held);
 }
 
 static void free_pooled(const struct route *route, const struct held *held)
@@ -227,6 +269,58 @@ static CUresult take_context_v4(const struct route *route, struct held *held)
     return AS_OF(12050, cuCtxCreate_v4, (CUcontext *)&held->object, NULL, 0, here().id);
 }
 
+static CUresult take_context_gl(const struct route *route, struct held *held)
+{
+    return AS_OF(3020, cuGLCtxCreate_v2, (CUcontext *)&held->object, 0, here().id);
+}
+
+/* As many MiB as it is given, for the stacks of all the threads that the device can run. */
+static CUresult take_stack(const struct route *route, struct held *held)
+{
+    int units, threads;
+    size_t before;
+    MUST(cuDeviceGetAttribute(&units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, here().id));
+    MUST(cuDeviceGetAttribute(&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+                              here().id));
+    MUST(cuCtxGetLimit(&before, CU_LIMIT_STACK_SIZE));
+    held->handle = before;
+    return VIA(cuCtxSetLimit, CU_LIMIT_STACK_SIZE,
+               before + held->bytes / (size_t)units / (size_t)threads);
+}
+
+static void free_stack(const struct route *route, const struct held *held)
+{
+    MUST(VIA(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, held->handle));
+}
+
+static CUresult take_heap(const struct route *route, struct held *held)
+{
+    size_t before;
+    MUST(cuCtxGetLimit(&before, CU_LIMIT_MALLOC_HEAP_SIZE));
+    held->handle = before;
+    return VIA(cuCtxSetLimit, CU_LIMIT_MALLOC_HEAP_SIZE, held->bytes);
+}
+
+static void free_heap(const struct route *route, const struct held *held)
+{
+    MUST(VIA(cuCtxSetLimit, CU_LIMIT_MALLOC_HEAP_SIZE, held->handle));
+}
+
+CUresult green_context_create(const struct route *route, CUdevice device, CUgreenCtx *green)
+{
+    uint64_t resource[64] = {0}; /* larger than any version of CUdevResource */
+    CUdevResourceDesc description;
+    MUST(OF_CUDA_12_4(cuDeviceGetDevResource, device, (void *)resource, CU_DEV_RESOURCE_TYPE_SM));
+    MUST(OF_CUDA_12_4(cuDevResourceGenerateDesc, &description, (void *)resource, 1));
+    CUresult result =
+        OF_CUDA_12_4(cuGreenCtxCreate, green, description, device, CU_GREEN_CTX_DEFAULT_STREAM);
+    if (result != CUDA_SUCCESS)
+        return result;
+    CUcontext context;
+    MUST(OF_CUDA_12_4(cuCtxFromGreenCtx, &context, *green));
+    return cuCtxSetCurrent(context);
+}
+
 static void free_context(const struct route *route, const struct held *held)
 {
     MUST(VIA(cuCtxDestroy_v2, held->object));
@@ -248,6 +342,13 @@ const struct kind *kind_named(const char *name)
         {"cached", take_cached, free_async},
         {"pooled", take_pooled, free_pooled},
         {"host-pooled", take_host_pooled, free_pooled},
+        {"current", take_current, free_pooled},
+        {"managed-pooled", take_managed_pooled, free_pooled},
+        {"managed-host", take_managed_host, free_pooled},
+        {"managed-default", take_managed_default, free_async},
+        {"managed-cached", take_managed_cached, free_async},
+        {"stack", take_stack, free_stack},
+        {"heap", take_heap, free_heap},
         {"virtual", take_virtual, free_virtual},
         {"host-virtual", take_host_virtual, free_virtual},
         {"mapped", take_mapped, free_mapped},
@@ -259,6 +360,7 @@ const struct kind *kind_named(const char *name)
         {"captured", take_captured, free_graph},
         {"context", take_context, free_context},
         {"context-detached", take_context, detach_context},
+        {"context-gl", take_context_gl, free_context},
         {"context-v3", take_context_v3, free_context},
         {"context-v4", take_context_v4, free_context},
     };

@@ -19,3 +19,6 @@ struct kind {
 
 /* NULL if there is none of that name. */
 const struct kind *kind_named(const char *name);
+
+/* Makes a green context with all the device's multiprocessors, and makes it current. */
+CUresult green_context_create(const struct route *route, CUdevice device, CUgreenCtx *green);

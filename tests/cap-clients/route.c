@@ -47,8 +47,10 @@ static void *by_address(const struct route *route, void *driver, const char *nam
 
 void *route_find(const struct route *route, const char *name, void *linked, int version)
 {
-    if (route->kind == ROUTE_LINKED)
+    if (route->kind == ROUTE_LINKED) {
+        must_succeed(name, linked ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND);
         return linked;
+    }
     void *driver = dlopen(CUDA_LIBRARY, RTLD_NOW), *function;
     if (route->kind == ROUTE_ADDRESS || route->kind == ROUTE_ADDRESS_V2) {
         function = by_address(route, driver, name, version);

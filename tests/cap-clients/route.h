@@ -22,10 +22,22 @@ struct route {
 bool route_parse(const char *word, struct route *route);
 void *route_find(const struct route *route, const char *name, void *linked, int version);
 
+/* Weak, so that the clients still start with a driver that lacks them. */
+#pragma weak cuDeviceGetDevResource
+#pragma weak cuDevResourceGenerateDesc
+#pragma weak cuGreenCtxCreate
+#pragma weak cuGreenCtxDestroy
+#pragma weak cuCtxFromGreenCtx
+#pragma weak cuMemGetDefaultMemPool
+#pragma weak cuMemGetMemPool
+#pragma weak cuMemSetMemPool
+
 /* These call a function by way of `route`, as CUDA `version` would. */
 #define AS_OF(version, name, ...) \
     ((__typeof__(name) *)route_find(route, #name, (void *)(name), version))(__VA_ARGS__)
 #define VIA(name, ...) AS_OF(12000, name, __VA_ARGS__)
+#define OF_CUDA_12_4(name, ...) AS_OF(12040, name, __VA_ARGS__)
+#define OF_CUDA_13(name, ...) AS_OF(13000, name, __VA_ARGS__)
 #define IN_STREAM(name, ...) \
     (route->per_thread ? VIA(name##_ptsz, __VA_ARGS__) : VIA(name, __VA_ARGS__))
 

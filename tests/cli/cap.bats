@@ -39,7 +39,8 @@ stops_at_the_lot() {
 }
 
 EVERY_KIND=(plain plain-freed-async pitched managed async cached pooled virtual mapped retained
-    array volume mipmap graph captured)
+    array volume mipmap graph captured current managed-pooled managed-host managed-default
+    managed-cached stack)
 
 @test "a lot of 2G has room for a context and 1800 MiB, but not 1900" {
     in_lot gpu-client alloc 1800 check
@@ -122,6 +123,41 @@ EVERY_KIND=(plain plain-freed-async pitched managed async cached pooled virtual 
     prints "ok refused" in_lot cap-client dlsym plain 1000 device 0 release plain 1000
 }
 
+@test "an OpenGL context counts like any other" {
+    prints "ok 1648/2048 ok refused" in_lot cap-client dlsym context-gl 0 info plain 1500 context-gl 0
+}
+
+@test "a green context counts as the primary context that it starts, and not as a second one" {
+    for route in linked dlsym address-v2; do
+        prints "ok 1844/2048 ok refused" in_lot cap-client "$route" green info plain 1844 plain 1
+    done
+    prints "refused" gpulot run --gpu-mem 150M -- cap-client linked green
+    prints "ok refused" in_lot cap-client linked plain 1846 green
+    touch "$GPULOT_SIM_FAULTS/no-process-memory"
+    prints "ok ok" in_lot cap-client linked green plain 1800
+}
+
+@test "memory from a green context lasts as long as the primary context does" {
+    prints "ok ok ok" in_lot cap-client linked green managed 1000 end-green plain 1848
+    prints "1848/2048 ok ok refused ok" in_lot cap-client linked info green managed 1000 end-green plain 900 plain 848
+}
+
+@test "a heap that the lot cannot hold is refused" {
+    prints "refused ok" in_lot cap-client linked heap 1900 heap 1800
+}
+
+@test "a pool of managed memory counts what it keeps, and nothing that it has given back" {
+    prints "ok 824/2048 ok 824/2048" in_lot cap-client linked managed-cached 1024 free info managed-cached 512 info
+    prints "ok ok" in_lot bash -c '
+        cap-client linked managed-default 1500 free touch freed until finish &
+        gpu-client until freed try 1648'
+}
+
+@test "a pool of managed memory that prefers no GPU counts on each GPU that uses it" {
+    prints "ok ok refused refused" gpulot run --gpus 2 --gpu-mem 2G -- \
+        cap-client linked managed-default 1500 device 1 managed-default 1500 plain 400 device 0 plain 400
+}
+
 @test "virtual and pooled memory outlive their context" {
     prints "ok ok refused" in_lot cap-client linked virtual 800 async 800 reset plain 800
 }
@@ -181,15 +217,6 @@ EVERY_KIND=(plain plain-freed-async pitched managed async cached pooled virtual 
 
 @test "many small allocations leave nothing behind in the count" {
     prints "1848/2048" in_lot cap-client linked churn 20000 info
-}
-
-@test "a killed process stops counting, even if its forked child lives on" {
-    prints "ok" in_lot bash -c '
-        gpu-client alloc 1800 fork touch held hold >/dev/null &
-        gpu-client until held
-        kill -KILL $!
-        wait $! 2>/dev/null
-        gpu-client try 1800'
 }
 
 @test "processes killed in the middle of their calls leave the count right" {
@@ -330,14 +357,14 @@ WITHOUT_LIBRARY=(env -u LD_PRELOAD -u GPULOT_LOT GPULOT_NO_PRELOAD=1)
     prints "refused ok" gpulot logs 1
 }
 
-@test "the watchdog ends a queued job that cleared its environment, and spares the others" {
+@test "the watchdog ends a queued job that runs without the library, and spares the others" {
     gpu-client alloc 500 touch foreign until finish say survived >foreign.out 3>&- &
     foreign=$!
     eventually test -e foreign
     export CUDA_VISIBLE_DEVICES=0
     gpulot submit --gpu-mem 2G -- gpu-client alloc 1800 touch neighbour until finish check
     eventually test -e neighbour
-    gpulot submit --gpu-mem 2G -- env -i LD_LIBRARY_PATH="$LD_LIBRARY_PATH" \
+    gpulot submit --gpu-mem 2G -- env -i GPULOT_NO_PRELOAD=1 LD_LIBRARY_PATH="$LD_LIBRARY_PATH" \
         "$BUILD/tests/bin/gpu-client" alloc 2872 hold
     run -1 gpulot wait 2
     same "$(of 2 .state) $(of 2 .peak_mib) $(of 2 .gpus)" "over-memory 3072 $(of 1 .gpus)"

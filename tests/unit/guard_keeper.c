@@ -140,6 +140,27 @@ SCENE_TEST(a_dead_process_stops_counting)
     assert_int_equal(guard_used_mib(&scene->guard, 0), 0);
 }
 
+SCENE_TEST(an_orphan_counts_for_no_more_than_the_card_has_under_no_living_process)
+{
+    struct count *count = scene->guard.count;
+    scene->holding->plain = 1000 * COUNT_MIB;
+    tick(scene, 1200, 0);
+    count->inherited_fd = count_open_descriptor(scene->guard.path);
+    count_lock_for_children(count, 0);
+    end_child(scene);
+    static const int64_t ownerless[] = {-1, 5000, 700, 0}, expected[] = {1200, 1200, 700, 0};
+    for (size_t i = 0; i < COUNT(ownerless); i++) {
+        scene->now_us = larger(scene->now_us, monotonic_us()) + TICK_US;
+        struct guard_usage usage = {.taken_us = scene->now_us, .ownerless_mib = &ownerless[i]};
+        assert_false(guard_check(&scene->guard, &usage, &scene->used_mib));
+        assert_int_equal(guard_used_mib(&scene->guard, 0), expected[i]);
+    }
+    assert_false(count_lock(count, 0));
+    close(count->inherited_fd);
+    count_sweep(count, COUNT_KEEPER);
+    assert_false(guard_has_orphans(&scene->guard));
+}
+
 SCENE_TEST(late_overhead_is_forgiven_up_to_a_point)
 {
     scene->holding->plain = 1800 * COUNT_MIB;
@@ -235,6 +256,7 @@ int main(void)
         IN_SCENE(a_measurement_that_crossed_an_allocation_is_not_believed),
         IN_SCENE(a_pool_that_shrank_is_not_taken_for_less_overhead),
         IN_SCENE(a_dead_process_stops_counting),
+        IN_SCENE(an_orphan_counts_for_no_more_than_the_card_has_under_no_living_process),
         IN_SCENE(late_overhead_is_forgiven_up_to_a_point),
         IN_SCENE(a_process_without_the_library_is_forgiven_nothing),
         IN_SCENE(one_measurement_never_ends_a_job),

@@ -1,0 +1,62 @@
+/* Green contexts. One is a part of its device's primary context, which the driver retains for it,
+ * and so may create or end, without a call that we see. We therefore hold the primary context
+ * ourselves around each call. What a green context takes besides is not documented, and is
+ * measured.
+ */
+#include "cap/contexts.h"
+#include "cap/lots.h"
+#include "cap/records.h"
+
+static uint64_t key_of(CUgreenCtx green)
+{
+    CUcontext context = NULL;
+    DRIVER(cuCtxFromGreenCtx, &context, green);
+    return (uintptr_t)context;
+}
+
+static CUresult admit(CUgreenCtx *green, CUdevice device)
+{
+    if (!budget_measure_and_verify(device)) {
+        DRIVER(cuGreenCtxDestroy, *green);
+        *green = NULL;
+        budget_note_change(device);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    struct record record = {key_of(*green), RECORD_GREEN_CONTEXT, device};
+    cap_lock();
+    records_add(record);
+    cap_unlock();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc description, CUdevice device,
+                          unsigned flags)
+{
+    HOOK(cuGreenCtxCreate);
+    if (!call.outermost || !budget_covers(device))
+        return next(green, description, device, flags);
+    CUresult result = context_retain_primary(device);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = next(green, description, device, flags);
+    if (result == CUDA_SUCCESS)
+        result = admit(green, device);
+    context_release_primary(device);
+    return result;
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx green)
+{
+    HOOK(cuGreenCtxDestroy);
+    uint64_t key = call.outermost ? key_of(green) : 0;
+    struct record record;
+    cap_lock();
+    bool counted = key && records_take(RECORD_GREEN_CONTEXT, key, &record);
+    cap_unlock();
+    if (!counted || context_retain_primary(record.device) != CUDA_SUCCESS)
+        return next(green);
+    CUresult result = next(green);
+    context_release_primary(record.device);
+    budget_note_change(record.device);
+    return result;
+}
