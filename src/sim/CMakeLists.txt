@@ -24,10 +24,17 @@ simulated_driver(cuda cu ${cuda_sources})
 file(GLOB nvml_sources CONFIGURE_DEPENDS nvml/*.c)
 simulated_driver(nvidia-ml nvml ${nvml_sources})
 
-# Each simulated machine copies this, so it is kept small: no sanitizer's runtime.
-add_executable(sim_mps mps/main.c mps/daemon.c ../util/error.c ../util/file.c ../util/memory.c
-  ../util/text.c)
-target_link_libraries(sim_mps PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(sim_mps PROPERTIES OUTPUT_NAME nvidia-cuda-mps-control
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${GPULOT_PRIVATE_DIR}/sim)
-install(TARGETS sim_mps RUNTIME DESTINATION ${GPULOT_PRIVATE_DIR}/sim)
+# simulated_program(TARGET NAME SOURCES...): one of the driver's programs. Each simulated machine
+# copies it, so it is kept small: no sanitizer's runtime.
+function(simulated_program target name)
+  add_executable(${target} ${ARGN} ../util/error.c ../util/file.c ../util/memory.c ../util/text.c)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${GPULOT_PRIVATE_DIR}/sim)
+  install(TARGETS ${target} RUNTIME DESTINATION ${GPULOT_PRIVATE_DIR}/sim)
+endfunction()
+
+file(GLOB mps_sources CONFIGURE_DEPENDS mps/*.c)
+simulated_program(sim_mps nvidia-cuda-mps-control ${mps_sources})
+file(GLOB smi_sources CONFIGURE_DEPENDS smi/*.c)
+simulated_program(sim_smi nvidia-smi ${smi_sources})

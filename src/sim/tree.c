@@ -172,6 +172,7 @@ static bool build(const struct machine_tree *tree, mode_t mode, struct error *er
     unlink(old_memory);
     return make_nodes(tree->path, &cards, err) && make_memory(tree->path, &cards, err) &&
            copy_private(tree->path, "bin", "nvidia-cuda-mps-control", err) &&
+           copy_private(tree->path, "bin", "nvidia-smi", err) &&
            copy_private(tree->path, "lib", "libcuda.so.1", err) &&
            copy_private(tree->path, "lib", "libnvidia-ml.so.1", err) &&
            write_description(tree->path, DESCRIPTION, &tree->description, err);

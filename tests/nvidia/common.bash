@@ -7,7 +7,8 @@ load ../cli/queue
 
 NVIDIA=${GPULOT_NVIDIA_CACHE:-/var/tmp/gpulot-nvidia}
 
-# For setup: a sandbox, with $PYTHON as the Python that has the real clients.
+# For setup: a sandbox, with $PYTHON as the Python that has the real packages, and $CLIENTS as the
+# directory of our programs for it.
 nvidia_sandbox() {
     if ((EUID == 0)); then
         echo "as root, NVIDIA's libraries make nodes in /dev: use tests/run nvidia" >&2
@@ -18,7 +19,7 @@ nvidia_sandbox() {
         return 1
     fi
     sandbox
-    export PYTHON=$NVIDIA/python/bin/python
+    export PYTHON=$NVIDIA/python/bin/python CLIENTS=$BATS_TEST_DIRNAME/clients
 }
 
 # real_driver VERSION: the rest of the test finds that driver's libraries and programs first.

@@ -156,6 +156,15 @@ nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *curren
     return lacks_feature(device, pending ? current : NULL);
 }
 
+nvmlReturn_t nvmlDeviceGetMemoryErrorCounter(nvmlDevice_t device, nvmlMemoryErrorType_t error,
+                                             nvmlEccCounterType_t counter,
+                                             nvmlMemoryLocation_t location,
+                                             unsigned long long *count)
+{
+    (void)error, (void)counter, (void)location;
+    return lacks_feature(device, count);
+}
+
 nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)
 {
     return lacks_feature(device, device);

@@ -45,7 +45,9 @@ nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long ty
 
 nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *data, unsigned int timeout_ms)
 {
-    nvmlReturn_t status = begin_call(set ? data : NULL);
+    nvmlReturn_t status = begin_call(data);
+    if (status == NVML_SUCCESS && !set)
+        return NVML_ERROR_INVALID_ARGUMENT;
     for (unsigned waited_ms = 0; status == NVML_SUCCESS; waited_ms++) {
         for (int i = 0; i < MOST_CARDS; i++) {
             struct listener *listener = &set->listeners[i];

@@ -60,8 +60,8 @@ static const union {
     [81] = {.function = give_bus_id},
     [108] = {.function = nvmlDeviceGetEnforcedPowerLimit},
     [213] = {.function = give_compute},
-    [214] = {.function = give_graphics},
-    [215] = {.function = give_mps_clients},
+    [214] = {.function = give_mps_clients},
+    [215] = {.function = give_graphics},
 };
 
 nvmlReturn_t nvmlInternalGetExportTable(const void **result, const unsigned char *id);

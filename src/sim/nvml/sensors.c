@@ -61,7 +61,8 @@ static nvmlReturn_t give_by_load(nvmlDevice_t device, unsigned idle, unsigned bu
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
                                       unsigned *celsius)
 {
-    return give_by_load(device, 30, 80, sensor == NVML_TEMPERATURE_GPU ? celsius : NULL);
+    return sensor == NVML_TEMPERATURE_GPU ? give_by_load(device, 30, 80, celsius)
+                                          : NVML_ERROR_INVALID_ARGUMENT;
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
@@ -89,12 +90,14 @@ nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned *percent)
 /* All of a card's clocks run at one rate. */
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz)
 {
-    return give_by_load(device, IDLE_MHZ, MOST_MHZ, type < NVML_CLOCK_COUNT ? mhz : NULL);
+    return type < NVML_CLOCK_COUNT ? give_by_load(device, IDLE_MHZ, MOST_MHZ, mhz)
+                                   : NVML_ERROR_INVALID_ARGUMENT;
 }
 
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz)
 {
-    return give_by_load(device, MOST_MHZ, MOST_MHZ, type < NVML_CLOCK_COUNT ? mhz : NULL);
+    return type < NVML_CLOCK_COUNT ? give_by_load(device, MOST_MHZ, MOST_MHZ, mhz)
+                                   : NVML_ERROR_INVALID_ARGUMENT;
 }
 
 nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, nvmlPstates_t *state)
