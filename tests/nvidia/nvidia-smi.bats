@@ -70,8 +70,8 @@ process() {
     machine --gpus 1x8G
     local bytes
     for bytes in 4096 1044480; do
-        in_background "$PYTHON" "$CLIENTS/allocate.py" --hold "holding-$bytes" "$bytes"
-        eventually test -e "holding-$bytes"
+        in_background "$PYTHON" "$CLIENTS/allocate.py" --until never "$bytes" >"holding-$bytes"
+        eventually test -s "holding-$bytes"
         every_report_is_the_same
     done
 }

@@ -35,6 +35,13 @@ KINDS = {
 }
 
 
+def preloaded_libraries():
+    """Those in LD_PRELOAD that are really in this process."""
+    paths = os.environ.get("LD_PRELOAD", "").replace(":", " ").split()
+    mapped = Path("/proc/self/maps").read_text()
+    return sorted(Path(path).name for path in paths if path in mapped)
+
+
 def size_in_bytes(text):
     return int(text[:-1]) * MIB if text.endswith("M") else int(text)
 
@@ -43,7 +50,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="+", type=size_in_bytes, help="such as 512M")
     parser.add_argument("--kind", choices=KINDS, default="plain")
-    parser.add_argument("--hold", type=Path, help="make this file; stay until it goes")
+    parser.add_argument("--until", type=Path, help="keep the memory until this exists")
     options = parser.parse_args()
 
     call(driver.cuInit, 0)
@@ -52,24 +59,17 @@ def main():
     results = [KINDS[options.kind](size)[0].name for size in options.sizes]
     free, total = call(driver.cuMemGetInfo)
     facts = {
+        "job": os.environ.get("SLURM_JOB_NAME"),
         "count": call(driver.cuDeviceGetCount),
         "uuid": f"GPU-{uuid.UUID(bytes=call(driver.cuDeviceGetUuid, device).bytes)}",
         "results": [name.removeprefix("CUDA_") for name in results],
         "free_mib": free // MIB,
         "total_mib": total // MIB,
-        "libraries": sorted(
-            {
-                os.path.basename(line)
-                for line in Path("/proc/self/maps").read_text().splitlines()
-                if ".so" in line
-            }
-        ),
+        "preloaded": preloaded_libraries(),
     }
     print(json.dumps(facts), flush=True)
-    if options.hold:
-        options.hold.touch()
-        while options.hold.exists():
-            time.sleep(0.05)
+    while options.until and not options.until.exists():
+        time.sleep(0.05)
 
 
 main()
