@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cap/driver.h"
+#include "cap/fork_locks.h"
 #include "cap/lots.h"
 #include "cap/visible.h"
 
@@ -68,6 +69,7 @@ CUresult cuInit(unsigned flags)
         return next(flags);
     for (int i = 0; i < lots->count; i++)
         lot_announce_cuda(&lots->items[i]);
+    fork_locks_open();
     cap_lock();
     if (threads_inside++ == 0)
         set_variable(&lots->items[0].count);

@@ -105,21 +105,13 @@ void lots_end_view(struct count_view *view)
         count_close(&view->count);
 }
 
-static bool is_our_file(const struct lot *lot, int fd)
-{
-    uint64_t identity;
-    return pread(fd, &identity, sizeof identity, offsetof(struct count_file, identity)) ==
-               (ssize_t)sizeof identity &&
-           identity == lot->count.file->identity;
-}
-
 /* The program may have closed our descriptor, and even opened something else under its number. */
 static bool keep_descriptor(struct lot *lot)
 {
-    if (is_our_file(lot, lot->count.fd))
+    if (count_is_descriptor(&lot->count, lot->count.fd))
         return true;
     int fd = count_open_descriptor(lot->path);
-    if (fd >= 0 && !is_our_file(lot, fd)) {
+    if (fd >= 0 && !count_is_descriptor(&lot->count, fd)) {
         close(fd);
         fd = -1;
     }

@@ -120,3 +120,11 @@ ORPHAN='
         cap-client linked info plain 1300 peek GPULOT_LOT touch lost until end &
         gpu-client until lost try 9000 sleep 0.2 try 9000 sleep 0.2 try 9000 sleep 0.2 alloc 348'
 }
+
+@test "a child that was forked before the first context keeps the memory too" {
+    machine --gpus 1x8G
+    run -0 gpulot run --gpu-mem 2G -- bash -c '
+        cap-client linked init fork end plain 1300
+        gpu-client try 400 try 300'
+    same "${lines[*]:0:3}" "ok refused ok"
+}
