@@ -1,11 +1,9 @@
-/* How much a pool will grow is the driver's affair. We reserve the least that it must, look again
- * afterwards, and take the allocation back if the pool grew past the lot all the same. */
+/* The pools that this process has, and the calls that make, find, trim and destroy them. */
 #include "cap/pools.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "cap/allocation.h"
 #include "cap/contexts.h"
 #include "cap/fork.h"
 
@@ -106,7 +104,7 @@ static struct pool_state look(struct pool *pool)
     return pool->state;
 }
 
-static struct pool_state look_at(CUmemoryPool handle, CUdevice device)
+struct pool_state pools_look_at(CUmemoryPool handle, CUdevice device)
 {
     ENTER();
     return look(find_or_add(handle, device));
@@ -114,7 +112,7 @@ static struct pool_state look_at(CUmemoryPool handle, CUdevice device)
 
 struct pool_state pools_look_at_graphs(CUdevice device)
 {
-    return look_at(NULL, device);
+    return pools_look_at(NULL, device);
 }
 
 void pools_look(CUdevice device)
@@ -148,23 +146,6 @@ void pools_trim(CUdevice device, bool spare_graphs)
         look(pool);
     }
 }
-
-bool stream_is_capturing(CUstream stream)
-{
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    DRIVER(cuStreamIsCapturing, stream, &status);
-    return status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-/* One stream-ordered allocation. */
-struct order {
-    struct pool *pool; /* NULL if it is not counted; the caller keeps it from being destroyed */
-    CUstream stream;
-    CUdevice device;
-    int64_t bytes;
-    int64_t reserved_before;
-    struct reservation reservation;
-};
 
 /* -1 unless it is one of the job's. */
 static CUdevice device_of_stream(CUstream stream)
@@ -215,109 +196,22 @@ static struct pool *follow_stream(struct pool *pool, CUstream stream)
     return device >= 0 ? pool : NULL;
 }
 
-static struct pool_state find_pool(struct order *order, const CUmemoryPool *handle)
+struct chosen_pool pools_choose(const CUmemoryPool *handle, CUstream stream)
 {
     ENTER();
-    order->pool = handle ? pool_of_handle(*handle) : pool_of_stream(order->stream);
-    if (order->pool && order->pool->follows_stream)
-        order->pool = follow_stream(order->pool, order->stream);
-    order->device = order->pool ? order->pool->device : -1;
-    return look(order->pool);
+    struct pool *pool = handle ? pool_of_handle(*handle) : pool_of_stream(stream);
+    if (pool && pool->follows_stream)
+        pool = follow_stream(pool, stream);
+    if (!pool)
+        return (struct chosen_pool){0};
+    return (struct chosen_pool){pool->handle, pool->device, pool->managed, look(pool)};
 }
 
-/* `handle` is NULL for the stream's own pool. False if the allocation must be refused. */
-static bool order_begin(struct order *order, const CUmemoryPool *handle)
+bool stream_is_capturing(CUstream stream)
 {
-    if (stream_is_capturing(order->stream))
-        return true;
-    struct pool_state state = find_pool(order, handle);
-    order->reserved_before = state.reserved;
-    int64_t growth = order->bytes - (state.reserved - state.used);
-    if (!order->pool || growth <= 0)
-        return true;
-    /* To make room for this, the pool may be trimmed of the very memory that we reckon on. */
-    if (state.reserved > state.used && !budget_has_room(order->device, growth)) {
-        pools_trim(order->device, false);
-        state = find_pool(order, handle);
-        order->reserved_before = state.reserved;
-        growth = order->bytes - (state.reserved - state.used);
-    }
-    return growth <= 0 || budget_reserve(order->device, growth, &order->reservation);
-}
-
-static void take_back(const struct order *order, CUdeviceptr address)
-{
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
-    DRIVER(cuMemFreeAsync, address, order->stream);
-    /* A pool gives nothing back until it has seen the free happen. */
-    DRIVER(cuStreamSynchronize, order->stream);
-    DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
-    pools_trim(order->device, false);
-}
-
-/* The allocation gets a record with no context, since it outlives the one that made it. */
-static CUresult end_managed_order(const struct order *order, CUresult result,
-                                  const CUdeviceptr *address)
-{
-    struct allocation allocation = {
-        .record = {0, RECORD_ADDRESS, order->device, order->bytes, .managed = true},
-        .reservation =
-            order->reservation.bytes ? order->reservation : budget_announce(order->device),
-        .counted = true,
-    };
-    pools_look_at_managed();
-    return allocation_end(&allocation, result, result == CUDA_SUCCESS ? *address : 0);
-}
-
-static CUresult order_end(const struct order *order, CUresult result, CUdeviceptr *address)
-{
-    if (!order->pool)
-        return result;
-    if (order->pool->managed)
-        return end_managed_order(order, result, address);
-    CUdevice device = order->device;
-    int64_t growth = look_at(order->pool->handle, device).reserved - order->reserved_before;
-    if (order->reservation.bytes)
-        budget_settle(&order->reservation, (struct figures){0});
-    budget_note_result(&order->reservation, result);
-    if (result != CUDA_SUCCESS || growth <= order->reservation.bytes || budget_verify(device))
-        return result;
-    take_back(order, *address);
-    *address = 0;
-    return CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-#define ALLOCATE(handle, in_stream, ...)                                              \
-    struct order order = {.stream = (in_stream), .bytes = bounded_product(bytes, 1)}; \
-    if (call.outermost && !order_begin(&order, handle))                               \
-        return CUDA_ERROR_OUT_OF_MEMORY;                                              \
-    return order_end(&order, next(__VA_ARGS__), address)
-
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream)
-{
-    HOOK(cuMemAllocAsync);
-    ALLOCATE(NULL, stream, address, bytes, stream);
-}
-
-CUresult cuMemAllocAsync_ptsz(CUdeviceptr *address, size_t bytes, CUstream stream)
-{
-    HOOK(cuMemAllocAsync_ptsz);
-    ALLOCATE(NULL, per_thread(stream), address, bytes, stream);
-}
-
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                 CUstream stream)
-{
-    HOOK(cuMemAllocFromPoolAsync);
-    ALLOCATE(&pool, stream, address, bytes, pool, stream);
-}
-
-CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                      CUstream stream)
-{
-    HOOK(cuMemAllocFromPoolAsync_ptsz);
-    ALLOCATE(&pool, per_thread(stream), address, bytes, pool, stream);
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    DRIVER(cuStreamIsCapturing, stream, &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 /* Starts counting a pool, unless its memory can never be on one of the job's devices. */

@@ -21,6 +21,19 @@ struct pool_state {
     uint64_t shrinkings; /* how often it was seen to shrink */
 };
 
+/* Brings the count up to date with one pool. */
+struct pool_state pools_look_at(CUmemoryPool handle, CUdevice device);
+
+struct chosen_pool {
+    CUmemoryPool handle; /* NULL if allocations from it do not count */
+    CUdevice device;     /* on which they count */
+    bool managed;
+    struct pool_state state;
+};
+
+/* The pool that an allocation in `stream` comes from: `*handle`, or with NULL the stream's own. */
+struct chosen_pool pools_choose(const CUmemoryPool *handle, CUstream stream);
+
 /* Brings the count up to date with the device's memory for graphs. */
 struct pool_state pools_look_at_graphs(CUdevice device);
 

@@ -37,9 +37,7 @@ static json_t *json_of_sizing(const struct sizing *sizing)
 
 static json_t *json_of_culprit(const struct culprit *culprit)
 {
-    const char *kind = culprit->kind == CULPRIT_PROCESS     ? "process"
-                       : culprit->kind == CULPRIT_SLURM_JOB ? "slurm-job"
-                                                            : "job";
+    const char *kind = culprit->kind == CULPRIT_PROCESS ? "process" : "job";
     AUTO_FREE char *user = name_of_user((uid_t)culprit->uid);
     return json_pack("{s:s, s:o, s:I, s:I, s:o, s:I, s:o}", "kind", kind, "id",
                      integer_if(culprit->job_id, culprit->job_id), "pid", (json_int_t)culprit->pid,

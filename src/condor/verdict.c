@@ -20,7 +20,8 @@ struct verdict verdict_on(const struct outcome *outcome, int64_t gpu_mem_mib,
                                             outcome->peak_mib, gpu_mem_mib)};
     if (outcome->reason)
         return verdict_of_fault(outcome->reason);
-    if (!outcome->hit_lot || !gpu_mem_mib)
+    /* A job that another has crowded out has been told so, and a larger request would not help. */
+    if (!outcome->hit_lot || !gpu_mem_mib || outcome->card_full.culprits[0].kind)
         return (struct verdict){NO_HOLD};
     /* Frameworks try an allocation, free their caches and carry on, so a refusal alone is no
      * failure. Nor is being evicted afterwards. */

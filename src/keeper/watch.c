@@ -79,12 +79,8 @@ static void measure_ownerless(const struct keeper *keeper, int64_t *mib)
     const struct sample *sample = keeper->sample;
     const struct lot *lot = &keeper->launch->lot;
     bool has_orphans = guard_has_orphans(&keeper->guard);
-    for (size_t i = 0; i < lot->gpus.count; i++) {
-        mib[i] = UNKNOWN_MIB;
-        for (size_t card = 0; has_orphans && card < sample->gpu_count; card++)
-            if (text_equal(sample->gpus[card].uuid, lot->gpus.items[i].uuid))
-                mib[i] = survey_ownerless_mib(sample, card);
-    }
+    for (size_t i = 0; i < lot->gpus.count; i++)
+        mib[i] = has_orphans ? survey_ownerless_mib(sample, lot->gpus.items[i].uuid) : UNKNOWN_MIB;
 }
 
 /* Planners cannot tell from NVML whose managed memory is, nor what a dead process has left. */

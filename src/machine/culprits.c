@@ -23,6 +23,7 @@ struct search {
     size_t card;
     bool *is_claimed;     /* for each process of the sample */
     int64_t unplaced_mib; /* the most that a keeper reports beyond the processes found under it */
+    int64_t unseen_mib;   /* in use under no claim and no process that we can see */
     struct suspects suspects;
 };
 
@@ -43,14 +44,23 @@ static int by_blame(const void *a, const void *b)
     return order ? order : three_way(excess_mib(&y->culprit), excess_mib(&x->culprit));
 }
 
-void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, struct card_full *full)
+static bool outweighs(const struct suspect *suspect, int64_t unseen_mib)
 {
+    return suspect->culprit.kind != CULPRIT_PROCESS ||
+           (suspect->is_newcomer && suspect->culprit.used_mib > unseen_mib);
+}
+
+void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, int64_t unseen_mib,
+                     struct card_full *full)
+{
+    bool is_in_doubt = unseen_mib > HARMLESS_MIB && unseen_mib >= shortfall_mib;
     if (suspects->count)
         qsort(suspects->items, suspects->count, sizeof *suspects->items, by_blame);
     struct culprit chosen[MOST_CULPRITS] = {0};
     size_t count = 0;
     FOR_EACH(suspect, suspects) {
-        if (shortfall_mib <= 0 || excess_mib(&suspect->culprit) <= HARMLESS_MIB)
+        if (shortfall_mib <= 0 || excess_mib(&suspect->culprit) <= HARMLESS_MIB ||
+            (is_in_doubt && !outweighs(suspect, unseen_mib)))
             continue;
         shortfall_mib -= excess_mib(&suspect->culprit);
         if (count < MOST_CULPRITS)
@@ -103,7 +113,8 @@ static bool add_claims(struct search *search)
     if (!ledger_read(&ledger, &claims, &ignored))
         return false;
     AUTO_FREE int64_t *used = allocate(claims.count + 1, sizeof *used);
-    survey_attribute_memory(search->sample, search->card, &ledger, &claims, used);
+    search->unseen_mib =
+        survey_attribute_memory(search->sample, search->card, &ledger, &claims, used);
     for (size_t i = 0; i < claims.count; i++)
         add_claim(search, &ledger, &claims.items[i], used[i]);
     return true;
@@ -151,8 +162,8 @@ static void add_unclaimed(struct search *search, const struct gpu_process *proce
     AUTO_FREE char *path = text_format("/proc/%d", process->pid);
     struct process found;
     struct stat status;
-    if (!process->visible || process->mib <= search->unplaced_mib ||
-        !process_read(process->pid, &found) || stat(path, &status) < 0)
+    if (process->mib <= search->unplaced_mib || !process_read(process->pid, &found) ||
+        stat(path, &status) < 0)
         return;
     struct culprit culprit = {CULPRIT_PROCESS, 0, process->pid, status.st_uid, process->mib};
     int64_t job_id = slurm_job_of(process);
@@ -164,17 +175,26 @@ static void add_unclaimed(struct search *search, const struct gpu_process *proce
 }
 
 static void name_culprits(const struct failed_allocation *failed, const struct sample *sample,
-                          size_t card, int64_t shortfall_mib, struct card_full *full)
+                          size_t card, int64_t free_mib, struct card_full *full)
 {
     AUTO_FREE bool *is_claimed = allocate(sample->processes.count + 1, sizeof *is_claimed);
     struct search search = {failed, sample, card, is_claimed};
     if (!add_claims(&search))
         return;
-    FOR_EACH(process, &sample->processes)
-        if (process->gpu == (int64_t)card && !is_claimed[process - sample->processes.items] &&
-            !processes_contain(&failed->own, process->pid))
+    FOR_EACH(process, &sample->processes) {
+        if (process->gpu != (int64_t)card || !process->visible ||
+            is_claimed[process - sample->processes.items])
+            continue;
+        search.unseen_mib -= larger(process->mib, 0);
+        if (!processes_contain(&failed->own, process->pid))
             add_unclaimed(&search, process);
-    culprits_choose(&search.suspects, shortfall_mib, full);
+    }
+    /* Whoever filled the card may have gone again before the sample. So may the job itself. */
+    const struct gpu *gpu = &sample->gpus[card];
+    int64_t freed_mib = gpu_usable_mib(gpu, NO_HOST_MEMORY) - gpu->used_mib - free_mib -
+                        (failed->own.count ? 0 : failed->held_mib);
+    culprits_choose(&search.suspects, larger(failed->asked_mib - free_mib, 1),
+                    larger(search.unseen_mib, 0) + larger(freed_mib, 0), full);
     free(search.suspects.items);
 }
 
@@ -207,12 +227,10 @@ bool culprits_await_sample(const struct failed_allocation *failed, const struct 
 bool culprits_find(const struct failed_allocation *failed, const struct sample *sample,
                    struct card_full *full)
 {
-    size_t card = 0;
-    while (card < sample->gpu_count && !text_equal(sample->gpus[card].uuid, failed->uuid))
-        card++;
-    if (card == sample->gpu_count)
+    const struct gpu *gpu = survey_find_gpu(sample, failed->uuid);
+    if (!gpu)
         return false;
-    const struct gpu *gpu = &sample->gpus[card];
+    size_t card = (size_t)(gpu - sample->gpus);
     bool is_fresh = sample->taken_us >= failed->at_us && !gpu->lost;
     int64_t free_mib = failed->free_mib;
     if (free_mib == UNKNOWN_MIB && is_fresh && !gpu->unified)
@@ -225,6 +243,6 @@ bool culprits_find(const struct failed_allocation *failed, const struct sample *
         return false;
     *full = (struct card_full){.needed_mib = held + failed->asked_mib, .gpu = (int64_t)card};
     if (is_fresh)
-        name_culprits(failed, sample, card, larger(failed->asked_mib - free_mib, 1), full);
+        name_culprits(failed, sample, card, free_mib, full);
     return true;
 }

@@ -41,5 +41,8 @@ struct suspects {
 };
 
 /* Names as few suspects as account for `shortfall_mib`: jobs that are past their lots, then
- * newcomers, and last the processes that were there when the job was placed. Sorts `suspects`. */
-void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, struct card_full *full);
+ * newcomers, and last the processes that were there when the job was placed. `unseen_mib` was in
+ * use by nobody that we can see; if it could be the cause, only a larger newcomer is blamed among
+ * the processes. Sorts `suspects`. */
+void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, int64_t unseen_mib,
+                     struct card_full *full);

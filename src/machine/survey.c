@@ -50,14 +50,23 @@ static bool has_exited(const struct gpu_process *process)
     return process->visible && stat(path, &status) < 0;
 }
 
-int64_t survey_ownerless_mib(const struct sample *sample, size_t card)
+const struct gpu *survey_find_gpu(const struct sample *sample, const char *uuid)
 {
-    const struct gpu *gpu = &sample->gpus[card];
-    if (gpu->unified || gpu->lost)
+    for (size_t i = 0; i < sample->gpu_count; i++)
+        if (text_equal(sample->gpus[i].uuid, uuid))
+            return &sample->gpus[i];
+    return NULL;
+}
+
+int64_t survey_ownerless_mib(const struct sample *sample, const char *uuid)
+{
+    const struct gpu *gpu = survey_find_gpu(sample, uuid);
+    if (!gpu || gpu->unified || gpu->lost)
         return UNKNOWN_MIB;
     int64_t mib = gpu->used_mib;
     FOR_EACH(process, &sample->processes)
-        if (process->gpu == (int64_t)card && process->visible && !process_is_exiting(process->pid))
+        if (process->gpu == gpu - sample->gpus && process->visible &&
+            !process_is_exiting(process->pid))
             mib -= larger(process->mib, 0);
     return larger(mib, 0);
 }

@@ -168,15 +168,6 @@ static void explain_denial(struct watch *watch, const struct processes *stepds,
     processes_free(&failed.own);
 }
 
-static int64_t ownerless_mib(const struct watch *watch)
-{
-    const struct sample *sample = &watch->lookout.sample;
-    for (size_t card = 0; guard_has_orphans(&watch->guard) && card < sample->gpu_count; card++)
-        if (text_equal(sample->gpus[card].uuid, watch->uuid))
-            return survey_ownerless_mib(sample, card);
-    return UNKNOWN_MIB;
-}
-
 /* `last` is for a task that has ended, and will not be there to be told after a later tick. */
 static void tick(struct watch *watch, bool last)
 {
@@ -191,7 +182,8 @@ static void tick(struct watch *watch, bool last)
                            : 0);
     const struct sample *sample = &watch->lookout.sample;
     int64_t age_us = monotonic_us() - larger(sample->taken_us, watch->began_us);
-    int64_t ownerless = ownerless_mib(watch);
+    int64_t ownerless =
+        guard_has_orphans(&watch->guard) ? survey_ownerless_mib(sample, watch->uuid) : UNKNOWN_MIB;
     struct guard_usage usage = {.taken_us = sample->taken_us,
                                 .ownerless_mib = &ownerless,
                                 .unattributed = age_us > BLIND_MS * INT64_C(1000)};
@@ -327,10 +319,11 @@ void watch_step(struct step_keeper *keeper, const char *place, bool again)
         error_context(&err, "ended, since its GPU memory can no longer be watched");
         end_job(&watch, &(struct guard_usage){0}, err.message);
     }
-    AUTO_CLOSE int published =
+    int published =
         place_publish_lot(keeper->top, keeper->step.job_id, guard_lot_mib(&watch.guard));
     if (ready || again)
         watch_until_end(&watch);
+    fd_close(&published);
     unlink(own_file);
     guard_close(&watch.guard);
     lookout_free(&watch.lookout);

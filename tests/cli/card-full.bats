@@ -97,19 +97,35 @@ overrun() {
 
 @test "nobody is named where NVML does not show who has the memory" {
     machine --gpus 1x8G
-    stranger innocent alloc 100
+    stranger innocent alloc 2800
     for way in managed alloc; do
         rm -f ready go hog.ready
         id=$(gpulot submit "${VICTIM[@]}" alloc 3000)
         eventually test -e ready
         [[ $way == managed ]] || touch "$GPULOT_SIM_FAULTS/host-pids"
-        stranger hog "$way" 6000
+        stranger hog "$way" 3000
         touch go
         run -1 gpulot wait
         contains "$output" "GPU 0 was full, and gpulot could not see who had the memory"
         same "$(of "$id" .card_full.culprits)" "[]"
         kill_now "$(<hog)"
     done
+}
+
+@test "nobody is named in place of a culprit that has gone before the card is measured" {
+    machine --gpus 1x8G
+    stranger innocent alloc 2800
+    gpulot submit "${VICTIM[@]}" try 3000 touch refused until end
+    eventually test -e ready
+    keeper=$(of 1 .keeper_pid)
+    stranger hog alloc 3000
+    kill -STOP "$keeper"
+    touch go
+    eventually test -e refused
+    kill_now "$(<hog)"
+    kill -CONT "$keeper"
+    eventually grep -q "was full" "$(of 1 .stdout)"
+    lacks "$(gpulot logs 1)" "(pid $(<innocent))"
 }
 
 @test "a job that asks for more than its lot or its card has blames nobody" {

@@ -67,8 +67,7 @@ stranger() {
 ORPHAN='
     cap-client linked info plain 1300 fork child-ends touch held until end >/dev/null &
     gpu-client until held
-    kill -KILL $!
-    wait $! 2>/dev/null'
+    { kill -KILL $!; wait $!; } 2>/dev/null'
 
 @test "a dead process's memory counts until its forked child has gone" {
     machine --gpus 1x8G

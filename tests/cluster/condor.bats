@@ -116,6 +116,17 @@ $(card 0)"
     same "$(attribute killed ExitBySignal ExitSignal)" "true 10"
 }
 
+@test "a job that a stranger crowds out is told by whom, and is not held for its request" {
+    job victim 'exec gpu-client try 5000 touch victim.up until go alloc 1500' 'request_gpumemory = 2000'
+    eventually test -e victim.up
+    as bob env "CUDA_VISIBLE_DEVICES=$(card 0)" gpu-client pid alloc 7000 touch go until end >stranger &
+    finished victim
+    touch end
+    wait $!
+    contains "$(cat victim.0.err)" "not the job's fault: a process of bob outside gpulot (pid $(<stranger)) had 7.03 GiB"
+    same "$(attribute victim ExitCode)" 1
+}
+
 @test "a job that fails over its request is held with the reason, and runs once that is raised" {
     job greedy "gpu-client alloc 3000 && $(until_known 3200)" 'request_gpumemory = 2000'
     held greedy

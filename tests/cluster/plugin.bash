@@ -22,7 +22,7 @@ plugin_prepare() {
     export PREFIX=$CLUSTER/prefix
     mkdir -p "$PREFIX/bin"
     cp -R "$build/lib" "$PREFIX"
-    cp "$build/gpulot" "$build"/tests/bin/{gpu-client,nvml-list} "$PREFIX/bin"
+    cp "$build/gpulot" "$build"/tests/bin/{gpu-client,cap-client,nvml-list} "$PREFIX/bin"
     # Otherwise it may say that it waits, in the middle of a job's output.
     printf '#!/bin/sh\nexec %s --quiet "$@"\n' "$(command -v srun)" >"$PREFIX/bin/srun"
     chmod 755 "$PREFIX/bin/srun"

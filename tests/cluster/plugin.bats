@@ -79,7 +79,25 @@ END
     same "$(state_of "$neighbour")" COMPLETED
 }
 
-@test "so is a process that has left its parent" {
+@test "a share that the driver refuses is told which job overran, and not of one within its share" {
+    local culprit
+    sbatch -w n1 --gres=shard:2 --wrap='gpu-client alloc 1800 touch innocent until end'
+    eventually test -e innocent
+    culprit=$(sbatch --parsable -w n1 --gres=shard:2 --wrap='echo $$ >culprit
+        exec cap-client linked info route around plain 2800 touch over until end')
+    eventually test -e over
+    run -1 batch -w n1 --gres=shard:3 <<<'gpu-client try 2850 alloc 2850'
+    contains "$output" "not the job's fault: Slurm job $culprit of $(id -un) (pid $(<culprit)) had 2.92 GiB in a lot of 2 GiB"
+    lacks "$output" ", and "
+    same "$(grep -c 'by the driver' <<<"$output")" 1
+}
+
+@test "a share counts what the children of its dead process keep" {
+    run -0 batch --gres=shard:2 <<<'cap-client linked plain 1300 fork end; gpu-client try 400 try 300 touch end'
+    same "${lines[*]:0:3}" "ok refused ok"
+}
+
+@test "a process that has left its parent is ended too" {
     run -1 batch --gres=shard:1 <<<'setsid --fork env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client pid alloc 3000 hold >pid; sleep 60'
     contains "$output" "ended for using"
     eventually gone "$(cat pid)"
