@@ -140,14 +140,14 @@ static int64_t slurm_job_of(const struct gpu_process *process)
     return number_after(cgroups, "/job_");
 }
 
-/* A Slurm job whose lot we do not know may well be within its share, and is left out. */
-static void add_to_slurm_job(struct search *search, struct culprit process, int64_t job_id)
+/* A Slurm job whose lot we do not know may well be within its share, and is left out: false. */
+static bool add_to_slurm_job(struct search *search, struct culprit process, int64_t job_id)
 {
     const struct failed_allocation *failed = search->failed;
     FOR_EACH(suspect, &search->suspects)
         if (suspect->culprit.kind == CULPRIT_SLURM_JOB && suspect->culprit.job_id == job_id) {
             suspect->culprit.used_mib += process.used_mib;
-            return;
+            return true;
         }
     process.kind = CULPRIT_SLURM_JOB;
     process.job_id = job_id;
@@ -155,23 +155,24 @@ static void add_to_slurm_job(struct search *search, struct culprit process, int6
         process.lot_mib = failed->lot_of_slurm_job(failed->context, job_id);
     if (process.lot_mib)
         *LIST_ADD(&search->suspects) = (struct suspect){process};
+    return process.lot_mib > 0;
 }
 
-static void add_unclaimed(struct search *search, const struct gpu_process *process)
+/* False if we cannot tell whose it is, or what it may have. */
+static bool add_unclaimed(struct search *search, const struct gpu_process *process)
 {
     AUTO_FREE char *path = text_format("/proc/%d", process->pid);
     struct process found;
     struct stat status;
     if (process->mib <= search->unplaced_mib || !process_read(process->pid, &found) ||
         stat(path, &status) < 0)
-        return;
+        return false;
     struct culprit culprit = {CULPRIT_PROCESS, 0, process->pid, status.st_uid, process->mib};
     int64_t job_id = slurm_job_of(process);
     if (job_id)
-        add_to_slurm_job(search, culprit, job_id);
-    else
-        *LIST_ADD(&search->suspects) =
-            (struct suspect){culprit, found.born > search->failed->job_born};
+        return add_to_slurm_job(search, culprit, job_id);
+    *LIST_ADD(&search->suspects) = (struct suspect){culprit, found.born > search->failed->job_born};
+    return true;
 }
 
 static void name_culprits(const struct failed_allocation *failed, const struct sample *sample,
@@ -182,12 +183,15 @@ static void name_culprits(const struct failed_allocation *failed, const struct s
     if (!add_claims(&search))
         return;
     FOR_EACH(process, &sample->processes) {
-        if (process->gpu != (int64_t)card || !process->visible ||
-            is_claimed[process - sample->processes.items])
+        if (process->gpu != (int64_t)card || !process->visible)
             continue;
-        search.unseen_mib -= larger(process->mib, 0);
-        if (!processes_contain(&failed->own, process->pid))
-            add_unclaimed(&search, process);
+        bool is_own = processes_contain(&failed->own, process->pid);
+        /* The survey has taken the memory of a process that has exited for free. */
+        if (!is_own && !process_read(process->pid, &(struct process){0}))
+            search.unseen_mib += larger(process->mib, 0);
+        else if (!is_claimed[process - sample->processes.items] &&
+                 (is_own || add_unclaimed(&search, process)))
+            search.unseen_mib -= larger(process->mib, 0);
     }
     /* Whoever filled the card may have gone again before the sample. So may the job itself. */
     const struct gpu *gpu = &sample->gpus[card];
