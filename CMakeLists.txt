@@ -27,9 +27,12 @@ include(cmake/targets.cmake)
 # Where scripts/setup unpacks libraries for those who cannot install them.
 list(APPEND CMAKE_PREFIX_PATH ${CMAKE_SOURCE_DIR}/build/packages/usr)
 
-# Each folder of src/ declares itself and the folders that it may use. The demo needs a client.
+# Each folder of src/ declares itself and the folders that it may use.
 file(GLOB folders CONFIGURE_DEPENDS src/*/CMakeLists.txt)
-list(APPEND folders ${CMAKE_SOURCE_DIR}/tests/clients/CMakeLists.txt)
+# These have programs that are installed, for `gpulot simulate` and `gpulot selftest`.
+foreach(name clients conformance gpu)
+  list(APPEND folders ${CMAKE_SOURCE_DIR}/tests/${name}/CMakeLists.txt)
+endforeach()
 if(GPULOT_TESTS)
   enable_testing()
   file(GLOB test_folders CONFIGURE_DEPENDS tests/*/CMakeLists.txt bench/CMakeLists.txt)
@@ -40,5 +43,8 @@ foreach(list_file IN LISTS folders)
   get_filename_component(folder ${list_file} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+if(NOT GPULOT_TESTS)
+  add_subdirectory(tests/cap-clients EXCLUDE_FROM_ALL) # only cap-client is installed
+endif()
 
 add_subdirectory(packaging)

@@ -1,4 +1,7 @@
-# What is installed beside the program: the unit, completions, man pages and the manual.
+# What is installed beside the program: the unit, completions, man pages, the manual and the
+# checks of `gpulot selftest`.
+
+include(selftest.cmake)
 
 # Made at install time, since `cmake --install --prefix` can change the path in it.
 install(CODE "configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/gpulot.service.in\"

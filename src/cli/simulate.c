@@ -94,6 +94,10 @@ static bool run_on_machine(const struct arguments *arguments,
         env_set(&env, "PATH", "/usr/local/bin:/usr/bin:/bin");
     machine_tree_export(&tree, &env);
     env_set(&env, "GPULOT_HOME", home);
+    AUTO(error) ignored = {0};
+    AUTO_FREE char *clients = path_of_private_file("clients", &ignored);
+    if (clients)
+        env_prepend(&env, "PATH", clients);
     AUTO_FREE char *program = path_of_program();
     AUTO_FREE char *bin = path_directory(program);
     env_prepend(&env, "PATH", bin);
@@ -131,7 +135,8 @@ const struct command simulate_command = {
     .details =
         "gpulot, and any program that uses the CUDA driver API or NVML, finds these GPUs in\n"
         "place of real ones. They count memory and compute nothing. The queue starts empty\n"
-        "unless GPULOT_HOME is set. When COMMAND ends, all that it started is killed.",
+        "unless GPULOT_HOME is set. When COMMAND ends, all that it started is killed.\n"
+        "On that machine, the program gpu-client takes GPU memory; see gpu-client --help.",
     .example = "gpulot simulate --gpus 10x8G --cpus 56 -- bash",
     .flags = {flags},
     .wraps_command = true,

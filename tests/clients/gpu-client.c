@@ -1,38 +1,4 @@
-/* A plain client of the CUDA driver API, for simulated and real cards alike.
- *
- *     gpu-client STEP...        gpu-client reach alloc 1000 touch ready until done
- *
- *     uuids            print the UUID of each visible device, one a line
- *     count            print how many there are: 0 if the driver finds none
- *     device N         make a context on device N and use it; other steps make one on device 0
- *     reach            print the UUID of the device in use
- *     instance         likewise, but of the MIG instance and not of its card
- *     alloc MIB        allocate
- *     try MIB          allocate, and print "ok" or "refused" instead of failing
- *     free             free the latest allocation that is left
- *     check            write to that allocation and read it back
- *     train N FILE     take N steps that each depend on what the last left in that allocation, and
- *                      add a line to FILE; print the result
- *     managed MIB      allocate managed memory
- *     ckpt WHAT PID    lock, checkpoint, restore or unlock a process; print the result and state
- *     destroy          destroy the context in use
- *     meminfo          print "FREE TOTAL" in MiB
- *     launch           launch a kernel, and do not wait for it
- *     trap             launch one that faults
- *     sync             wait for the kernels
- *     mps              print 1 if this process is an MPS client, and otherwise 0
- *     total            print the size of device 0 in MiB, without making a context
- *     lookup NAME V    print what each form of cuGetProcAddress finds for CUDA version V
- *     fork             leave behind a child that holds no GPU and waits to be killed; print its pid
- *     setenv NAME V    set a variable, as programs do before they start CUDA
- *     pid              print this process's id
- *     say TEXT         print TEXT
- *     touch FILE       make a file
- *     until FILE       wait for a file to exist
- *     sleep SECONDS    which may have a fraction
- *     hold             wait to be killed
- *
- * A call that fails prints "gpu-client: CALL: ERROR_NAME (NUMBER)" and exits with status 1. */
+/* A plain client of the CUDA driver API, for the tests and for users of `gpulot simulate`. */
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -42,6 +8,48 @@
 #include <unistd.h>
 
 #include "driver/cuda.h"
+
+static const char usage[] =
+    "Usage: gpu-client STEP...\n"
+    "\n"
+    "Takes GPU memory, on simulated and real cards alike, by doing these steps in order.\n"
+    "\n"
+    "  uuids            print the UUID of each visible device, one a line\n"
+    "  count            print how many there are: 0 if the driver finds none\n"
+    "  device N         make a context on device N and use it; other steps make one on device 0\n"
+    "  reach            print the UUID of the device in use\n"
+    "  instance         likewise, but of the MIG instance and not of its card\n"
+    "  alloc MIB        allocate\n"
+    "  try MIB          allocate, and print \"ok\" or \"refused\" instead of failing\n"
+    "  fill MIB         allocate that much in pieces of 32 MiB, and stop at the first refusal\n"
+    "  free             free the latest allocation that is left\n"
+    "  check            write to that allocation and read it back\n"
+    "  train N FILE     take N steps that each build on the last, in that allocation, and\n"
+    "                   add a line to FILE; print the result\n"
+    "  managed MIB      allocate managed memory\n"
+    "  resident MIB     likewise, and write to all of it, which moves it to the card\n"
+    "  ckpt WHAT PID    lock, checkpoint, restore or unlock a process; print the result and state\n"
+    "  destroy          destroy the context in use\n"
+    "  meminfo          print \"FREE TOTAL\" in MiB\n"
+    "  launch           launch a kernel, and do not wait for it\n"
+    "  trap             launch one that faults\n"
+    "  sync             wait for the kernels\n"
+    "  mps              print 1 if this process is an MPS client, and otherwise 0\n"
+    "  total            print the size of device 0 in MiB, without making a context\n"
+    "  lookup NAME V    print what each form of cuGetProcAddress finds for CUDA version V\n"
+    "  fork             leave behind a child that waits to be killed; print its pid\n"
+    "  setenv NAME V    set a variable, as programs do before they start CUDA\n"
+    "  pid              print this process's id\n"
+    "  say TEXT         print TEXT\n"
+    "  touch FILE       make a file\n"
+    "  until FILE       wait for a file to exist\n"
+    "  sleep SECONDS    which may have a fraction\n"
+    "  hold             wait to be killed\n"
+    "\n"
+    "A call that fails prints \"gpu-client: CALL: ERROR_NAME (NUMBER)\" and exits with status 1.\n"
+    "\n"
+    "Example:\n"
+    "  gpu-client alloc 1200 sleep 5\n";
 
 enum {
     MOST_ALLOCATIONS = 4096
@@ -124,6 +132,26 @@ static CUresult allocate(struct client *client, const char *mib)
                                     (size_t)(number(mib) * (1 << 20)));
     client->allocation_count += result == CUDA_SUCCESS;
     return result;
+}
+
+static void fill(struct client *client, double mib)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (int taken_mib = 0; taken_mib < mib && result == CUDA_SUCCESS; taken_mib += 32)
+        result = allocate(client, "32");
+    require("cuMemAlloc_v2", result == CUDA_ERROR_OUT_OF_MEMORY ? CUDA_SUCCESS : result);
+}
+
+static void allocate_managed(struct client *client, const char *mib, bool write)
+{
+    CUdeviceptr address;
+    size_t bytes = (size_t)number(mib) << 20;
+    need_context(client);
+    CALL(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL);
+    if (write) {
+        CALL(cuMemsetD8_v2, address, 1, bytes);
+        require("cuCtxSynchronize", cuCtxSynchronize());
+    }
 }
 
 static CUdeviceptr latest(const struct client *client, const char *step)
@@ -257,6 +285,8 @@ static int gpu_step(struct client *client, const char *step, char ***words)
         CUresult result = allocate(client, take(words));
         require("cuMemAlloc_v2", result == CUDA_ERROR_OUT_OF_MEMORY ? CUDA_SUCCESS : result);
         puts(result == CUDA_SUCCESS ? "ok" : "refused");
+    } else if (IS("fill")) {
+        fill(client, number(take(words)));
     } else if (IS("free")) {
         CALL(cuMemFree_v2, latest(client, step));
         client->allocation_count--;
@@ -265,10 +295,8 @@ static int gpu_step(struct client *client, const char *step, char ***words)
     } else if (IS("train")) {
         int steps = (int)number(take(words));
         train(latest(client, step), steps, take(words));
-    } else if (IS("managed")) {
-        need_context(client);
-        CALL(cuMemAllocManaged, &(CUdeviceptr){0}, (size_t)number(take(words)) << 20,
-             CU_MEM_ATTACH_GLOBAL);
+    } else if (IS("managed") || IS("resident")) {
+        allocate_managed(client, take(words), IS("resident"));
     } else if (IS("ckpt")) {
         const char *what = take(words);
         checkpoint(what, (int)number(take(words)));
@@ -337,8 +365,10 @@ static void other_step(const char *step, char ***words)
 
 int main(int argc, char **argv)
 {
-    if (argc < 2)
-        misuse("usage", "gpu-client STEP...");
+    if (argc < 2 || strcmp(argv[1], "--help") == 0) {
+        fputs(usage, argc < 2 ? stderr : stdout);
+        return argc < 2 ? 2 : 0;
+    }
     setvbuf(stdout, NULL, _IOLBF, 0);
     struct client client = {0};
     for (char **words = argv + 1; *words;) {

@@ -12,7 +12,7 @@ setup() {
     export HOME="$PUBLIC/a user's home"
     mkdir -p "$HOME/work/bin"
     cd "$HOME/work" || return
-    cp "$BUILD/tests/bin/gpu-client" "$BATS_TEST_DIRNAME/main-job" bin
+    cp "$BATS_TEST_DIRNAME/main-job" bin
     "$ROOT/scripts/make-jobs" 90 jobs
     AS=() TERMINAL=()
     if ((EUID == 0)); then
@@ -35,6 +35,14 @@ as_user() {
 does_the_main_job() {
     run -0 as_user timeout 200 bin/main-job "$1"
     same "$(grep -v '^gpulot: ' <<<"$output")" $'running: 30\ndone: 90\ncap: ok refused\nfence: 1\nsrun: step'
+}
+
+# checks_itself GPULOT GROUP...
+checks_itself() {
+    run -0 as_user "$1" simulate --gpus 2x8G -- "$1" selftest --log report "${@:2}"
+    contains "$(cat report)" "ok - [user] probe: "
+    contains "$(cat report)" " 0 failed, "
+    lacks "$(cat report)" "$HOME"
 }
 
 shows() {
@@ -65,6 +73,37 @@ unpack_tarball() {
     "$ROOT/packaging/check-symbols" "$HOME/my tools"
 }
 
+@test "the tarball runs all its checks with no compiler, jq or Python, and reports no private name" {
+    unpack_tarball "$HOME/my tools"
+    mkdir tools
+    ln -s /usr/bin/* tools
+    rm -f tools/{cc,gcc*,*-gcc*,clang*,make,cmake,jq,python*,perl*,setpriv,pgrep,ps,timeout}
+    run -0 as_user "PATH=$PWD/tools" "$HOME/my tools/bin/gpulot" simulate --gpus 2x8G -- gpulot selftest
+    local report
+    report=$(cat gpulot-selftest-*.log)
+    contains "$report" "THE CARDS WERE SIMULATED"
+    contains "$report" "ok - [user] main-job: 12 scripts run once each, within their lots ("
+    contains "$report" "# skip this user has no python3 that runs"
+    contains "$report" " 0 not reached"
+    lacks "$report" "$PUBLIC"
+    run -1 grep -E 'GPU-[0-9a-f]{8}' <<<"$report"
+}
+
+@test "with only the tarball, a job's memory shows in top, and more than the lot is refused" {
+    unpack_tarball "$HOME/tools"
+    local machine=("$HOME/tools/bin/gpulot" simulate --gpus 1x8G --)
+    run -1 as_user "${machine[@]}" gpulot run --gpu-mem 2G -- gpu-client alloc 3000
+    contains "$output" CUDA_ERROR_OUT_OF_MEMORY
+
+    TERMINAL=(tmux -S "$HOME/tmux" -f /dev/null)
+    local pid
+    pid=$(as_user "${TERMINAL[@]}" new-session -d -P -F '#{pane_pid}' "${machine[@]}" \
+        sh -c 'gpulot submit --gpu-mem 2G --array 1-3 -- gpu-client alloc 1200 hold && gpulot top' 3>&-)
+    eventually shows "4.1G  6.0G"
+    as_user "${TERMINAL[@]}" send-keys q
+    eventually gone "$pid"
+}
+
 @test "the check of symbols refuses a program that needs a later glibc, or another library" {
     echo 'int main(void) { return 0; }' | cc -x c - -o bin/modern -Wl,--no-as-needed -ltinfo
     run -1 "$ROOT/packaging/check-symbols" bin
@@ -81,7 +120,6 @@ unpack_tarball() {
     cp "$(command -v busybox)" "$old/bin"
     ln -s busybox "$old/bin/sh"
     tar -xzf "$DIST"/gpulot-*.tar.gz --strip-components 1 -C "$old/opt"
-    cp "$ROOT/build-dist/gpulot/tests/bin/gpu-client" "$old/bin"
     install -D /lib/terminfo/v/vt100 "$old/usr/share/terminfo/v/vt100"
     cat >"$old/bin/story" <<'END'
 set -e
@@ -91,6 +129,7 @@ gpulot wait
 echo cap: $(gpulot logs 12)
 echo fence: $(gpulot run -- sh -c 'unset CUDA_VISIBLE_DEVICES; gpu-client count')
 gpulot report
+driver-probe plain.on_card
 END
     local machine=(timeout --foreground 200 bwrap --ro-bind "$old" / --dev /dev --bind /proc /proc --tmpfs /tmp
         --tmpfs /var/tmp --chdir /tmp --setenv HOME /tmp --setenv PATH /bin --setenv TERM vt100
@@ -98,6 +137,7 @@ END
     run -0 as_user "${machine[@]}" sh /bin/story
     contains "$output" "version 2.17"
     contains "$output" "12 done"
+    contains "$output" "plain.on_card: yes"
     contains "$output" $'cap: ok refused\nfence: 1'
 
     TERMINAL=(tmux -S "$HOME/tmux" -f /dev/null)
@@ -114,6 +154,7 @@ END
     DEB_INSTALLED=true
     dpkg --install "$DIST"/gpulot_*.deb
     does_the_main_job gpulot
+    checks_itself gpulot probe main-job
     grep -x 'ExecStart="/usr/bin/gpulot" daemon system' /usr/lib/systemd/system/gpulot.service
     local files file
     files=$(dpkg --listfiles gpulot | grep gpulot)
@@ -131,6 +172,7 @@ END
     rpm2cpio "$DIST"/gpulot-*.rpm | (cd "$PUBLIC/rpm" && cpio --quiet -id)
     chmod -R a+rX "$PUBLIC/rpm"
     does_the_main_job "$PUBLIC/rpm/usr/bin/gpulot"
+    checks_itself "$PUBLIC/rpm/usr/bin/gpulot" probe main-job
     is_complete "$PUBLIC/rpm/usr"
     grep -x 'ExecStart="/usr/bin/gpulot" daemon system' "$PUBLIC/rpm/usr/lib/systemd/system/gpulot.service"
     run -0 rpm --dbpath "$PUBLIC/rpmdb" --query --provides --package "$DIST"/gpulot-*.rpm
@@ -144,4 +186,5 @@ END
     as_user make -C "$HOME/the source" install PREFIX='~/.local'
     rm -rf "$HOME/the source"
     does_the_main_job "$HOME/.local/bin/gpulot"
+    checks_itself "$HOME/.local/bin/gpulot" probe
 }

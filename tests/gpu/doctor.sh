@@ -1,9 +1,13 @@
 #!/usr/bin/env bash
-# The doctor on a real card.
-# shellcheck disable=SC2016
-# shellcheck source=lib.sh
+# gpulot doctor.
+# shellcheck source=lib.sh disable=SC2016,SC2317
 source "$(dirname "$0")/lib.sh"
 
-check "the doctor finds no problem" sh -c 'gpulot doctor >found; status=$?; cat found; exit $status'
-check "and has tried the fence and the cap" sh -c 'grep "^ok *fence *a job" found && grep "^ok *cap" found'
-sed 's/^/# /' found
+finds_no_problem() {
+    gpulot doctor --patience 15 >found
+    local status=$?
+    grep -vE '^ok *(state|daemon) |^$' found | note
+    ((status == 0)) && grep -q '^ok *fence *a job' found && grep -q '^ok *cap' found
+}
+
+check "the doctor tries the fence and the cap, and finds no problem" finds_no_problem

@@ -1,78 +1,58 @@
 #!/usr/bin/env bash
-# Suspending and resuming on a real card: by hand, and for a job of a higher priority.
-# shellcheck source=lib.sh
+# Suspending and resuming: by hand, and for a job of a higher priority.
+# shellcheck source=lib.sh disable=SC2016,SC2317
 source "$(dirname "$0")/lib.sh"
-train=$(dirname "$0")/train.py
 
-# soon COMMAND...: waits up to two minutes for it to succeed.
-soon() {
-    local deadline=$((SECONDS + 120))
-    until "$@" 2>/dev/null; do
-        ((SECONDS < deadline)) || { echo "never came true: $*" && gpulot queue --all && return 1; }
-        sleep 0.1
-    done
+# Before 575, the driver cannot checkpoint a process that sees only some of the GPUs.
+need_checkpoints() {
+    need_driver $(($(nvml-list | grep -c '') == 1 ? 570 : 575))
+    need_room 6144
 }
 
-# json JOB KEY
-json() {
-    gpulot show --json "$1" | sed -n "s/^ *\"$2\": \"\\?\\([^\",]*\\).*/\\1/p"
-}
-
-on_a_gpu() {
-    nvidia-smi --query-compute-apps=pid --format=csv,noheader | grep -qx "$1"
+# card_use_is OPERATOR MIB
+card_use_is() {
+    local used
+    used=$(nvml_column 6)
+    echo "the card has $used MiB in use"
+    test "$used" "$1" "$2"
 }
 
 memory_leaves_and_returns() {
-    gpulot submit --name plain --gpu-mem 3G -- \
-        gpu-client alloc 2000 train 1 plain.steps until plain.go check || return
-    soon test -s plain.steps || return
-    local pid listed=false
-    pid=$(json plain pid)
-    ! on_a_gpu "$pid" || listed=true
-    gpulot suspend plain && ! on_a_gpu "$pid" && gpulot resume plain || return
-    ! $listed || on_a_gpu "$pid" || return
-    touch plain.go
-    gpulot wait plain
+    need_checkpoints
+    local halfway=$(($(nvml_column 6) + 1000))
+    gpulot submit --name plain --gpu-mem 3G -- gpu-client alloc 2000 train 1 steps until go check &&
+        within 20 test -s steps && card_use_is -gt "$halfway" &&
+        gpulot suspend plain && within 5 card_use_is -lt "$halfway" &&
+        gpulot run --no-wait -- gpu-client alloc 1000 check &&
+        gpulot resume plain && within 10 card_use_is -gt "$halfway" && touch go && gpulot wait plain
 }
 
-# trains NAME OPTION...: returns when that run is half way.
-trains() {
-    gpulot submit --name "$1" --gpu-mem 3G "${@:2}" -- python3 "$train" "$1" &&
-        soon grep -qx 200 "$1.steps"
+# Trains twice, and returns when `calm` has ended and `disturbed` is half way.
+start_training() {
+    need_framework torch
+    need_checkpoints
+    touch calm.go
+    gpulot submit --name calm --gpu-mem 3G -- python3 "$here/train.py" calm &&
+        gpulot submit --name disturbed --gpu-mem 3G "$@" -- python3 "$here/train.py" disturbed &&
+        gpulot wait calm && within 30 grep -qx 200 disturbed.steps
 }
 
 ends_as_undisturbed() {
-    touch "$1.go"
-    gpulot wait "$1" calm || return
-    gpulot logs "$1"
-    gpulot logs calm
-    [[ $(gpulot logs "$1" | tail -n 1) =~ ^[0-9a-f]{64}$ && $(json "$1" attempts) == 1 &&
-    $(gpulot logs "$1" | tail -n 1) == "$(gpulot logs calm | tail -n 1)" ]]
+    local digest
+    touch disturbed.go
+    gpulot wait disturbed && digest=$(gpulot logs calm | grep -xE '[0-9a-f]{64}') &&
+        prints "$digest" grep -xE '[0-9a-f]{64}' <(gpulot logs disturbed) && prints 1 job_field disturbed attempts
 }
 
 by_hand() {
-    touch calm.go
-    trains calm && gpulot wait calm && trains disturbed || return
-    gpulot suspend disturbed &&
-        gpulot run --no-wait --gpus "$GPU_COUNT" -- gpu-client alloc 1000 check &&
-        gpulot resume disturbed && ends_as_undisturbed disturbed
+    start_training && gpulot suspend disturbed && gpulot resume disturbed && ends_as_undisturbed
 }
 
 by_priority() {
-    trains preempted --preemptible &&
-        gpulot submit --name urgent --priority 1 --gpus "$GPU_COUNT" -- gpu-client alloc 1000 check &&
-        soon test -e "$(json urgent stdout)" && gpulot wait urgent && ends_as_undisturbed preempted
+    start_training --preemptible && gpulot submit --name urgent --priority 1 -- gpu-client alloc 1000 check &&
+        gpulot wait urgent && ends_as_undisturbed
 }
 
-driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader | head -n 1)
-if ((${driver%%.*} < 570)); then
-    skip "suspending" "driver $driver is older than 570"
-    exit
-fi
+check --shared --limit 90 "a PyTorch run that is suspended and resumed ends with the same weights" by_hand
 check "a suspended job's memory leaves the card, and comes back" memory_leaves_and_returns
-if has_python_module torch; then
-    check "a PyTorch run that is suspended and resumed ends with the same weights" by_hand
-    check "so does one that makes way for a higher priority" by_priority
-else
-    skip "suspending a PyTorch run" "PyTorch is not installed"
-fi
+check --limit 90 "a PyTorch run that makes way for a higher priority ends with the same weights" by_priority

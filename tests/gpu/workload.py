@@ -1,7 +1,10 @@
-"""What cap.sh runs on a real card.
+"""What the checks run with a framework.
 
 workload.py torch|cupy|jax|numba   take memory until the framework reports that there is none
 workload.py train                  train a small network until the file `stop` exists
+workload.py analyse                one job of the main job: it checks its lot, and trains
+workload.py count [LIST]           set CUDA_VISIBLE_DEVICES; count GPUs before and after using one
+workload.py busy                   make the file `busy`, and keep a kernel under way for good
 """
 
 import os
@@ -10,6 +13,7 @@ import time
 from pathlib import Path
 
 PIECE_BYTES = 32 << 20
+LEAST_STEPS = 300
 
 
 # Each returns a function that takes one piece, and a test for the framework's usual error.
@@ -65,11 +69,15 @@ def fill(take, is_usual):
     else:
         sys.exit("took more than the lot")
     Path("full").write_text(f"{os.getpid()}\n")
-    while not Path("measured").exists():
+    wait_for("measured")
+
+
+def wait_for(name):
+    while not Path(name).exists():
         time.sleep(0.05)
 
 
-def train():
+def train(may_stop=lambda: Path("stop").exists()):
     import torch
 
     torch.manual_seed(0)
@@ -89,13 +97,54 @@ def train():
 
     first = step()
     Path("training").write_text(f"{first}\n")
-    while not Path("stop").exists():
+    for _ in range(LEAST_STEPS):
+        step()
+    while not may_stop():
         step()
         time.sleep(0.005)
     if not step() < first / 2:
         sys.exit("the loss did not fall")
 
 
+def analyse():
+    import torch
+
+    lot_bytes = int(os.environ["GPULOT_GPU_MEM"]) << 20
+    seen = torch.cuda.device_count(), torch.cuda.mem_get_info()[1]
+    if seen != (1, lot_bytes):
+        sys.exit(f"it sees {seen[0]} GPUs, with {seen[1] >> 20} MiB")
+    try:
+        torch.empty(lot_bytes, dtype=torch.uint8, device="cuda")
+    except torch.cuda.OutOfMemoryError:
+        data = torch.ones(lot_bytes // 4, dtype=torch.uint8, device="cuda")
+    else:
+        sys.exit("took more than the lot")
+    train(Path("go").exists)
+    if data[-1].item() != 1:
+        sys.exit("its data changed")
+
+
+def count(visible=None):
+    if visible:
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible
+    import torch
+
+    before = torch.cuda.device_count()
+    torch.ones(1, device="cuda").item()
+    print(before, torch.cuda.device_count())
+
+
+def busy():
+    import torch
+
+    matrix = torch.randn(4096, 4096, device="cuda")
+    (matrix @ matrix).sum().item()
+    Path("busy").touch()
+    while True:
+        matrix @ matrix
+
+
+ACTIONS = {"train": train, "analyse": analyse, "count": count, "busy": busy}
 FRAMEWORKS = {
     "torch": with_torch,
     "cupy": with_cupy,
@@ -104,7 +153,7 @@ FRAMEWORKS = {
 }
 
 if __name__ == "__main__":
-    if sys.argv[1] == "train":
-        train()
+    if sys.argv[1] in ACTIONS:
+        ACTIONS[sys.argv[1]](*sys.argv[2:])
     else:
         fill(*FRAMEWORKS[sys.argv[1]]())
