@@ -32,7 +32,7 @@ static void no_daemon(void)
 /* The daemon's reply, or NULL if it gives none. */
 static char *ask_daemon(char *command)
 {
-    return output_of((char *[]){"sh", "-c", "echo \"$0\" | " CONTROL, command, NULL});
+    return output_of((char *[]){"sh", "-c", "echo \"$1\" | $0", CONTROL, command, NULL});
 }
 
 static void start_daemon(void)
