@@ -216,6 +216,7 @@ static int gpus(const struct arguments *arguments, struct error *err)
         return EXIT_FAILURE;
     nest_enclose(machine);
     survivors_sweep_runs(machine->home.local);
+    machine_inspect(machine, true);
     if (!admission_look(&admission, err) || !survey_take(machine, &survey, err))
         return EXIT_FAILURE;
 

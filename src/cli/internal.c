@@ -50,7 +50,8 @@ static int sampler(const struct arguments *arguments, struct error *err)
     AUTO(sampler) own = {0};
     if (!sampler_open(&own, arguments->operands.items[0], err))
         return EXIT_FAILURE;
-    sampler_serve(&own, drain_for_xid);
+    AUTO(drain_directories) directories = drain_directories_of_sampler(own.path);
+    sampler_serve(&own, &(struct sampler_hooks){drain_for_xid, drains_find_cards, &directories});
     return EXIT_SUCCESS;
 }
 

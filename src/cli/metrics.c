@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "keeper/nest.h"
 #include "report/gather.h"
 #include "report/metrics.h"
 #include "util/file.h"
@@ -34,6 +35,8 @@ static void look(struct machine *machine, struct survey *survey, struct metrics 
 {
     AUTO(error) ignored = {0};
     card_set offered;
+    nest_enclose(machine);
+    machine_inspect(machine, false);
     metrics->sample = gather_cards(machine, &offered) ? &machine->sample : NULL;
     if (!metrics->sample || !survey_take(machine, survey, &ignored))
         return;

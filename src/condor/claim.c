@@ -46,17 +46,21 @@ bool claim_grant(struct machine *machine, const struct slot_grant *grant, struct
     struct survey survey;
     if ((demand.gpus && !machine_look(machine, err)) ||
         !find_cards(&machine->sample, grant, &demand.allowed, err) ||
+        (!machine_want_cards(machine, demand.allowed) && !machine_await_cards(machine, err)) ||
         !survey_take(machine, &survey, err))
         return false;
     struct room capacity;
     survey_capacity(machine, &capacity);
     for (int64_t deadline = monotonic_ms() + PATIENCE_MS; monotonic_ms() < deadline;) {
         enum claim_result result = lot_claim(machine, &capacity, &demand, demand.allowed, lot, err);
+        machine_close_cards(machine);
         if (result == CLAIM_MADE)
             warn_of_strangers(&survey.room, &demand);
         if (result != CLAIM_NO_ROOM)
             return result == CLAIM_MADE;
         pause_us((int64_t)(random_bits() % POLL_US));
+        if (!machine_await_cards(machine, err))
+            return false;
     }
     return error_set(err, "the slot's GPU has no room, because of claims made outside HTCondor; "
                           "`gpulot gpus` on that machine shows them");

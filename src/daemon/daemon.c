@@ -20,7 +20,8 @@
 
 enum {
     IDLE_MS = 60000,
-    DRIVER_PATIENCE_MS = 5000
+    DRIVER_PATIENCE_MS = 5000,
+    CLOSE_CARDS_MS = 500
 };
 
 static void daemon_free(struct daemon *daemon)
@@ -178,7 +179,11 @@ static bool serve(struct daemon *daemon, struct doors *doors, struct peers *peer
                     !peers->count;
         if (idle && monotonic_ms() - needed_ms >= IDLE_MS)
             return true;
-        await_events(daemon, doors, peers, idle ? needed_ms + IDLE_MS : deadline);
+        if (idle)
+            deadline = needed_ms + IDLE_MS;
+        if (machine_close_unused_cards(&daemon->machine))
+            deadline = smaller(deadline, monotonic_ms() + CLOSE_CARDS_MS);
+        await_events(daemon, doors, peers, deadline);
         if (!idle || peers->count)
             needed_ms = monotonic_ms();
     }
@@ -191,6 +196,7 @@ static bool open_and_serve(struct daemon *daemon, struct doors *doors, const cha
                            int *ready, struct error *err)
 {
     const char *local = daemon->machine.home.local;
+    daemon->machine.must_not_block = true;
     if (!doors_take_office(doors, local, public, err))
         return !err->message &&
                (!daemon->is_system || error_set(err, "a daemon is serving %s already", public));

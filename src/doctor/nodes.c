@@ -74,7 +74,8 @@ void check_ledger(struct checkup *checkup)
             note(checkup, "ledger", LIMITED,
                  "see that all who use the GPUs share that directory (no PrivateTmp or "
                  "pam_namespace)",
-                 "%s is missing or takes no locks, so %s stands in", *node, errand.output);
+                 "%s is missing, has no driver or takes no locks, so %s stands in", *node,
+                 errand.output);
         else if (is_private_node(*node))
             note(checkup, "ledger", LIMITED,
                  "bind the host's nodes into the container (-v /dev/nvidia0:/dev/nvidia0, and so "

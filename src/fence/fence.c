@@ -12,6 +12,7 @@
 
 #include "fence/methods.h"
 #include "util/file.h"
+#include "util/node.h"
 
 static bool is_null_device(const char *path)
 {
@@ -25,12 +26,19 @@ static bool opens(const char *node)
     return fd >= 0;
 }
 
-/* Opening a node wakes its GPU, which can take a second, so this asks rather than tries. Only
- * Landlock's refusals do not show in access(), and it comes with no_new_privs. */
+/* Landlock comes with no_new_privs, but so do many containers and services. Were we wrong, a node
+ * would only be hidden a second time. */
+static bool may_be_in_landlock_fence(void)
+{
+    return getenv("GPULOT_GPUS") && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
+}
+
+/* Opening a node wakes its GPU, which can take a second and would block its reset, so this asks
+ * rather than tries. Only Landlock's refusals do not show in access(). */
 static bool is_reachable(const char *node)
 {
     return !is_null_device(node) && access(node, R_OK) == 0 &&
-           (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1 || opens(node) || is_shortage(errno));
+           (!may_be_in_landlock_fence() || opens(node) || is_shortage(errno));
 }
 
 static bool is_among(int64_t minor, const int *minors, size_t count)
@@ -47,6 +55,7 @@ bool fence_other_nodes(const char *directory, const int *minors, size_t minor_co
     AUTO(strings) names = {0};
     if (!list_directory(directory, &names))
         return !is_shortage(errno);
+    bool has_driver = false; /* the cards all have the same one, so it is looked up once */
     FOR_EACH(name, &names) {
         const char *number = text_after(*name, "nvidia");
         int64_t minor;
@@ -54,8 +63,10 @@ bool fence_other_nodes(const char *directory, const int *minors, size_t minor_co
             is_among(minor, minors, minor_count))
             continue;
         AUTO_FREE char *node = path_join(directory, *name);
-        if (is_reachable(node))
-            strings_add(nodes, node);
+        if (!is_reachable(node) || (!has_driver && node_lacks_driver(node)))
+            continue;
+        has_driver = true;
+        strings_add(nodes, node);
     }
     return true;
 }
@@ -84,7 +95,7 @@ bool fence_has_nodes(const char *directory)
 {
     AUTO_FREE char *control = path_join(directory, "nvidiactl");
     AUTO_FREE char *wsl = path_join(directory, "dxg");
-    return file_exists(control) || !file_exists(wsl);
+    return !file_exists(wsl) || !node_is_missing(control);
 }
 
 static bool check_hidden(const struct fence *fence, struct error *err)

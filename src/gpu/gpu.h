@@ -18,6 +18,7 @@ enum {
 struct gpu {
     char uuid[GPU_TEXT_SIZE]; /* empty if it was lost before it could be asked */
     char name[GPU_TEXT_SIZE];
+    char bus_id[32];  /* a card's PCI address */
     int64_t minor;    /* the N of /dev/nvidiaN */
     int64_t parent;   /* the index of its card, which for a card is its own */
     int64_t instance; /* one more than the id of its GPU instance; 0 for a card */
@@ -33,8 +34,11 @@ struct gpu {
     bool unified;           /* it uses the host's memory, and has no total of its own */
     bool partitioned;       /* it is in MIG mode, so only its instances run jobs */
     bool lost;
-    bool hung;    /* it counts as lost because the driver did not return when asked about it */
-    bool located; /* the driver has been asked for these: */
+    bool hung; /* it counts as lost because the driver did not return when asked about it */
+    /* The sampler has closed it, because it is idle or drained. What it is and what it holds are as
+     * last seen, and it is taken to be unused. */
+    bool released;
+    bool located;                 /* the driver has been asked for these: */
     uint8_t distances[MOST_GPUS]; /* to each card, nearer ones lower; 0 where unknown */
     cpu_set_t near_cpus;          /* those of its NUMA node; empty where unknown */
 };
@@ -63,6 +67,7 @@ struct gpu_processes {
 struct sample {
     int64_t taken_us;  /* on the monotonic clock, just before the driver was asked */
     char problem[256]; /* why there are no GPUs */
+    int64_t driver;    /* the first number of its version, such as 575; 0 if unknown */
     size_t gpu_count;
     size_t card_count; /* those of them that are not instances */
     struct gpu_processes processes;

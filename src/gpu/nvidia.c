@@ -18,24 +18,62 @@ enum {
 
 #define CUDA(name, ...) CALL(cuda, CUDA_ERROR_NOT_FOUND, name, __VA_ARGS__)
 
-struct nvidia *nvidia_open(size_t *gpu_count, struct error *err)
+static struct nvidia *open_nvml(bool on_demand, size_t *gpu_count, struct error *err)
 {
-    struct nvidia *nvidia = &(struct nvidia){dlopen("libnvidia-ml.so.1", RTLD_NOW)};
+    struct nvidia *nvidia = &(struct nvidia){dlopen("libnvidia-ml.so.1", RTLD_NOW), on_demand};
     if (!nvidia->library) {
         error_set(err, "NVIDIA's driver is not installed (there is no libnvidia-ml.so.1)");
         return NULL;
     }
     unsigned count = 0;
-    nvmlReturn_t result = NVML(nvmlInit_v2);
-    if (result == NVML_SUCCESS)
+    nvmlReturn_t result =
+        on_demand ? NVML(nvmlInitWithFlags, NVML_INIT_FLAG_NO_ATTACH) : NVML(nvmlInit_v2);
+    bool started = result == NVML_SUCCESS;
+    if (started)
         result = NVML(nvmlDeviceGetCount_v2, &count);
     if (result != NVML_SUCCESS || count == 0) {
         error_set(err, "NVIDIA's driver says: %s",
                   result ? CALL(nvidia->library, "error", nvmlErrorString, result) : "no devices");
+        if (started)
+            NVML(nvmlShutdown);
         return NULL;
     }
     *gpu_count = (size_t)smaller(count, MOST_GPUS);
+    for (size_t i = 0; i < *gpu_count; i++)
+        nvidia->attached[i] = !on_demand;
     return memcpy(allocate(1, sizeof *nvidia), nvidia, sizeof *nvidia);
+}
+
+struct nvidia *nvidia_open(size_t *gpu_count, struct error *err)
+{
+    return open_nvml(false, gpu_count, err);
+}
+
+struct nvidia *nvidia_open_unattached(size_t *gpu_count, struct error *err)
+{
+    return open_nvml(true, gpu_count, err);
+}
+
+bool nvidia_is_attached(const struct nvidia *nvidia, size_t card)
+{
+    return nvidia->attached[card];
+}
+
+int64_t nvidia_driver(const struct nvidia *nvidia)
+{
+    char version[GPU_TEXT_SIZE] = "";
+    NVML(nvmlSystemGetDriverVersion, version, sizeof version);
+    return strtol(version, NULL, 10);
+}
+
+/* Not by UUID, for which NVML attaches one card after another until it finds the right one. */
+bool nvidia_handle(struct nvidia *nvidia, size_t card, const struct gpu *gpu, nvmlDevice_t *device)
+{
+    nvmlReturn_t result = nvidia->attaches_on_demand && *gpu->bus_id
+                              ? NVML(nvmlDeviceGetHandleByPciBusId_v2, gpu->bus_id, device)
+                              : NVML(nvmlDeviceGetHandleByIndex_v2, (unsigned)card, device);
+    nvidia->attached[card] |= result == NVML_SUCCESS;
+    return result == NVML_SUCCESS;
 }
 
 void nvidia_close(struct nvidia *nvidia)
@@ -54,6 +92,9 @@ static bool identify(const struct nvidia *nvidia, nvmlDevice_t device, struct gp
     NVML(nvmlDeviceGetName, device, gpu->name, sizeof gpu->name);
     NVML(nvmlDeviceGetMinorNumber, device, &minor);
     NVML(nvmlDeviceGetDisplayActive, device, &display);
+    nvmlPciInfo_t pci = {0};
+    NVML(nvmlDeviceGetPciInfo_v3, device, &pci);
+    snprintf(gpu->bus_id, sizeof gpu->bus_id, "%s", pci.busId);
     gpu->minor = minor;
     gpu->display = display == NVML_FEATURE_ENABLED;
     return NVML(nvmlDeviceGetUUID, device, gpu->uuid, sizeof gpu->uuid) == NVML_SUCCESS;
@@ -183,18 +224,29 @@ static void listen_for_xids(struct nvidia *nvidia, nvmlDevice_t device, size_t c
         NVML(nvmlEventSetFree, set);
 }
 
+static bool attach(struct nvidia *nvidia, size_t card, struct gpu *gpu, nvmlDevice_t *device)
+{
+    if (!nvidia_handle(nvidia, card, gpu, device))
+        return false;
+    if (!nvidia->identified[card] && identify(nvidia, *device, gpu)) {
+        listen_for_xids(nvidia, *device, card);
+        nvidia->identified[card] = true;
+    }
+    return nvidia->identified[card];
+}
+
+bool nvidia_attach(struct nvidia *nvidia, size_t card, struct gpu *gpu)
+{
+    return attach(nvidia, card, gpu, &(nvmlDevice_t){0});
+}
+
 void nvidia_read(struct nvidia *nvidia, size_t card, struct sample *sample)
 {
     struct gpu *gpu = &sample->gpus[card];
     nvmlDevice_t device = NULL;
-    bool is_new = !nvidia->identified[card];
-    gpu->lost = NVML(nvmlDeviceGetHandleByIndex_v2, (unsigned)card, &device) != NVML_SUCCESS ||
-                (is_new && !identify(nvidia, device, gpu));
+    gpu->lost = !attach(nvidia, card, gpu, &device);
     if (gpu->lost)
         return;
-    if (is_new)
-        listen_for_xids(nvidia, device, card);
-    nvidia->identified[card] = true;
     read_mode(nvidia, device, gpu);
     unsigned mig = NVML_DEVICE_MIG_DISABLE, pending;
     NVML(nvmlDeviceGetMigMode, device, &mig, &pending);
@@ -205,11 +257,11 @@ void nvidia_read(struct nvidia *nvidia, size_t card, struct sample *sample)
         read_use(nvidia, device, card, sample);
 }
 
-void nvidia_read_sensors(const struct nvidia *nvidia, size_t card, struct gpu *gpu)
+void nvidia_read_sensors(struct nvidia *nvidia, size_t card, struct gpu *gpu)
 {
     nvmlDevice_t device = NULL;
     unsigned celsius = 0, milliwatts = 0;
-    if (NVML(nvmlDeviceGetHandleByIndex_v2, (unsigned)card, &device) == NVML_SUCCESS) {
+    if (nvidia_handle(nvidia, card, gpu, &device)) {
         NVML(nvmlDeviceGetTemperature, device, NVML_TEMPERATURE_GPU, &celsius);
         NVML(nvmlDeviceGetPowerUsage, device, &milliwatts);
     }

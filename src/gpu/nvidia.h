@@ -5,12 +5,22 @@
 #include "util/error.h"
 #include "util/text.h"
 
-/* NVML can hang for good, so only the sampler calls these. */
+/* NVML can hang for good, so only the sampler calls these.
+ *
+ * A card that NVML has attached has its node open until nvidia_close(). This attaches them all. */
 struct nvidia *nvidia_open(size_t *gpu_count, struct error *err);
+/* This attaches none until it is read. Cards are then found by the addresses in their `struct gpu`,
+ * since `gpu_count` may include some that this process cannot use. */
+struct nvidia *nvidia_open_unattached(size_t *gpu_count, struct error *err);
+bool nvidia_is_attached(const struct nvidia *nvidia, size_t card);
+/* Attaches a card, fills in its identity and starts listening for its Xids. False if it is lost. */
+bool nvidia_attach(struct nvidia *nvidia, size_t card, struct gpu *gpu);
+/* The first number of the driver's version, or 0. */
+int64_t nvidia_driver(const struct nvidia *nvidia);
 /* Brings a card of `sample` up to date, or marks it lost. Adds its MIG instances, and the
  * processes that use it or them. */
 void nvidia_read(struct nvidia *nvidia, size_t card, struct sample *sample);
-void nvidia_read_sensors(const struct nvidia *nvidia, size_t card, struct gpu *gpu);
+void nvidia_read_sensors(struct nvidia *nvidia, size_t card, struct gpu *gpu);
 /* An Xid that leaves the card unusable, if there has been one since the last call; otherwise 0.
  * The driver keeps them only from the first nvidia_read() of the card on. */
 int nvidia_fatal_xid(const struct nvidia *nvidia, size_t card);

@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 #include "gpu/gpu.h"
+#include "util/clock.h"
 
 enum {
-    PAGE_VERSION = 5,
+    PAGE_VERSION = 6,
     MOST_GPU_PROCESSES = 4096,
     NO_CARD = MOST_GPUS
 };
@@ -24,10 +25,22 @@ struct page {
     _Atomic int64_t started_ms;    /* 0 unless a sampler is on its way */
     _Atomic int64_t sensors_until_ms;
     _Atomic int64_t hung_ms[MOST_GPUS];
-    _Atomic int64_t hangs[MOST_GPUS]; /* in a row */
-    struct sample sample;             /* of its list of processes, only the count holds */
+    _Atomic int64_t hangs[MOST_GPUS];     /* in a row */
+    _Atomic int64_t wanted_ms[MOST_GPUS]; /* when sampler_want_gpu() last named the card */
+    _Atomic uint64_t to_inspect;          /* a bit for each card: see sampler_inspect() */
+    size_t unattached_count;              /* see open_unattached() */
+    struct sample sample;                 /* of its list of processes, only the count holds */
     struct gpu_process processes[MOST_GPU_PROCESSES];
 };
+
+/* Tells readers that the sampler is entering the driver, for a card or with NO_CARD for them all.
+ */
+static inline void page_note_busy(struct page *page, size_t card)
+{
+    page->busy_since_ms = 0;
+    page->busy_card = (uint32_t)card;
+    page->busy_since_ms = monotonic_ms();
+}
 
 static inline void wait_for_change(_Atomic uint32_t *word, uint32_t seen, int64_t ms)
 {

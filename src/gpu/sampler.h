@@ -1,5 +1,7 @@
 /* NVML is slow to start and can hang for good, so one process for each user calls it, when asked,
- * and publishes what it finds in a shared file. Any reader starts that process, or replaces it. */
+ * and publishes what it finds in a shared file. Any reader starts that process, or replaces it.
+ *
+ * An open card cannot be reset, so the sampler releases a card that is drained, lost or idle. */
 #pragma once
 
 #include "gpu/gpu.h"
@@ -34,11 +36,25 @@ void sample_free(struct sample *sample);
 
 /* Has the next sample ask about a card that hung, and not wait for its time. */
 void sampler_retry_card(struct sampler *sampler, size_t card);
+/* Has the samples of the next two seconds read this card or MIG instance, even if it is drained,
+ * and keeps it from counting as idle. Does nothing if the sampler is not open. */
+void sampler_want_gpu(struct sampler *sampler, const char *uuid);
+/* Has the next sample read these cards, a bit for each index, and release them again if it would.
+ */
+void sampler_inspect(struct sampler *sampler, uint64_t cards);
 
 /* Has the samples of the next few seconds include temperature and power, which no start needs. */
 void sampler_want_sensors(struct sampler *sampler);
 
 /* The driver tells of an Xid once, so what is to come of it is for this to keep. */
 typedef void xid_handler(const char *sampler_path, const char *uuid, int xid);
+
+struct sampler_hooks {
+    xid_handler *on_fatal_xid;
+    /* Returns a bit for each card that is drained. May be NULL. */
+    uint64_t (*find_drained)(const void *context, const struct sample *sample);
+    const void *context;
+};
+
 /* The sampler process itself. Returns when nobody has asked for a while. */
-void sampler_serve(struct sampler *sampler, xid_handler *on_fatal_xid);
+void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks);

@@ -110,6 +110,21 @@ void sampler_retry_card(struct sampler *sampler, size_t card)
     sampler->page->hung_ms[card] = 0;
 }
 
+void sampler_want_gpu(struct sampler *sampler, const char *uuid)
+{
+    struct page *page = sampler->page;
+    for (size_t i = 0; page && i < page->sample.gpu_count && i < MOST_GPUS; i++) {
+        const struct gpu *gpu = &page->sample.gpus[i];
+        if (strncmp(gpu->uuid, uuid, sizeof gpu->uuid) == 0)
+            page->wanted_ms[(size_t)gpu->parent % MOST_GPUS] = monotonic_ms();
+    }
+}
+
+void sampler_inspect(struct sampler *sampler, uint64_t cards)
+{
+    sampler->page->to_inspect |= cards;
+}
+
 void sampler_want_sensors(struct sampler *sampler)
 {
     sampler->page->sensors_until_ms = monotonic_ms() + SENSORS_MS;

@@ -21,12 +21,12 @@ static uint8_t distance_between(const struct nvidia *nvidia, nvmlDevice_t one, n
     return (uint8_t)(NEAREST_PCIE_DISTANCE + smaller(level, NVML_TOPOLOGY_SYSTEM));
 }
 
-void topology_read(const struct nvidia *nvidia, struct sample *sample, size_t index)
+void topology_read(struct nvidia *nvidia, struct sample *sample, size_t index)
 {
     struct gpu *gpu = &sample->gpus[index];
     nvmlDevice_t device = NULL, other = NULL;
     if (gpu->located || gpu->lost || sample->card_count < 2 ||
-        NVML(nvmlDeviceGetHandleByIndex_v2, (unsigned)index, &device) != NVML_SUCCESS)
+        !nvidia_handle(nvidia, index, gpu, &device))
         return;
     gpu->located = true;
     unsigned long words[sizeof gpu->near_cpus / sizeof(unsigned long)] = {0};
@@ -34,8 +34,8 @@ void topology_read(const struct nvidia *nvidia, struct sample *sample, size_t in
         memcpy(&gpu->near_cpus, words, sizeof words);
     for (size_t i = 0; i < sample->card_count; i++) {
         struct gpu *peer = &sample->gpus[i];
-        if (i != index && peer->located && !peer->lost &&
-            NVML(nvmlDeviceGetHandleByIndex_v2, (unsigned)i, &other) == NVML_SUCCESS)
+        if (i != index && peer->located && !peer->lost && nvidia->attached[i] &&
+            nvidia_handle(nvidia, i, peer, &other))
             gpu->distances[i] = peer->distances[index] = distance_between(nvidia, device, other);
     }
 }

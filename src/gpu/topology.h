@@ -6,4 +6,4 @@
 
 /* Fills in the CPUs near GPU `index`, and the distances to those that are located already. What
  * the driver will not say stays unknown. */
-void topology_read(const struct nvidia *nvidia, struct sample *sample, size_t index);
+void topology_read(struct nvidia *nvidia, struct sample *sample, size_t index);

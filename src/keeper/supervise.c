@@ -137,6 +137,7 @@ static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum jo
     int64_t now = monotonic_ms();
     if (is_due(&due->tick, now)) {
         due->tick = now + TICK_MS;
+        lot_want_samples(&keeper->launch->lot, &keeper->sampler);
         if (*verdict != JOB_OVER_MEMORY && watch_tick(keeper)) {
             *verdict = JOB_OVER_MEMORY;
             due->kill = now;

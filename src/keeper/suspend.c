@@ -57,10 +57,12 @@ static void start_move(struct suspender *suspender, int move)
 static bool take_sample(struct keeper *keeper)
 {
     AUTO(error) ignored = {0};
-    return keeper->launch->lot.gpus.count &&
-           (keeper->sampler.page ||
-            sampler_open(&keeper->sampler, keeper->launch->sampler_path, &ignored)) &&
-           sampler_read(&keeper->sampler, monotonic_us(), SAMPLE_PATIENCE_MS, keeper->sample);
+    const struct launch *launch = keeper->launch;
+    if (!launch->lot.gpus.count ||
+        (!keeper->sampler.page && !sampler_open(&keeper->sampler, launch->sampler_path, &ignored)))
+        return false;
+    lot_want_samples(&launch->lot, &keeper->sampler);
+    return sampler_read(&keeper->sampler, monotonic_us(), SAMPLE_PATIENCE_MS, keeper->sample);
 }
 
 static const struct gpu *sampled_gpu(const struct keeper *keeper, size_t place)

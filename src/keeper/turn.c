@@ -9,9 +9,9 @@ enum {
     LONGEST_BACKOFF_US = 4000
 };
 
-enum claim_result turn_try(struct machine *machine, struct line *line, const struct demand *demand,
-                           bool will_wait, struct lot *lot, enum obstacle *obstacle,
-                           struct error *err)
+static enum claim_result try_claims(struct machine *machine, struct line *line,
+                                    const struct demand *demand, bool will_wait, struct lot *lot,
+                                    enum obstacle *obstacle, struct error *err)
 {
     enum {
         MOST_COLLISIONS = 100
@@ -42,8 +42,20 @@ enum claim_result turn_try(struct machine *machine, struct line *line, const str
             return result;
         }
         pause_us((int64_t)(random_bits() % LONGEST_BACKOFF_US));
+        AUTO(error) driver_hangs = {0};
+        if (!machine_await_cards(machine, &driver_hangs))
+            break;
     }
     if (will_wait)
         line_wait(line, machine, &open);
     return CLAIM_NO_ROOM;
+}
+
+enum claim_result turn_try(struct machine *machine, struct line *line, const struct demand *demand,
+                           bool will_wait, struct lot *lot, enum obstacle *obstacle,
+                           struct error *err)
+{
+    enum claim_result result = try_claims(machine, line, demand, will_wait, lot, obstacle, err);
+    machine_close_cards(machine);
+    return result;
 }

@@ -40,6 +40,11 @@ bool cell_write(int fd, enum column column, int64_t slot, int64_t value)
            set(fd, F_UNLCK, start + length, LARGEST_CELL_VALUE + 2 - length);
 }
 
+bool cell_share(int fd, enum column column, int64_t slot)
+{
+    return set(fd, F_RDLCK, offset_of(column, slot), 1);
+}
+
 int64_t cell_read(int fd, enum column column, int64_t slot)
 {
     struct flock found;

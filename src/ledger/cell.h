@@ -25,7 +25,8 @@ enum column {
     CLAIM_USED = 1,
     CLAIM_PID = 2,
     CLAIM_UID = 3,
-    CLAIM_MANAGED = 4, /* the part of CLAIM_USED that is managed memory; may be empty */
+    CLAIM_MANAGED = 4, /* on a card: the part of CLAIM_USED that is managed memory; may be empty */
+    CARD_IN_USE = 4,   /* on the host: see claim_announce_card() */
     CLAIM_WANTS = 5,   /* these two: see growth.h */
     CLAIM_STARTED = 6,
     CLAIM_ENDS = 7, /* at the latest, in ms on the monotonic clock; empty without a time limit */
@@ -50,6 +51,8 @@ struct cells {
 
 /* Fails with EAGAIN or EACCES if another open file description has the cell. */
 bool cell_write(int fd, enum column column, int64_t slot, int64_t value);
+/* Holds the cell with the value 0, together with any others who do the same. */
+bool cell_share(int fd, enum column column, int64_t slot);
 /* These see what other descriptions than `fd` hold. An empty cell is -1. */
 int64_t cell_read(int fd, enum column column, int64_t slot);
 bool column_read(int fd, enum column column, struct cells *cells);

@@ -7,6 +7,7 @@
 
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/node.h"
 
 #define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOCTTY)
 
@@ -20,11 +21,9 @@ static bool keep(struct ledger *ledger, const char *path, int fd, struct error *
 
 static bool open_stand_in(struct ledger *ledger, const char *node, struct error *err)
 {
-    /* The /var/tmp that goes with this /dev, so that two sets of devices have two sets of files. */
     AUTO_FREE char *devices = path_directory(node);
-    AUTO_FREE char *beside = path_join(devices, "../var/tmp");
-    AUTO_FREE char *path = text_format("%s/gpulot-ledger-%s",
-                                       file_exists(beside) ? beside : "/var/tmp", path_base(node));
+    AUTO_FREE char *name = text_format("ledger-%s", path_base(node));
+    AUTO_FREE char *path = node_shared_file(devices, name);
     mode_t mask = umask(0);
     /* In a sticky directory, O_CREAT alone is refused on another user's file. */
     int fd = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, 0666);
@@ -38,9 +37,9 @@ static bool open_stand_in(struct ledger *ledger, const char *node, struct error 
 
 bool ledger_open_node(struct ledger *ledger, const char *node, struct error *err)
 {
-    AUTO_CLOSE int fd = open(node, OPEN_FLAGS);
+    AUTO_CLOSE int fd = node_open(node);
     AUTO(cells) cells = {0};
-    if (fd < 0 ? errno == ENOENT : !column_read(fd, TICKET_SINCE, &cells))
+    if (fd < 0 ? node_error_is_missing(errno) : !column_read(fd, TICKET_SINCE, &cells))
         return open_stand_in(ledger, node, err);
     return keep(ledger, node, fd_take(&fd), err);
 }
@@ -52,7 +51,7 @@ bool ledger_open_private(struct ledger *ledger, const char *path, struct error *
 
 bool ledger_open_again(struct ledger *ledger, const char *path, struct error *err)
 {
-    return keep(ledger, path, open(path, OPEN_FLAGS), err);
+    return keep(ledger, path, node_open(path), err);
 }
 
 void ledger_narrow(struct ledger *ledger, int64_t instance_id)
@@ -61,10 +60,18 @@ void ledger_narrow(struct ledger *ledger, int64_t instance_id)
     ledger->slots = INSTANCE_SLOTS;
 }
 
+static void close_node(const struct ledger *ledger, int fd)
+{
+    if (ledger->closes_in_child)
+        node_close_in_child(fd);
+    else
+        close(fd);
+}
+
 void ledger_free(struct ledger *ledger)
 {
     if (ledger->path)
-        close(ledger->fd);
+        close_node(ledger, ledger->fd);
     text_replace(&ledger->path, NULL);
 }
 
@@ -97,7 +104,7 @@ struct signature ledger_signature(const struct ledger *ledger, const struct entr
 enum claim_result ledger_take_slot(const struct ledger *ledger, enum column column, int64_t slots,
                                    int64_t value, struct claim *claim, struct error *err)
 {
-    AUTO_CLOSE int fd = open(ledger->path, OPEN_FLAGS);
+    AUTO_CLOSE int fd = node_open(ledger->path);
     int64_t first = (int64_t)(random_bits() % (uint64_t)slots);
     for (int64_t tried = 0; tried < slots; tried++) {
         int64_t slot = ledger->first_slot + (first + tried) % slots;
@@ -146,7 +153,7 @@ enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount
     else if (!within(&entries, amount, limit))
         result = CLAIM_NO_ROOM;
     if (result != CLAIM_MADE)
-        claim_release(claim);
+        ledger_withdraw(ledger, claim);
     return result;
 }
 
@@ -170,4 +177,25 @@ void claim_release(const struct claim *claim)
 {
     cells_release((int)claim->fd);
     close((int)claim->fd);
+}
+
+void ledger_withdraw(const struct ledger *ledger, const struct claim *claim)
+{
+    cells_release((int)claim->fd);
+    close_node(ledger, (int)claim->fd);
+}
+
+void claim_announce_card(const struct claim *host_claim, int64_t minor)
+{
+    cell_share((int)host_claim->fd, CARD_IN_USE, __builtin_ctzll(announced_bit(minor)));
+}
+
+uint64_t ledger_announced_cards(const struct ledger *host)
+{
+    AUTO(cells) cells = {0};
+    uint64_t cards = 0;
+    column_read(host->fd, CARD_IN_USE, &cells);
+    FOR_EACH(cell, &cells)
+        cards |= announced_bit(cell->slot);
+    return cards;
 }

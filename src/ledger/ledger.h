@@ -12,11 +12,13 @@
 
 struct ledger {
     char *path; /* NULL until opened */
-    int fd;     /* for counting; it also keeps a GPU awake, so that claims open its node quickly */
+    int fd;     /* for counting; while it is open, the card cannot be reset */
     int64_t first_slot, slots;
+    bool closes_in_child; /* see node_close_in_child() */
 };
 
-/* Where the node is missing or takes no locks, a file that all users share stands in for it. */
+/* Where the node is missing, has no driver or takes no locks, a file that all users share stands in
+ * for it. */
 bool ledger_open_node(struct ledger *ledger, const char *node, struct error *err);
 /* A ledger for one user's own purposes, in a file that is made if need be. */
 bool ledger_open_private(struct ledger *ledger, const char *path, struct error *err);
@@ -68,6 +70,20 @@ void claim_sign(const struct claim *claim);
 void claim_sign_for(const struct claim *claim, pid_t user);
 void claim_report_use(const struct claim *claim, int64_t used_mib);
 void claim_release(const struct claim *claim);
+/* The same, but the descriptor is closed in the way that the ledger's own would be. */
+void ledger_withdraw(const struct ledger *ledger, const struct claim *claim);
+
+/* Notes beside a claim on the host that its job has the card with this minor number, so that others
+ * can tell which cards are in use without opening them. It is only a hint: a claim on a card is
+ * always checked against that card's own ledger. */
+void claim_announce_card(const struct claim *host_claim, int64_t minor);
+/* The cards that have been announced so, as the bits that announced_bit() gives. */
+uint64_t ledger_announced_cards(const struct ledger *host);
+
+static inline uint64_t announced_bit(int64_t minor)
+{
+    return UINT64_C(1) << minor % 64;
+}
 
 /* Opens the ledger anew and writes `value` in a free one of the first `slots` cells of `column`. */
 enum claim_result ledger_take_slot(const struct ledger *ledger, enum column column, int64_t slots,

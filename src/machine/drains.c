@@ -17,20 +17,47 @@
 #define XID ".xid-"
 #define FAILING ".failing-"
 
-/* For the host and not for an allocation on it, and not where tmp cleaners go. */
-static char *own_directory(const struct machine *machine)
+/* A user's own are for the host and not for an allocation on it, and not where tmp cleaners go. */
+static struct drain_directories find_directories(const struct settings *settings, const char *top,
+                                                 const char *sampler_path)
 {
+    struct drain_directories directories = {path_join(or_empty(settings->system_dir), DIRECTORY)};
     if (geteuid() == 0)
-        return path_join(machine->settings.system_dir, DIRECTORY);
-    AUTO_FREE char *top = path_directory(machine->home.state);
+        return directories;
     AUTO_FREE char *host = short_host_name();
-    return text_format("%s/" DIRECTORY "-%u-%s", top, geteuid(), host);
+    directories.own = text_format("%s/" DIRECTORY "-%u-%s", top, geteuid(), host);
+    directories.samplers = text_format("%s." DIRECTORY, sampler_path);
+    return directories;
 }
 
-/* A user's sampler knows no path but its page's. */
-static char *directory_beside(const char *sampler_path)
+static struct drain_directories directories_of_machine(const struct machine *machine)
 {
-    return text_format("%s." DIRECTORY, sampler_path);
+    AUTO_FREE char *top = path_directory(or_empty(machine->home.state));
+    return find_directories(&machine->settings, top, or_empty(machine->sampler_path));
+}
+
+struct drain_directories drain_directories_of_sampler(const char *sampler_path)
+{
+    AUTO(strings) env = {0};
+    AUTO(settings) settings = {0};
+    AUTO(error) ignored = {0};
+    strings_add_all(&env, environ);
+    settings_load(&settings, &env, &ignored);
+    AUTO_FREE char *top = home_top(&env);
+    return find_directories(&settings, top, sampler_path);
+}
+
+void drain_directories_free(struct drain_directories *directories)
+{
+    free(directories->system);
+    free(directories->own);
+    free(directories->samplers);
+}
+
+static char *own_directory(const struct machine *machine)
+{
+    AUTO(drain_directories) directories = directories_of_machine(machine);
+    return text_copy(directories.own ? directories.own : directories.system);
 }
 
 /* False if it is not the name of a drain that is still in force. */
@@ -78,19 +105,22 @@ static void read_directory(const char *directory, int64_t owner, struct drains *
         read_drain(directory, *name, owner, drains);
 }
 
+static void read_directories(const struct drain_directories *directories, struct drains *drains)
+{
+    read_directory(directories->system, 0, drains);
+    if (!directories->own)
+        return;
+    read_directory(directories->own, geteuid(), drains);
+    read_directory(directories->samplers, geteuid(), drains);
+}
+
 void drains_read(struct machine *machine)
 {
     drains_free(&machine->drains);
     if (machine->enclosure.ledger_prefix)
         return;
-    AUTO_FREE char *system = path_join(machine->settings.system_dir, DIRECTORY);
-    read_directory(system, 0, &machine->drains);
-    if (geteuid() == 0)
-        return;
-    AUTO_FREE char *own = own_directory(machine);
-    AUTO_FREE char *samplers = directory_beside(machine->sampler_path);
-    read_directory(own, geteuid(), &machine->drains);
-    read_directory(samplers, geteuid(), &machine->drains);
+    AUTO(drain_directories) directories = directories_of_machine(machine);
+    read_directories(&directories, &machine->drains);
 }
 
 static void drain_free(struct drain *drain)
@@ -124,14 +154,31 @@ static bool covers(const struct drain *drain, const struct sample *sample, size_
            text_equal(drain->uuid, sample->gpus[gpu->parent].uuid);
 }
 
-const struct drain *drain_on(const struct machine *machine, size_t card, int64_t uid)
+static const struct drain *find_drain(const struct drains *drains, const struct sample *sample,
+                                      size_t card, int64_t uid)
 {
     const struct drain *found = NULL;
-    FOR_EACH(drain, &machine->drains)
-        if ((drain->kind != DRAIN_FAILING || drain->uid == uid) &&
-            covers(drain, &machine->sample, card) && (!found || !found->uuid))
+    FOR_EACH(drain, drains)
+        if ((drain->kind != DRAIN_FAILING || drain->uid == uid) && covers(drain, sample, card) &&
+            (!found || !found->uuid))
             found = drain; /* the card's own says more than the machine's */
     return found;
+}
+
+const struct drain *drain_on(const struct machine *machine, size_t card, int64_t uid)
+{
+    return find_drain(&machine->drains, &machine->sample, card, uid);
+}
+
+card_set drains_find_cards(const void *directories, const struct sample *sample)
+{
+    AUTO(drains) drains = {0};
+    read_directories(directories, &drains);
+    card_set cards = 0;
+    for (size_t card = 0; card < sample->card_count; card++)
+        if (find_drain(&drains, sample, card, geteuid()))
+            cards |= card_bit(card);
+    return cards;
 }
 
 void drains_list_failing(const struct machine *machine, size_t card, struct uids *uids)
@@ -224,13 +271,9 @@ bool drain_for_failures(const struct machine *machine, const char *uuid, int64_t
 
 void drain_for_xid(const char *sampler_path, const char *uuid, int xid)
 {
-    AUTO(strings) env = {0};
-    AUTO(settings) settings = {0};
     AUTO(error) ignored = {0};
-    strings_add_all(&env, environ);
-    settings_load(&settings, &env, &ignored);
-    AUTO_FREE char *directory =
-        geteuid() == 0 ? path_join(settings.system_dir, DIRECTORY) : directory_beside(sampler_path);
+    AUTO(drain_directories) directories = drain_directories_of_sampler(sampler_path);
+    const char *directory = directories.samplers ? directories.samplers : directories.system;
     AUTO_FREE char *boot = boot_id();
     AUTO_FREE char *name = text_format("%s" XID "%s", uuid, boot);
     AUTO_FREE char *reason = text_format("the driver reported Xid %d, a fault of the card", xid);

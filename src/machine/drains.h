@@ -55,6 +55,17 @@ bool drains_admit(const struct machine *machine, int64_t uid, struct demand *dem
 /* In that case, "waiting, since GPU 2 is drained: new fan"; otherwise NULL. */
 char *drains_explain(const struct machine *machine, int64_t uid, struct demand demand);
 
+/* Where the drains that bind this user are. The last two are NULL for root. */
+struct drain_directories {
+    char *system, *own, *samplers;
+};
+
+/* For the sampler, which has only its environment and the path of its page to go by. */
+struct drain_directories drain_directories_of_sampler(const char *sampler_path);
+void drain_directories_free(struct drain_directories *directories);
+/* Reads the drains in a `struct drain_directories`, and returns the cards that they cover. */
+card_set drains_find_cards(const void *directories, const struct sample *sample);
+
 /* `uuid` is NULL for the machine. */
 bool drain_as_asked(const struct machine *machine, const char *uuid, const char *reason,
                     struct error *err);

@@ -55,6 +55,12 @@ static bool use_beside_state(struct home *home, const char *top)
     return !is_on_network(top) && make_private_directory(home->local, &ignored);
 }
 
+char *home_top(const struct strings *env)
+{
+    const char *chosen = or_empty(env_get(env, "GPULOT_HOME"));
+    return *chosen ? path_join(or_empty(env_get(env, "PWD")), chosen) : default_top(env);
+}
+
 bool home_open(struct home *home, struct strings *env, const char *allocation, struct error *err)
 {
     /* With none, every job that is running would seem to be from before a reboot. */

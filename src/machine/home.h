@@ -19,3 +19,6 @@ void home_free(struct home *home);
 /* A path in the local directory for something that is good only until the next boot. */
 char *home_scratch_path(const struct home *home, const char *name);
 char *home_sampler_path(const struct home *home, const char *device_dir);
+/* The directory above `state`, for a process that has left its starter's working directory. Unlike
+ * home_open(), it makes nothing. */
+char *home_top(const struct strings *env);

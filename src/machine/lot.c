@@ -32,7 +32,7 @@ const struct field lot_fields[] = {
 static enum claim_result claim_card(struct machine *machine, const struct card_room *card,
                                     size_t index, int64_t mib, struct lot *lot, struct error *err)
 {
-    const struct ledger *ledger = machine_card_ledger(machine, index, err);
+    const struct ledger *ledger = machine_ledger_for_claim(machine, index, err);
     if (!ledger)
         return CLAIM_FAILED;
     bool whole = !mib || card->exclusive;
@@ -94,6 +94,8 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
                             const struct demand *demand, card_set cards, struct lot *lot,
                             struct error *err)
 {
+    if (!machine_want_cards(machine, cards))
+        return CLAIM_NO_ROOM;
     const struct ledger *host = machine_host_ledger(machine, err);
     if (!host)
         return CLAIM_FAILED;
@@ -109,10 +111,14 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
         !keeps_limit(machine, lot, demand->max_per_gpu))
         result = CLAIM_NO_ROOM;
     if (result != CLAIM_MADE) {
-        lot_release(lot);
+        FOR_EACH(gpu, &lot->gpus)
+            ledger_withdraw(&machine->cards[gpu->index], &gpu->claim);
+        claim_release(&lot->host);
         pack_release(lot_fields, lot);
         return result;
     }
+    FOR_EACH(gpu, &lot->gpus)
+        claim_announce_card(&lot->host, gpu->minor);
     if (demand->may_grow)
         prepare_growth(lot, machine, room);
     if (lot->gpus.count > 1)
@@ -134,6 +140,12 @@ void lot_release(struct lot *lot)
 {
     for (size_t i = 0; lot_claim_at(lot, i); i++)
         claim_release(lot_claim_at(lot, i));
+}
+
+void lot_want_samples(const struct lot *lot, struct sampler *sampler)
+{
+    FOR_EACH(gpu, &lot->gpus)
+        sampler_want_gpu(sampler, gpu->uuid);
 }
 
 char *lot_indexes(const struct lot *lot)

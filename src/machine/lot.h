@@ -26,7 +26,9 @@ struct lot {
 
 extern const struct field lot_fields[];
 
-/* Claims what the planner placed in `room`: all of it or, if someone was quicker, none. */
+/* Claims what the planner placed in `room`: all of it or, if someone was quicker, none. It also
+ * finds no room on a card that the sampler has released: see machine_await_cards(), and plan again.
+ */
 enum claim_result lot_claim(struct machine *machine, const struct room *room,
                             const struct demand *demand, card_set cards, struct lot *lot,
                             struct error *err);
@@ -35,5 +37,7 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
 struct claim *lot_claim_at(struct lot *lot, size_t number);
 /* Gives the lot up, for every process that has its descriptors. */
 void lot_release(struct lot *lot);
+/* Keeps the sampler reading its GPUs for a while, even if they are drained or unused. */
+void lot_want_samples(const struct lot *lot, struct sampler *sampler);
 /* "0,3" */
 char *lot_indexes(const struct lot *lot);

@@ -1,6 +1,6 @@
 #include "machine/machine.h"
 
-#include <inttypes.h>
+#include <unistd.h>
 
 #include "util/clock.h"
 #include "util/env.h"
@@ -70,8 +70,7 @@ void machine_free(struct machine *machine)
     sample_free(&machine->sample);
     drains_free(&machine->drains);
     ledger_free(&machine->host);
-    for (size_t i = 0; i < MOST_CARDS; i++)
-        ledger_free(&machine->cards[i]);
+    machine_close_cards(machine);
 }
 
 static bool read_sample(struct machine *machine, int64_t age_ms, int64_t patience_ms,
@@ -79,8 +78,8 @@ static bool read_sample(struct machine *machine, int64_t age_ms, int64_t patienc
 {
     if (!machine->sampler.page && !sampler_open(&machine->sampler, machine->sampler_path, err))
         return false;
-    return sampler_read(&machine->sampler, monotonic_us() - age_ms * 1000, patience_ms,
-                        &machine->sample) ||
+    int64_t since_us = larger(monotonic_us() - age_ms * 1000, machine->woken_us);
+    return sampler_read(&machine->sampler, since_us, patience_ms, &machine->sample) ||
            error_set(err, "NVIDIA's driver does not answer; see whether nvidia-smi does");
 }
 
@@ -95,46 +94,39 @@ bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t patience_m
     return read_sample(machine, age_ms, patience_ms, &ignored);
 }
 
-static const struct ledger *open_ledger(const struct machine *machine, struct ledger *ledger,
-                                        const char *node, struct error *err)
+void machine_inspect(struct machine *machine, bool with_drained)
 {
-    const char *prefix = machine->enclosure.ledger_prefix;
-    /* An allocation's CPUs and shards are its own, so others' claims do not count against them. */
-    bool granted = ledger == &machine->host ? machine->allocation.name != NULL
-                                            : machine->allocation.shards > 0;
-    AUTO_FREE char *path = prefix    ? text_format("%s%s", prefix, node)
-                           : granted ? home_scratch_path(&machine->home, node)
-                                     : path_join(machine->settings.device_dir, node);
-    bool opened = prefix || granted ? ledger_open_private(ledger, path, err)
-                                    : ledger_open_node(ledger, path, err);
-    return opened ? ledger : NULL;
+    AUTO(error) ignored = {0};
+    if (!machine->sampler.page && !sampler_open(&machine->sampler, machine->sampler_path, &ignored))
+        return;
+    machine->inspected = ~(card_set)0;
+    if (!with_drained) {
+        /* The last sample, however old, has the UUIDs that drains go by. */
+        machine_refresh(machine, INT32_MAX, 0);
+        drains_read(machine);
+        for (size_t i = 0; i < machine->sample.gpu_count; i++)
+            if (drain_on(machine, i, geteuid()))
+                machine->inspected &= ~card_bit(i);
+    }
+    sampler_inspect(&machine->sampler, machine->inspected);
+    machine->woken_us = monotonic_us();
 }
 
-const struct ledger *machine_host_ledger(struct machine *machine, struct error *err)
+bool machine_want_cards(struct machine *machine, card_set cards)
 {
-    if (machine->host.path)
-        return &machine->host;
-    /* Each step that srun starts is told only of its own CPUs, which no other step has. */
-    int64_t step = machine->enclosure.ledger_prefix ? 0 : machine->allocation.step;
-    AUTO_FREE char *node = step ? text_format("nvidiactl-%" PRId64, step) : text_copy("nvidiactl");
-    return open_ledger(machine, &machine->host, node, err);
+    bool awake = true;
+    for (size_t i = 0; i < machine->sample.gpu_count; i++) {
+        if (!(cards & card_bit(i)))
+            continue;
+        sampler_want_gpu(&machine->sampler, machine->sample.gpus[i].uuid);
+        awake &= !machine->sample.gpus[i].released;
+    }
+    if (!awake)
+        machine->woken_us = monotonic_us();
+    return awake;
 }
 
-const struct ledger *machine_card_ledger(struct machine *machine, size_t card, struct error *err)
+bool machine_await_cards(struct machine *machine, struct error *err)
 {
-    struct ledger *ledger = &machine->cards[card];
-    const struct gpu *gpu = &machine->sample.gpus[card];
-    /* When a card drops off the bus, the driver may renumber those after it. */
-    if (ledger->path && machine->opened_for[card].minor == gpu->minor &&
-        machine->opened_for[card].instance == gpu->instance)
-        return ledger;
-    ledger_free(ledger);
-    machine->opened_for[card].minor = gpu->minor;
-    machine->opened_for[card].instance = gpu->instance;
-    AUTO_FREE char *node = text_format("nvidia%" PRId64, gpu->minor);
-    if (!open_ledger(machine, ledger, node, err))
-        return NULL;
-    if (gpu->instance)
-        ledger_narrow(ledger, gpu->instance - 1);
-    return ledger;
+    return machine->sample.taken_us >= machine->woken_us || machine_look(machine, err);
 }

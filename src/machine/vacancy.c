@@ -1,9 +1,8 @@
 #include "machine/vacancy.h"
 
-#include <fcntl.h>
-
 #include "job/units.h"
 #include "util/clock.h"
+#include "util/node.h"
 
 static struct amount amount_of(const struct vacancy *vacancy, size_t number)
 {
@@ -23,7 +22,7 @@ static bool remember(struct vacancy *vacancy, struct lot *lot, size_t number, st
 {
     const struct claim *claim = lot_claim_at(lot, number);
     AUTO_FREE char *path = text_format("/proc/self/fd/%d", (int)claim->fd);
-    int fd = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY);
+    int fd = node_open(path);
     if (fd < 0)
         return error_system(err, "cannot open the node of one of its claims");
     struct vacated_claim *vacated = LIST_ADD(vacancy);

@@ -176,8 +176,9 @@ bool runs_have_room(struct worker *worker)
         return true;
     if (worker->admission.cards)
         machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS);
-    return survey_take(&worker->machine, &survey, &ignored) &&
-           !plan_place(&survey.room, &worker->last_demand).obstacle;
+    bool surveyed = survey_take(&worker->machine, &survey, &ignored);
+    machine_close_cards(&worker->machine);
+    return surveyed && !plan_place(&survey.room, &worker->last_demand).obstacle;
 }
 
 void runs_reap(struct worker *worker)

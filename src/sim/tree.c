@@ -90,6 +90,14 @@ static bool make_node(const char *tree, const struct card *card, int number, str
     return create_file(tree, name, line, strlen(line), card->instance ? 0444 : 0666, err);
 }
 
+/* The real one is setuid, so it fails under no_new_privs and in a user namespace. */
+static const char modprobe[] =
+    "#!/bin/sh\n"
+    "case $* in -m | --modeset) ;; *) echo 'only --modeset is simulated' >&2 && exit 1 ;; esac\n"
+    "cd \"${0%/*}/../..\" && test ! -e faults/no-modeset &&\n"
+    "    grep -q 'NoNewPrivs:.0' /proc/self/status && grep -q 4294967295 /proc/self/uid_map &&\n"
+    "    umask 0 && : >>dev/nvidia-modeset\n";
+
 static bool make_nodes(const char *tree, const struct cards *cards, struct error *err)
 {
     if (cards->wsl)
@@ -109,7 +117,9 @@ static bool make_nodes(const char *tree, const struct cards *cards, struct error
     return create_file(tree, "proc/driver/nvidia-caps/mig-minors", minors.data, minors.size, 0444,
                        err) &&
            create_file(tree, "dev/nvidiactl", "", 0, 0666, err) &&
-           create_file(tree, "dev/nvidia-uvm", "", 0, 0666, err);
+           create_file(tree, "dev/nvidia-uvm", "", 0, 0666, err) &&
+           create_file(tree, "dev/nvidia-modeset", "", 0, 0666, err) &&
+           create_file(tree, "usr/bin/nvidia-modprobe", modprobe, strlen(modprobe), 0755, err);
 }
 
 static bool copy_private(const char *tree, const char *directory, const char *name,
@@ -158,7 +168,8 @@ static bool build(const struct machine_tree *tree, mode_t mode, struct error *er
     if (!layout_parse(tree->description.gpus, &cards, err))
         return false;
     static const char *const directories[] = {
-        "dev", "proc/driver/nvidia-caps", "var/tmp", "lib", "bin", "faults", "system"};
+        "dev",   "proc/driver/nvidia-caps", "var/tmp", "lib", "bin", "usr/bin", "sbin", "faults",
+        "system"};
     for (size_t i = 0; i < COUNT(directories); i++) {
         AUTO_FREE char *path = path_join(tree->path, directories[i]);
         remove_tree(path);

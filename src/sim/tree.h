@@ -5,6 +5,8 @@
  *                             system/      stands for /var/lib/gpulot
  *                             lib/         copies of the two driver libraries
  *                             bin/         a copy of nvidia-cuda-mps-control
+ *                             sbin/        a copy of nvidia-cuda-mps-server; not on PATH
+ *                             usr/bin/     nvidia-modprobe
  *                             faults/      a file for each thing that is to go wrong
  *                             memory       see hardware.h
  *                             description  each user of the machine holds a shared lock on it

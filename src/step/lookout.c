@@ -44,7 +44,7 @@ bool lookout_read(struct lookout *lookout, int64_t since_us, int64_t patience_ms
         close(WIRE_FD);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() == parent)
-            sampler_serve(&lookout->sampler, leave_to_slurm);
+            sampler_serve(&lookout->sampler, &(struct sampler_hooks){leave_to_slurm});
         _exit(EXIT_SUCCESS);
     }
     return sampler_read(&lookout->sampler, since_us, patience_ms, &lookout->sample);

@@ -176,6 +176,7 @@ static void tick(struct watch *watch, bool last)
         return;
     }
     bool awaited = guard_is_awaited(&watch->guard);
+    sampler_want_gpu(&watch->lookout.sampler, watch->uuid);
     lookout_read(&watch->lookout, monotonic_us(),
                  last      ? LAST_PATIENCE_MS
                  : awaited ? AWAITED_PATIENCE_MS

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "client/client.h"
+#include "top/node_watch.h"
 #include "top/scene.h"
 
 /* Open `client`, and leave the rest zero. */
@@ -12,6 +13,7 @@ struct watch {
     size_t bounded_gpus; /* how many there were when `offered` was found */
     card_set offered;
     int64_t gpus_due_ms;
+    struct node_watch nodes;
     struct stat journal; /* the store's, as it was at the last question */
     bool is_current;     /* that question was answered */
 };

@@ -17,6 +17,7 @@ enum {
 
 void watch_free(struct watch *watch)
 {
+    node_watch_free(&watch->nodes);
     client_free(&watch->client);
 }
 
@@ -144,6 +145,8 @@ void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms)
     bool is_first = !machine->sampler.page;
     if (!is_first || sampler_open(&machine->sampler, machine->sampler_path, &err))
         sampler_want_sensors(&machine->sampler);
+    if (is_first)
+        machine_inspect(machine, false);
     bool fresh = machine_refresh(machine, is_first ? 0 : FRESH_MS, patience_ms);
     if (fresh && !sample->gpu_count)
         watch->gpus_due_ms = monotonic_ms() + NO_GPU_PAUSE_MS;
@@ -158,6 +161,9 @@ void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms)
     cards_free(&scene->cards);
     for (size_t i = 0; i < survey.room.card_count; i++)
         add_card(watch, i, &survey.room.cards[i], scene);
+    machine_close_cards(machine);
+    if (!is_first)
+        node_watch_check(&watch->nodes, machine);
     bool is_stale = !fresh && monotonic_ms() - sample->taken_us / 1000 > STALE_MS;
     text_replace(&scene->gpu_problem, text_copy(err.message ? err.message
                                                 : is_stale  ? "NVIDIA's driver has not answered"

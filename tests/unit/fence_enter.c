@@ -42,6 +42,7 @@ static bool enter_and_report(enum fence_level level, const int *minors, size_t c
     AUTO(strings) nodes = {0};
     AUTO(error) err = {0};
     fence_other_nodes(directory, minors, count, &nodes);
+    setenv("GPULOT_GPUS", "0", true); /* as in every job, which a further fence would be inside */
     fprintf(report, "hides %zu:", nodes.count);
     if (!fence_enter(level, &nodes, &err)) {
         fprintf(report, " %s", err.message);

@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -29,6 +30,45 @@ static bool claims(const struct ledger *ledger, int64_t mib, bool whole, struct 
 {
     AUTO(error) err = {0};
     return ledger_claim(ledger, (struct amount){mib, 0, whole}, card, claim, &err) == CLAIM_MADE;
+}
+
+TEST(a_card_is_announced_while_any_claim_on_the_host_names_it)
+{
+    AUTO(ledger) host = new_ledger();
+    struct claim first, second;
+    assert_true(claims(&host, 1, false, &first) && claims(&host, 1, false, &second));
+    claim_announce_card(&first, 0);
+    claim_announce_card(&first, 1);
+    claim_announce_card(&second, 1);
+    claim_announce_card(&second, 63);
+    assert_int_equal(ledger_announced_cards(&host), 3 | announced_bit(63));
+    claim_release(&first);
+    assert_int_equal(ledger_announced_cards(&host), 2 | announced_bit(63));
+    claim_release(&second);
+    assert_int_equal(ledger_announced_cards(&host), 0);
+}
+
+/* The last close of a socket that lingers waits for its unsent data, as that of a sick card's node
+ * waits for the card. The peer never reads, so here it would wait for ten minutes. */
+TEST(a_close_that_blocks_is_left_to_a_child)
+{
+    struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM, 0);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    assert_true(bind(listener, (void *)&address, size) == 0 && listen(listener, 1) == 0 &&
+                getsockname(listener, (void *)&address, &size) == 0 &&
+                connect(fd, (void *)&address, size) == 0);
+    static const char bytes[1 << 16];
+    while (send(fd, bytes, sizeof bytes, MSG_DONTWAIT) > 0)
+        continue;
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){true, 600}, sizeof(struct linger));
+    alarm(60);
+    ledger_free(&(struct ledger){text_copy("node"), fd, .closes_in_child = true});
+    alarm(0);
+    assert_int_equal(fcntl(fd, F_GETFD), -1);
+    fd_close(&listener);
+    assert_true(wait(NULL) > 0);
 }
 
 TEST(lots_add_up_and_a_whole_claim_is_alone)
@@ -156,6 +196,8 @@ TEST(tickets_come_oldest_first_and_lapse)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_card_is_announced_while_any_claim_on_the_host_names_it),
+        cmocka_unit_test(a_close_that_blocks_is_left_to_a_child),
         cmocka_unit_test(lots_add_up_and_a_whole_claim_is_alone),
         cmocka_unit_test(a_claim_lasts_as_long_as_the_last_process_that_has_it),
         cmocka_unit_test(locks_work_on_a_character_device),
