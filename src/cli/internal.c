@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "daemon/daemon.h"
 #include "daemon/logout.h"
+#include "fence/fence.h"
 #include "keeper/keeper.h"
 #include "keeper/relay.h"
 #include "machine/drains.h"
@@ -58,13 +59,16 @@ static int sampler(const struct arguments *arguments, struct error *err)
 static int warden(const struct arguments *arguments, struct error *err)
 {
     const struct strings *operands = &arguments->operands;
-    return operands->count == 2 && warden_serve(operands->items[0], operands->items[1], STARTER_FD)
+    /* CUDA opens every card that it can, so the server would block the reset of the others. */
+    if (operands->count == 3)
+        fence_enter_best(operands->items[2]);
+    return operands->count == 3 && warden_serve(operands->items[0], operands->items[1], STARTER_FD)
                ? EXIT_SUCCESS
                : usage_error(err, "only gpulot starts a warden");
 }
 
 const struct command warden_command = {
-    .name = "warden", .usage = "warden DIRECTORY UUID", .run = warden};
+    .name = "warden", .usage = "warden DIRECTORY UUID NODE", .run = warden};
 const struct command serve_command = {
     .name = "serve", .usage = "serve", .flags = {serve_flags}, .run = serve};
 const struct command keeper_command = {.name = "keeper", .usage = "keeper", .run = keeper};

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fence/methods.h"
@@ -146,6 +147,33 @@ bool fence_enter(enum fence_level level, const struct strings *nodes, struct err
 {
     AUTO(fence) fence = {0};
     return fence_prepare(&fence, level, nodes, err) && fence_enter_prepared(&fence, err);
+}
+
+static bool works_in_child(enum fence_level level, const struct strings *nodes)
+{
+    int status = 1;
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(!fence_enter(level, nodes, &(struct error){0}));
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+void fence_enter_best(const char *node)
+{
+    AUTO_FREE char *directory = path_directory(node);
+    AUTO(strings) others = {0};
+    AUTO(error) ignored = {0};
+    int64_t minor;
+    if (!text_to_integer(or_empty(text_after(path_base(node), "nvidia")), 0, INT32_MAX, &minor) ||
+        !fence_other_nodes(directory, &(int){(int)minor}, 1, &others) || !others.count)
+        return;
+    fence_load_driver(directory);
+    struct fence_order order =
+        fence_order(NULL, geteuid() == 0, &(struct strings){0}, &(struct buffer){0});
+    for (size_t i = 0; i < order.count; i++)
+        if (works_in_child(order.items[i], &others) &&
+            fence_enter(order.items[i], &others, &ignored))
+            return;
 }
 
 void fence_free(struct fence *fence)

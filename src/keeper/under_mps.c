@@ -1,5 +1,7 @@
 /* What a keeper does for a job that asked for --mps. */
 
+#include <inttypes.h>
+
 #include "keeper/internal.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -11,9 +13,15 @@ static bool join(struct keeper *keeper, struct error *err)
     if (lot->gpus.count > 1 || lot->gpus.items[0].whole)
         return error_set(err, "it is for shares of one GPU, and this job has %s",
                          lot->gpus.count > 1 ? "several" : "a whole one");
+    AUTO_FREE char *node =
+        text_format("%s/nvidia%" PRId64, launch->device_dir, lot->gpus.items[0].minor);
+    /* The server belongs to no job, so the cap of a share that we are inside must not follow it. */
+    AUTO(strings) env = {0};
+    strings_add_all(&env, launch->context.env.items);
+    guard_strip_environment(&env);
     /* A service that is started inside a job ends with that job, so it serves no other. */
-    struct mps_terms terms = {launch->local_dir, lot->gpus.items[0].uuid,
-                              env_get(&launch->context.env, RECORD_VARIABLE), &launch->context.env};
+    struct mps_terms terms = {launch->local_dir, lot->gpus.items[0].uuid, node,
+                              env_get(&launch->context.env, RECORD_VARIABLE), &env};
     return mps_join(&keeper->mps, &terms, err);
 }
 

@@ -15,22 +15,66 @@ enum {
     LONGEST_ANSWER_BYTES = 1 << 16
 };
 
-char *mps_probe(const struct strings *env, struct error *err)
+static const char *search_path(const struct strings *env)
 {
     const char *search = env_get(env, "PATH");
-    AUTO(strings) directories = {0};
-    strings_split(&directories, search ? search : "/usr/bin:/bin", ":");
-    FOR_EACH(directory, &directories) {
-        AUTO_FREE char *path = path_join(*directory, MPS_CONTROL);
+    return search ? search : "/usr/bin:/bin";
+}
+
+static char *find_program(const char *name, const struct strings *directories)
+{
+    FOR_EACH(directory, directories) {
+        AUTO_FREE char *path = path_join(*directory, name);
         struct stat status;
         if (*path == '/' && access(path, X_OK) == 0 && stat(path, &status) == 0 &&
             S_ISREG(status.st_mode))
             return text_copy(path);
     }
-    error_set(err,
-              "MPS is not installed (there is no " MPS_CONTROL " on PATH); it comes with the "
-              "driver, in nvidia-compute-utils-VERSION on Ubuntu and nvidia-cuda-mps on Debian");
     return NULL;
+}
+
+static char *find_control(const struct strings *env)
+{
+    AUTO(strings) directories = {0};
+    strings_split(&directories, search_path(env), ":");
+    return find_program(MPS_CONTROL, &directories);
+}
+
+/* The one that was installed with the control program comes first, since their versions must match.
+ */
+static char *find_server(const char *control, const struct strings *env)
+{
+    AUTO(strings) directories = {0};
+    AUTO_FREE char *real = realpath(control, NULL);
+    AUTO_FREE char *bin = path_directory(real ? real : control);
+    AUTO_FREE char *prefix = path_directory(bin);
+    strings_add(&directories, bin);
+    strings_take(&directories, path_join(prefix, "sbin"));
+    strings_split(&directories, search_path(env), ":");
+    strings_add(&directories, "/usr/sbin");
+    return find_program(MPS_SERVER, &directories);
+}
+
+char *mps_probe(const struct strings *env, struct error *err)
+{
+    AUTO_FREE char *control = find_control(env);
+    AUTO_FREE char *server = control ? find_server(control, env) : NULL;
+    if (!server)
+        error_set(err,
+                  "MPS is not installed (there is no %s); it comes with the driver, in "
+                  "nvidia-compute-utils-VERSION on Ubuntu and nvidia-cuda-mps on Debian",
+                  control ? MPS_SERVER " on PATH or in /usr/sbin" : MPS_CONTROL " on PATH");
+    return server ? text_copy(control) : NULL;
+}
+
+void mps_add_server_to_path(struct strings *env)
+{
+    AUTO_FREE char *control = find_control(env);
+    AUTO_FREE char *server = control ? find_server(control, env) : NULL;
+    AUTO_FREE char *directory = server ? path_directory(server) : NULL;
+    AUTO_FREE char *search = text_copy(search_path(env));
+    if (directory)
+        env_setf(env, "PATH", "%s:%s", directory, search);
 }
 
 /* The alarm outlasts the exec, so a daemon that hangs holds nobody up. */
@@ -50,7 +94,7 @@ static _Noreturn void become_command(char *program, const struct strings *env, i
 char *mps_command(const struct strings *env, const char *pattern, ...)
 {
     AUTO(error) ignored = {0};
-    AUTO_FREE char *program = mps_probe(env, &ignored);
+    AUTO_FREE char *program = find_control(env);
     AUTO_FREE char *command = FORMAT_ARGUMENTS(pattern);
     AUTO_FREE char *line = text_format("%s\n", command);
     int input[2] = {-1, -1}, output[2] = {-1, -1}, status = 0;

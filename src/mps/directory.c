@@ -14,7 +14,6 @@
 #include "util/lock.h"
 #include "util/process.h"
 
-/* The headers of glibc 2.17 lack them. */
 enum {
     LOG_END_BYTES = 1 << 20,
     KILL_ROUNDS = 100,
@@ -62,9 +61,9 @@ bool directory_has(const char *directory, const char *mark)
     return file_exists(path);
 }
 
-char *directory_log(const char *directory, const char *name)
+char *directory_log(const char *directory)
 {
-    AUTO_FREE char *path = text_format("%s/log/%s", directory, name);
+    AUTO_FREE char *path = path_join(directory, MPS_LOG);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     AUTO(error) ignored = {0};
     AUTO(buffer) text = {0};

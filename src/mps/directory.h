@@ -1,7 +1,8 @@
 /* The private directory of one MPS service: a control daemon and its server, for one card.
  *
  *     lock          one byte that every user of the service shares, and one that its warden has
- *     pipe/, log/   NVIDIA's
+ *     pipe/         NVIDIA's sockets
+ *     log/          what the daemon and the server print
  *     started       a warden has been here, so there may be processes to end
  *     ready         the server takes clients
  *     failed        it never did; the file says why
@@ -12,6 +13,7 @@
 #include "util/error.h"
 #include "util/text.h"
 
+#define MPS_LOG "log/control.log"
 #define MARK_STARTED "started"
 #define MARK_READY "ready"
 #define MARK_FAILED "failed"
@@ -33,8 +35,9 @@ bool directory_is_locked(int fd, enum mps_lock which);
 
 void directory_mark(const char *directory, const char *mark, const char *text);
 bool directory_has(const char *directory, const char *mark);
-/* The end of server.log or control.log; empty if there is none. */
-char *directory_log(const char *directory, const char *name);
+/* The end of the log; empty if there is none. In the foreground the control daemon writes no files,
+ * and prints its own lines and the server's, which the warden sends to MPS_LOG. */
+char *directory_log(const char *directory);
 
 /* Sets what names this service's daemon. */
 void directory_export(const char *directory, struct strings *env);

@@ -68,8 +68,9 @@ static bool start_warden(char *directory, const struct mps_terms *terms, struct 
     if (!directory_has(directory, MARK_STARTED))
         return error_set(err, "cannot write in %s", directory);
     AUTO_FREE char *uuid = text_copy(terms->uuid);
-    return spawn_detached((char *[]){"gpulot", "warden", directory, uuid, NULL}, terms->env->items,
-                          fd, err);
+    AUTO_FREE char *node = text_copy(terms->node);
+    return spawn_detached((char *[]){"gpulot", "warden", directory, uuid, node, NULL},
+                          terms->env->items, fd, err);
 }
 
 static bool is_interrupted(void)
@@ -175,13 +176,12 @@ static bool server_is_well(const struct mps *mps)
     return !strstr(or_empty(status), "FAULT");
 }
 
-/* The status is FAULT only until the last client has gone. After that only the logs tell. */
-static bool logs_show_fault(const char *directory)
+/* The status is FAULT only until the last client has gone, and driver 535 has none to ask for. */
+static bool log_shows_fault(const char *directory)
 {
-    AUTO_FREE char *server = directory_log(directory, "server.log");
-    AUTO_FREE char *control = directory_log(directory, "control.log");
-    return strcasestr(server, "fatal GPU") || strcasestr(server, "sticky error") ||
-           strstr(control, "exited with status");
+    AUTO_FREE char *log = directory_log(directory);
+    return strcasestr(log, "fatal GPU") || strcasestr(log, "sticky error") ||
+           strstr(log, "exited with status");
 }
 
 bool mps_has_faulted(const struct mps *mps)
@@ -190,7 +190,7 @@ bool mps_has_faulted(const struct mps *mps)
         return false;
     if (!directory_has(mps->directory, MARK_FAULTED) &&
         !is_abandoned(mps->directory, mps->lock_fd) && server_is_well(mps) &&
-        !logs_show_fault(mps->directory))
+        !log_shows_fault(mps->directory))
         return false;
     directory_mark(mps->directory, MARK_FAULTED, "");
     return true;

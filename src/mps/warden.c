@@ -57,8 +57,7 @@ static _Noreturn void become_control(const struct warden *warden, char *program,
     signals_reset();
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
         _exit(EXIT_FAILURE);
-    /* In the foreground it may log to these, and not to its file. */
-    AUTO_FREE char *log = path_join(warden->directory, "log/control.log");
+    AUTO_FREE char *log = path_join(warden->directory, MPS_LOG);
     int fd = open(log, O_WRONLY | O_CREAT | O_APPEND, 0600);
     dup2(fd, STDOUT_FILENO);
     dup2(fd, STDERR_FILENO);
@@ -78,6 +77,7 @@ static bool start_control(struct warden *warden, struct error *err)
     AUTO_FREE char *program = mps_probe(&warden->env, err);
     if (!program || !make_directories(pipes, 0700, err) || !make_directories(logs, 0700, err))
         return false;
+    mps_add_server_to_path(&warden->env);
     pid_t self = getpid(), pid = fork();
     if (pid == 0)
         become_control(warden, program, self);
@@ -85,6 +85,8 @@ static bool start_control(struct warden *warden, struct error *err)
     return pid > 0 || error_system(err, "cannot start %s", program);
 }
 
+/* A server is listed from the moment that it is forked. Driver 535 has no command for its status,
+ * and tells only the log when it takes clients. */
 static bool server_is_ready(const struct warden *warden)
 {
     AUTO_FREE char *list = mps_command(&warden->env, "get_server_list");
@@ -92,25 +94,40 @@ static bool server_is_ready(const struct warden *warden)
     mps_read_pids(list, &servers);
     if (!servers.count)
         return false;
-    /* Older drivers do not know this command. */
     AUTO_FREE char *status = mps_command(&warden->env, "get_server_status %s", servers.items[0]);
-    return !strstr(or_empty(status), "INITIALIZING");
+    AUTO_FREE char *log = directory_log(warden->directory);
+    AUTO_FREE char *ready = text_format("NEW SERVER %s: Ready", servers.items[0]);
+    return strstr(or_empty(status), "ACTIVE") ||
+           (strstr(log, ready) && !strstr(or_empty(status), "INITIALIZING"));
 }
 
 static bool server_has_exited(const struct warden *warden)
 {
-    AUTO_FREE char *log = directory_log(warden->directory, "control.log");
+    AUTO_FREE char *log = directory_log(warden->directory);
     return strstr(log, "exited with status");
 }
 
-static bool explain_failure(const struct warden *warden, const char *name, const char *what,
+/* A line of the log is "[DATE TIME WHO PID] TEXT", where WHO is Control for the daemon. What the
+ * loader prints has no such stamp. */
+static bool is_daemons_line(const char *line)
+{
+    const char *who = strstr(line, " Control "), *end = strchr(line, ']');
+    return *line == '[' && who && end && who < end;
+}
+
+/* Adds the last line of the log. With `by_server`, that is the server's own last line, or else the
+ * daemon's word of its exit: the daemon also logs each of our commands. */
+static bool explain_failure(const struct warden *warden, bool by_server, const char *what,
                             struct error *err)
 {
-    AUTO_FREE char *log = directory_log(warden->directory, name);
+    AUTO_FREE char *log = directory_log(warden->directory);
     AUTO(strings) lines = {0};
     strings_split(&lines, log, "\n");
-    const char *last = lines.count ? lines.items[lines.count - 1] : "";
-    const char *after_stamp = strstr(last, "] ");
+    const char *last = "";
+    FOR_EACH(line, &lines)
+        if (!by_server || !is_daemons_line(*line) || (!*last && strstr(*line, "exited with")))
+            last = *line;
+    const char *after_stamp = *last == '[' ? strstr(last, "] ") : NULL;
     return error_set(err, "%s%s%s", what, *last ? ": " : "", after_stamp ? after_stamp + 2 : last);
 }
 
@@ -121,18 +138,18 @@ static bool start_server(struct warden *warden, struct error *err)
     for (int64_t deadline = monotonic_ms() + START_MS; monotonic_ms() < deadline;) {
         wait_a_little(warden, START_POLL_MS);
         if (!warden->control || warden->told_to_end)
-            return explain_failure(warden, "control.log", MPS_CONTROL " ended", err);
+            return explain_failure(warden, false, MPS_CONTROL " ended", err);
         if (!asked && directory_has(warden->directory, "pipe/control")) {
             AUTO_FREE char *answer = mps_command(&warden->env, "start_server -uid %u", getuid());
             asked = answer;
         }
         bool ready = asked && server_is_ready(warden);
         if (server_has_exited(warden))
-            return explain_failure(warden, "server.log", "the MPS server did not start", err);
+            return explain_failure(warden, true, "the MPS server did not start", err);
         if (ready)
             return true;
     }
-    return explain_failure(warden, "control.log", "MPS took too long to start", err);
+    return explain_failure(warden, true, "MPS took too long to start", err);
 }
 
 /* Returns whether it has shut out new users. Otherwise the last user removes the directory. */

@@ -133,6 +133,14 @@ static bool copy_private(const char *tree, const char *directory, const char *na
            create_file(tree, copy, library.data, library.size, 0755, err);
 }
 
+/* One program plays both parts, by its name. */
+static bool link_mps_server(const char *tree, struct error *err)
+{
+    AUTO_FREE char *path = path_join(tree, "bin/nvidia-cuda-mps-server");
+    return symlink("../bin/nvidia-cuda-mps-control", path) == 0 ||
+           error_system(err, "cannot make %s", path);
+}
+
 static bool make_memory(const char *tree, const struct cards *cards, struct error *err)
 {
     AUTO_FREE char *path = path_join(tree, "memory");
@@ -168,7 +176,7 @@ static bool build(const struct machine_tree *tree, mode_t mode, struct error *er
     if (!layout_parse(tree->description.gpus, &cards, err))
         return false;
     static const char *const directories[] = {
-        "dev",   "proc/driver/nvidia-caps", "var/tmp", "lib", "bin", "usr/bin", "sbin", "faults",
+        "dev",   "proc/driver/nvidia-caps", "var/tmp", "lib", "bin", "usr/bin", "faults",
         "system"};
     for (size_t i = 0; i < COUNT(directories); i++) {
         AUTO_FREE char *path = path_join(tree->path, directories[i]);
@@ -183,6 +191,7 @@ static bool build(const struct machine_tree *tree, mode_t mode, struct error *er
     unlink(old_memory);
     return make_nodes(tree->path, &cards, err) && make_memory(tree->path, &cards, err) &&
            copy_private(tree->path, "bin", "nvidia-cuda-mps-control", err) &&
+           link_mps_server(tree->path, err) &&
            copy_private(tree->path, "bin", "nvidia-smi", err) &&
            copy_private(tree->path, "lib", "libcuda.so.1", err) &&
            copy_private(tree->path, "lib", "libnvidia-ml.so.1", err) &&

@@ -5,7 +5,6 @@
  *                             system/      stands for /var/lib/gpulot
  *                             lib/         copies of the two driver libraries
  *                             bin/         a copy of nvidia-cuda-mps-control
- *                             sbin/        a copy of nvidia-cuda-mps-server; not on PATH
  *                             usr/bin/     nvidia-modprobe
  *                             faults/      a file for each thing that is to go wrong
  *                             memory       see hardware.h

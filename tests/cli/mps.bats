@@ -4,6 +4,7 @@
 
 load common
 load queue
+load nodes
 
 setup() {
     sandbox
@@ -27,9 +28,9 @@ service_pids() {
     done
 }
 
-# Names of processes end at 15 bytes, and the simulated server has none of its own.
+# Names of processes end at 15 bytes, so the control daemon and the server have the same one.
 no_service_is_left() {
-    [[ -z $(service_pids 'gpulot-mps|nvidia-cuda-mps|exe') ]]
+    [[ -z $(service_pids 'gpulot-mps|nvidia-cuda-mps') ]]
 }
 
 switch_to() {
@@ -52,6 +53,10 @@ attempts_of() {
 
 server_of() {
     CUDA_MPS_PIPE_DIRECTORY=$(<"$1.pipe") nvidia-cuda-mps-control <<<get_server_list
+}
+
+control_daemon() {
+    pgrep -P "$(service_pids gpulot-mps)" -f 'nvidia-cuda-mps-control -f'
 }
 
 @test "shares on one card have one server, which goes with its files after the last of them" {
@@ -195,12 +200,12 @@ server_of() {
         client "$part" until "$part.end" sync
         case $part in
         warden) pid=$(service_pids gpulot-mps) ;;
-        daemon) pid=$(service_pids nvidia-cuda-mps) ;;
+        daemon) pid=$(control_daemon) ;;
         server) pid=$(server_of server) ;;
         both)
             pid=$(service_pids gpulot-mps)
             kill -STOP "$pid"
-            kill_now "$(service_pids nvidia-cuda-mps)"
+            kill_now "$(control_daemon)"
             ;;
         esac
         kill_now "$pid"
@@ -227,7 +232,7 @@ server_of() {
     same "${lines[1]}" 0
     touch "$GPULOT_SIM_FAULTS/mps-fails"
     run -0 gpulot run --mps --gpu-mem 1G -- gpu-client mps
-    contains "${lines[0]}" "without MPS: the MPS server did not start"
+    contains "${lines[0]}" "without MPS: the MPS server did not start: Failed to start"
     same "${lines[1]}" 0
 }
 
@@ -259,4 +264,48 @@ server_of() {
     gpulot submit --mps --gpu-mem auto --array 1-2 -- gpu-client mps alloc 1000
     gpulot wait
     same "$(attempts_of 1) $(attempts_of 2)" "1 1"
+}
+
+@test "the server is found in sbin, where Debian has it, and --mps is refused if there is none" {
+    local tree=${GPULOT_DEVICE_DIR%/*}
+    mkdir "$tree/sbin"
+    mv "$tree/bin/nvidia-cuda-mps-server" "$tree/sbin"
+    same "$(gpulot run --mps --gpu-mem 1G -- gpu-client mps)" 1
+    [[ ! -e /usr/sbin/nvidia-cuda-mps-server ]] || skip "this machine has a real server"
+    rm "$tree/sbin/nvidia-cuda-mps-server"
+    run -125 env PATH="$tree/bin" "$BUILD/gpulot" run --mps --gpu-mem 1G -- true
+    contains "$output" "there is no nvidia-cuda-mps-server"
+}
+
+@test "with driver 535, which has no status to ask for, a job waits until the server is ready" {
+    touch "$GPULOT_SIM_FAULTS"/mps-{535,slow}
+    gpulot submit --mps --gpu-mem 1G --name early -- sh -c 'touch started; gpu-client mps'
+    asked_again() {
+        (($(find "$GPULOT_HOME" "/var/tmp/gpulot-$EUID" -name control.log -exec cat {} + |
+            grep -c Cmd:get_server_status) > 5))
+    }
+    eventually asked_again
+    [[ ! -e started ]]
+    rm "$GPULOT_SIM_FAULTS/mps-slow"
+    gpulot wait
+    same "$(attempts_of early)" 1
+}
+
+@test "with driver 535, a fault is known from the one log that there is" {
+    touch "$GPULOT_SIM_FAULTS/mps-535"
+    client victim until crashed sync
+    same "$(ls "$(<victim.pipe)/../log")" control.log
+    client culprit until go trap touch crashed sync
+    touch go
+    run -1 gpulot wait
+    same "$(attempts_of victim), $(attempts_of culprit)" "1 0, 1 0"
+}
+
+@test "the server of one card does not keep another open" {
+    switch_to --gpus 2x8G
+    client a until all.end sync
+    gpulot show a | grep -qE 'landlock|namespace' || skip "this kernel allows no fence"
+    is_held_by 0 nvidia-cuda-mps
+    gpulot drain 1
+    eventually is_closed 1
 }

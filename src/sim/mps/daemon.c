@@ -12,7 +12,8 @@
 #include "util/file.h"
 
 enum {
-    MOST_CONTEXTS = 48
+    MOST_CONTEXTS = 48,
+    EXIT_NO_SERVER = 127 /* the real daemon gives no reason then */
 };
 
 struct peer {
@@ -28,20 +29,30 @@ static struct {
     LIST(struct peer);
 } peers;
 static pid_t server;
-static bool in_fault, quitting;
+static int from_starting_server = -1; /* it writes a line there once it is ready */
+static bool in_fault, quitting, in_foreground;
 
+bool has_fault(const char *name)
+{
+    const char *faults = getenv("GPULOT_SIM_FAULTS");
+    AUTO_FREE char *path = path_join(or_empty(faults), name);
+    return faults && file_exists(path);
+}
+
+/* In the foreground there are no log files, and the lines of both go to standard output. */
 static PRINTF(2, 3) void note(bool by_server, const char *pattern, ...)
 {
     const char *logs = getenv("CUDA_MPS_LOG_DIRECTORY");
     AUTO_FREE char *text = FORMAT_ARGUMENTS(pattern);
     AUTO_FREE char *path =
         text_format("%s/%s.log", or_empty(logs), by_server ? "server" : "control");
-    AUTO_CLOSE int fd = logs ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : -1;
+    AUTO_CLOSE int file =
+        logs && !in_foreground ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : -1;
     char date[32];
     strftime(date, sizeof date, "%F %T", localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    if (fd >= 0)
-        dprintf(fd, "[%s.000 %s %d] %s\n", date, by_server ? "Server" : "Control",
-                by_server ? server : getpid(), text);
+    if (in_foreground || file >= 0)
+        dprintf(in_foreground ? STDOUT_FILENO : file, "[%s.000 %s %d] %s\n", date,
+                by_server ? "Server" : "Control", by_server ? server : getpid(), text);
 }
 
 static void spoil_clients(CUresult error)
@@ -53,36 +64,53 @@ static void spoil_clients(CUresult error)
 
 static void server_ended(int status)
 {
-    note(false, "Server %d exited with status %d", server, WEXITSTATUS(status));
+    if (from_starting_server >= 0 && WEXITSTATUS(status) != EXIT_NO_SERVER)
+        note(true, "Failed to start : no CUDA-capable device is detected");
+    fd_close(&from_starting_server);
+    note(false, "Server %d exited with status %d", server, status != 0);
     spoil_clients(CUDA_ERROR_MPS_RPC_FAILURE);
     server = 0;
     in_fault = false;
 }
 
-static bool start_server(void)
+/* It does not wait: the server is listed at once, and is ready only later. */
+static void start_server(void)
 {
-    int ends[2], status = 0;
+    int ends[2];
     if (server || pipe2(ends, O_CLOEXEC) < 0)
-        return server;
+        return;
     pid_t pid = fork();
     if (pid == 0) {
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
         dup2(ends[1], STDOUT_FILENO);
-        execl("/proc/self/exe", SERVER_NAME, NULL);
-        _exit(EXIT_FAILURE);
+        execlp(SERVER_NAME, SERVER_NAME, NULL);
+        _exit(EXIT_NO_SERVER);
     }
     close(ends[1]);
-    bool ready = read(ends[0], &(char){0}, 1) == 1;
-    close(ends[0]);
-    if (pid < 0)
-        return false;
-    note(false, "Starting new server %d for user %u", server = pid, getuid());
-    note(true, ready ? "Server has started" : "MPS server failed to start");
-    if (!ready && waitpid(pid, &status, 0) == pid)
+    from_starting_server = ends[0];
+    if (pid > 0)
+        note(false, "Starting new server %d for user %u", server = pid, getuid());
+    else
+        fd_close(&from_starting_server);
+}
+
+/* Returns whether there is a server that is ready. */
+static bool await_server(void)
+{
+    int status = 0;
+    if (from_starting_server < 0)
+        return server;
+    if (read(from_starting_server, &(char){0}, 1) == 1) {
+        fd_close(&from_starting_server);
+        note(true, "Server has started");
+        note(false, "NEW SERVER %d: Ready", server);
+    } else {
+        waitpid(server, &status, 0);
         server_ended(status);
-    return ready;
+    }
+    return server;
 }
 
 static void fault(void)
@@ -95,7 +123,8 @@ static void fault(void)
 static CUresult serve_client(struct peer *peer, const char *request)
 {
     if (text_equal(request, WIRE_ATTACH)) {
-        if (in_fault || !start_server())
+        start_server();
+        if (in_fault || !await_server())
             return in_fault ? CUDA_ERROR_MPS_SERVER_NOT_READY : CUDA_ERROR_MPS_CONNECTION_FAILED;
         note(true, "New client %d connected", peer->pid);
         peer->is_client = true;
@@ -128,6 +157,12 @@ static CUresult terminate_client(const char *pid)
     return CUDA_ERROR_INVALID_VALUE;
 }
 
+static bool is_about_server(const char *verb)
+{
+    return text_equal(verb, "get_client_list") || text_equal(verb, "terminate_client") ||
+           (text_equal(verb, "get_server_status") && !has_fault("mps-535"));
+}
+
 static void obey(const char *line, struct buffer *answer)
 {
     AUTO(strings) words = {0};
@@ -144,16 +179,20 @@ static void obey(const char *line, struct buffer *answer)
         start_server();
     } else if (text_equal(verb, "get_server_list")) {
         buffer_printf(answer, "%s%s", server ? own : "", server ? "\n" : "");
-    } else if (names_server && text_equal(verb, "get_server_status")) {
-        buffer_add_text(answer, in_fault ? "FAULT\n" : "ACTIVE\n");
-    } else if (names_server && text_equal(verb, "get_client_list")) {
+    } else if (!is_about_server(verb)) {
+        buffer_printf(answer, "Unknown command \"%s\"\n", verb);
+    } else if (!names_server) {
+        buffer_printf(answer, "Server %s not found\n", words.count > 1 ? words.items[1] : "0");
+    } else if (text_equal(verb, "get_server_status")) {
+        buffer_add_text(answer, from_starting_server >= 0 ? "INITIALIZING\n"
+                                : in_fault                ? "FAULT\n"
+                                                          : "ACTIVE\n");
+    } else if (text_equal(verb, "get_client_list")) {
         FOR_EACH(peer, &peers)
             if (peer->is_client)
                 buffer_printf(answer, "%d\n", peer->pid);
-    } else if (names_server && words.count == 3 && text_equal(verb, "terminate_client")) {
-        buffer_printf(answer, "%d\n", terminate_client(words.items[2]));
     } else {
-        buffer_add_text(answer, "Invalid command\n");
+        buffer_printf(answer, "%d\n", terminate_client(or_empty(words.items[2])));
     }
 }
 
@@ -214,12 +253,15 @@ static void take_signal(int signals)
 static void take_turn(int listener, int signals)
 {
     size_t count = peers.count;
-    AUTO_FREE struct pollfd *fds = allocate(count + 2, sizeof *fds);
+    AUTO_FREE struct pollfd *fds = allocate(count + 3, sizeof *fds);
     for (size_t i = 0; i < count; i++)
         fds[i] = (struct pollfd){peers.items[i].fd, POLLIN};
     fds[count] = (struct pollfd){listener, POLLIN};
     fds[count + 1] = (struct pollfd){signals, POLLIN};
-    poll(fds, count + 2, -1);
+    fds[count + 2] = (struct pollfd){from_starting_server, POLLIN};
+    poll(fds, count + 3, -1);
+    if (fds[count + 2].revents)
+        await_server();
     if (fds[count + 1].revents)
         take_signal(signals);
     for (size_t i = count; i--;)
@@ -256,6 +298,7 @@ int daemon_serve(const char *pipes, bool detach)
     }
     if (detach && daemon(true, false) < 0)
         return EXIT_FAILURE;
+    in_foreground = !detach;
     sigset_t handled;
     sigemptyset(&handled);
     sigaddset(&handled, SIGCHLD);

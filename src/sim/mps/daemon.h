@@ -6,3 +6,5 @@
 
 /* Returns the exit status. */
 int daemon_serve(const char *pipes, bool detach);
+/* Whether the machine has this fault. */
+bool has_fault(const char *name);

@@ -17,6 +17,8 @@
  * the daemon: NVIDIA promises no more. */
 static int be_server(void)
 {
+    while (has_fault("mps-slow"))
+        usleep(10000);
     void *cuda = dlopen("libcuda.so.1", RTLD_NOW);
     int count = 0;
     if (!cuda || CUDA(cuInit, 0) || CUDA(cuDeviceGetCount, &count))
