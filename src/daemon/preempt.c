@@ -1,6 +1,8 @@
 #include "daemon/preempt.h"
 
+#include "gpu/checkpoint.h"
 #include "keeper/record.h"
+#include "keeper/suspend.h"
 #include "ledger/growth.h"
 #include "plan/preempt.h"
 #include "util/clock.h"
@@ -147,6 +149,17 @@ static bool may_suspend(const struct attempt *attempt, const struct waiter *wait
            monotonic_ms() >= pause->spared_until_ms;
 }
 
+static bool driver_can_suspend(const struct machine *machine, const struct attempt *attempt)
+{
+    if (!attempt->demand.gpus || !checkpoint_needs_every_gpu(machine->sample.driver))
+        return true;
+    AUTO(outcome) outcome = {0};
+    AUTO(error) ignored = {0};
+    record_read_outcome(record_of(attempt), &outcome);
+    return suspend_suits_driver(&machine->sample, machine->settings.device_dir, outcome.fence,
+                                &ignored);
+}
+
 static pid_t keeper_of(struct attempt *attempt)
 {
     AUTO(outcome) outcome = {0};
@@ -185,7 +198,7 @@ static void list_victims(struct daemon *daemon, const struct room *room,
 {
     AUTO_FREE pid_t *keepers = allocate(daemon->attempts.count + 1, sizeof *keepers);
     FOR_EACH(attempt, &daemon->attempts) {
-        if (!may_suspend(attempt, waiter))
+        if (!may_suspend(attempt, waiter) || !driver_can_suspend(&daemon->machine, attempt))
             continue;
         keepers[victims->count] = keeper_of(attempt);
         *LIST_ADD(victims) = (struct victim){attempt->job, attempt->pause.priority,

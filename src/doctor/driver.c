@@ -31,6 +31,7 @@ static int read_nvml(void *context)
         return EXIT_FAILURE;
     }
     NVML(nvmlSystemGetDriverVersion, reading->version, sizeof reading->version);
+    sample->driver = nvidia_driver(nvidia);
     if (!reading->is_open)
         sample->gpu_count = sample->card_count;
     reading->is_open = true;

@@ -6,6 +6,7 @@
 #include "doctor/errand.h"
 #include "doctor/internal.h"
 #include "doctor/trial.h"
+#include "gpu/checkpoint.h"
 #include "keeper/keeper.h"
 #include "machine/survey.h"
 #include "mps/control.h"
@@ -26,7 +27,7 @@ static const struct trial {
      "see that gpulot's lib/gpulot is not on a noexec mount, and that nothing resets LD_PRELOAD"},
     {"watchdog", LIMITED, "in a container, share the host's pids (--pid=host); WSL has no way"},
     {"suspend", LIMITED,
-     "for `suspend` and --preemptible, use driver 570 or later on x86-64; all else works without"},
+     "for `suspend` and --preemptible, use driver 575 or later on x86-64; all else works without"},
     {"mps", LIMITED, "see that the card is Volta or later; all but --mps works without"},
 };
 
@@ -92,6 +93,13 @@ static bool run_trial(struct checkup *checkup, const struct trial *trial)
     return errand.status != ERRAND_HUNG || trial->failure != BROKEN;
 }
 
+/* An older driver still gets its trial, which then finds that it cannot suspend at all. */
+static bool fence_bars_suspension(const struct sample *sample)
+{
+    return sample->card_count > 1 && sample->driver >= FIRST_CHECKPOINT_DRIVER &&
+           checkpoint_needs_every_gpu(sample->driver);
+}
+
 void check_jobs(struct checkup *checkup)
 {
     const char *why_not = hindrance(checkup);
@@ -105,6 +113,13 @@ void check_jobs(struct checkup *checkup)
         } else if (way_out) {
             *way_out = '\0';
             note(checkup, "mps", LIMITED, way_out + 2, "%s", missing.message);
+        } else if (text_equal(trials[i].name, "suspend") &&
+                   fence_bars_suspension(&checkup->machine.sample)) {
+            note(checkup, "suspend", LIMITED,
+                 "use driver 575 or later, or give such jobs --fence environment",
+                 "driver %" PRId64 " cannot suspend a job whose fence hides other GPUs, so "
+                 "`suspend` refuses it and --preemptible does nothing",
+                 checkup->machine.sample.driver);
         } else if (!run_trial(checkup, &trials[i])) {
             why_not = "the last job hung";
         }

@@ -54,8 +54,8 @@ void fence_load_driver(const char *directory);
  * Checks that they are hidden. After a failure the process is fit only to report it and exit. */
 bool fence_enter(enum fence_level level, const struct strings *nodes, struct error *err);
 
-/* For a process of gpulot's own, with one thread: hides every card but the one with this node, by the
- * first level that works. If none does, it leaves the process as it was. */
+/* For a process of gpulot's own, with one thread: hides every card but the one with this node, by
+ * the first level that works. If none does, it leaves the process as it was. */
 void fence_enter_best(const char *node);
 
 /* Landlock's rules take longer to make than a small job takes to run, so they are kept. */

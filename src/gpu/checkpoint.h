@@ -4,6 +4,7 @@
  * the other process does the work, so that process must not be stopped. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "util/error.h"
@@ -14,6 +15,18 @@ enum checkpoint_stage {
     CHECKPOINT_LOCKED, /* its memory is on the GPU, its work there is done, and its calls block */
     CHECKPOINT_ON_HOST,
 };
+
+enum {
+    FIRST_CHECKPOINT_DRIVER = 570,
+    /* An older one fails on a process that cannot open every GPU, and may leave it unusable. */
+    FIRST_FENCED_CHECKPOINT_DRIVER = 575,
+};
+
+/* Whether this driver, which is 0 if unknown, is known to be too old for such a process. */
+static inline bool checkpoint_needs_every_gpu(int64_t driver)
+{
+    return driver && driver < FIRST_FENCED_CHECKPOINT_DRIVER;
+}
 
 struct checkpointer {
     void *library;

@@ -87,6 +87,8 @@ static bool find_cuda(struct move_log *log, struct checkpointer *checkpointer,
     FOR_EACH(process, job) {
         if (is_logged(log, process) || !may_use_cuda(process->pid))
             continue;
+        if (*log->cuda_refusal)
+            return error_set(err, "%s", log->cuda_refusal);
         if (!checkpointer->library && !checkpointer_open(checkpointer, err))
             return false;
         process_signal(process, SIGCONT);

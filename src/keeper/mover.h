@@ -12,6 +12,7 @@ enum {
 struct move_log {
     bool done;
     char problem[256];
+    char cuda_refusal[256]; /* if set, a job that uses CUDA must not be moved, for this reason */
     size_t count;
     struct process moved[MOST_MOVED]; /* all that may not be running, as far as CUDA goes */
 };

@@ -1,11 +1,15 @@
 #include "keeper/suspend.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "gpu/checkpoint.h"
 #include "guard/managed.h"
 #include "job/units.h"
 #include "machine/ram.h"
 #include "util/clock.h"
+#include "util/file.h"
 
 enum {
     SAMPLE_PATIENCE_MS = 2000,
@@ -73,11 +77,41 @@ static const struct gpu *sampled_gpu(const struct keeper *keeper, size_t place)
     return NULL;
 }
 
+/* The driver lists every card there, even those that a scheduler has hidden from NVML. */
+static bool lacks_some_cards(const struct sample *sample, const char *device_dir)
+{
+    AUTO_FREE char *path = path_join(device_dir, "../proc/driver/nvidia/gpus");
+    AUTO(strings) cards = {0};
+    list_directory(path, &cards);
+    return cards.count > sample->card_count;
+}
+
+bool suspend_suits_driver(const struct sample *sample, const char *device_dir, const char *fence,
+                          struct error *err)
+{
+    if (!checkpoint_needs_every_gpu(sample->driver))
+        return true;
+    bool is_fenced = fence ? !text_equal(fence, FENCE_NOT_NEEDED) &&
+                                 !text_equal(fence, fence_level_name(FENCE_ENVIRONMENT))
+                           : sample->gpu_count > 1;
+    bool is_confined = lacks_some_cards(sample, device_dir);
+    bool has_way_out = !is_confined && sample->driver >= FIRST_CHECKPOINT_DRIVER;
+    return (!is_fenced && !is_confined) ||
+           error_set(err,
+                     "it sees only some of the GPUs, which takes driver %d or later, and this is "
+                     "%" PRId64 "%s",
+                     FIRST_FENCED_CHECKPOINT_DRIVER, sample->driver,
+                     has_way_out ? "; a job with --fence environment can be suspended" : "");
+}
+
 static bool weigh(struct suspender *suspender, struct keeper *keeper, struct error *err)
 {
     take_sample(keeper);
     if (watch_tick(keeper) || keeper->outcome->sizing.outgrown_mib)
         return error_set(err, "it has passed its lot");
+    if (guard_has_orphans(&keeper->guard))
+        return error_set(err, "the children of one of its dead processes keep memory that the "
+                              "driver cannot move");
     suspender->moved_mib = 0;
     for (size_t i = 0; i < keeper->launch->lot.gpus.count; i++) {
         const struct gpu *gpu = sampled_gpu(keeper, i);
@@ -99,6 +133,14 @@ static bool may_leave(struct suspender *suspender, struct keeper *keeper, struct
         (!suspender->log && !(suspender->log = move_log_open(err))))
         return false;
     int64_t mib = suspender->moved_mib;
+    AUTO(error) unsuited = {0};
+    if (!suspend_suits_driver(keeper->sample, keeper->launch->device_dir, keeper->outcome->fence,
+                              &unsuited) &&
+        mib)
+        return error_set(err, "%s", unsuited.message);
+    /* It may yet turn out to use CUDA. */
+    snprintf(suspender->log->cuda_refusal, sizeof suspender->log->cuda_refusal, "%s",
+             or_empty(unsuited.message));
     struct free_ram ram = ram_free_for(keeper->child);
     ram.mib -= SPARE_RAM_MIB + (ram.is_cgroups ? 0 : suspender->bidding.others_mib);
     if (mib && mib > ram.mib)

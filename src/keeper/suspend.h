@@ -40,3 +40,10 @@ enum job_motion {
 enum job_motion suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending);
 /* Call it when the job's last process is gone. */
 void suspender_close(struct suspender *suspender, struct keeper *keeper);
+
+/* False, with the reason, if the driver is too old to move the memory of a job that sees only some
+ * of the machine's GPUs, and this job does. `fence` is its outcome's, or NULL if it has yet to
+ * start.
+ */
+bool suspend_suits_driver(const struct sample *sample, const char *device_dir, const char *fence,
+                          struct error *err);

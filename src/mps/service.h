@@ -15,8 +15,8 @@ struct mps {
 };
 
 struct mps_terms {
-    const char *local_dir; /* the user's own */
-    const char *uuid, *node; /* of the card */
+    const char *local_dir;     /* the user's own */
+    const char *uuid, *node;   /* of the card */
     const char *scope;         /* jobs share a service only if this is the same; may be NULL */
     const struct strings *env; /* for the service, if it has to be started */
 };

@@ -106,6 +106,10 @@ static bool make_nodes(const char *tree, const struct cards *cards, struct error
     buffer_add_text(&minors, "config 1\nmonitor 2\n");
     for (const struct card *card = cards->items; card < cards->items + cards->count; card++) {
         int cap = instance_cap(card);
+        AUTO_FREE char *listing =
+            text_format("%s/proc/driver/nvidia/gpus/0000:%02x:00.0", tree, 1 + card->parent);
+        if (!make_directories(listing, 0777, err))
+            return false;
         if (card->instance)
             buffer_printf(&minors, "gpu%d/gi%d/access %d\ngpu%d/gi%d/ci0/access %d\n", card->minor,
                           card->instance, cap, card->minor, card->instance, cap + 1);
@@ -176,8 +180,7 @@ static bool build(const struct machine_tree *tree, mode_t mode, struct error *er
     if (!layout_parse(tree->description.gpus, &cards, err))
         return false;
     static const char *const directories[] = {
-        "dev",   "proc/driver/nvidia-caps", "var/tmp", "lib", "bin", "usr/bin", "faults",
-        "system"};
+        "dev", "proc/driver/nvidia-caps", "var/tmp", "lib", "bin", "usr/bin", "faults", "system"};
     for (size_t i = 0; i < COUNT(directories); i++) {
         AUTO_FREE char *path = path_join(tree->path, directories[i]);
         remove_tree(path);
@@ -191,8 +194,7 @@ static bool build(const struct machine_tree *tree, mode_t mode, struct error *er
     unlink(old_memory);
     return make_nodes(tree->path, &cards, err) && make_memory(tree->path, &cards, err) &&
            copy_private(tree->path, "bin", "nvidia-cuda-mps-control", err) &&
-           link_mps_server(tree->path, err) &&
-           copy_private(tree->path, "bin", "nvidia-smi", err) &&
+           link_mps_server(tree->path, err) && copy_private(tree->path, "bin", "nvidia-smi", err) &&
            copy_private(tree->path, "lib", "libcuda.so.1", err) &&
            copy_private(tree->path, "lib", "libnvidia-ml.so.1", err) &&
            write_description(tree->path, DESCRIPTION, &tree->description, err);

@@ -109,6 +109,18 @@ uses() {
     found mps limited "MPS is not installed"
 }
 
+@test "driver 570 is a limit on suspending only where there are GPUs to hide" {
+    machine --gpus 2x8G
+    touch "$GPULOT_SIM_FAULTS/driver-570"
+    examine 0
+    found suspend limited "driver 570 cannot suspend a job whose fence hides other GPUs"
+    leave_machine
+    machine --gpus 1x8G
+    touch "$GPULOT_SIM_FAULTS/driver-570"
+    examine 0
+    found suspend ok intact
+}
+
 @test "a cap that does not hold, and a card that runs nothing, are problems" {
     machine --gpus 1x8G
     mkdir copy

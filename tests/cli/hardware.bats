@@ -276,7 +276,7 @@ waits_since() {
     for fence in namespace landlock; do
         gpulot run --fence $fence -- true || continue
         tried=1
-        bare=(gpulot run --fence "$fence" -- env -i "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" "PATH=$PATH")
+        bare=(gpulot run --fence "$fence" -- env -i GPULOT_NO_PRELOAD=1 "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" "PATH=$PATH")
         same "$("${bare[@]}" gpu-client instance)" "$own"
         same "$("${bare[@]}" CUDA_VISIBLE_DEVICES="$other" gpu-client count)" 0
     done

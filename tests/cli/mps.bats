@@ -281,8 +281,9 @@ control_daemon() {
     touch "$GPULOT_SIM_FAULTS"/mps-{535,slow}
     gpulot submit --mps --gpu-mem 1G --name early -- sh -c 'touch started; gpu-client mps'
     asked_again() {
-        (($(find "$GPULOT_HOME" "/var/tmp/gpulot-$EUID" -name control.log -exec cat {} + |
-            grep -c Cmd:get_server_status) > 5))
+        local words
+        mapfile -d '' words <"/proc/$(service_pids gpulot-mps)/cmdline"
+        (($(grep -c Cmd:get_server_status "${words[2]}/log/control.log") > 5))
     }
     eventually asked_again
     [[ ! -e started ]]

@@ -206,6 +206,60 @@ pair() {
     gpulot wait cuda
 }
 
+@test "driver 570 is not asked to move a fenced job, which goes on unharmed" {
+    machine --gpus 2x1G
+    fault driver-570
+    started fenced --gpu-mem 400M
+    [[ $(of fenced .fence) != environment ]] || skip "this kernel allows no fence"
+    started unfenced --gpu-mem 400M --fence environment
+    gpulot submit --name plain --gpu-mem 100M -- sh -c 'touch plain.ready; exec sleep 600'
+    holder loaded --gpu-mem 100M
+    eventually test -e plain.ready -a -e loaded.ready
+    run -1 gpulot suspend --all
+    contains "$output" "job 1 (running): could not be suspended: it sees only some of the GPUs, which takes driver 575"
+    contains "$output" "--fence environment"
+    # The last has loaded CUDA, and could take memory at any moment.
+    same "$(states)" "running suspended suspended running"
+    gpulot resume unfenced
+    touch {fenced,unfenced}.end
+    gpulot wait fenced unfenced
+}
+
+@test "driver 570 moves a job that has the only card, but not where a scheduler hides another" {
+    machine --gpus 1x1G
+    fault driver-570
+    started alone --gpu-mem 400M
+    gpulot suspend alone
+    leave_machine
+    machine --gpus 2x1G
+    fault driver-570
+    rm "$GPULOT_DEVICE_DIR/nvidia1"
+    started confined --gpu-mem 400M
+    run -1 gpulot suspend confined
+    contains "$output" "takes driver 575"
+    lacks "$output" "--fence"
+}
+
+@test "with driver 570, no fenced job is chosen to make way" {
+    machine --gpus 2x1G
+    fault driver-570
+    started fenced --preemptible --priority -1
+    [[ $(of fenced .fence) != environment ]] || skip "this kernel allows no fence"
+    started unfenced --preemptible --fence environment
+    started urgent --priority 5
+    same "$(states)" "running suspended running"
+    same "$(of fenced .reason)" null
+}
+
+@test "a job is not suspended while a dead process's children keep its memory" {
+    machine --gpus 1x2G
+    gpulot submit --name parent --gpu-mem 1G -- \
+        bash -c 'cap-client linked plain 500 fork end; gpu-client touch ready until end'
+    eventually test -e ready
+    run -1 gpulot suspend parent
+    contains "$output" "the children of one of its dead processes"
+}
+
 @test "without the host memory for it, or with managed memory, a job is left running" {
     machine --gpus 1x16000G,1x2G --mem 1G
     gpulot submit --name huge -- gpu-client alloc 15000000 touch huge until end check
