@@ -116,7 +116,8 @@ job() {
     contains "$(gpulot show job)" "no, after a fault"
 }
 
-@test "cancelling a job asks the real daemon for its clients, and ends the job" {
+# The daemon passes the question on to the stand-in, and waits for an answer that never comes.
+@test "cancelling a job asks the real daemon for its clients, and ends the job though it hangs" {
     use_stand_in
     touch ready
     job 'exec sleep 600'

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 I_AM_A_SERVER = 1
+DESCRIPTION_BYTES = 516  # the daemon waits for so many next, and takes zeros
 
 directory = Path(os.environ["STAND_IN_DIRECTORY"])
 nodes = Path(os.environ["GPULOT_DEVICE_DIR"]).glob("nvidia[0-9]*")
@@ -35,6 +36,7 @@ with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
     control.recv(64)
     control.send(b"OUTBCRED\0")
     control.send(struct.pack("i", I_AM_A_SERVER))
+    control.send(bytes(DESCRIPTION_BYTES))
     while True:
         if select.select([control], [], [], 0.01)[0] and not control.recv(4096):
             break
