@@ -51,7 +51,7 @@ some_jobs() {
     gpulot submit --array 1-3 -- gpu-client alloc 100
     gpulot wait
     holder long --gpu-mem 1G
-    in_background gpulot run --gpu-mem 7G --gpus 1 -- gpu-client touch running.ready hold
+    in_background gpulot run --gpu-mem 7G -- gpu-client touch running.ready until long.end
     eventually test -e long.ready -a -e running.ready
     in_background gpulot run --gpus 3 -- true
     gpulot submit --name all --gpus 3 -- true
@@ -62,7 +62,9 @@ some_jobs() {
     same "$(gpus_of state)" "shared shared drained"
     is_closed 2
     gpulot undrain 2
-    same "$(GPULOT_USE_GPUS=2 gpulot run -- printenv GPULOT_GPUS)" 2
+    touch long.end
+    gpulot wait all
+    same "$(of all .gpus)" "[0,1,2]"
 }
 
 @test "a new sampler does not ask about a card that is drained" {
