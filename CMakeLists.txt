@@ -14,7 +14,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
-include_directories(src)
+set(SOURCE ${CMAKE_SOURCE_DIR}/src)
+include_directories(${SOURCE})
 add_compile_options(
   -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith -Wstrict-prototypes
   -Wmissing-prototypes -Wimplicit-fallthrough -Wno-missing-field-initializers)
@@ -28,7 +29,7 @@ include(cmake/targets.cmake)
 list(APPEND CMAKE_PREFIX_PATH ${CMAKE_SOURCE_DIR}/build/packages/usr)
 
 # Each folder of src/ declares itself and the folders that it may use.
-file(GLOB folders CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS src/CMakeLists.txt)
 # These have programs that are installed, for `gpulot simulate` and `gpulot selftest`.
 foreach(name clients conformance gpu)
   list(APPEND folders ${CMAKE_SOURCE_DIR}/tests/${name}/CMakeLists.txt)

@@ -1,4 +1,4 @@
-; gpulot(1), less its first line and its list of commands, which src/cli/manual.c adds.
+; gpulot(1), less its first line and its list of commands, which src/ui/cli/manual.c adds.
 
 # NAME
 

@@ -8,8 +8,8 @@
 #include <stdbool.h>
 
 #pragma GCC visibility push(default)
-#include "driver/cuda.h"
-#include "driver/cuda_gl.h"
+#include "nvidia/cuda.h"
+#include "nvidia/cuda_gl.h"
 #pragma GCC visibility pop
 
 /* The exported name, the name that cuGetProcAddress knows, and the version that brought it. */

@@ -6,7 +6,7 @@
 #define NVML_LIBRARY "libnvidia-ml.so.1"
 
 #pragma GCC visibility push(default)
-#include "driver/nvml.h"
+#include "nvidia/nvml.h"
 #pragma GCC visibility pop
 
 #define HOOKED_NVML_FUNCTIONS(X)     \

@@ -1,5 +1,5 @@
 # What `gpulot simulate` itself runs.
-add_library(sim STATIC layout.c session.c tree.c wiring.c)
+add_library(sim STATIC layout.c session.c tree.c topology.c)
 target_link_libraries(sim PUBLIC job)
 gpulot_sanitize(sim)
 
@@ -27,7 +27,7 @@ simulated_driver(nvidia-ml nvml ${nvml_sources})
 # simulated_program(TARGET NAME SOURCES...): one of the driver's programs. Each simulated machine
 # copies it, so it is kept small: no sanitizer's runtime.
 function(simulated_program target name)
-  add_executable(${target} ${ARGN} ../util/error.c ../util/file.c ../util/memory.c ../util/text.c)
+  add_executable(${target} ${ARGN} ../base/error.c ../base/file.c ../base/memory.c ../base/text.c)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${GPULOT_PRIVATE_DIR}/sim)

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/lock.h"
+#include "base/lock.h"
 
 static char tree[PATH_MAX];
 static struct memory_file *memory;

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "job/units.h"
-#include "sim/wiring.h"
-#include "util/text.h"
+#include "base/text.h"
+#include "core/job/units.h"
+#include "sim/topology.h"
 
 enum {
     SMALLEST_CARD_MIB = 512,

@@ -2,8 +2,8 @@
  * such as "1x40G/4" is in MIG mode, and split into that many equal instances. */
 #pragma once
 
+#include "base/error.h"
 #include "sim/hardware.h"
-#include "util/error.h"
 
 /* These words may stand in the list beside the cards. */
 #define LAYOUT_DISPLAY "display"   /* a small card that drives a display, first in PCI order */

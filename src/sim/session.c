@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/clock.h"
-#include "util/process.h"
-#include "util/signals.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/signals.h"
 
 static _Noreturn void become_command(const struct strings *argv, const struct strings *env,
                                      const sigset_t *mask)

@@ -1,8 +1,8 @@
 /* The time that a simulated machine is switched on: from the start of one command to its end. */
 #pragma once
 
-#include "util/error.h"
-#include "util/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 /* Runs the command, passing signals on to it, and then kills all that it has left running.
  * Gives its wait status. Signals stay blocked, so that the caller can clean up. */

@@ -10,10 +10,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/env.h"
+#include "base/file.h"
+#include "base/serialize.h"
 #include "sim/layout.h"
-#include "util/env.h"
-#include "util/file.h"
-#include "util/pack.h"
 
 #define TREE_PREFIX "gpulot-sim-"
 #define DESCRIPTION "description"

@@ -15,8 +15,8 @@
  * paths in a queued job's environment are good again when the machine is next switched on. */
 #pragma once
 
-#include "util/error.h"
-#include "util/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 struct machine_description {
     char *gpus;      /* as layout.h reads it; NULL for what the machine has, or had last time */

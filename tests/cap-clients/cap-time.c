@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "driver/cuda.h"
+#include "nvidia/cuda.h"
 
 enum {
     ROUNDS = 201

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "driver/cuda.h"
+#include "nvidia/cuda.h"
 
 /* If RTLD_NEXT were taken from the cap library's place, this would find itself. */
 int puts(const char *text) // NOLINT(readability-inconsistent-declaration-parameter-name)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "driver/cuda_gl.h"
+#include "nvidia/cuda_gl.h"
 
 #define MIB ((size_t)1 << 20)
 

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "driver/cuda.h"
+#include "nvidia/cuda.h"
 
 enum route_kind {
     ROUTE_LINKED,

@@ -5,7 +5,7 @@ bats_require_minimum_version 1.5.0
 
 # Gives the test an empty directory, state of its own, and nothing from the caller's machine.
 sandbox() {
-    ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
+    ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
     BUILD=${GPULOT_BUILD:-$ROOT/build}
     local name
     for name in $(compgen -e | grep -E '^(GPULOT|SLURM|SBATCH|CUDA|_CONDOR|XDG)_'); do

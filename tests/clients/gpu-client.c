@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "driver/cuda.h"
+#include "nvidia/cuda.h"
 
 static const char usage[] =
     "Usage: gpu-client STEP...\n"

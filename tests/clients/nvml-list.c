@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver/nvml.h"
+#include "nvidia/nvml.h"
 
 static void require(const char *call, nvmlReturn_t result)
 {

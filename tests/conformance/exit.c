@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "probe.h"
-#include "util/clock.h"
 
 enum {
     SETTLE_US = 500000,  /* several times what freeing takes */

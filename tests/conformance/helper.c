@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "probe.h"
-#include "util/clock.h"
 
 enum {
     POLL_US = 2000

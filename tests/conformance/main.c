@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "probe.h"
 #include "time_limit.h"
-#include "util/file.h"
 
 #define USAGE                                                                                    \
     "Usage: driver-probe [--time-limit SECONDS] [PREFIX...]\n"                                   \

@@ -4,10 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/process.h"
 #include "probe.h"
-#include "util/clock.h"
-#include "util/file.h"
-#include "util/process.h"
 
 #define CONTROL "nvidia-cuda-mps-control"
 

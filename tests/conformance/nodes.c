@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "fence/methods.h"
+#include "base/file.h"
+#include "base/lock.h"
+#include "node/fence/methods.h"
 #include "probe.h"
-#include "util/file.h"
-#include "util/lock.h"
 
 enum {
     LOCK_LENGTH = 5,

@@ -8,9 +8,9 @@
 
 #include <sys/types.h>
 
-#include "driver/cuda.h"
-#include "gpu/call.h"
-#include "util/text.h"
+#include "base/text.h"
+#include "nvidia/call.h"
+#include "nvidia/cuda.h"
 
 enum {
     MOST_ANSWERS = 10,

@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "driver/cuda.h"
+#include "nvidia/cuda.h"
 
 enum {
     BEAT_MS = 25,

@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "fence/fence.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "node/fence/fence.h"
 
 enum {
     ROUNDS = 301

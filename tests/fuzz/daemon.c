@@ -7,10 +7,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/peers.h"
+#include "base/env.h"
 #include "fuzz.h"
-#include "gpu/page.h"
-#include "util/env.h"
+#include "node/sampler/page.h"
+#include "queue/daemon/connections.h"
 
 #define UUID "GPU-fuzz"
 

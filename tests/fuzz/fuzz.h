@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "util/file.h"
+#include "base/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include "base/env.h"
+#include "core/job/request.h"
+#include "core/job/units.h"
 #include "fuzz.h"
-#include "job/request.h"
-#include "job/units.h"
-#include "machine/settings.h"
-#include "util/env.h"
+#include "node/machine/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

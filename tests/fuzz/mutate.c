@@ -1,7 +1,7 @@
-/* Mutates packed structs, as util/pack.h has them, and mends the lengths around the change. With
- * libFuzzer's own mutations alone, few inputs would get past unpacking. */
+/* Mutates packed structs, as base/serialize.h has them, and mends the lengths around the change.
+ * With libFuzzer's own mutations alone, few inputs would get past unpacking. */
 
-#include "util/text.h"
+#include "base/text.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);

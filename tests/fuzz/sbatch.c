@@ -1,10 +1,10 @@
 /* A libFuzzer target: any bytes, as a script, give a sound job or an error, and what a start of
  * that job needs can be worked out. */
 
-#include "sbatch/sbatch.h"
+#include "compat/sbatch/sbatch.h"
+#include "core/job/units.h"
+#include "core/script/script.h"
 #include "fuzz.h"
-#include "job/units.h"
-#include "sbatch/launch.h"
 
 static void prepare_start(const struct job_spec *spec)
 {

@@ -1,6 +1,6 @@
 add_library(time_limit STATIC time_limit.c)
 target_include_directories(time_limit PUBLIC .)
-target_link_libraries(time_limit PUBLIC util)
+target_link_libraries(time_limit PUBLIC base)
 
 add_executable(supervise supervise.c)
 target_link_libraries(supervise PRIVATE time_limit)

@@ -13,10 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "time_limit.h"
-#include "util/clock.h"
-#include "util/error.h"
-#include "util/text.h"
 
 enum {
     EXIT_TIMED_OUT = 124,

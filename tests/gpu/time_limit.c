@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "util/clock.h"
-#include "util/process.h"
+#include "base/clock.h"
+#include "base/process.h"
 
 enum {
     POLL_US = 5000,

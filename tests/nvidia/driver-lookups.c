@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "driver/cuda.h"
+#include "nvidia/cuda.h"
 
 static void print_owner(void *function)
 {

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "plan/rehearse.h"
+#include "core/plan/rehearse.h"
 
 enum {
     KILL_GRACE_SECONDS = 10

@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-#include "report/formats.h"
-#include "util/clock.h"
+#include "base/clock.h"
+#include "ui/report/formats.h"
 
 enum {
     CARDS = 8,

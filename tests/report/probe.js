@@ -1,4 +1,4 @@
-// Added to a report's page by tests/cli/report-page.bats. It uses the page as a reader would, and
+// Added to a report's page by tests/cli/ui/report-page.bats. It uses the page as a reader would, and
 // leaves what it saw in the document as JSON.
 addEventListener("load", () => {
   const all = (selector) => [...document.querySelectorAll(selector)];

@@ -1,8 +1,8 @@
 /* Made-up files for code that reads the machine's. */
 #pragma once
 
+#include "base/file.h"
 #include "unit.h"
-#include "util/file.h"
 
 static inline void put(const char *directory, const char *name, const char *text)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "driver/cuda_gl.h"
+#include "nvidia/cuda_gl.h"
 #include "sim/cuda/driver.h"
 
 enum {

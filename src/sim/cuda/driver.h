@@ -7,7 +7,7 @@
 
 #include <sys/queue.h>
 
-#include "driver/cuda.h"
+#include "nvidia/cuda.h"
 #include "sim/hardware.h"
 
 #define DEFAULT_STACK_BYTES 1024

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "driver/cuda.h"
+#include "base/file.h"
+#include "nvidia/cuda.h"
 #include "sim/mps/wire.h"
-#include "util/file.h"
 
 enum {
     MOST_CONTEXTS = 48,

@@ -5,11 +5,11 @@
 #include <dlfcn.h>
 #include <errno.h>
 
-#include "driver/cuda.h"
-#include "gpu/call.h"
+#include "base/text.h"
+#include "nvidia/call.h"
+#include "nvidia/cuda.h"
 #include "sim/mps/daemon.h"
 #include "sim/mps/wire.h"
-#include "util/text.h"
 
 #define CUDA(name, ...) CALL(cuda, CUDA_ERROR_NOT_FOUND, name, __VA_ARGS__)
 

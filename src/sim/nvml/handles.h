@@ -2,7 +2,7 @@
  * order and pays no attention to CUDA_VISIBLE_DEVICES. */
 #pragma once
 
-#include "driver/nvml.h"
+#include "nvidia/nvml.h"
 #include "sim/hardware.h"
 
 /* Begins a call that is to answer in `result`, which is invalid if NULL. */

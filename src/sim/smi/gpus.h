@@ -4,8 +4,8 @@
  * Like the real program, it prints its errors on standard output. */
 #pragma once
 
-#include "gpu/call.h"
-#include "util/text.h"
+#include "base/text.h"
+#include "nvidia/call.h"
 
 enum smi_exit {
     SMI_OK = 0,

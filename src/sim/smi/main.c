@@ -5,11 +5,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "sim/smi/options.h"
 #include "sim/smi/query.h"
 #include "sim/smi/readings.h"
 #include "sim/smi/table.h"
-#include "util/file.h"
 
 /* The real program names the card by its bus id, which no public call gives for a lost card. */
 static enum smi_exit report_unreachable(const struct device *card)

@@ -1,8 +1,0 @@
-gpulot_dependency(jansson jansson.h libjansson-dev)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(gpulot ${sources})
-target_link_libraries(gpulot PRIVATE client condor doctor packer report sim slurm step top dependency::jansson)
-target_compile_definitions(gpulot PRIVATE GPULOT_VERSION="${PROJECT_VERSION}")
-set_target_properties(gpulot PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
-gpulot_sanitize(gpulot)
-install(TARGETS gpulot RUNTIME DESTINATION bin)

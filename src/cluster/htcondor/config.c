@@ -1,0 +1,250 @@
+#include "cluster/htcondor/config.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "cluster/htcondor/inventory.h"
+#include "cluster/htcondor/report.h"
+#include "cluster/htcondor/slot.h"
+
+struct card {
+    const struct gpu *gpu;
+    int64_t mib;
+    bool takes_shares;
+};
+
+/* In the order of their ids, which is HTCondor's. A card's place here is the N of GpuMemN. */
+struct cards {
+    struct card items[MOST_CARDS];
+    size_t count;
+};
+
+static int compare_cards(const void *a, const void *b)
+{
+    return strcmp(((const struct card *)a)->gpu->uuid, ((const struct card *)b)->gpu->uuid);
+}
+
+static bool is_plain(const char *path, struct error *err)
+{
+    if (*path != '/')
+        return error_set(err, "'%s' is not an absolute path", path);
+    for (const char *at = path; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("/._+-", *at))
+            return error_set(err,
+                             "HTCondor's configuration cannot name '%s'; use a path of letters, "
+                             "digits and /._+- alone",
+                             path);
+    return true;
+}
+
+static void write_resources(const struct site *site, const struct cards *cards, struct buffer *out)
+{
+    AUTO(strings) list = {0};
+    for (size_t i = 0; i < cards->count; i++)
+        strings_add(&list, cards->items[i].gpu->uuid);
+    AUTO_FREE char *uuids = strings_join(&list, ",");
+    buffer_printf(out,
+                  "# The cards. GpuMemN counts the MiB that are left on each.\n"
+                  "GPULOT_UUIDS = %s\n"
+                  "MACHINE_RESOURCE_INVENTORY_GPUs = %s condor discover --only $(GPULOT_UUIDS)\n",
+                  uuids, site->program);
+    int64_t total = 0;
+    for (size_t i = 0; i < cards->count; i++) {
+        const struct card *card = &cards->items[i];
+        AUTO_FREE char *name = text_printable(card->gpu->name);
+        buffer_printf(out, "# %s (%s)%s\nMACHINE_RESOURCE_" COUNTER_PREFIX "%zu = %" PRId64 "\n",
+                      name, card_id_of(card->gpu->uuid).text,
+                      card->takes_shares ? "" : ", given whole only", i, card->mib);
+        total += card->mib;
+    }
+    buffer_printf(out,
+                  "# condor_submit makes a share require this total; the counters above decide.\n"
+                  "MACHINE_RESOURCE_GpuMemory = %" PRId64 "\n\n",
+                  total);
+}
+
+static void write_fit(const struct card *card, size_t place, struct buffer *out)
+{
+    struct card_id id = card_id_of(card->gpu->uuid);
+    /* Not MY.: once evalInEachContext() has found RequireGPUs, MY is the job. */
+    AUTO_FREE char *properties = text_format("GPUs_GPU_%s", id.text + strlen("GPU-"));
+    buffer_printf(out, "GpulotFits%zu = int(( \\\n", place);
+    buffer_printf(out,
+                  "    MY." COUNTER_PREFIX "%zu >= MY.GpulotMib && (MY.GpulotWhole > 0 ? "
+                  "MY." COUNTER_PREFIX "%zu == %" PRId64 " : %s) && \\\n",
+                  place, place, card->mib, card->takes_shares ? "MY.GpulotMib > 0" : "false");
+    buffer_printf(out,
+                  "    (MY.DynamicSlot =?= true || isClassAd(%s) && \\\n"
+                  "     !stringListIMember(\"%s\", MY.OfflineGPUs ?: \"\") && \\\n"
+                  "     evalInEachContext(TARGET.RequireGPUs, {%s})[0] =!= false)) =?= true)\n",
+                  properties, id.text, properties);
+    buffer_printf(out, "STARTD_ATTRS = $(STARTD_ATTRS) GpulotFits%zu\n", place);
+}
+
+/* "0 + MY.PREFIX0 + MY.PREFIX2" */
+static char *sum_of(const char *prefix, card_set places)
+{
+    struct buffer out = {0};
+    buffer_add_text(&out, "0");
+    for (size_t i = 0; i < MOST_CARDS; i++)
+        if (places & card_bit(i))
+            buffer_printf(&out, " + MY.%s%zu", prefix, i);
+    return buffer_take(&out);
+}
+
+/* Whole cards go from the first up, as HTCondor's own ids do, but those that take no shares before
+ * the rest. Shares go from the last down, so that they leave as many cards empty as they can. */
+static void write_consumption(const struct cards *cards, size_t place, struct buffer *out)
+{
+    const struct card *card = &cards->items[place];
+    card_set before_whole = 0, before_share = 0;
+    for (size_t i = 0; i < cards->count; i++) {
+        bool alike = cards->items[i].takes_shares == card->takes_shares;
+        if (alike ? i < place : card->takes_shares)
+            before_whole |= card_bit(i);
+        if (i > place)
+            before_share |= card_bit(i);
+    }
+    AUTO_FREE char *whole = sum_of("GpulotFits", before_whole);
+    AUTO_FREE char *share = sum_of("GpulotFits", before_share);
+    buffer_printf(out,
+                  "CONSUMPTION_" COUNTER_PREFIX "%zu = MY.GpulotFits%zu == 0 ? 0 : \\\n"
+                  "    MY.GpulotWhole > 0 ? (%s < MY.GpulotWhole ? %" PRId64 " : 0) : \\\n"
+                  "    (%s == 0 ? MY.GpulotMib : 0)\n",
+                  place, place, whole, card->mib, share);
+}
+
+static bool are_alike(const struct cards *cards)
+{
+    const struct gpu *first = cards->items[0].gpu;
+    for (size_t i = 1; i < cards->count; i++)
+        if (!text_equal(cards->items[i].gpu->name, first->name) ||
+            cards->items[i].gpu->total_mib != first->total_mib)
+            return false;
+    return true;
+}
+
+static void write_policy(const struct cards *cards, struct buffer *out)
+{
+    buffer_add_text(
+        out, "# Which cards could take the job, and which of those it gets.\n"
+             "CONSUMPTION_POLICY = true\n"
+             "# The schedd fills the rest from the leftovers. With more, it and the negotiator\n"
+             "# would use one claim twice, and the job that loses would stay idle.\n"
+             "NUM_CLAIMS = 1\n"
+             "GpulotWhole = int(TARGET.RequestGPUs ?: 0)\n"
+             "GpulotMib = ceiling(TARGET.RequestGpuMemory ?: 0)\n"
+             "STARTD_ATTRS = $(STARTD_ATTRS) GpulotWhole GpulotMib\n");
+    card_set all = 0;
+    for (size_t i = 0; i < cards->count; i++) {
+        write_fit(&cards->items[i], i, out);
+        write_consumption(cards, i, out);
+        all |= card_bit(i);
+    }
+    AUTO_FREE char *fitting = sum_of("GpulotFits", all);
+    AUTO_FREE char *held = sum_of(COUNTER_PREFIX, all);
+    buffer_printf(
+        out,
+        "\n# A GPU job needs room, and a wrapper, which Docker and VM jobs do not get. A slot that "
+        "is\n"
+        "# used again must hold exactly what the next job asks for.\n"
+        "GPULOT_NO_GPU = MY.GpulotWhole == 0 && MY.GpulotMib == 0\n"
+        "GPULOT_UNWRAPPED = TARGET.WantDocker =?= true || TARGET.JobUniverse =?= 13 || \\\n"
+        "    (TARGET.WantDockerImage && MY.HasDocker) =?= true\n"
+        "GPULOT_ROOM = (MY.PartitionableSlot =?= true || MY.DynamicSlot =?= true) && \\\n"
+        "    !($(GPULOT_UNWRAPPED)) && %s >= max({1, MY.GpulotWhole})\n"
+        "GPULOT_EXACT = MY.DynamicSlot =!= true || (MY.GPUs ?: 0) == MY.GpulotWhole && \\\n"
+        "    (MY.GpulotWhole > 0 || ((%s) ?: 0) == MY.GpulotMib)\n"
+        "START = ($(START:true)) && ($(GPULOT_NO_GPU) || $(GPULOT_ROOM)) && ($(GPULOT_EXACT))\n\n",
+        fitting, held);
+    if (!are_alike(cards))
+        buffer_add_text(
+            out, "# These cards differ, and a slot that is used again would be chosen by the\n"
+                 "# properties of its AssignedGPUs, so each job is matched anew.\n"
+                 "CLAIM_WORKLIFE = 0\n\n");
+}
+
+static void write_wrapper(const struct site *site, struct buffer *out)
+{
+    buffer_add_text(
+        out, "# The wrapper claims, fences and caps. AssignedGPUs may name another card than the\n"
+             "# counters do, so HTCondor must not hide cards by it.\n");
+    if (site->site_wrapper)
+        buffer_printf(out,
+                      SITE_WRAPPER_ATTRIBUTE
+                      " = \"%s\"\n"
+                      "STARTD_ATTRS = $(STARTD_ATTRS) " SITE_WRAPPER_ATTRIBUTE "\n",
+                      site->site_wrapper);
+    else
+        buffer_add_text(out, "if defined USER_JOB_WRAPPER\n"
+                             "    warning : gpulot replaces $(USER_JOB_WRAPPER); to keep it, use "
+                             "gpulot condor config --site-wrapper\n"
+                             "endif\n");
+    buffer_printf(out,
+                  "USER_JOB_WRAPPER = %s\n"
+                  "STARTER_HIDE_GPU_DEVICES = false\n" CARDS_ATTRIBUTE
+                  " = \"$(GPULOT_UUIDS)\"\n" DEVICE_DIR_ATTRIBUTE " = \"%s\"\n" REPORTS_ATTRIBUTE
+                  " = \"$(LOCK)/gpulot\"\n"
+                  "STARTD_ATTRS = $(STARTD_ATTRS) " CARDS_ATTRIBUTE " " DEVICE_DIR_ATTRIBUTE
+                  " " REPORTS_ATTRIBUTE "\n\n",
+                  site->wrapper, site->device_dir);
+}
+
+/* The startd's own PEAK metric remembers a slot's name and not its job, so the monitor publishes
+ * the finished figure, and the metric is declared only for the starter, which copies it. */
+static void write_monitor(const struct site *site, struct buffer *out)
+{
+    buffer_printf(
+        out,
+        "# The monitor brings each job's peak to its ad. HTCondor's own would charge a job for\n"
+        "# its whole card.\n"
+        "STARTD_CRON_GPUs_MONITOR_CONDITION = false\n"
+        "STARTD_CRON_JOBLIST = $(STARTD_CRON_JOBLIST) GPULOT\n"
+        "STARTD_CRON_GPULOT_EXECUTABLE = %s\n"
+        "STARTD_CRON_GPULOT_ARGS = condor monitor $(LOCK)/gpulot\n"
+        "STARTD_CRON_GPULOT_MODE = WaitForExit\n"
+        "STARTD_CRON_GPULOT_PERIOD = 10\n"
+        "STARTER.STARTD_CRON_GPULOT_METRICS = PEAK:GPUsMemory\n"
+        "STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) JobPid\n"
+        "STARTER_INITIAL_UPDATE_INTERVAL = 2\n\n"
+        "# It also passes on the wrapper's reason for holding a job.\n"
+        "GPULOT_HOLD = ((MY." PID_ATTRIBUTE " == TARGET.JobPid && MY." HOLD_CODE_ATTRIBUTE
+        " > 0) =?= true)\n"
+        "PREEMPT = $(GPULOT_HOLD) || ($(PREEMPT:false))\n"
+        "WANT_SUSPEND = !$(GPULOT_HOLD) && ($(WANT_SUSPEND:false))\n"
+        "MAXJOBRETIREMENTTIME = ifThenElse($(GPULOT_HOLD), -1, $(MAXJOBRETIREMENTTIME:0))\n"
+        "WANT_HOLD = $(GPULOT_HOLD) || ($(WANT_HOLD:false))\n"
+        "WANT_HOLD_SUBCODE = ifThenElse($(GPULOT_HOLD), MY." HOLD_CODE_ATTRIBUTE
+        ", $(WANT_HOLD_SUBCODE:undefined))\n"
+        "WANT_HOLD_REASON = ifThenElse($(GPULOT_HOLD), MY." HOLD_REASON_ATTRIBUTE
+        ", $(WANT_HOLD_REASON:undefined))\n",
+        site->program);
+}
+
+bool config_write(const struct site *site, struct buffer *out, struct error *err)
+{
+    if (!is_plain(site->program, err) || !is_plain(site->wrapper, err) ||
+        !is_plain(site->device_dir, err) ||
+        (site->site_wrapper && !is_plain(site->site_wrapper, err)))
+        return false;
+    struct cards cards = {0};
+    for (size_t i = 0; i < site->sample->gpu_count; i++) {
+        const struct gpu *gpu = &site->sample->gpus[i];
+        if (site->cards & card_bit(i))
+            cards.items[cards.count++] = (struct card){
+                gpu, gpu_usable_mib(gpu, NO_HOST_MEMORY) - (gpu->display ? gpu->graphics_mib : 0),
+                !gpu->exclusive && !(site->whole_only & card_bit(i))};
+    }
+    qsort(cards.items, cards.count, sizeof *cards.items, compare_cards);
+    buffer_add_text(
+        out, "# GPU shares for this machine, from `gpulot condor config`. Make it again when the\n"
+             "# cards change, keep it last in config.d, and restart the startd.\n"
+             "#\n"
+             "#   request_gpumemory = 2000    so many MiB of one card\n"
+             "#   request_gpus = 2            whole cards\n\n");
+    write_resources(site, &cards, out);
+    write_policy(&cards, out);
+    write_wrapper(site, out);
+    write_monitor(site, out);
+    return true;
+}

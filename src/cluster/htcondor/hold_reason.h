@@ -1,0 +1,16 @@
+/* Whether a job that has ended should be held, and what its owner is told. */
+#pragma once
+
+#include "cluster/htcondor/report.h"
+#include "node/keeper/launch.h"
+
+struct verdict {
+    enum hold_code code;
+    char *message; /* NULL if there is nothing to say */
+};
+
+/* `checkpoint_code` is the exit code with which the job asks to be started again, or -1. */
+struct verdict verdict_on(const struct outcome *outcome, int64_t gpu_mem_mib,
+                          int64_t checkpoint_code);
+struct verdict verdict_of_fault(const char *cause);
+void verdict_free(struct verdict *verdict);

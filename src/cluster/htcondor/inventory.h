@@ -1,0 +1,32 @@
+/* The cards that HTCondor is to hand out, and their description in the format of
+ * condor_gpu_discovery. Nothing here keeps state, since HTCondor's own user has no home. */
+#pragma once
+
+#include "node/machine/machine.h"
+
+struct inventory {
+    struct machine machine; /* only its environment, settings and sample */
+    card_set cards;
+};
+
+/* Those of the UUIDs in `only` that are here, or with NULL the cards that gpulot itself would use.
+ * Finding none is an error. */
+bool inventory_take(struct inventory *inventory, const char *only, struct error *err);
+void inventory_free(struct inventory *inventory);
+
+/* HTCondor's name for a card: "GPU-" and the first eight digits of its UUID. */
+struct card_id {
+    char text[sizeof "GPU-01234567"];
+};
+
+struct card_id card_id_of(const char *uuid);
+
+struct discovery {
+    int64_t repeats;          /* how often each id is listed */
+    bool packed;              /* A, A, B, B in place of A, B, A, B */
+    bool divide;              /* GlobalMemoryMb is divided among the repeats */
+    const char *capabilities; /* from nvidia_cuda_capabilities(), or NULL */
+};
+
+void discovery_write(const struct sample *sample, card_set cards, const struct discovery *how,
+                     struct buffer *out);

@@ -1,0 +1,272 @@
+#include "cluster/htcondor/wrap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "base/signals.h"
+#include "cluster/htcondor/claim.h"
+#include "cluster/htcondor/hold_reason.h"
+#include "cluster/htcondor/inventory.h"
+#include "core/job/outer_environment.h"
+#include "node/fence/fence.h"
+#include "node/keeper/keeper.h"
+#include "node/watchdog/watchdog.h"
+
+enum {
+    LOCAL_UNIVERSE = 12,
+    HOLD_PATIENCE_MS = 60000,
+    SHORTEST_JOB_US = 1050000,
+};
+
+struct wrap {
+    const struct strings *argv;
+    struct classad slot, job;
+    char *scratch;
+    struct slot_grant grant;
+    struct machine machine;
+    char *record_path;
+    bool is_session; /* of condor_ssh_to_job, beside the slot's job */
+    struct report report;
+    struct launch launch;
+    struct outcome outcome;
+};
+
+static void wrap_free(struct wrap *wrap)
+{
+    classad_free(&wrap->slot);
+    classad_free(&wrap->job);
+    free(wrap->scratch);
+    slot_grant_free(&wrap->grant);
+    machine_free(&wrap->machine);
+    free(wrap->record_path);
+    report_free(&wrap->report);
+    launch_free(&wrap->launch);
+    outcome_free(&wrap->outcome);
+}
+
+static int64_t count_or(const struct classad *ad, const char *name, int64_t otherwise)
+{
+    AUTO(error) ignored = {0};
+    classad_count(ad, name, &otherwise, &ignored);
+    return otherwise;
+}
+
+static bool read_slot(struct wrap *wrap, struct error *err)
+{
+    const char *path = getenv("_CONDOR_MACHINE_AD");
+    if (!path || *path != '/')
+        return error_set(err, "_CONDOR_MACHINE_AD is not the path of a slot's ad; this command is "
+                              "for HTCondor to run, as its USER_JOB_WRAPPER");
+    wrap->scratch = path_directory(path);
+    wrap->record_path = path_join(wrap->scratch, SLOT_HOME "/job");
+    wrap->is_session = record_is_locked(wrap->record_path);
+    return classad_read(path, &wrap->slot, err) &&
+           (slot_grant_read(&wrap->slot, &wrap->grant, err) ||
+            error_set(err,
+                      "%s: %s; the administrator should restart the startd with the file from "
+                      "`gpulot condor config` last in its configuration",
+                      path, err->message));
+}
+
+/* With `getenv = true` a job brings along gpulot's variables from where it was submitted. */
+static void make_environment(const struct wrap *wrap, struct strings *env)
+{
+    strings_add_all(env, environ);
+    guard_strip_environment(env);
+    outer_env_restore(env);
+    static const char *const stale[] = {RECORD_VARIABLE, "GPULOT_JOB_ID", "GPULOT_DEVICE_DIR",
+                                        "GPULOT_USE_GPUS", "GPU_DEVICE_ORDINAL"};
+    for (size_t i = 0; i < COUNT(stale); i++)
+        env_unset(env, stale[i]);
+    AUTO_FREE char *device_dir = classad_string(&wrap->slot, DEVICE_DIR_ATTRIBUTE);
+    if (device_dir)
+        env_set(env, "GPULOT_DEVICE_DIR", device_dir);
+    env_setf(env, "GPULOT_HOME", "%s/" SLOT_HOME, wrap->scratch);
+
+    /* HTCondor set these from AssignedGPUs. */
+    AUTO(strings) ids = {0};
+    FOR_EACH(uuid, &wrap->grant.uuids)
+        strings_add(&ids, card_id_of(*uuid).text);
+    AUTO_FREE char *assigned = strings_join(&ids, ",");
+    AUTO_FREE char *uuids = strings_join(&wrap->grant.uuids, ",");
+    env_set(env, "_CONDOR_AssignedGPUs", assigned);
+    env_set(env, "NVIDIA_VISIBLE_DEVICES", *uuids ? uuids : "none");
+}
+
+/* For gpulot commands inside the job, which then divide the grant and do not claim it again. */
+static bool write_grant(const struct wrap *wrap, struct error *err)
+{
+    AUTO_FREE char *path = path_join(wrap->scratch, SLOT_HOME "/" GRANT_FILE);
+    AUTO_FREE char *uuids = strings_join(&wrap->grant.uuids, "\n");
+    AUTO_FREE char *text = text_format("%" PRId64 "\n%s\n", wrap->grant.gpu_mem_mib, uuids);
+    return file_write(path, text, strlen(text), 0600, err);
+}
+
+/* The job has the claim already, and a session's memory goes into the job's count. */
+static void join_job(struct wrap *wrap)
+{
+    env_setf(&wrap->launch.context.env, GUARD_LOT_VARIABLE, "%s" COUNT_SUFFIX, wrap->record_path);
+    text_replace(&wrap->record_path,
+                 text_format("%s/" SLOT_HOME "/session-%d", wrap->scratch, getpid()));
+    text_replace(&wrap->machine.enclosure.ledger_prefix,
+                 text_format("%s" LEDGER_INFIX, wrap->record_path));
+}
+
+static bool prepare_launch(struct wrap *wrap, struct error *err)
+{
+    struct launch *launch = &wrap->launch;
+    struct job_spec *spec = &launch->spec;
+    struct strings env = {0};
+    make_environment(wrap, &env);
+    if (!machine_open(&wrap->machine, &env, err))
+        return false;
+    strings_add_all(&launch->context.env, wrap->machine.env.items);
+    if (wrap->is_session)
+        join_job(wrap);
+    else
+        enclosure_free(&wrap->machine.enclosure); /* left from before a checkpoint */
+
+    AUTO_FREE char *site_wrapper = classad_string(&wrap->slot, SITE_WRAPPER_ATTRIBUTE);
+    if (site_wrapper)
+        strings_add(&spec->argv, site_wrapper);
+    strings_add_all(&spec->argv, wrap->argv->items);
+    spec->name = text_copy(path_base(wrap->argv->items[0]));
+    spec->fence = classad_string(&wrap->job, "GpulotFence");
+    spec->request = request_unset();
+    spec->request.gpus = (int64_t)wrap->grant.uuids.count;
+    request_complete(&spec->request, wrap->grant.gpu_mem_mib);
+    launch->attempt = 1;
+    if (!(wrap->is_session || write_grant(wrap, err)) ||
+        !claim_grant(&wrap->machine, &wrap->grant, &launch->lot, err))
+        return false;
+    launch_describe_machine(launch, &wrap->machine);
+    return true;
+}
+
+/* sshd gives its shell none of its own environment, but that of a file beside its configuration. */
+static void pass_through_sshd(void *context, const struct strings *env)
+{
+    const struct strings *argv = ((const struct wrap *)context)->argv;
+    const char *last = argv->items[argv->count - 1];
+    if (!text_equal(path_base(last), "sshd_config") || !strstr(last, "/.condor_ssh_to_job_"))
+        return;
+    AUTO(strings) before = {0};
+    AUTO(buffer) lines = {0};
+    strings_add_all(&before, environ);
+    FOR_EACH(assignment, env) {
+        AUTO_FREE char *word = text_shell_word(*assignment);
+        if (!strings_contain(&before, *assignment) || text_after(*assignment, "CUDA_"))
+            buffer_printf(&lines, "\nexport %s", word);
+    }
+    AUTO_FREE char *directory = path_directory(last);
+    AUTO_FREE char *path = path_join(directory, "env.sh");
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0 || !fd_write_all(fd, lines.data, lines.size))
+        say("warning: cannot add the cap to %s, so only the watchdog limits this session", path);
+}
+
+static void report_peak(void *context, const struct outcome *outcome)
+{
+    report_write(&((const struct wrap *)context)->report, outcome->peak_mib, NO_HOLD, "");
+}
+
+static bool start_reporting(struct wrap *wrap, struct error *err)
+{
+    AUTO_FREE char *directory = classad_string(&wrap->slot, REPORTS_ATTRIBUTE);
+    AUTO_FREE char *name = classad_string(&wrap->slot, "Name");
+    if (!directory || !name)
+        return error_set(err, "the slot's ad has no " REPORTS_ATTRIBUTE);
+    return wrap->report.path || report_open(&wrap->report, directory, name, err);
+}
+
+/* The startd rewrites this file only every UPDATE_INTERVAL, and the starter takes the job's last
+ * usage from it when the wrapper exits. */
+static void leave_final_peak(const struct wrap *wrap)
+{
+    AUTO_FREE char *path = path_join(wrap->scratch, ".update.ad");
+    AUTO_FREE char *line = text_format(PEAK_ATTRIBUTE " = %" PRId64 "\n", wrap->outcome.peak_mib);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+    if (fd >= 0)
+        fd_write_all(fd, line, strlen(line));
+}
+
+/* Only a running job can be held, so this stays until the startd signals it to leave. */
+static void await_hold(void)
+{
+    sigset_t endings = SIGNALS(SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2);
+    signals_block(endings);
+    while (signals_await(endings, HOLD_PATIENCE_MS, NULL) < 0 && errno == EINTR)
+        continue;
+}
+
+static void deliver(struct wrap *wrap, const struct verdict *verdict)
+{
+    AUTO(error) ignored = {0};
+    if (verdict->message)
+        say("%s", verdict->message);
+    if (verdict->code && !wrap->is_session && start_reporting(wrap, &ignored)) {
+        AUTO_FREE char *reason = text_format("gpulot: %s", verdict->message);
+        report_write(&wrap->report, wrap->outcome.peak_mib, verdict->code, reason);
+        await_hold();
+    }
+}
+
+/* A GPU job lasts at least a second. The monitor has then seen it, should the startd rewrite the
+ * final peak's file. And CLAIM_WORKLIFE = 0, which counts whole seconds, has ended its claim. */
+static void finish_gpu_job(const struct wrap *wrap, int64_t start_us)
+{
+    int64_t left_us = start_us + SHORTEST_JOB_US - monotonic_us();
+    if (left_us > 0)
+        pause_us(left_us);
+    leave_final_peak(wrap);
+}
+
+static struct verdict keep_job(struct wrap *wrap)
+{
+    struct outcome *outcome = &wrap->outcome;
+    AUTO(error) err = {0};
+    if (!read_slot(wrap, &err) || !prepare_launch(wrap, &err)) {
+        outcome->exit_code = EXIT_KEEPER_FAILED;
+        return verdict_of_fault(err.message);
+    }
+    if (wrap->grant.uuids.count && !wrap->is_session && !start_reporting(wrap, &err))
+        say("warning: %s, so the job is fenced and capped but cannot be held", err.message);
+    keep_for_scheduler(&wrap->launch, wrap->record_path,
+                       &(struct observer){pass_through_sshd, report_peak, wrap}, outcome);
+    if (!wrap->launch.spec.fence && outcome->job_pid &&
+        text_equal(outcome->fence, fence_level_name(FENCE_ENVIRONMENT)))
+        say("note: only the environment kept this job off other GPUs: %s",
+            or_empty(outcome->fence_reason));
+    return verdict_on(outcome, wrap->grant.gpu_mem_mib,
+                      count_or(&wrap->job, "SuccessCheckpointExitCode", -1));
+}
+
+int condor_wrap(const struct strings *argv, int *signal)
+{
+    AUTO(wrap) wrap = {argv};
+    /* The job's ad only refines what the slot's decides, so a flaw in it stops nothing. */
+    AUTO(error) err = {0};
+    classad_read(or_empty(getenv("_CONDOR_JOB_AD")), &wrap.job, &err);
+    /* A schedd on this machine runs such jobs in no slot, as a login shell would. */
+    if (count_or(&wrap.job, "JobUniverse", 0) == LOCAL_UNIVERSE) {
+        execvp(argv->items[0], argv->items);
+        error_system(&err, "cannot run %s", argv->items[0]);
+        say("%s", err.message);
+        return EXIT_CANNOT_RUN;
+    }
+    int64_t start_us = monotonic_us();
+    AUTO(verdict) verdict = keep_job(&wrap);
+    deliver(&wrap, &verdict);
+    if (wrap.grant.uuids.count && !wrap.is_session)
+        finish_gpu_job(&wrap, start_us);
+    if (wrap.outcome.state == JOB_OVER_MEMORY)
+        return 128 + SIGKILL;
+    *signal = (int)wrap.outcome.signal;
+    return (int)wrap.outcome.exit_code;
+}

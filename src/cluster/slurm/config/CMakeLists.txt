@@ -1,0 +1,1 @@
+gpulot_folder(config commands fence)

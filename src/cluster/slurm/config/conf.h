@@ -1,0 +1,38 @@
+/* The syntax that slurm.conf, gres.conf and cgroup.conf share: lines of KEY=VALUE pairs, with
+ * comments, continuations and Include. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum {
+    LARGEST_CONF_BYTES = 32 << 20,
+    DEEPEST_INCLUDE = 8,
+    MOST_INCLUDES = 4096
+};
+
+struct conf_line {
+    char *place; /* "/etc/slurm/gres.conf:3" */
+    struct strings keys, values;
+};
+
+struct conf {
+    LIST(struct conf_line);
+    struct strings marked; /* the files that start with a byte order mark */
+    size_t files;
+};
+
+/* A file's lines without their comments, with each continued line joined to the first of its
+ * pieces. Line N is item N - 1. A missing file is an error with number ENOENT. */
+bool conf_read_lines(const char *path, struct strings *lines, struct strings *marked,
+                     struct error *err);
+
+bool conf_read(struct conf *conf, const char *path, struct error *err);
+void conf_free(struct conf *conf);
+
+/* Keys have any case. These give the last value, or NULL. */
+const char *conf_line_value(const struct conf_line *line, const char *key);
+const char *conf_value(const struct conf *conf, const char *key);
+bool conf_line_starts(const struct conf_line *line, const char *key);
+/* Whether a setting that is a list has `word` in it; "task/cgroup" is also "cgroup". */
+bool conf_lists(const struct conf *conf, const char *key, const char *word);

@@ -1,0 +1,15 @@
+/* gpulot's line in a site's plugstack.conf, or in a file that it includes. */
+#pragma once
+
+#include "cluster/slurm/config/site.h"
+
+struct plugstack {
+    char *path;
+    char *place;          /* of the line; NULL if there is none */
+    struct strings words; /* "required" or "optional", the plugin's path, and its options */
+    struct strings marked;
+    size_t files;
+};
+
+bool plugstack_read(struct plugstack *plugstack, const struct site *site, struct error *err);
+void plugstack_free(struct plugstack *plugstack);

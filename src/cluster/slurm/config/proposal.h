@@ -1,0 +1,23 @@
+/* The lines that make a node's cards known to Slurm, in NVML's order, and divide them. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "nvidia/gpu.h"
+
+struct proposal {
+    const char *node;
+    const char *device_dir;
+    const struct sample *cards;
+    int64_t shard_mib;
+    const char *plugin_path;
+};
+
+struct proposed_file {
+    const char *name; /* NULL ends the table */
+    void (*write)(const struct proposal *proposal, struct buffer *out);
+};
+
+extern const struct proposed_file proposed_files[];
+
+bool proposal_check(const struct proposal *proposal, struct error *err);

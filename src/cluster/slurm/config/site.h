@@ -1,0 +1,50 @@
+/* What a site's Slurm files say about one node. */
+#pragma once
+
+#include "cluster/slurm/config/conf.h"
+
+/* One item of the node's Gres= in slurm.conf. */
+struct promised {
+    char *type; /* NULL for any */
+    int64_t count;
+};
+
+/* One device of gres.conf, or one line of shards that names none. */
+struct listed {
+    const char *place;
+    const char *type;
+    char *file; /* NULL if the line names none */
+    int64_t count;
+    bool is_part; /* MultipleFiles: a MIG instance of the card that `file` is */
+};
+
+struct resource {
+    struct {
+        LIST(struct promised);
+    } promised;
+    struct {
+        LIST(struct listed);
+    } listed;
+};
+
+struct site {
+    char *node;
+    char *slurm_path, *gres_path, *cgroup_path;
+    struct conf slurm, gres, cgroup;
+    const char *node_place; /* NULL if slurm.conf does not name the node */
+    bool detects;           /* AutoDetect is on */
+    struct resource gpu, shard;
+};
+
+/* $SLURM_CONF, or the first of the usual places that has a file. */
+char *site_default_path(void);
+
+/* `name` is the node's NodeName or its NodeHostname. Only slurm.conf has to exist. */
+bool site_read(struct site *site, const char *slurm_path, const char *name, struct error *err);
+void site_free(struct site *site);
+
+/* A file in the directory of slurm.conf. */
+char *site_path(const struct site *site, const char *name);
+int64_t resource_promised(const struct resource *resource);
+/* Whether Slurm's cgroups hide the GPUs in gres.conf from jobs that were not granted them. */
+bool site_constrains_devices(const struct site *site);

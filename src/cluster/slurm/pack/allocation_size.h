@@ -1,0 +1,37 @@
+/* The allocations to ask for. The user's sbatch options stand, and the rest follows from the
+ * scripts and from the smallest GPU node of the partition. */
+#pragma once
+
+#include "cluster/slurm/pack/read_scripts.h"
+
+/* The user's options for sbatch, and what they and the SBATCH_* variables ask for. */
+struct wishes {
+    struct strings options;
+    struct job_spec asked;
+    bool exclusive;
+    int64_t least_seconds; /* --time-min */
+    int64_t most_allocations;
+};
+
+/* Refuses options that would not leave a pack working. */
+bool wishes_read(struct wishes *wishes, const struct strings *options, struct error *err);
+void wishes_free(struct wishes *wishes);
+
+struct node_size {
+    int64_t gpus; /* 0 if no node has any */
+    int64_t cpus_a_gpu, mem_mib_a_gpu;
+};
+
+/* From lines of `sinfo -o %P|%c|%m|%G`, of all partitions or only the default one. */
+struct node_size node_size_parse(const char *sinfo_output, bool only_default, const char *gpu_type);
+bool node_size_ask(const struct wishes *wishes, const struct needs *needs, struct node_size *size,
+                   struct error *err);
+
+struct shape {
+    struct strings options;
+    int64_t allocations, chunk_size;
+};
+
+bool shape_choose(struct shape *shape, const struct wishes *wishes, const struct needs *needs,
+                  int64_t tasks, struct node_size node, struct error *err);
+void shape_free(struct shape *shape);

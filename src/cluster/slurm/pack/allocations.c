@@ -1,0 +1,135 @@
+#include "cluster/slurm/pack/allocations.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "core/job/units.h"
+
+static enum phase phase_of(const char *state)
+{
+    static const char *const ended[] = {"BOOT_FAIL", "CANCELLED",     "COMPLETED",
+                                        "DEADLINE",  "FAILED",        "NODE_FAIL",
+                                        "PREEMPTED", "OUT_OF_MEMORY", "TIMEOUT"};
+    static const char *const waiting[] = {"PENDING", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT"};
+    for (size_t i = 0; i < COUNT(ended); i++)
+        if (text_equal(state, ended[i]))
+            return ALLOCATION_ENDED;
+    for (size_t i = 0; i < COUNT(waiting); i++)
+        if (text_equal(state, waiting[i]))
+            return ALLOCATION_WAITING;
+    return text_equal(state, "COMPLETING") ? ALLOCATION_ENDING : ALLOCATION_RUNNING;
+}
+
+static bool parse_entry(struct roster *roster, const char *line)
+{
+    AUTO_FREE char *copy = text_copy(line);
+    char *rest = copy, *fields[6];
+    for (size_t i = 0; i < COUNT(fields); i++)
+        if (!(fields[i] = strsep(&rest, "|")))
+            return false;
+    struct roster_entry *entry = LIST_ADD(roster);
+    *entry = (struct roster_entry){.phase = phase_of(fields[2]),
+                                   .state = text_copy(fields[2]),
+                                   .node = text_copy(fields[4]),
+                                   .reason = text_copy(fields[5])};
+    /* Past its limit, a job has "INVALID" left. */
+    AUTO(error) ignored = {0};
+    if (text_equal(fields[3], "UNLIMITED") || text_equal(fields[3], "NOT_SET"))
+        entry->seconds_left = -1;
+    else if (!parse_slurm_duration(fields[3], &entry->seconds_left, &ignored))
+        entry->seconds_left = 0;
+    return text_to_integer(fields[0], 1, UINT32_MAX, &entry->job) &&
+           text_to_integer(fields[1], 0, UINT32_MAX, &entry->restarts);
+}
+
+bool roster_parse(struct roster *roster, const char *squeue_output, struct error *err)
+{
+    roster_free(roster);
+    AUTO(strings) lines = {0};
+    strings_split(&lines, squeue_output, "\n");
+    FOR_EACH(line, &lines)
+        if (!parse_entry(roster, *line))
+            return error_set(err, "squeue printed '%s', which is not what it was asked for", *line);
+    return true;
+}
+
+bool roster_ask(struct roster *roster, const struct round *round, struct error *err)
+{
+    AUTO_FREE char *name = round_job_name(round);
+    /* Not by user: a colleague may look at the pack too. */
+    AUTO_FREE char *output = output_of_aloud(
+        (char *[]){"squeue", "--noheader", "--all", "--states=all", "--sort=i", "--name", name,
+                   "--Format=JobID:|,RestartCnt:|,State:|,TimeLeft:|,NodeList:|,Reason:|", NULL});
+    return output ? roster_parse(roster, output, err)
+                  : error_set(err, "squeue did not say which allocations are still there");
+}
+
+void roster_free(struct roster *roster)
+{
+    FOR_EACH(entry, roster) {
+        free(entry->state);
+        free(entry->node);
+        free(entry->reason);
+    }
+    free(roster->items);
+    *roster = (struct roster){0};
+}
+
+const struct roster_entry *roster_find(const struct roster *roster, int64_t job)
+{
+    FOR_EACH(entry, roster)
+        if (entry->job == job)
+            return entry;
+    return NULL;
+}
+
+int64_t roster_live(const struct roster *roster)
+{
+    int64_t live = 0;
+    FOR_EACH(entry, roster)
+        live += entry->phase != ALLOCATION_ENDED;
+    return live;
+}
+
+char *owner_name(int64_t job, int64_t restarts)
+{
+    return text_format("%" PRId64 ".%" PRId64, job, restarts);
+}
+
+enum phase owner_phase(const struct roster *roster, const char *owner)
+{
+    char *end;
+    const struct roster_entry *entry = roster_find(roster, strtoll(owner, &end, 10));
+    if (!entry)
+        return ALLOCATION_ENDED;
+    /* A requeue is counted at once, while the old run is still being ended. */
+    if (entry->phase == ALLOCATION_ENDED || entry->phase == ALLOCATION_ENDING)
+        return entry->phase;
+    int64_t restarts = strtoll(end + (*end == '.'), NULL, 10);
+    return restarts < entry->restarts ? ALLOCATION_ENDED : ALLOCATION_RUNNING;
+}
+
+void roster_cancel(const struct round *round, bool only_waiting)
+{
+    AUTO_FREE char *name = round_job_name(round);
+    free(output_of_aloud(
+        (char *[]){"scancel", "--name", name, only_waiting ? "--state=PENDING" : NULL, NULL}));
+}
+
+void forget_slurm_preferences(void)
+{
+    static const char *const prefixes[] = {
+        "SQUEUE_",         "SINFO_",        "SCANCEL_",         "SCONTROL_",
+        "SLURM_CLUSTERS=", "SBATCH_WAIT=",  "SBATCH_CLUSTERS=", "SBATCH_ARRAY_INX=",
+        "SBATCH_SIGNAL=",  "SBATCH_ERROR=",
+    };
+    AUTO(strings) env = {0};
+    strings_add_all(&env, environ);
+    FOR_EACH(assignment, &env) {
+        AUTO_FREE char *name = text_slice(*assignment, strcspn(*assignment, "="));
+        for (size_t i = 0; i < COUNT(prefixes); i++)
+            if (text_after(*assignment, prefixes[i]))
+                unsetenv(name);
+    }
+}

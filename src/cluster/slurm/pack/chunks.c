@@ -1,0 +1,187 @@
+#include "cluster/slurm/pack/chunks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+    LONGEST_OWNER_BYTES = 100
+};
+
+static char *own_path(const struct chunks *chunks)
+{
+    return text_format("%s/by-%s", chunks->directory, chunks->owner);
+}
+
+static char *taker_path(const struct chunks *chunks, int64_t chunk, int64_t taker)
+{
+    return text_format("%s/%" PRId64 "-%" PRId64, chunks->directory, chunk, taker);
+}
+
+bool chunks_open(struct chunks *chunks, const struct round *round, const char *owner,
+                 struct error *err)
+{
+    *chunks = (struct chunks){round_path(round, "chunks"), text_copy(owner), round_chunks(round)};
+    chunks->views = allocate((size_t)chunks->count + 1, sizeof *chunks->views);
+    AUTO_FREE char *path = own_path(chunks);
+    return file_write(path, owner, strlen(owner), 0666, err);
+}
+
+void chunks_free(struct chunks *chunks)
+{
+    for (int64_t i = 0; i < chunks->count; i++)
+        free(chunks->views[i].owner);
+    free(chunks->views);
+    free(chunks->directory);
+    free(chunks->owner);
+}
+
+static char *read_owner(const char *path, struct error *err)
+{
+    AUTO(buffer) name = {0};
+    return file_read(path, LONGEST_OWNER_BYTES, &name, err) ? buffer_take(&name) : NULL;
+}
+
+/* Tries to be the chunk's next taker. Its view then says who was. */
+static bool contend(struct chunks *chunks, int64_t chunk, bool *won, struct error *err)
+{
+    struct chunk_view *view = &chunks->views[chunk];
+    AUTO_FREE char *own = own_path(chunks);
+    AUTO_FREE char *path = taker_path(chunks, chunk, view->takers);
+    int failure = link(own, path) < 0 ? errno : 0;
+    /* On NFS, a link whose reply was lost fails although it was made. */
+    text_replace(&view->owner, failure ? read_owner(path, err) : text_copy(chunks->owner));
+    if (!view->owner) {
+        errno = failure;
+        return error_system(err, "cannot link %s", path);
+    }
+    view->takers++;
+    *won = text_equal(view->owner, chunks->owner);
+    return true;
+}
+
+static bool was_taken(const struct chunks *chunks, int64_t chunk)
+{
+    AUTO_FREE char *path = taker_path(chunks, chunk, 0);
+    return file_exists(path);
+}
+
+/* Among a thousand allocations, trying each chunk in turn would take a thousand links. */
+static void skip_taken(struct chunks *chunks)
+{
+    for (int64_t end = chunks->count; chunks->fresh < end;) {
+        int64_t middle = chunks->fresh + (end - chunks->fresh) / 2;
+        if (chunks->views[middle].takers || was_taken(chunks, middle))
+            chunks->fresh = middle + 1;
+        else
+            end = middle;
+    }
+}
+
+bool chunks_take_fresh(struct chunks *chunks, int64_t *chunk, struct error *err)
+{
+    *chunk = NO_CHUNK;
+    while (chunks->fresh < chunks->count) {
+        bool won = false;
+        if (!chunks->views[chunks->fresh].takers && !contend(chunks, chunks->fresh, &won, err))
+            return false;
+        if (won) {
+            *chunk = chunks->fresh++;
+            break;
+        }
+        chunks->fresh++;
+        skip_taken(chunks);
+    }
+    return true;
+}
+
+bool chunks_finish(struct chunks *chunks, int64_t chunk, struct error *err)
+{
+    AUTO_FREE char *own = own_path(chunks);
+    AUTO_FREE char *path = text_format("%s/%" PRId64 "-done", chunks->directory, chunk);
+    chunks->views[chunk].done = true;
+    return link(own, path) == 0 || errno == EEXIST || error_system(err, "cannot link %s", path);
+}
+
+static void note_takers(struct chunk_view *view, int64_t takers)
+{
+    if (takers > view->takers) {
+        view->takers = takers;
+        text_replace(&view->owner, NULL);
+    }
+}
+
+static bool is_open_elsewhere(const struct chunks *chunks, const struct chunk_view *view)
+{
+    return view->takers && !view->done && !text_equal(view->owner, chunks->owner);
+}
+
+bool chunks_survey(struct chunks *chunks, int64_t *open, struct error *err)
+{
+    AUTO(strings) names = {0};
+    if (!list_directory(chunks->directory, &names))
+        return error_system(err, "cannot read %s", chunks->directory);
+    FOR_EACH(name, &names) {
+        char *rest = *name;
+        int64_t chunk, taker;
+        if (!text_to_integer(strsep(&rest, "-"), 0, chunks->count - 1, &chunk) || !rest)
+            continue;
+        chunks->views[chunk].done |= text_equal(rest, "done");
+        if (text_to_integer(rest, 0, INT32_MAX, &taker))
+            note_takers(&chunks->views[chunk], taker + 1);
+    }
+    *open = 0;
+    for (int64_t i = 0; i < chunks->count; i++) {
+        note_takers(&chunks->views[i], i < chunks->fresh); /* even if the listing is stale */
+        *open += is_open_elsewhere(chunks, &chunks->views[i]);
+    }
+    return true;
+}
+
+static bool list_earlier_owners(const struct chunks *chunks, int64_t chunk, struct strings *owners,
+                                struct error *err)
+{
+    for (int64_t taker = 0; taker < chunks->views[chunk].takers - 1; taker++) {
+        AUTO_FREE char *path = taker_path(chunks, chunk, taker);
+        char *owner = read_owner(path, err);
+        if (!owner)
+            return false;
+        strings_take(owners, owner);
+    }
+    return true;
+}
+
+bool chunks_take_back(struct chunks *chunks, const struct roster *roster, int64_t *chunk,
+                      struct strings *earlier_owners, bool *soon, struct error *err)
+{
+    *chunk = NO_CHUNK;
+    *soon = false;
+    for (int64_t i = 0; i < chunks->count; i++) {
+        struct chunk_view *view = &chunks->views[i];
+        if (!is_open_elsewhere(chunks, view))
+            continue;
+        AUTO_FREE char *path = taker_path(chunks, i, view->takers - 1);
+        if (!view->owner && !(view->owner = read_owner(path, err)))
+            return false;
+        bool won = false;
+        while (!won && owner_phase(roster, view->owner) == ALLOCATION_ENDED)
+            if (!contend(chunks, i, &won, err))
+                return false;
+        if (won) {
+            *chunk = i;
+            return list_earlier_owners(chunks, i, earlier_owners, err);
+        }
+        *soon |= owner_phase(roster, view->owner) == ALLOCATION_ENDING;
+    }
+    return true;
+}
+
+bool chunks_all_done(const struct chunks *chunks)
+{
+    for (int64_t i = 0; i < chunks->count; i++)
+        if (!chunks->views[i].done)
+            return false;
+    return true;
+}

@@ -1,0 +1,117 @@
+/* Where a worker's tasks come from: chunks of allocations that have ended, and fresh ones. */
+
+#include "base/clock.h"
+#include "cluster/slurm/pack/internal.h"
+
+enum {
+    SURVEY_MS = 10000,
+    SURVEY_MS_AN_ALLOCATION = 300, /* so that a pack of any size asks Slurm 3 times a second */
+    HASTY_SURVEY_MS = 1000,
+    BUSY_SURVEYS_APART = 10, /* times as long, while there are fresh chunks too */
+};
+
+struct history {
+    int64_t first, count;
+    int64_t *starts; /* of each task of the chunk; -1 once it has a result */
+};
+
+static void recall(const struct result *result, const char *owner, void *context)
+{
+    (void)owner;
+    const struct history *history = context;
+    int64_t place = result->task - history->first;
+    if (place < 0 || place >= history->count || history->starts[place] < 0)
+        return;
+    if (job_has_finished(result->state))
+        history->starts[place] = -1;
+    else
+        history->starts[place] += result->state == JOB_RUNNING;
+}
+
+static bool adopt(struct worker *worker, int64_t chunk, const struct strings *earlier_owners,
+                  struct error *err)
+{
+    const struct plan *plan = &worker->round.plan;
+    int64_t first = chunk * plan->chunk_size,
+            count = smaller(plan->chunk_size, plan->tasks - first);
+    AUTO_FREE int64_t *starts = allocate((size_t)count, sizeof *starts);
+    FOR_EACH(owner, earlier_owners)
+        if (!results_of_owner(worker->round.path, *owner, recall,
+                              &(struct history){first, count, starts}, err))
+            return false;
+    for (int64_t i = count; i--;) {
+        if (starts[i] >= 0) {
+            *LIST_ADD(&worker->waiting) = (struct todo){first + i, starts[i]};
+            worker->unfinished[chunk]++;
+        }
+    }
+    return worker->unfinished[chunk] || chunks_finish(&worker->chunks, chunk, err);
+}
+
+static bool survey(struct worker *worker, struct error *err)
+{
+    int64_t open;
+    if (!chunks_survey(&worker->chunks, &open, err))
+        return false;
+    /* While Slurm does not answer, nobody has ended. */
+    AUTO(error) silence = {0};
+    worker->has_orphans = open && roster_ask(&worker->roster, &worker->round, &silence);
+    worker->expects_orphans = false;
+    int64_t apart = larger(SURVEY_MS, worker->round.plan.allocations * SURVEY_MS_AN_ALLOCATION);
+    bool busy = worker->chunks.fresh < worker->chunks.count;
+    worker->survey_due_ms = monotonic_ms() + apart * (busy ? BUSY_SURVEYS_APART : 1);
+    return true;
+}
+
+static bool take_back(struct worker *worker, struct error *err)
+{
+    int64_t chunk;
+    AUTO(strings) owners = {0};
+    if (!chunks_take_back(&worker->chunks, &worker->roster, &chunk, &owners,
+                          &worker->expects_orphans, err))
+        return false;
+    worker->has_orphans = chunk != NO_CHUNK;
+    if (worker->expects_orphans)
+        worker->survey_due_ms =
+            monotonic_ms() +
+            larger(HASTY_SURVEY_MS, worker->round.plan.allocations * SURVEY_MS_AN_ALLOCATION / 10);
+    return chunk == NO_CHUNK || adopt(worker, chunk, &owners, err);
+}
+
+bool supply_tasks(struct worker *worker, struct error *err)
+{
+    struct chunks *chunks = &worker->chunks;
+    for (bool surveyed = false; !worker->waiting.count;) {
+        bool has_fresh = chunks->fresh < chunks->count;
+        /* A worker that is about to leave takes a last look. */
+        bool leaving = !has_fresh && !worker->runs.count && !worker->expects_orphans;
+        int64_t chunk = NO_CHUNK;
+        bool fine;
+        if (worker->has_orphans) {
+            fine = take_back(worker, err);
+        } else if (!surveyed && (leaving || monotonic_ms() >= worker->survey_due_ms)) {
+            fine = surveyed = survey(worker, err);
+        } else if (has_fresh) {
+            fine = chunks_take_fresh(chunks, &chunk, err) &&
+                   (chunk == NO_CHUNK || adopt(worker, chunk, &(struct strings){0}, err));
+            if (chunks->fresh == chunks->count) {
+                worker->survey_due_ms = 0;
+                surveyed = false;
+            }
+        } else {
+            break;
+        }
+        if (!fine)
+            return false;
+    }
+    return true;
+}
+
+bool supply_settle(struct worker *worker, const struct result *result, struct error *err)
+{
+    int64_t chunk = result->task / worker->round.plan.chunk_size;
+    worker->results++;
+    return result_log_add(&worker->log, result, err) &&
+           (--worker->unfinished[chunk] ||
+            (result_log_sync(&worker->log, err) && chunks_finish(&worker->chunks, chunk, err)));
+}

@@ -1,0 +1,84 @@
+#include "cluster/slurm/pack/progress.h"
+
+struct counting {
+    struct tally *tally;
+    int64_t tasks;
+    unsigned char *states;
+    /* Of the log being read: */
+    char *owner;
+    bool is_running;
+    struct share *share;
+};
+
+static void meet_owner(struct counting *counting, const char *owner)
+{
+    const struct roster *roster = &counting->tally->roster;
+    const struct roster_entry *entry = roster_find(roster, strtoll(owner, NULL, 10));
+    text_replace(&counting->owner, text_copy(owner));
+    counting->is_running = owner_phase(roster, owner) == ALLOCATION_RUNNING;
+    /* The spare one at the end stands for allocations that Slurm has forgotten. */
+    counting->share =
+        &counting->tally->shares[entry ? (size_t)(entry - roster->items) : roster->count];
+}
+
+static void count_result(const struct result *result, const char *owner, void *context)
+{
+    struct counting *counting = context;
+    if (!text_equal(owner, counting->owner))
+        meet_owner(counting, owner);
+    if (result->task >= counting->tasks || job_has_finished(counting->states[result->task]))
+        return;
+    bool finished = job_has_finished(result->state);
+    /* What was running in an allocation that has ended waits for another. */
+    if (!finished && !counting->is_running)
+        return;
+    unsigned char *state = &counting->states[result->task];
+    if (counting->is_running)
+        counting->share->running += (result->state == JOB_RUNNING) - (*state == JOB_RUNNING);
+    counting->share->finished += finished;
+    *state = (unsigned char)result->state;
+    if (finished && result->state != JOB_DONE)
+        *LIST_ADD(&counting->tally->failures) =
+            (struct failure){result->task, result->state, text_copy(result->script),
+                             text_copy(result->log), text_copy(result->reason)};
+}
+
+static int compare_failures(const void *a, const void *b)
+{
+    return three_way(((const struct failure *)a)->task, ((const struct failure *)b)->task);
+}
+
+bool tally_take(struct tally *tally, const struct round *round, struct error *err)
+{
+    tally_free(tally);
+    /* Slurm first: the logs of an allocation that it calls ended are then complete. */
+    if (!roster_ask(&tally->roster, round, err))
+        return false;
+    const struct plan *plan = &round->plan;
+    AUTO_FREE unsigned char *states = allocate((size_t)plan->tasks + 1, 1);
+    tally->shares = allocate(tally->roster.count + 1, sizeof *tally->shares);
+    struct counting counting = {tally, plan->tasks, states};
+    bool read = results_of_round(round->path, count_result, &counting, err);
+    free(counting.owner);
+    tally->total = plan->tasks + plan->done_before;
+    tally->counts[JOB_DONE] = plan->done_before;
+    for (int64_t i = 0; i < plan->tasks; i++)
+        tally->counts[states[i]]++;
+    if (tally->failures.count)
+        qsort(tally->failures.items, tally->failures.count, sizeof(struct failure),
+              compare_failures);
+    return read;
+}
+
+void tally_free(struct tally *tally)
+{
+    roster_free(&tally->roster);
+    FOR_EACH(failure, &tally->failures) {
+        free(failure->script);
+        free(failure->log);
+        free(failure->reason);
+    }
+    free(tally->failures.items);
+    free(tally->shares);
+    *tally = (struct tally){0};
+}

@@ -1,0 +1,230 @@
+#include "cluster/slurm/pack/read_scripts.h"
+
+#include <search.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "cluster/slurm/pack/results.h"
+#include "core/job/array.h"
+#include "node/fence/fence.h"
+
+static int compare_keys(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static void note_done(const struct result *result, const char *owner, void *context)
+{
+    (void)owner;
+    struct keys *done = context;
+    if (result->state == JOB_DONE)
+        *LIST_ADD(done) = result->key;
+}
+
+static bool open_file(const struct round *round, const char *name, FILE **file, struct error *err)
+{
+    AUTO_FREE char *path = round_path(round, name);
+    return (*file = fopen(path, "we")) || error_system(err, "cannot write %s", path);
+}
+
+bool intake_begin(struct intake *intake, struct error *err)
+{
+    const struct round *round = intake->round;
+    AUTO(strings) names = {0};
+    if (!list_directory(round->pack, &names))
+        return error_system(err, "cannot read %s", round->pack);
+    FOR_EACH(name, &names) {
+        AUTO_FREE char *path = path_join(round->pack, *name);
+        if (!results_of_round(path, note_done, &intake->done, err))
+            return false;
+    }
+    if (intake->done.count)
+        qsort(intake->done.items, intake->done.count, sizeof(uint64_t), compare_keys);
+    return open_file(round, "scripts", &intake->scripts, err) &&
+           open_file(round, "tasks", &intake->tasks, err);
+}
+
+uint64_t script_key(const char *real_path, const char *text)
+{
+    AUTO(buffer) identity = {0};
+    buffer_add(&identity, real_path, strlen(real_path) + 1);
+    for (size_t length; *text; text += length) {
+        length = strcspn(text, "\n");
+        length += text[length] == '\n';
+        if (!text_after(text, "#SBATCH") && !text_after(text, "#GPULOT"))
+            buffer_add(&identity, text, length);
+    }
+    return text_hash(identity.data, identity.size);
+}
+
+/* Allocations take scripts in no fixed order, and know nothing of each other's. */
+static bool check_independent(const struct job_spec *spec, const struct array *array,
+                              struct error *err)
+{
+    const char *tie = spec->after.count            ? "--dependency"
+                      : spec->hold                 ? "--hold"
+                      : spec->begin_ms > wall_ms() ? "--begin"
+                      : array->at_once && array->at_once < (int64_t)array->count
+                          ? "a % limit on its array"
+                          : NULL;
+    return !tie || error_set(err,
+                             "%s has %s, and a pack starts its scripts whenever there is room; "
+                             "remove that, or give this script to sbatch",
+                             spec->script_path, tie);
+}
+
+static bool read_script(struct intake *intake, const char *path, struct job_spec *spec,
+                        struct array *array, struct error *err)
+{
+    const struct job_spec *overrides = intake->overrides;
+    AUTO(buffer) text = {0};
+    if (!file_read(path, LARGEST_SCRIPT_BYTES, &text, err))
+        return false;
+    struct sbatch_input input = {.path = path,
+                                 .text = text.data,
+                                 .size = text.size,
+                                 .request = &overrides->request,
+                                 .default_gpus = 1,
+                                 .machine.card_mib = ASSUMED_CARD_MIB};
+    if (!sbatch_read(&input, spec, &intake->result, err))
+        return false;
+    int64_t max_per_gpu = spec->request.max_per_gpu;
+    request_complete(&spec->request, intake->default_gpu_mem_mib);
+    spec->request.max_per_gpu = max_per_gpu; /* if UNSET, the allocation's setting applies */
+    if (spec->preemptible)
+        return error_set(err,
+                         "%s has --preemptible, and a pack has no priorities to make way for; "
+                         "remove that, or use `gpulot submit` inside an allocation",
+                         path);
+    if (spec->request.gpu_mem_mib == AUTO_MIB)
+        return error_set(
+            err,
+            "%s: pack works out what to ask Slurm for from the size of each lot, so it "
+            "cannot take --gpu-mem auto; give a size, or use `gpulot submit` inside an "
+            "allocation",
+            path);
+    if (overrides->gpu_type)
+        text_replace(&spec->gpu_type, text_copy(overrides->gpu_type));
+    if (overrides->fence)
+        text_replace(&spec->fence, text_copy(overrides->fence));
+    enum fence_level level;
+    if ((spec->fence && !fence_level_parse(spec->fence, &level, err)) ||
+        (spec->array && !array_parse(spec->array, array, err)))
+        return error_context(err, "%s", path);
+    return check_independent(spec, array, err);
+}
+
+static void note_choice(const struct job_spec *spec, const char *variable, struct strings *values)
+{
+    const char *value = env_get(&spec->variables, variable);
+    if (value && values->count < 2 && !strings_contain(values, value))
+        strings_add(values, value);
+}
+
+static void note_needs(struct needs *needs, const struct job_spec *spec, int64_t tasks)
+{
+    const struct request *request = &spec->request;
+    struct request *most = &needs->most;
+    if (request->time_seconds > most->time_seconds) {
+        most->time_seconds = request->time_seconds;
+        text_replace(&needs->longest, text_copy(spec->script_path));
+    }
+    most->gpus = larger(most->gpus, request->gpus);
+    most->cpus = larger(most->cpus, request->cpus);
+    most->mem_mib = larger(most->mem_mib, request->mem_mib);
+    int64_t lot =
+        request->gpu_mem_mib ? smaller(request->gpu_mem_mib, ASSUMED_CARD_MIB) : ASSUMED_CARD_MIB;
+    if (request->max_per_gpu > 0)
+        lot = larger(lot, ASSUMED_CARD_MIB / request->max_per_gpu);
+    needs->without_limit += request->time_seconds ? 0 : tasks;
+    needs->cpus += tasks * request->cpus;
+    needs->card_mib += tasks * smaller(request->gpus, MOST_REQUESTED_GPUS) * lot;
+    note_choice(spec, "SLURM_JOB_PARTITION", &needs->partitions);
+    note_choice(spec, "SLURM_JOB_ACCOUNT", &needs->accounts);
+    note_choice(spec, "SLURM_JOB_QOS", &needs->qualities);
+}
+
+static void add_task(struct intake *intake, const struct task *task)
+{
+    const struct keys *done = &intake->done;
+    struct plan *plan = &intake->round->plan;
+    if (done->count &&
+        bsearch(&task->key, done->items, done->count, sizeof task->key, compare_keys)) {
+        plan->done_before++;
+    } else {
+        fwrite(task, sizeof *task, 1, intake->tasks);
+        plan->tasks++;
+    }
+}
+
+bool intake_add(struct intake *intake, const char *path, struct error *err)
+{
+    struct plan *plan = &intake->round->plan;
+    char *real = realpath(path, NULL);
+    if (!real)
+        return error_system(err, "cannot read %s", path);
+    if (*(char **)tsearch(real, &intake->seen, compare_paths) != real) {
+        free(real); /* named twice */
+        return true;
+    }
+    AUTO(job_spec) spec = {0};
+    AUTO(array) array = {0};
+    AUTO(buffer) bytes = {0};
+    if (!read_script(intake, path, &spec, &array, err))
+        return false;
+    pack(job_spec_fields, &spec, &bytes);
+    uint64_t key = script_key(real, spec.script.data);
+    int64_t first = plan->tasks;
+    struct task task = {key, intake->scripts_size, (int64_t)bytes.size, -1};
+    if (!array.count)
+        add_task(intake, &task);
+    FOR_EACH(index, &array) {
+        task.key = text_hash((uint64_t[]){key, (uint64_t)*index}, 2 * sizeof key);
+        task.array_start = first;
+        task.array_index = *index;
+        task.array_count = (int64_t)array.count;
+        task.array_min = array.items[0];
+        task.array_max = array.items[array.count - 1];
+        task.array_step = array.step;
+        add_task(intake, &task);
+    }
+    if (plan->tasks > first) {
+        intake->scripts_size += (int64_t)fwrite(bytes.data, 1, bytes.size, intake->scripts);
+        note_needs(&intake->needs, &spec, plan->tasks - first);
+        plan->uses_gpus |= spec.request.gpus > 0;
+    }
+    return plan->tasks <= MOST_TASKS ||
+           error_set(err, "one pack takes at most %d scripts; do it in parts", MOST_TASKS);
+}
+
+bool intake_end(struct intake *intake, struct error *err)
+{
+    FILE *files[] = {intake->scripts, intake->tasks};
+    for (size_t i = 0; i < COUNT(files); i++)
+        if (fflush(files[i]) != 0 || ferror(files[i]) || fsync(fileno(files[i])) < 0)
+            return error_system(err, "cannot write the scripts to %s", intake->round->path);
+    return true;
+}
+
+void intake_free(struct intake *intake)
+{
+    if (intake->scripts)
+        fclose(intake->scripts);
+    if (intake->tasks)
+        fclose(intake->tasks);
+    tdestroy(intake->seen, free);
+    free(intake->done.items);
+    free(intake->needs.longest);
+    strings_free(&intake->needs.partitions);
+    strings_free(&intake->needs.accounts);
+    strings_free(&intake->needs.qualities);
+    sbatch_result_free(&intake->result);
+}

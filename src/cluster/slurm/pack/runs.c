@@ -1,0 +1,289 @@
+/* A packed script from its claim to its result. Its keeper is the one that the queue uses. */
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cluster/slurm/pack/internal.h"
+#include "core/job/units.h"
+#include "node/keeper/acquire.h"
+#include "node/keeper/handover.h"
+#include "node/keeper/keeper.h"
+#include "node/keeper/orphans.h"
+#include "node/machine/survey.h"
+
+enum {
+    SAMPLE_AGE_MS = 500,
+    SAMPLE_PATIENCE_MS = 100,
+    POLL_US = 20000,
+    KILL_ROUNDS = 500,
+};
+
+static void script_run_free(struct script_run *run)
+{
+    launch_free(&run->launch);
+    free(run->record_path);
+}
+
+static char *title_of(const struct launch *launch)
+{
+    const char *path = or_empty(launch->spec.script_path);
+    return launch->array_id ? text_format("%s[%" PRId64 "]", path, launch->array_index)
+                            : text_copy(path);
+}
+
+static bool report(struct worker *worker, const struct script_run *run, struct result result,
+                   struct error *err)
+{
+    const struct job_spec *spec = &run->launch.spec;
+    AUTO_FREE char *title = title_of(&run->launch);
+    result.task = run->todo.task;
+    result.key = run->key;
+    result.id = run->launch.id;
+    if (!job_has_finished(result.state))
+        return result_log_add(&worker->log, &result, err);
+    result.script = title;
+    if (run->record_path)
+        result.log = spec->error ? spec->error : spec->output;
+    return supply_settle(worker, &result, err);
+}
+
+static bool load(struct worker *worker, struct script_run *run, struct error *err)
+{
+    struct launch *launch = &run->launch;
+    struct task task;
+    if (!round_read_task(&worker->round, run->todo.task, &task, &launch->spec, err))
+        return false;
+    int64_t first_id = worker->round.plan.first_id;
+    run->key = task.key;
+    launch->spec.mps &= !run->todo.avoids_mps;
+    launch->id = first_id + run->todo.task;
+    launch->attempt = run->todo.starts + 1;
+    launch->array_id = task.array_start < 0 ? 0 : first_id + task.array_start;
+    launch->array_index = task.array_index;
+    launch->array =
+        (struct array_shape){task.array_count, task.array_min, task.array_max, task.array_step};
+    return true;
+}
+
+static _Noreturn void become_keeper(int socket, pid_t worker)
+{
+    /* Once Slurm calls the allocation ended, others will run this script. */
+    if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == worker &&
+        dup2(socket, RELAY_FD) == RELAY_FD && fcntl(RELAY_FD, F_SETFD, 0) == 0)
+        execv(path_of_program(), (char *[]){"gpulot", "keeper", NULL});
+    _exit(EXIT_KEEPER_FAILED);
+}
+
+static bool start_keeper(struct worker *worker, struct script_run *run, struct error *err)
+{
+    struct launch *launch = &run->launch;
+    pack_copy(context_fields, &worker->context, &launch->context);
+    launch_resolve_files(launch, &worker->machine.home);
+    launch_describe_machine(launch, &worker->machine);
+    run->record_path =
+        text_format("%s/pack/%" PRId64 "-%" PRId64, launch->local_dir, launch->id, launch->attempt);
+    AUTO_CLOSE int record_fd = record_create(run->record_path, launch, err);
+    AUTO(relay) relay = {-1, -1};
+    bool ready = record_fd >= 0 &&
+                 relay_open(&relay, run->record_path, record_fd, &launch->lot, err) &&
+                 report(worker, run, (struct result){.state = JOB_RUNNING}, err);
+    pid_t self = getpid();
+    if (ready && (run->keeper = fork()) == 0)
+        become_keeper(relay.theirs, self);
+    if (run->keeper < 0)
+        error_system(err, "cannot start a keeper");
+    for (size_t i = 0; lot_claim_at(&launch->lot, i); i++)
+        close((int)lot_claim_at(&launch->lot, i)->fd);
+    return run->keeper > 0;
+}
+
+/* A script with no time limit is expected to take as long as the longest of its kind so far. */
+static bool has_time(const struct worker *worker, const struct job_spec *spec)
+{
+    int64_t limit_ms = spec->request.time_seconds * 1000;
+    return monotonic_ms() + (limit_ms ? limit_ms : worker->longest_unlimited_ms) <
+           worker->deadline_ms;
+}
+
+static bool has_lost_card(const struct worker *worker)
+{
+    const struct sample *sample = &worker->machine.sample;
+    for (size_t i = 0; i < sample->gpu_count; i++)
+        if (worker->admission.cards & card_bit(i) && sample->gpus[i].lost)
+            return true;
+    return false;
+}
+
+static enum progress refuse(struct worker *worker, const struct script_run *run, const char *reason,
+                            struct error *err)
+{
+    /* The node's fault must not use up every script of the pack. */
+    if (has_lost_card(worker)) {
+        error_set(err, "a GPU of this allocation was lost");
+        return worker->runs.count ? NO_ROOM : BROKEN;
+    }
+    worker->waiting.count--;
+    struct result result = {.state = JOB_FAILED, .reason = reason};
+    return report(worker, run, result, err) ? MOVED_ON : BROKEN;
+}
+
+enum progress runs_start_next(struct worker *worker, struct error *err)
+{
+    AUTO(script_run) run = {worker->waiting.items[worker->waiting.count - 1]};
+    AUTO(error) unfit = {0};
+    AUTO(line) line = {0};
+    struct demand demand;
+    enum obstacle obstacle;
+    if (!load(worker, &run, err))
+        return BROKEN;
+    if (worker->admission.cards)
+        machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS);
+    if (!admission_check(&worker->admission, &run.launch.spec, NULL, &demand, &unfit))
+        return refuse(worker, &run, unfit.message, err);
+    if (!has_time(worker, &run.launch.spec)) {
+        if (!worker->out_of_time)
+            say("%s is left for another allocation: it may take longer than the %s that remain",
+                run.launch.spec.script_path,
+                duration_label(larger(worker->deadline_ms - monotonic_ms(), 0) / 1000).text);
+        worker->out_of_time = true;
+        worker->waiting.count--;
+        return MOVED_ON;
+    }
+    enum claim_result claim =
+        turn_try(&worker->machine, &line, &demand, false, &run.launch.lot, &obstacle, err);
+    if (claim != CLAIM_MADE)
+        return claim == CLAIM_NO_ROOM ? NO_ROOM : BROKEN;
+    if (!start_keeper(worker, &run, err))
+        return BROKEN;
+    worker->waiting.count--;
+    worker->last_demand = demand;
+    *LIST_ADD(&worker->runs) = run;
+    run = (struct script_run){0};
+    return MOVED_ON;
+}
+
+bool runs_have_room(struct worker *worker)
+{
+    struct survey survey;
+    AUTO(error) ignored = {0};
+    if (!worker->runs.count)
+        return true;
+    if (worker->admission.cards)
+        machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS);
+    bool surveyed = survey_take(&worker->machine, &survey, &ignored);
+    machine_close_cards(&worker->machine);
+    return surveyed && !plan_place(&survey.room, &worker->last_demand).obstacle;
+}
+
+void runs_reap(struct worker *worker)
+{
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+        FOR_EACH(run, &worker->runs)
+            if (run->keeper == pid)
+                run->keeper = 0;
+}
+
+/* Returns with none of the script's processes left, and its record removed. */
+static void collect(const struct script_run *run, struct outcome *outcome)
+{
+    record_read_outcome(run->record_path, outcome);
+    if (!job_has_finished(outcome->state)) {
+        for (int i = 0; i < KILL_ROUNDS && survivors_kill(run->record_path, outcome, NULL); i++)
+            pause_us(POLL_US);
+        outcome->state = JOB_LOST;
+        outcome->ended_ms = outcome->started_ms;
+        text_replace(&outcome->reason, text_copy("its keeper died, so its processes were ended"));
+    }
+    record_remove(run->record_path, &run->launch.lot);
+}
+
+static char *describe(const struct outcome *outcome, const struct request *request)
+{
+    struct buffer text = {0};
+    if (outcome->reason)
+        buffer_add_text(&text, outcome->reason);
+    else if (outcome->exit_code)
+        buffer_printf(&text, "exit code %" PRId64, outcome->exit_code);
+    if (outcome->hit_lot)
+        buffer_printf(&text, "%swas refused GPU memory: it needed at least %s, and had %s",
+                      text.size ? "; " : "", size_label(outcome->wanted_mib).text,
+                      size_label(request->gpu_mem_mib).text);
+    if (outcome->card_full.needed_mib) {
+        AUTO_FREE char *story = card_full_describe(&outcome->card_full);
+        buffer_printf(&text, "%s%s", text.size ? "; " : "", story);
+    }
+    return buffer_take(&text);
+}
+
+static bool conclude(struct worker *worker, const struct script_run *run, struct error *err)
+{
+    AUTO(outcome) outcome = {0};
+    collect(run, &outcome);
+    const struct request *request = &run->launch.spec.request;
+    AUTO_FREE char *reason = describe(&outcome, request);
+    int64_t took_ms = larger(outcome.ended_ms - outcome.started_ms, 0);
+    struct result result = {.state = outcome.state,
+                            .seconds = took_ms / 1000,
+                            .peak_mib = larger(outcome.peak_mib, 0),
+                            .reason = reason};
+    if (outcome.state == JOB_DONE && !request->time_seconds)
+        worker->longest_unlimited_ms = larger(worker->longest_unlimited_ms, took_ms);
+    /* A fault under MPS may have been another script's, so it uses none of the retries. */
+    bool faulted = outcome.mps == MPS_FAULTED;
+    struct todo again = {run->todo.task, run->todo.starts + 1, run->todo.failures + !faulted,
+                         run->todo.avoids_mps || faulted};
+    if (outcome.state != JOB_DONE && outcome.state != JOB_LOST &&
+        again.failures <= request->retries) {
+        result.state = JOB_PENDING;
+        *LIST_ADD(&worker->waiting) = again;
+    }
+    return report(worker, run, result, err);
+}
+
+static void drop(struct worker *worker, size_t place)
+{
+    script_run_free(&worker->runs.items[place]);
+    LIST_DROP(&worker->runs, &worker->runs.items[place]);
+}
+
+bool runs_conclude(struct worker *worker, struct error *err)
+{
+    bool fine = true;
+    for (size_t i = worker->runs.count; fine && i--;) {
+        if (!worker->runs.items[i].keeper) {
+            fine = conclude(worker, &worker->runs.items[i], err);
+            drop(worker, i);
+        }
+    }
+    return fine;
+}
+
+/* Until it is reaped, a keeper's pid is its own. Returns how many there are. */
+static size_t signal_keepers(const struct worker *worker, int signal)
+{
+    size_t count = 0;
+    FOR_EACH(run, &worker->runs)
+        count += run->keeper > 1 && kill(run->keeper, signal) == 0;
+    return count;
+}
+
+void runs_abandon(struct worker *worker, int64_t patience_ms)
+{
+    int64_t deadline = monotonic_ms() + patience_ms;
+    for (int signal = SIGTERM; signal_keepers(worker, signal); runs_reap(worker)) {
+        pause_us(POLL_US);
+        signal = monotonic_ms() < deadline ? 0 : SIGKILL;
+    }
+    FOR_EACH(run, &worker->runs) {
+        AUTO(outcome) outcome = {0};
+        collect(run, &outcome);
+        script_run_free(run);
+    }
+    worker->runs.count = 0;
+}

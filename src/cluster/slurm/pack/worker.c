@@ -1,0 +1,223 @@
+#include "cluster/slurm/pack/worker.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/signals.h"
+#include "cluster/slurm/pack/internal.h"
+#include "core/job/units.h"
+#include "node/keeper/nested.h"
+#include "node/keeper/restart_daemon.h"
+
+enum {
+    TICK_MS = 500,
+    PUBLICATION_PATIENCE_MS = 600000, /* for thousands of sbatch calls, and NFS's caches */
+    SLURM_TRIES = 10,
+    TERM_FOLLOWS_MS = 2000,
+    ENDING_PATIENCE_MS = 300000, /* a node that hangs can keep a job COMPLETING for days */
+    KEEPERS_PATIENCE_MS = 11000,
+};
+
+enum ending {
+    NOTHING_LEFT,
+    TOLD_TO_END,
+    FAULT,
+};
+
+static void worker_free(struct worker *worker)
+{
+    round_free(&worker->round);
+    admission_free(&worker->admission);
+    machine_free(&worker->machine);
+    context_free(&worker->context);
+    result_log_free(&worker->log);
+    chunks_free(&worker->chunks);
+    roster_free(&worker->roster);
+    free(worker->unfinished);
+    free(worker->waiting.items);
+    free(worker->runs.items);
+}
+
+static bool await_publication(const struct round *round, struct error *err)
+{
+    int64_t deadline = monotonic_ms() + PUBLICATION_PATIENCE_MS;
+    for (int64_t pause_ms = 20; monotonic_ms() < deadline; pause_ms = smaller(2 * pause_ms, 5000)) {
+        AUTO_FREE char *token = round_published_token(round);
+        if (token)
+            return text_equal(token, round->plan.token) ||
+                   error_set(err, "another pack has taken this one's place");
+        pause_us(pause_ms * 1000);
+    }
+    return error_set(err, "`gpulot slurm pack` was interrupted; run it again");
+}
+
+/* Slurm before 23.02 puts the end time in no variable, and any version may change it later. */
+static bool ask_deadline(struct worker *worker, int tries, int64_t *restarts, struct error *err)
+{
+    int64_t asked_ms = monotonic_ms();
+    for (; !roster_ask(&worker->roster, &worker->round, err); asked_ms = monotonic_ms()) {
+        if (!--tries)
+            return false;
+        pause_us(3000000);
+    }
+    error_free(err);
+    const struct roster_entry *own = roster_find(&worker->roster, worker->job);
+    if (!own)
+        return error_set(err, "only the allocations of `gpulot slurm pack` run this command");
+    *restarts = own->restarts;
+    worker->deadline_ms =
+        own->seconds_left < 0 ? NEVER : asked_ms + (own->seconds_left - CLOSING_SECONDS) * 1000;
+    return true;
+}
+
+static bool open_machine(struct worker *worker, struct error *err)
+{
+    struct machine *machine = &worker->machine;
+    struct admission *admission = &worker->admission;
+    admission->machine = machine;
+    if (!nest_open_machine(machine, err) || !context_capture(&worker->context, &machine->env, err))
+        return false;
+    text_replace(&worker->context.directory, text_copy(worker->round.plan.directory));
+    text_to_integer(or_empty(env_get(&machine->env, "SLURM_JOB_ID")), 1, UINT32_MAX, &worker->job);
+    forget_slurm_preferences();
+    if (!worker->round.plan.uses_gpus)
+        return true;
+    return admission_look(admission, err) &&
+           (admission->cards || error_set(err, "%s", admission->why_no_cards.message));
+}
+
+static bool open_worker(struct worker *worker, struct error *err)
+{
+    int64_t restarts = 0;
+    if (!open_machine(worker, err) || !ask_deadline(worker, SLURM_TRIES, &restarts, err) ||
+        !await_publication(&worker->round, err))
+        return false;
+    /* If this run has been requeued already, Slurm's count is that of the next. */
+    const char *own_count = env_get(&worker->machine.env, "SLURM_RESTART_COUNT");
+    if (restarts && !text_to_integer(or_empty(own_count), 0, restarts, &restarts))
+        restarts = 0;
+    AUTO_FREE char *owner = owner_name(worker->job, restarts);
+    worker->unfinished = allocate((size_t)round_chunks(&worker->round) + 1, sizeof(int64_t));
+    const struct settings *settings = &worker->machine.settings;
+    int64_t gpus = card_count(worker->admission.cards);
+    say("%s has %" PRId64 " GPU%s, %" PRId64 " CPU%s and %s of memory", owner, gpus, plural(gpus),
+        settings->cpus, plural(settings->cpus), size_label(settings->mem_mib).text);
+    return forbid_revival(worker->machine.home.local, err) &&
+           result_log_open(&worker->log, &worker->round, owner, err) &&
+           chunks_open(&worker->chunks, &worker->round, owner, err);
+}
+
+static sigset_t signals_of(bool with_children)
+{
+    return with_children ? SIGNALS(SIGTERM, SIGCONT, SIGCHLD) : SIGNALS(SIGTERM, SIGCONT);
+}
+
+static int await_signal(bool with_children, int64_t ms)
+{
+    return signals_await(signals_of(with_children), ms, NULL);
+}
+
+/* Slurm ends a job with SIGCONT to all its processes, and then SIGTERM to all. A script that
+ * exits after that, even with 0, may only have been obeying. So whatever is reaped before this
+ * says no is a true result, and nothing later is. SIGCONT alone ends a suspension. */
+static bool is_told_to_end(int signal)
+{
+    if (signal != SIGTERM && signal != SIGCONT)
+        signal = await_signal(false, 0);
+    while (signal == SIGCONT)
+        signal = await_signal(false, TERM_FOLLOWS_MS);
+    return signal == SIGTERM;
+}
+
+static bool is_past_deadline(struct worker *worker)
+{
+    AUTO(error) ignored = {0};
+    int64_t restarts;
+    if (monotonic_ms() < worker->deadline_ms)
+        return false;
+    ask_deadline(worker, 1, &restarts, &ignored);
+    return monotonic_ms() + 2000 >= worker->deadline_ms; /* Slurm counts whole seconds */
+}
+
+static enum progress take_step(struct worker *worker, struct error *err)
+{
+    if (!runs_conclude(worker, err))
+        return BROKEN;
+    /* A chunk that is taken before there is room for it is kept from allocations that have some. */
+    if (!worker->waiting.count && !worker->out_of_time && runs_have_room(worker)) {
+        if (!supply_tasks(worker, err))
+            return BROKEN;
+    }
+    enum progress progress = worker->waiting.count ? runs_start_next(worker, err) : NO_ROOM;
+    if (progress != NO_ROOM)
+        return progress;
+    error_free(err);
+    return result_log_sync(&worker->log, err) ? NO_ROOM : BROKEN;
+}
+
+static enum ending work(struct worker *worker, struct error *err)
+{
+    int64_t busy_ms = monotonic_ms();
+    for (int signal = 0;;) {
+        runs_reap(worker);
+        if (is_told_to_end(signal))
+            return TOLD_TO_END;
+        enum progress progress = take_step(worker, err);
+        if (progress == BROKEN)
+            return FAULT;
+        if (is_past_deadline(worker)) {
+            worker->out_of_time = true;
+            return NOTHING_LEFT;
+        }
+        if (progress == MOVED_ON || worker->runs.count || worker->waiting.count)
+            busy_ms = monotonic_ms();
+        else if (worker->out_of_time || !worker->expects_orphans ||
+                 monotonic_ms() - busy_ms > ENDING_PATIENCE_MS)
+            return NOTHING_LEFT;
+        signal = progress == MOVED_ON ? 0 : await_signal(true, TICK_MS);
+    }
+}
+
+/* Only after some progress, or a script that no allocation has time for would go round for ever. */
+static bool ask_for_more_time(const struct worker *worker, struct error *err)
+{
+    if (!worker->results)
+        return error_set(err, "the time ran out before any script could finish; pack again with a "
+                              "longer --time");
+    say("out of time, with scripts left: asking Slurm to requeue this allocation");
+    AUTO_FREE char *job = text_format("%" PRId64, worker->job);
+    AUTO_FREE char *output = output_of_aloud((char *[]){"scontrol", "requeue", job, NULL});
+    return output || error_set(err, "Slurm did not requeue it; pack again for the rest");
+}
+
+bool pack_work(const char *pack, const char *token, struct error *err)
+{
+    AUTO(worker) worker = {0};
+    if (!round_open(&worker.round, pack, token, err) || !open_worker(&worker, err))
+        return false;
+    signal(SIGCHLD, SIG_DFL);
+    signals_block(signals_of(true));
+    enum ending ending = work(&worker, err);
+    if (ending != FAULT && !result_log_sync(&worker.log, err))
+        ending = FAULT;
+    say("%" PRId64 " script%s finished here, and %zu interrupted", worker.results,
+        plural(worker.results), worker.runs.count);
+    runs_abandon(&worker, KEEPERS_PATIENCE_MS);
+    if (!daemon_is_running(worker.machine.home.local)) {
+        remove_tree(worker.machine.home.local);
+        rmdir(worker.machine.home.state); /* unless a script has made a queue there */
+    }
+    if (ending != NOTHING_LEFT)
+        return ending == FAULT ? false : error_set(err, "the allocation was ended");
+    if (worker.out_of_time)
+        return ask_for_more_time(&worker, err);
+    /* The others would wait for GPUs only to find nothing to do. */
+    if (chunks_all_done(&worker.chunks) && worker.round.plan.allocations > 1)
+        roster_cancel(&worker.round, true);
+    return true;
+}

@@ -1,0 +1,230 @@
+/* The SPANK plugin. In slurmstepd it starts the step's keeper (cluster/slurm/step/step.h) and
+ * applies its ruling to each task: the fence while the task is still root, and then the variables.
+ *
+ * Slurm drains a node when most hooks fail, so none of these ever does. A fault is kept until
+ * each task has its standard error, where the task prints it and exits. */
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <slurm/slurm.h>
+#include <slurm/spank.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/file.h"
+#include "cluster/slurm/plugin/option.h"
+#include "cluster/slurm/step/messages.h"
+#include "node/fence/fence.h"
+
+SPANK_PLUGIN(gpulot, 1)
+
+enum {
+    EXIT_REFUSED = 125,
+    RULING_PATIENCE_SECONDS = 120,
+    NEWS_PATIENCE_SECONDS = 5,
+};
+
+/* Slurm gives the hooks no context, and each step has its own slurmstepd. */
+static struct {
+    int keeper; /* a socket, while the step is watched */
+    uint32_t job_id;
+    struct ruling ruling;
+    struct error fault;
+} state = {.keeper = -1}; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+/* The plugin is in PREFIX/lib/gpulot, or in the lib/gpulot of a build tree. */
+static char *find_program(void)
+{
+    Dl_info info = {0};
+    dladdr(&state, &info);
+    AUTO_FREE char *plugin = realpath(or_empty(info.dli_fname), NULL);
+    AUTO_FREE char *directory = path_directory(or_empty(plugin));
+    AUTO_FREE char *lib = path_directory(directory);
+    AUTO_FREE char *prefix = path_directory(lib);
+    AUTO_FREE char *cache = path_join(prefix, "CMakeCache.txt");
+    return path_join(prefix, file_exists(cache) ? "gpulot" : "bin/gpulot");
+}
+
+static bool start_keeper(struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_system(err, "cannot make a socket");
+    state.keeper = ends[0];
+    AUTO_CLOSE int low = ends[1];
+    AUTO_CLOSE int theirs = fcntl(low, F_DUPFD_CLOEXEC, WIRE_FD + 1);
+    AUTO_FREE char *program = find_program();
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, theirs, WIRE_FD);
+    for (int fd = 0; fd < WIRE_FD; fd++)
+        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    pid_t pid;
+    int failure = posix_spawn(&pid, program, &actions, NULL,
+                              (char *[]){"gpulot", "slurm", "keeper", NULL}, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    errno = failure;
+    if (failure)
+        return error_system(err, "cannot run %s", program);
+    while (waitpid(pid, NULL, 0) < 0 && errno == EINTR) /* it goes on in a child */
+        continue;
+    return true;
+}
+
+static bool ask_keeper(const struct step_facts *step, int seconds, struct ruling *ruling,
+                       struct error *err)
+{
+    struct timeval patience = {seconds};
+    setsockopt(state.keeper, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    wire_send(state.keeper, step_facts_fields, step);
+    return wire_receive(state.keeper, ruling_fields, ruling, err) ||
+           error_context(err, "gpulot's keeper failed");
+}
+
+static bool describe_step(spank_t spank, struct step_facts *step, struct error *err)
+{
+    uid_t uid;
+    gid_t gid, *groups;
+    int group_count;
+    char **env;
+    if (spank_get_item(spank, S_JOB_ID, &state.job_id) || spank_get_item(spank, S_JOB_UID, &uid) ||
+        spank_get_item(spank, S_JOB_GID, &gid) || spank_get_item(spank, S_JOB_ENV, &env) ||
+        spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &group_count))
+        return error_set(err, "Slurm does not describe the job");
+    step->version = WIRE_VERSION;
+    step->job_id = state.job_id;
+    step->stepd = getpid();
+    step->uid = uid;
+    step->gid = gid;
+    for (int i = 0; i < group_count; i++)
+        strings_take(&step->groups, text_format("%u", groups[i]));
+    strings_add_all(&step->env, env);
+    step->gpu_mem = text_copy(gpu_mem_given());
+    return true;
+}
+
+/* Waits until the keeper has left the step's cgroup, which Slurm is about to remove. */
+static void dismiss_keeper(void)
+{
+    struct timeval patience = {NEWS_PATIENCE_SECONDS};
+    if (state.keeper >= 0 && shutdown(state.keeper, SHUT_WR) == 0 &&
+        setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0)
+        while (recv(state.keeper, &(char){0}, 1, 0) > 0)
+            continue;
+    fd_close(&state.keeper);
+}
+
+int slurm_spank_init(spank_t spank, int count, char **words)
+{
+    gpu_mem_register(spank, count, words);
+    return 0;
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
+{
+    uint32_t id = 0;
+    gpu_mem_end_component();
+    /* The extern step runs none of the user's programs. */
+    if (spank_remote(spank) != 1 ||
+        (spank_get_item(spank, S_JOB_STEPID, &id) == ESPANK_SUCCESS && id == SLURM_EXTERN_CONT))
+        return 0;
+    AUTO(step_facts) step = {.has_all = id == SLURM_BATCH_SCRIPT || id == SLURM_INTERACTIVE_STEP};
+    for (int i = 0; i < count; i++)
+        strings_add(&step.options, words[i]);
+    if (describe_step(spank, &step, &state.fault) && start_keeper(&state.fault) &&
+        ask_keeper(&step, RULING_PATIENCE_SECONDS, &state.ruling, &state.fault) &&
+        state.ruling.message)
+        error_set(&state.fault, "%s", state.ruling.message);
+    if (state.fault.message) {
+        AUTO_FREE char *safe = text_printable(state.fault.message);
+        slurm_error("gpulot: job %u cannot start: %s", state.job_id, safe); /* in slurmd's log */
+    }
+    if (state.fault.message || !state.ruling.watched)
+        dismiss_keeper();
+    return 0;
+}
+
+int slurm_spank_task_init_privileged(spank_t spank, int count, char **words)
+{
+    (void)spank, (void)count, (void)words;
+    if (!state.fault.message)
+        fence_enter((enum fence_level)state.ruling.fence, &state.ruling.hidden, &state.fault);
+    return 0;
+}
+
+/* Inside the fence the cards have new numbers. --gpu-bind leaves a task only some of its step's,
+ * and then a cgroup may hide the rest. */
+static void number_task_cards(spank_t spank, struct strings *variables)
+{
+    char **items = NULL;
+    uint32_t id = 0;
+    spank_get_item(spank, S_JOB_ENV, &items);
+    spank_get_item(spank, S_JOB_STEPID, &id);
+    AUTO(strings) env = {0};
+    AUTO(strings) bound = {0};
+    strings_add_all(&env, items);
+    bool has_all = id == SLURM_BATCH_SCRIPT || id == SLURM_INTERACTIVE_STEP;
+    strings_split(&bound, or_empty(env_get(&env, has_all ? JOB_GPUS : STEP_GPUS)), ",");
+    AUTO(buffer) visible = {0};
+    size_t reached = 0;
+    FOR_EACH(card, &state.ruling.cards) {
+        if (card->number && strings_contain(&bound, card->number))
+            buffer_printf(&visible, "%s%zu", visible.size ? "," : "", reached);
+        reached += access(card->node, R_OK) == 0;
+    }
+    if (!visible.size)
+        return;
+    env_set(variables, "CUDA_VISIBLE_DEVICES", visible.data);
+    if (env_get(&env, "GPU_DEVICE_ORDINAL"))
+        env_set(variables, "GPU_DEVICE_ORDINAL", visible.data);
+    if (reached > bound.count)
+        env_set(variables, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+}
+
+int slurm_spank_task_init(spank_t spank, int count, char **words)
+{
+    (void)count, (void)words;
+    number_task_cards(spank, &state.ruling.variables);
+    FOR_EACH(variable, &state.ruling.variables) {
+        char *value = *variable, *name = strsep(&value, "=");
+        if (!value)
+            spank_unsetenv(spank, name);
+        else if (spank_setenv(spank, name, value, 1) != ESPANK_SUCCESS && !state.fault.message)
+            error_set(&state.fault, "cannot set %s", name);
+    }
+    if (!state.fault.message)
+        return 0;
+    /* Slurm would ignore an error from an "optional" plugin, and run the task uncapped. */
+    say("job %u cannot start: %s", state.job_id, state.fault.message);
+    _exit(EXIT_REFUSED);
+}
+
+int slurm_spank_task_exit(spank_t spank, int count, char **words)
+{
+    (void)spank, (void)count, (void)words;
+    while (state.keeper >= 0) {
+        AUTO(ruling) news = {0};
+        AUTO(error) err = {0};
+        if (!ask_keeper(&(struct step_facts){0}, NEWS_PATIENCE_SECONDS, &news, &err)) {
+            news.message = text_format("was capped but not watched to its end: %s", err.message);
+            fd_close(&state.keeper);
+        }
+        if (!news.message)
+            break;
+        AUTO_FREE char *safe = text_printable(news.message);
+        slurm_spank_log("gpulot: job %u %s", state.job_id, safe);
+    }
+    return 0;
+}
+
+int slurm_spank_exit(spank_t spank, int count, char **words)
+{
+    (void)spank, (void)count, (void)words;
+    dismiss_keeper();
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* What the parts of a step's keeper share. */
+#pragma once
+
+#include "cluster/slurm/config/numbering.h"
+#include "cluster/slurm/config/plugin_options.h"
+#include "cluster/slurm/step/grant.h"
+#include "node/machine/settings.h"
+#include "node/watchdog/watchdog.h"
+
+struct step_keeper {
+    struct step_facts step;
+    struct plugin_options options;
+    struct settings settings;
+    struct grant grant; /* with no shards, if the step has all those of several cards */
+    struct site site;
+    struct sample cards; /* empty unless the step needs a count file, or AutoDetect is on */
+    int64_t card_shards; /* how many its card has */
+    char *top;           /* see job_directory.h */
+    struct ruling ruling;
+};
+
+/* Sets the ruling's fence and cards, and whether the step is watched. */
+bool rule_on_step(struct step_keeper *keeper, struct error *err);
+/* Sets the ruling's variables. `guard` is NULL for a step that is not watched. */
+void rule_on_variables(struct step_keeper *keeper, struct guard *guard);
+/* The size of a share's lot. It may have to ask the controller. */
+bool rule_on_lot(const struct step_keeper *keeper, int64_t *mib, struct error *err);
+
+/* As the job's user: opens the count in `place`, sends the ruling unless `again`, and returns when
+ * the step has ended. */
+void watch_step(struct step_keeper *keeper, const char *place, bool again);

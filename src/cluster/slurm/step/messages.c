@@ -1,0 +1,90 @@
+#include "cluster/slurm/step/messages.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+enum {
+    LARGEST_MESSAGE = 64 << 20
+};
+
+const struct field step_facts_fields[] = {
+    FIELD(1, step_facts, version),
+    FIELD(2, step_facts, job_id),
+    FIELD(3, step_facts, has_all),
+    FIELD(4, step_facts, stepd),
+    FIELD(5, step_facts, uid),
+    FIELD(6, step_facts, gid),
+    FIELD(7, step_facts, groups),
+    FIELD(8, step_facts, options),
+    FIELD(9, step_facts, env),
+    FIELD(10, step_facts, gpu_mem),
+    {0},
+};
+
+static const struct field card_fields[] = {
+    FIELD(1, step_card, node), FIELD(2, step_card, number), {0}};
+
+const struct field ruling_fields[] = {
+    FIELD(1, ruling, message),
+    FIELD(2, ruling, fence),
+    FIELD(3, ruling, hidden),
+    FIELD(4, ruling, variables),
+    LIST_FIELD(5, ruling, cards, card_fields),
+    FIELD(6, ruling, watched),
+    {0},
+};
+
+static bool send_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t sent = send(fd, (const char *)data + done, size - done, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR)
+            return false;
+        done += (size_t)larger(sent, 0);
+    }
+    return true;
+}
+
+bool wire_send(int fd, const struct field *fields, const void *object)
+{
+    AUTO(buffer) body = {0};
+    pack(fields, object, &body);
+    uint32_t size = (uint32_t)body.size;
+    return send_all(fd, &size, sizeof size) && send_all(fd, body.data, body.size);
+}
+
+static bool receive_all(int fd, void *data, size_t size, struct error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = recv(fd, (char *)data + done, size - done, 0);
+        if (got == 0)
+            return error_set(err, "it has ended");
+        if (got < 0 && errno == EAGAIN)
+            return error_set(err, "it does not answer");
+        if (got < 0 && errno != EINTR)
+            return error_system(err, "cannot hear it");
+        done += (size_t)larger(got, 0);
+    }
+    return true;
+}
+
+bool wire_receive(int fd, const struct field *fields, void *object, struct error *err)
+{
+    uint32_t size = 0;
+    if (!receive_all(fd, &size, sizeof size, err))
+        return false;
+    if (size > LARGEST_MESSAGE)
+        return error_set(err, "its message is too long");
+    AUTO_FREE char *body = allocate((size_t)size + 1, 1);
+    return receive_all(fd, body, size, err) && unpack(fields, body, size, object, err);
+}
+
+void step_facts_free(struct step_facts *step)
+{
+    pack_release(step_facts_fields, step);
+}
+
+void ruling_free(struct ruling *ruling)
+{
+    pack_release(ruling_fields, ruling);
+}

@@ -1,0 +1,51 @@
+/* What the SPANK plugin and a step's keeper say to each other, over a socket. The plugin sends a
+ * step and gets a ruling. Then, as each task ends, it sends an empty step, and gets a ruling whose
+ * message is anything new that the user should know. */
+#pragma once
+
+#include "base/serialize.h"
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_FD = 3, /* in the keeper */
+};
+
+/* Set by slurmstepd for the batch script, and for a step and then each of its tasks. */
+#define JOB_GPUS "SLURM_JOB_GPUS"
+#define STEP_GPUS "SLURM_STEP_GPUS"
+
+struct step_facts {
+    int64_t version;
+    int64_t job_id;
+    int64_t has_all; /* the batch script or salloc's shell, which has all that the job has here */
+    int64_t stepd;   /* the pid of its slurmstepd */
+    int64_t uid, gid;
+    struct strings groups;
+    struct strings options; /* the plugin's */
+    struct strings env;
+    char *gpu_mem; /* the value of --gpu-mem, if it was given */
+};
+
+struct step_card {
+    char *node;
+    char *number; /* Slurm's; NULL for a card of another job's that no kernel fence hides */
+};
+
+struct ruling {
+    char *message; /* in the first ruling: why the step cannot run */
+    int64_t fence;
+    struct strings hidden;
+    struct strings variables; /* NAME=VALUE, or NAME to unset */
+    struct {
+        LIST(struct step_card);
+    } cards;         /* those that the fence leaves, in CUDA's order */
+    int64_t watched; /* the keeper stays for as long as the step */
+};
+
+extern const struct field step_facts_fields[], ruling_fields[];
+
+bool wire_send(int fd, const struct field *fields, const void *object);
+bool wire_receive(int fd, const struct field *fields, void *object, struct error *err);
+
+void step_facts_free(struct step_facts *step);
+void ruling_free(struct ruling *ruling);

@@ -1,0 +1,62 @@
+#include "cluster/slurm/step/private_sampler.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cluster/slurm/step/messages.h"
+#include "node/sampler/page.h"
+
+enum {
+    REAP_TRIES = 500,
+    REAP_PAUSE_US = 1000
+};
+
+static bool leave_to_lookout(void)
+{
+    return true;
+}
+
+bool lookout_open(struct lookout *lookout, const char *directory, struct error *err)
+{
+    AUTO_FREE char *stem = text_format("%s/sample-%d", directory, getpid());
+    AUTO_FREE char *path = text_format("%s.v%d", stem, PAGE_VERSION);
+    bool opened = sampler_open(&lookout->sampler, stem, err);
+    unlink(path);
+    lookout->sampler.is_nameless = true;
+    lookout->sampler.delegate = leave_to_lookout;
+    return opened;
+}
+
+/* Taking a card out of service is for the cluster's own health checks. */
+static void leave_to_slurm(const char *sampler_path, const char *uuid, int xid)
+{
+    (void)sampler_path, (void)uuid, (void)xid;
+}
+
+bool lookout_read(struct lookout *lookout, int64_t since_us, int64_t patience_ms)
+{
+    pid_t parent = getpid();
+    if ((lookout->child <= 0 || waitpid(lookout->child, NULL, WNOHANG)) &&
+        (lookout->child = fork()) == 0) {
+        close(WIRE_FD);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() == parent)
+            sampler_serve(&lookout->sampler, &(struct sampler_hooks){leave_to_slurm});
+        _exit(EXIT_SUCCESS);
+    }
+    return sampler_read(&lookout->sampler, since_us, patience_ms, &lookout->sample);
+}
+
+void lookout_free(struct lookout *lookout)
+{
+    /* One that is stuck in the driver is not waited for. */
+    if (lookout->child > 1 && kill(lookout->child, SIGKILL) == 0)
+        for (int i = 0; i < REAP_TRIES && !waitpid(lookout->child, NULL, WNOHANG); i++)
+            pause_us(REAP_PAUSE_US);
+    lookout->child = 0;
+    sampler_free(&lookout->sampler);
+    sample_free(&lookout->sample);
+}

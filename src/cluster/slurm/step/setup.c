@@ -1,0 +1,264 @@
+/* From what Slurm granted to the nodes to hide, the size of the lot and the tasks' variables. */
+
+#include <inttypes.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "cluster/slurm/step/internal.h"
+#include "cluster/slurm/step/job_directory.h"
+#include "cluster/slurm/step/private_sampler.h"
+#include "core/job/units.h"
+
+#define SEE_CHECK "an administrator can run `gpulot slurm check`"
+
+enum {
+    DRIVER_PATIENCE_MS = 30000
+};
+
+static bool look(struct step_keeper *keeper, struct error *err)
+{
+    AUTO(lookout) lookout = {0};
+    if (keeper->cards.taken_us)
+        return true;
+    if ((!keeper->top && !(keeper->top = place_top(keeper->options.state, err))) ||
+        !lookout_open(&lookout, keeper->top, err))
+        return false;
+    if (!lookout_read(&lookout, monotonic_us(), DRIVER_PATIENCE_MS))
+        return error_set(err, "NVIDIA's driver does not answer");
+    keeper->cards = lookout.sample;
+    keeper->cards.processes = (struct gpu_processes){0};
+    return keeper->cards.gpu_count || error_set(err, "found no GPU: %s", keeper->cards.problem);
+}
+
+static size_t count_nodes(const char *device_dir)
+{
+    AUTO(strings) names = {0};
+    list_directory(device_dir, &names);
+    size_t count = 0;
+    FOR_EACH(name, &names)
+        count += text_to_integer(or_empty(text_after(*name, "nvidia")), 0, 254, &(int64_t){0});
+    return count;
+}
+
+static bool number_cards(struct step_keeper *keeper, struct numbering *numbering, struct error *err)
+{
+    const char *device_dir = keeper->settings.device_dir;
+    AUTO_FREE struct sample *listed = allocate(1, sizeof *listed);
+    if (keeper->site.detects && !cards_read_from_proc(device_dir, listed)) {
+        if (!look(keeper, err))
+            return false;
+        if (keeper->cards.gpu_count < count_nodes(device_dir))
+            return error_set(err, "cannot tell how AutoDetect numbered the GPUs, as some are "
+                                  "hidden; gres.conf needs AutoDetect=off and File=");
+        *listed = keeper->cards;
+    }
+    numbering_find(&keeper->site, listed, numbering);
+    return true;
+}
+
+static void add_card(struct step_keeper *keeper, int64_t minor, const char *number)
+{
+    *LIST_ADD(&keeper->ruling.cards) = (struct step_card){
+        text_format("%s/nvidia%" PRId64, keeper->settings.device_dir, minor), text_copy(number)};
+}
+
+/* Sets `*is_part` instead if the step has a MIG instance. */
+static bool find_cards(struct step_keeper *keeper, bool *is_part, struct error *err)
+{
+    struct grant *grant = &keeper->grant;
+    AUTO(numbering) numbering = {0};
+    *is_part = strstr(or_empty(env_get(&keeper->step.env, "CUDA_VISIBLE_DEVICES")), "MIG-");
+    if (!*is_part && !number_cards(keeper, &numbering, err))
+        return false;
+    for (size_t i = 0; i < grant->numbers.count && !*is_part; i++) {
+        size_t number = strtoul(grant->numbers.items[i], NULL, 10);
+        if (number >= numbering.count)
+            return error_set(err, "Slurm granted GPU %zu, but %s gives %s only %zu; " SEE_CHECK,
+                             number, keeper->site.gres_path, keeper->site.node, numbering.count);
+        const struct numbered *device = &numbering.items[number];
+        *is_part = device->listed && device->listed->is_part;
+        keeper->card_shards += device->shards;
+        if (device->minor != NO_MINOR)
+            add_card(keeper, device->minor, grant->numbers.items[i]);
+    }
+    if (grant->shards && (*is_part || keeper->ruling.cards.count < grant->numbers.count))
+        return error_set(err, "only shards of a whole NVIDIA card can be capped; ask for a GPU");
+    return grant_settle(grant, keeper->card_shards, err);
+}
+
+/* In a child, since a process that has tried a fence is fit for nothing else. */
+static bool try_fence(enum fence_level level, const struct strings *hidden, struct buffer *why_not)
+{
+    int ends[2] = {-1, -1}, status = -1;
+    pid_t pid = pipe(ends) == 0 ? fork() : -1;
+    AUTO(error) err = {0};
+    if (pid == 0) {
+        bool entered = fence_enter(level, hidden, &err);
+        fd_write_all(ends[1], or_empty(err.message), strlen(or_empty(err.message)));
+        _exit(!entered);
+    }
+    AUTO_CLOSE int from_child = ends[0];
+    fd_close(&ends[1]);
+    buffer_add_text(why_not, pid < 0 ? "; cannot fork" : "; ");
+    if (pid > 0) {
+        fd_read_all(from_child, (size_t)1 << 20, why_not, &err);
+        waitpid(pid, &status, 0);
+    }
+    return status == 0;
+}
+
+static bool choose_fence(struct step_keeper *keeper, struct error *err)
+{
+    struct ruling *ruling = &keeper->ruling;
+    const struct plugin_options *options = &keeper->options;
+    /* Under cgroups, the tasks would number the cards otherwise than this process does. */
+    bool insists = options->insists &&
+                   (options->fence != FENCE_ENVIRONMENT || !site_constrains_devices(&keeper->site));
+    struct fence_order order = fence_order(insists ? &options->fence : NULL, geteuid() == 0,
+                                           &(struct strings){0}, &(struct buffer){0});
+    AUTO(buffer) why_not = {0};
+    for (size_t i = 0; i < order.count; i++) {
+        ruling->fence = order.items[i];
+        if (!ruling->hidden.count || (order.items[i] == FENCE_ENVIRONMENT
+                                          ? insists
+                                          : try_fence(order.items[i], &ruling->hidden, &why_not)))
+            return true;
+    }
+    return error_set(err,
+                     "cannot hide the other GPUs%s; fence=environment in plugstack.conf "
+                     "needs nothing of the kernel",
+                     or_empty(why_not.data));
+}
+
+static bool is_unfenced(const struct ruling *ruling)
+{
+    return ruling->fence == FENCE_ENVIRONMENT && ruling->hidden.count;
+}
+
+/* Puts the cards in NVML's order, with the other jobs' among them if those stay visible. */
+static bool order_cards(struct step_keeper *keeper, struct error *err)
+{
+    AUTO(ruling) own = {.cards = keeper->ruling.cards};
+    memset(&keeper->ruling.cards, 0, sizeof keeper->ruling.cards);
+    FOR_EACH(card, &own.cards) {
+        const struct gpu *gpu = card_of_minor(&keeper->cards, minor_of_file(card->node));
+        if (!gpu || gpu->lost)
+            return error_set(err, "its GPU, %s, does not answer; " SEE_CHECK, card->node);
+    }
+    for (size_t i = 0; i < keeper->cards.gpu_count; i++) {
+        const char *number = NULL;
+        FOR_EACH(card, &own.cards)
+            if (minor_of_file(card->node) == keeper->cards.gpus[i].minor)
+                number = card->number;
+        if (number || is_unfenced(&keeper->ruling))
+            add_card(keeper, keeper->cards.gpus[i].minor, number);
+    }
+    return true;
+}
+
+/* A step does not learn how many shards the rest of its job has. */
+static bool count_job_shards(const struct step_keeper *keeper, int64_t *shards, struct error *err)
+{
+    const struct step_facts *step = &keeper->step;
+    *shards = keeper->grant.shards;
+    if (step->has_all || (*shards && *shards == keeper->card_shards))
+        return true;
+    AUTO_FREE char *id = text_format("%" PRId64, step->job_id);
+    AUTO_FREE char *report =
+        output_of((char *[]){"scontrol", "--details", "show", "job", id, NULL});
+    return (report && grant_job_shards(report, step->job_id, grant_node(&step->env), shards) &&
+            *shards >= keeper->grant.shards) ||
+           error_set(err, "`scontrol --details show job %s` does not say how many shards it has",
+                     id);
+}
+
+static bool check_filter_ran(const struct step_keeper *keeper, struct error *err)
+{
+    int64_t shards;
+    /* Every component of a heterogeneous job is told the options of the others. */
+    if (!keeper->step.gpu_mem || keeper->grant.shards ||
+        env_get(&keeper->step.env, "SLURM_HET_SIZE"))
+        return true;
+    return count_job_shards(keeper, &shards, err) &&
+           (shards || error_set(err,
+                                "--gpu-mem=%s was not turned into shards, since gpulot's filter is "
+                                "not set up where the job was submitted; ask for --gres=shard:N, "
+                                "with %s in each",
+                                keeper->step.gpu_mem, size_label(keeper->options.shard_mib).text));
+}
+
+bool rule_on_step(struct step_keeper *keeper, struct error *err)
+{
+    struct ruling *ruling = &keeper->ruling;
+    const char *device_dir = keeper->settings.device_dir;
+    if (!grant_read(&keeper->step, &keeper->grant, err) || !check_filter_ran(keeper, err))
+        return false;
+    AUTO_FREE char *conf = site_default_path();
+    bool has_gpus = keeper->grant.numbers.count, is_part = false;
+    /* The driver makes its nodes on first use, and one made later would not be hidden. */
+    if (has_gpus)
+        fence_load_driver(device_dir);
+    if (!keeper->grant.shards && !count_nodes(device_dir))
+        return true;
+    if ((has_gpus || keeper->options.insists) &&
+        !site_read(&keeper->site, conf, grant_node(&keeper->step.env), err))
+        return false;
+    if (has_gpus && !find_cards(keeper, &is_part, err))
+        return false;
+    if (is_part) {
+        ruling_free(ruling);
+        *ruling = (struct ruling){0};
+        return true;
+    }
+    AUTO_FREE int *minors = allocate(ruling->cards.count + 1, sizeof *minors);
+    for (size_t i = 0; i < ruling->cards.count; i++)
+        minors[i] = (int)minor_of_file(ruling->cards.items[i].node);
+    fence_other_nodes(device_dir, minors, ruling->cards.count, &ruling->hidden);
+    if (!choose_fence(keeper, err))
+        return false;
+    ruling->watched = keeper->grant.shards || is_unfenced(ruling);
+    /* Slurm's order is NVML's on most nodes, and with one card the order does not matter. */
+    if (!ruling->cards.count || (!ruling->watched && ruling->cards.count == 1))
+        return true;
+    return look(keeper, err) && order_cards(keeper, err);
+}
+
+bool rule_on_lot(const struct step_keeper *keeper, int64_t *mib, struct error *err)
+{
+    int64_t shards = 0;
+    if (keeper->grant.shards && !count_job_shards(keeper, &shards, err))
+        return false;
+    *mib = smaller(shards * keeper->options.shard_mib, LARGEST_MIB);
+    return true;
+}
+
+void rule_on_variables(struct step_keeper *keeper, struct guard *guard)
+{
+    const struct strings *before = &keeper->step.env;
+    struct ruling *ruling = &keeper->ruling;
+    AUTO(strings) env = {0};
+    strings_add_all(&env, before->items);
+    /* sbatch and srun pass on the lot of the job that they ran in. */
+    guard_strip_environment(&env);
+    env_unset(&env, "GPULOT_GPU_MEM");
+    if (guard)
+        guard_environment(guard, !is_unfenced(ruling), &env);
+    if (guard && guard_lot_mib(guard)) {
+        env_set_number(&env, "GPULOT_GPU_MEM", guard_lot_mib(guard));
+        env_set_number(&env, "GPULOT_SHARD", keeper->options.shard_mib);
+    }
+    if (is_unfenced(ruling)) {
+        env_set(&env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+        env_set(&env, "CUDA_VISIBLE_DEVICES", "");
+    }
+    FOR_EACH(assignment, before)
+        if (!strings_contain(&env, *assignment))
+            strings_take(&ruling->variables, text_slice(*assignment, strcspn(*assignment, "=")));
+    FOR_EACH(assignment, &env)
+        if (!strings_contain(before, *assignment))
+            strings_add(&ruling->variables, *assignment);
+}

@@ -1,0 +1,83 @@
+#include "compat/commands/allocate.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "compat/sbatch/resources.h"
+#include "core/job/outer_environment.h"
+#include "queue/client/submission.h"
+
+static bool work_out_job(const struct slurm_settings *settings, struct job_spec *spec,
+                         struct error *err)
+{
+    AUTO(client) client = {0};
+    AUTO(submission) submission = {0};
+    if (!client_open(&client, err) || !submission_begin(&submission, &client, err))
+        return false;
+    struct sbatch_input input = {
+        .default_gpus = client.machine.settings.default_gpu_mem_mib != 0,
+        .machine = submission_machine(&submission),
+    };
+    if (!resources_resolve(settings, &input, spec, &submission.scripts, err))
+        return false;
+    if (spec->request.gpus == UNSET)
+        spec->request.gpus = input.default_gpus;
+    return submission_add(&submission, spec, err);
+}
+
+static void add_flag(struct strings *words, const char *name, int64_t number, const char *unit)
+{
+    if (number)
+        strings_take(words, text_format("--%s=%" PRId64 "%s", name, number, unit));
+}
+
+bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, const char *program,
+                        struct error *err)
+{
+    static const enum setting for_the_queue[] = {SET_BEGIN, SET_DEPENDENCY, SET_HOLD, SET_SIGNAL};
+    for (size_t i = 0; i < COUNT(for_the_queue); i++)
+        if (setting(settings, for_the_queue[i]))
+            return given_error(setting(settings, for_the_queue[i]), err,
+                               "this takes the queue; use sbatch --wait --wrap");
+    const char *name = setting_text(settings, SET_NAME);
+    AUTO(job_spec) spec = {request_unset(), text_copy(name && *name ? name : path_base(program))};
+    AUTO_FREE char *srun = path_of_private_file("job-bin/srun", err), *self = path_of_program();
+    if (!srun || !work_out_job(settings, &spec, err))
+        return false;
+    if (setting(settings, SET_TEST_ONLY))
+        return true;
+    AUTO(strings) words = {0};
+    strings_split(&words, setting(settings, SET_IMMEDIATE) ? "gpulot run --no-wait" : "gpulot run",
+                  " ");
+    strings_take(&words, text_format("--name=%s", spec.name));
+    strings_take(&words, text_format("--gpus=%" PRId64, spec.request.gpus));
+    if (spec.request.gpu_mem_mib == AUTO_MIB)
+        strings_add(&words, "--gpu-mem=auto");
+    else
+        add_flag(&words, "gpu-mem", spec.request.gpu_mem_mib, "M");
+    add_flag(&words, "cpus", spec.request.cpus, "");
+    add_flag(&words, "mem", spec.request.mem_mib, "M");
+    if (spec.gpu_type)
+        strings_take(&words, text_format("--gpu-type=%s", spec.gpu_type));
+    strings_add_all(&words, (char *[]){"--", srun, NULL});
+    strings_add_all(&words, argv);
+    execv(self, words.items);
+    return error_system(err, "cannot start %s", self);
+}
+
+void describe_plain_job(const struct record *record, struct strings *env)
+{
+    AUTO(strings) before = {0};
+    strings_add_all(&before, env->items);
+    AUTO_FREE char *host = short_host_name();
+    struct job_identity job = launch_identity(&record->launch, host);
+    if (!job.id)
+        job.id = record->outcome.keeper_pid;
+    sbatch_environment(&record->launch.spec, &job, env);
+    env_unset(env, "ENVIRONMENT");
+    if (env_get(&before, "SLURM_JOB_GPUS"))
+        env_set(env, "SLURM_JOB_GPUS", env_get(&before, "SLURM_JOB_GPUS"));
+    outer_env_note(&before, env);
+}

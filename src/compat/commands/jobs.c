@@ -1,0 +1,190 @@
+#include "compat/commands/jobs.h"
+
+#include <pwd.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "compat/commands/hostlist.h"
+#include "compat/commands/job_fields.h"
+
+static const struct {
+    const char *name, *code;
+} states[JOB_STATE_COUNT] = {
+    [JOB_PENDING] = {"PENDING", "PD"},
+    [JOB_HELD] = {"PENDING", "PD"},
+    [JOB_RUNNING] = {"RUNNING", "R"},
+    [JOB_SUSPENDED] = {"SUSPENDED", "S"},
+    [JOB_DONE] = {"COMPLETED", "CD"},
+    [JOB_FAILED] = {"FAILED", "F"},
+    [JOB_CANCELLED] = {"CANCELLED", "CA"},
+    [JOB_TIMEOUT] = {"TIMEOUT", "TO"},
+    [JOB_OVER_MEMORY] = {"OUT_OF_MEMORY", "OOM"},
+    [JOB_LOST] = {"NODE_FAIL", "NF"},
+};
+
+/* Slurm's states that no job has here. */
+static const char *const other_states[] = {
+    "BOOT_FAIL", "BF", "COMPLETING", "CG", "CONFIGURING", "CF", "DEADLINE",     "DL",
+    "PREEMPTED", "PR", "REQUEUED",   "RQ", "RESIZING",    "RS", "REVOKED",      "RV",
+    "SIGNALING", "SI", "STAGE_OUT",  "SO", "STOPPED",     "ST", "SPECIAL_EXIT", "SE",
+};
+
+const char *slurm_state_name(int64_t state)
+{
+    return states[(uint64_t)state % JOB_STATE_COUNT].name;
+}
+
+const char *slurm_state_code(int64_t state)
+{
+    return states[(uint64_t)state % JOB_STATE_COUNT].code;
+}
+
+static unsigned states_named(const char *name)
+{
+    unsigned named = 0;
+    for (unsigned state = 0; state < JOB_STATE_COUNT; state++)
+        if (!strcasecmp(name, "all") || !strcasecmp(name, states[state].name) ||
+            !strcasecmp(name, states[state].code))
+            named |= 1U << state;
+    for (size_t i = 0; i < COUNT(other_states); i++)
+        if (!strcasecmp(name, other_states[i]))
+            named |= 1U << JOB_STATE_COUNT;
+    return named;
+}
+
+bool choose_states(struct choice *choice, const char *list, struct error *err)
+{
+    AUTO(strings) names = {0};
+    strings_split(&names, list, ",");
+    FOR_EACH(name, &names) {
+        if (!states_named(*name))
+            return error_set(err, "Invalid job state specified: %s", *name);
+        choice->states |= states_named(*name);
+    }
+    return true;
+}
+
+static bool add_selector(struct choice *choice, char *owned)
+{
+    enum selector_kind kind = selector_parse(owned).kind;
+    strings_take(&choice->ids, owned);
+    return kind == SELECT_TASKS || kind == SELECT_ARRAY;
+}
+
+static bool add_id(struct choice *choice, char *text)
+{
+    const char *job = strsep(&text, "_");
+    if (!text || *text != '[')
+        return add_selector(choice, text_format("%s_%s", job, text ? text : "*"));
+    AUTO(strings) ranges = {0};
+    strings_split(&ranges, strsep(&text, "%"), "[,]"); /* as squeue prints it, with a limit */
+    FOR_EACH(range, &ranges)
+        if (!add_selector(choice, text_format("%s_[%s]", job, *range)))
+            return false;
+    return ranges.count;
+}
+
+bool choose_ids(struct choice *choice, const char *list, struct error *err)
+{
+    AUTO(strings) items = {0};
+    split_outside_brackets(&items, list);
+    FOR_EACH(item, &items) {
+        AUTO_FREE char *copy = text_copy(*item);
+        if (!add_id(choice, copy))
+            return error_set(err, "Invalid job id %s", *item);
+    }
+    /* An empty variable must not come to mean every job. */
+    return items.count || error_set(err, "Invalid job id '%s'", list);
+}
+
+void choice_free(struct choice *choice)
+{
+    strings_free(&choice->ids);
+    strings_free(&choice->names);
+    strings_free(&choice->users);
+}
+
+/* One at a time, since the daemon refuses a whole question for one id that it does not know. */
+static bool resolve_ids(struct client *client, const struct strings *selectors,
+                        struct id_ranges *ids, struct error *err)
+{
+    FOR_EACH(selector, selectors) {
+        struct question question = {.verb = ASK_FIND, .selectors = {selector, 1}};
+        AUTO(answer) answer = {0};
+        if (!client_ask(client, &question, &answer, err) && !answer.error)
+            return false;
+        error_free(err);
+        FOR_EACH(range, &answer.ids)
+            id_ranges_add(ids, range->first, range->last);
+    }
+    id_ranges_tidy(ids);
+    return true;
+}
+
+static bool is_among(const struct strings *users, int64_t uid)
+{
+    AUTO_FREE char *number = text_format("%u", (unsigned)uid);
+    return !users->count || strings_contain(users, number);
+}
+
+void choose_users(struct choice *choice, const char *list)
+{
+    AUTO(strings) names = {0};
+    strings_split(&names, or_empty(list), ",");
+    FOR_EACH(name, &names) {
+        const struct passwd *user = getpwnam(*name);
+        strings_take(&choice->users, user ? text_format("%u", user->pw_uid) : text_copy(*name));
+    }
+    if (!names.count)
+        strings_take(&choice->users, text_format("%u", geteuid()));
+}
+
+static bool is_chosen(const struct choice *choice, const struct job_view *job)
+{
+    return is_among(&choice->users, job->uid) &&
+           (!choice->states || choice->states & 1U << job->state % JOB_STATE_COUNT) &&
+           (!choice->names.count || strings_contain(&choice->names, job->name));
+}
+
+bool jobs_find(struct client *client, const struct choice *choice, bool with_detail,
+               struct answer *found, struct error *err)
+{
+    if (!resolve_ids(client, &choice->ids, &found->ids, err))
+        return false;
+    if (choice->ids.count && !found->ids.count)
+        return true;
+    if (choice->of_all_users || choice->users.count)
+        client->scope = EVERYONES_JOBS;
+    unsigned finished = ((1U << JOB_STATE_COUNT) - 1) & ~UNFINISHED_STATES;
+    struct question question = {
+        .verb = ASK_LIST,
+        .ids = found->ids,
+        .filter = choice->states && !(choice->states & finished) ? UNFINISHED_JOBS : ANY_JOB,
+        .with_detail = with_detail,
+    };
+    AUTO(answer) page = {0};
+    do {
+        if (!client_ask(client, &question, &page, err))
+            return false;
+        FOR_EACH(job, &page.jobs) {
+            question.after_id = job->id;
+            if (is_chosen(choice, job)) {
+                *LIST_ADD(&found->jobs) = *job;
+                *job = (struct job_view){0};
+            }
+        }
+    } while (page.more);
+    return true;
+}
+
+bool jobs_change(struct client *client, const struct answer *found, enum verb verb,
+                 struct error *err)
+{
+    AUTO(question) question = {.verb = verb, .changes = request_unset()};
+    AUTO(answer) answer = {0};
+    FOR_EACH(job, &found->jobs)
+        if (job_has_finished(job->state) == (verb == ASK_RETRY))
+            id_ranges_add(&question.ids, job->id, job->id);
+    /* To the daemon, no ids mean all jobs. */
+    return !question.ids.count || client_ask(client, &question, &answer, err);
+}

@@ -1,0 +1,30 @@
+/* Slurm's commands. The gpulot program becomes one when it is started under that name. */
+#pragma once
+
+#include "base/error.h"
+
+/* The release whose output these follow. Tools choose their flags by it. */
+#define SLURM_RELEASE "22.05.8"
+
+struct slurm_command {
+    const char *name;
+    const char *help;
+    /* `argv` starts after the name. Returns the exit status; a message in `err` is printed. */
+    int (*run)(char **argv, struct error *err);
+};
+
+extern const struct slurm_command sacct_command, sbatch_command, scancel_command, scontrol_command,
+    sinfo_command, squeue_command, srun_command;
+
+/* NULL if `name` is not one of them. */
+const struct slurm_command *slurm_command_find(const char *name);
+/* Runs it and prints its error as Slurm would: "NAME: error: ...". */
+int slurm_command_run(const struct slurm_command *command, char **argv);
+
+/* Prints "NAME: MESSAGE" on standard error, with control characters escaped. */
+void slurm_say(const char *pattern, ...) PRINTF(1, 2);
+/* These answer --help and --version, and return EXIT_SUCCESS. */
+int print_slurm_help(const struct slurm_command *command);
+int print_slurm_version(void);
+/* The line before a table in its long form. */
+void print_slurm_date(void);

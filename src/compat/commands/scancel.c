@@ -1,0 +1,141 @@
+/* scancel: cancels jobs, or signals their processes. */
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "compat/commands/flags.h"
+#include "compat/commands/jobs.h"
+#include "compat/commands/streams.h"
+#include "compat/sbatch/values.h"
+
+enum {
+    FLAG_ME = FLAG_OWN
+};
+
+/* No --partition, --account and the like: to ignore one would cancel more than was asked for. */
+static const struct option options[] = {
+    {"batch", no_argument, NULL, 'b'},
+    {"clusters", required_argument, NULL, 'M'},
+    {"ctld", no_argument, NULL, FLAG_IGNORED},
+    {"full", no_argument, NULL, 'f'},
+    {"hurry", no_argument, NULL, 'H'},
+    {"jobname", required_argument, NULL, 'n'},
+    {"me", no_argument, NULL, FLAG_ME},
+    {"name", required_argument, NULL, 'n'},
+    {"quiet", no_argument, NULL, 'Q'},
+    {"signal", required_argument, NULL, 's'},
+    {"state", required_argument, NULL, 't'},
+    {"user", required_argument, NULL, 'u'},
+    {0},
+};
+
+struct order {
+    struct choice choice;
+    bool names_jobs;
+    int signal;
+    bool to_script, to_all;
+};
+
+static void order_free(struct order *order)
+{
+    choice_free(&order->choice);
+}
+
+static bool take_flag(int flag, const char *value, void *context, struct error *err)
+{
+    struct order *order = context;
+    order->to_script |= flag == 'b';
+    order->to_all |= flag == 'f';
+    order->names_jobs |= flag == FLAG_ME || flag == 'n' || flag == 'u' || flag == 't';
+    if (flag == 'n')
+        strings_add(&order->choice.names, value);
+    else if (flag == 'u' || flag == FLAG_ME)
+        choose_users(&order->choice, flag == 'u' ? value : NULL);
+    else if (flag == 't')
+        return choose_states(&order->choice, *value ? value : "''", err);
+    else if (flag == 's' && !(order->signal = signal_number(value)))
+        return error_set(err, "Unknown job signal: %s", value);
+    return true;
+}
+
+static bool is_srun(const struct process *process)
+{
+    return text_equal(process->name, "srun");
+}
+
+static bool is_task(const struct processes *job, const struct process *process)
+{
+    FOR_EACH(parent, job)
+        if (parent->pid == process->parent)
+            return is_srun(parent);
+    return false;
+}
+
+/* Tasks get it directly and srun does not, so that none gets it twice. */
+static void signal_job(const struct order *order, const struct outcome *outcome,
+                       const struct processes *all)
+{
+    AUTO(processes) job = {0};
+    FOR_EACH(process, all)
+        if (process->pid == outcome->job_pid && process->born == outcome->job_born)
+            *LIST_ADD(&job) = *process;
+    processes_add_descendants(&job, all);
+    FOR_EACH(process, &job) {
+        bool chosen = order->to_script ? process == job.items : is_task(&job, process);
+        if ((order->to_all || chosen) && (order->to_script || !is_srun(process)) &&
+            !text_equal(process->name, INPUT_COPIER_NAME) && process->pid != getpid())
+            process_signal(process, order->signal);
+    }
+}
+
+static bool carry_out(struct order *order, const struct strings *operands, struct error *err)
+{
+    FOR_EACH(operand, operands)
+        if (!choose_ids(&order->choice, *operand, err))
+            return false;
+    if (!operands->count && !order->names_jobs)
+        return error_set(err, "No job identification provided");
+    if (!order->choice.states)
+        order->choice.states = UNFINISHED_STATES;
+    AUTO(client) client = {0};
+    AUTO(answer) found = {0};
+    if (!client_open(&client, err) || !jobs_find(&client, &order->choice, false, &found, err))
+        return false;
+    if (!order->signal || order->signal == SIGKILL)
+        return jobs_change(&client, &found, ASK_CANCEL, err);
+    AUTO(processes) all = {0};
+    processes_read_all(&all);
+    FOR_EACH(job, &found.jobs) {
+        if (job->uid != geteuid() && geteuid() != 0)
+            return error_set(err, "Kill job error on job id %lld: Access/permission denied",
+                             (long long)job->id);
+        if (job->state == JOB_SUSPENDED)
+            error_set(err, "job %lld is suspended and got no signal; resume it first",
+                      (long long)job->id);
+        else if (job->state == JOB_RUNNING)
+            signal_job(order, &job->outcome, &all);
+    }
+    return !err->message;
+}
+
+static int run(char **argv, struct error *err)
+{
+    AUTO(order) order = {0};
+    AUTO(strings) operands = {0};
+    int status;
+    if (!flags_read(&scancel_command, argv, options, take_flag, &order, &operands, &status, err))
+        return status;
+    return carry_out(&order, &operands, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct slurm_command scancel_command = {
+    "scancel",
+    "Usage: scancel [OPTION...] [ID...]\n\n"
+    "Cancels jobs. An ID is 12 (with all of its array), 12_3 or 12_[1-3,7].\n\n"
+    "  -n, --name NAME    -t, --state STATE    -u, --user USER    --me\n"
+    "  -s, --signal NAME  signal the tasks of srun instead\n"
+    "  -b, --batch        or the script    -f, --full    or every process\n\n"
+    "Example:\n  scancel --signal USR1 --batch 12\n",
+    run,
+};

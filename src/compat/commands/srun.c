@@ -1,0 +1,92 @@
+/* srun: starts tasks inside the job that it is called from. */
+
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/file.h"
+#include "compat/commands/allocate.h"
+#include "compat/commands/programs.h"
+#include "compat/commands/step_slots.h"
+#include "compat/commands/tasks.h"
+
+static int64_t patience_seconds(const struct slurm_settings *settings)
+{
+    const struct given *given = setting(settings, SET_IMMEDIATE);
+    int64_t seconds = 0;
+    if (given && given->value)
+        text_to_integer(given->value, 0, INT32_MAX, &seconds);
+    return given ? seconds : -1;
+}
+
+static bool check_job(const struct slurm_settings *settings, const struct strings *env,
+                      struct error *err)
+{
+    int64_t own = env_number(env, "SLURM_JOB_ID", 0);
+    return setting_number(settings, SET_JOB_ID, own) == own ||
+           given_error(setting(settings, SET_JOB_ID), err,
+                       "a step can start only from inside its own job");
+}
+
+static int run_step(const struct slurm_settings *settings, char *const *command,
+                    const struct record *job, struct strings *env, struct error *err)
+{
+    AUTO(step) step = {0};
+    if (!job->launch.spec.script.size && !env_get(env, "SLURM_STEP_ID"))
+        describe_plain_job(job, env);
+    if (!check_job(settings, env, err) || !step_plan(settings, env, &step, err))
+        return EXIT_FAILURE;
+    const char *mpi = setting_text(settings, SET_MPI);
+    if (mpi && !text_equal(mpi, "none") && step.tasks > 1)
+        slurm_say("warning: --mpi=%s is ignored, so MPI ranks will not find each other; start an "
+                  "MPI program with mpirun",
+                  mpi);
+    if (setting(settings, SET_TEST_ONLY))
+        return EXIT_SUCCESS;
+    AUTO_FREE char *path = text_format("%s" STEPS_SUFFIX, getenv(RECORD_VARIABLE));
+    AUTO_CLOSE int seats = seats_take(path, &step, patience_seconds(settings), err);
+    if (seats < 0)
+        return EXIT_FAILURE;
+    step_environment(settings, &step, env);
+    return tasks_run(settings, &step, command, job, env, err);
+}
+
+static int run(char **argv, struct error *err)
+{
+    struct slurm_settings settings = {0};
+    struct option_reader reader = {FOR_SRUN, argv};
+    AUTO(sbatch_result) ignored = {0};
+    AUTO(strings) env = {0};
+    strings_add_all(&env, environ);
+    if (!settings_read_command_line(&settings, &reader, &ignored, err))
+        return EXIT_FAILURE;
+    if (setting(&settings, SET_HELP))
+        return print_slurm_help(&srun_command);
+    if (setting(&settings, SET_VERSION))
+        return print_slurm_version();
+    char *const *command = argv + reader.next;
+    if (!*command || text_equal(*command, ":")) {
+        error_set(err, *command ? "gpulot has no heterogeneous steps" : "no command to run");
+        return EXIT_FAILURE;
+    }
+    const char *path = getenv(RECORD_VARIABLE);
+    AUTO(record) job = {0};
+    if (path && record_read(path, &job))
+        return run_step(&settings, command, &job, &env, err);
+    return check_job(&settings, &(struct strings){0}, err) &&
+                   allocate_and_rerun(&settings, argv, *command, err)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
+}
+
+const struct slurm_command srun_command = {
+    "srun",
+    "Usage: srun [OPTION...] COMMAND...\n\n"
+    "Starts tasks inside the job that it is called from; outside one, it first waits for a lot.\n\n"
+    "  -n, --ntasks N         how many copies of the command (default: the job's tasks)\n"
+    "  -c, --cpus-per-task N  --gres gpu:N  -G, --gpus N  --gpus-per-task N  --gpu-bind HOW\n"
+    "  --overlap              do not wait for CPUs or GPUs that other steps hold\n"
+    "  -i, -o, -e PATTERN     the tasks' streams; %t is the rank    -l, --label\n"
+    "  -K, --kill-on-bad-exit  -t, --time  -D, --chdir  --export  --multi-prog  --pty\n\n"
+    "Example:\n  srun --ntasks 2 --gpus-per-task 1 python train.py\n",
+    run,
+};

@@ -1,0 +1,162 @@
+#include "compat/sbatch/gres.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
+
+#include "compat/sbatch/notes.h"
+#include "core/job/units.h"
+
+struct reading {
+    const struct sbatch_machine *machine;
+    struct gpu_wishes *wishes;
+    struct sbatch_result *result;
+    const struct given *given;
+    bool has_slices; /* shard or mps, which are part of one card */
+};
+
+/* "a100:2" is two of that type; "2" and "a100" give one half each. So does "2080ti". */
+static bool read_count(struct reading *reading, char *text, int64_t most, int64_t *count,
+                       struct error *err)
+{
+    const struct given *given = reading->given;
+    struct gpu_wishes *wishes = reading->wishes;
+    const char *type = strsep(&text, ":="), *number = text;
+    if (type && !number && !type[strspn(type, "0123456789+-.")]) {
+        number = type;
+        type = NULL;
+    }
+    *count = 1;
+    if ((type && !isalnum((unsigned char)*type)) ||
+        (number && !text_to_integer(number, 0, most, count)))
+        return given_error(
+            given, err, "'%s' needs a count from 0 to %" PRId64 ", as in %s", given->value, most,
+            given->option->setting == SET_GRES ? "gpu:2 or gpu:TYPE:2" : "2 or TYPE:2");
+    if (!type || *count == 0)
+        return true;
+    if (wishes->type && strcasecmp(wishes->type, type) != 0)
+        return given_error(given, err, "asks for both %s and %s; a job's GPUs have one type",
+                           wishes->type, type);
+    text_replace(&wishes->type, text_copy(type));
+    wishes->type_by = given;
+    return true;
+}
+
+static bool read_gpus(struct reading *reading, char *text, struct wish *wish, struct error *err)
+{
+    wish->by = reading->given;
+    return read_count(reading, text, MOST_REQUESTED_GPUS, &wish->amount, err);
+}
+
+static bool read_slices(struct reading *reading, char *text, bool percent, struct error *err)
+{
+    const struct sbatch_machine *machine = reading->machine;
+    int64_t count, shard_mib = machine->shard_mib ? machine->shard_mib : DEFAULT_SHARD_MIB;
+    if (!read_count(reading, text, percent ? 100 : LARGEST_MIB / shard_mib, &count, err))
+        return false;
+    if (count) {
+        int64_t mib = percent ? larger(1, machine->card_mib * count / 100) : count * shard_mib;
+        reading->wishes->share_mib = (struct wish){mib, reading->given};
+        reading->has_slices = true;
+    }
+    return true;
+}
+
+/* The names that sites give to GPU memory. */
+static bool names_gpu_memory(const char *name)
+{
+    static const char *const names[] = {"gpumem", "gpu_mem", "gmem", "vmem", "vram"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* One item of --gres or --tres-per-task. Its GPUs go to `gpus`. */
+static bool read_resource(struct reading *reading, char *text, struct wish *gpus, struct error *err)
+{
+    const struct given *given = reading->given;
+    struct gpu_wishes *wishes = reading->wishes;
+    if (text_after(text, "gres:") || text_after(text, "gres/"))
+        text += strlen("gres:");
+    const char *name = strsep(&text, ":=");
+    if (strcasecmp(name, "gpu") == 0)
+        return read_gpus(reading, text, gpus, err);
+    if (strcasecmp(name, "shard") == 0 || strcasecmp(name, "mps") == 0)
+        return read_slices(reading, text, strcasecmp(name, "mps") == 0, err);
+    if (names_gpu_memory(name)) {
+        wishes->share_mib.by = given;
+        return parse_size(or_empty(text), &wishes->share_mib.amount, err) ||
+               given_context(given, err);
+    }
+    if (gpus == &wishes->per_task && strcasecmp(name, "cpu") == 0) {
+        wishes->cpus_per_task.by = given;
+        return text_to_integer(text, 1, MOST_CPUS, &wishes->cpus_per_task.amount) ||
+               given_error(given, err, "'%s' needs a count of CPUs, as in cpu=4", given->value);
+    }
+    /* Ignoring a slip such as "gpus:2" or "2" would run the job on the wrong number of GPUs. */
+    if (!isalpha((unsigned char)*name) || strcasecmp(name, "gpus") == 0)
+        return given_error(given, err, "'%s' is not a resource; write it like gpu:2", given->value);
+    note_ignored(reading->result, "the resource ", name);
+    return true;
+}
+
+static bool read_list(struct reading *reading, const struct given *given, struct wish *gpus,
+                      struct error *err)
+{
+    if (!given)
+        return true;
+    reading->given = given;
+    enum setting which = given->option->setting;
+    if (which == SET_GRES && strcasecmp(given->value, "none") == 0) {
+        if (!gpus->by)
+            *gpus = (struct wish){0, given};
+        return true;
+    }
+    bool named = which == SET_GRES || which == SET_TRES_PER_TASK;
+    AUTO(strings) items = {0};
+    strings_split(&items, given->value, ",");
+    FOR_EACH(item, &items)
+        if (!(named ? read_resource : read_gpus)(reading, *item, gpus, err))
+            return false;
+    return true;
+}
+
+static bool read_per_socket(struct reading *reading, const struct slurm_settings *settings,
+                            struct error *err)
+{
+    struct wish each = {0};
+    if (!read_list(reading, setting(settings, SET_GPUS_PER_SOCKET), &each, err))
+        return false;
+    int64_t sockets;
+    if (!each.by)
+        return true;
+    if (!text_to_integer(setting_text(settings, SET_SOCKETS), 1, MOST_CPUS, &sockets))
+        return given_error(each.by, err, "needs a number in --sockets-per-node");
+    reading->wishes->per_node = (struct wish){each.amount * sockets, each.by};
+    return true;
+}
+
+bool gpu_wishes_read(const struct slurm_settings *settings, const struct sbatch_machine *machine,
+                     struct gpu_wishes *wishes, struct sbatch_result *result, struct error *err)
+{
+    struct reading reading = {machine, wishes, result};
+    if (!read_list(&reading, setting(settings, SET_GPUS), &wishes->per_job, err) ||
+        !read_per_socket(&reading, settings, err) ||
+        !read_list(&reading, setting(settings, SET_GPUS_PER_NODE), &wishes->per_node, err) ||
+        !read_list(&reading, setting(settings, SET_GRES), &wishes->per_node, err) ||
+        !read_list(&reading, setting(settings, SET_TRES_PER_TASK), &wishes->per_task, err) ||
+        !read_list(&reading, setting(settings, SET_GPUS_PER_TASK), &wishes->per_task, err))
+        return false;
+    if (reading.has_slices &&
+        (wishes->per_job.amount || wishes->per_node.amount || wishes->per_task.amount))
+        return given_error(wishes->share_mib.by, err,
+                           "asks for both whole GPUs and a share of one; for a share of each of "
+                           "several, write gpu:2,gpumem:4G");
+    return true;
+}
+
+void gpu_wishes_free(struct gpu_wishes *wishes)
+{
+    free(wishes->type);
+}

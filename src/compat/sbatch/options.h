@@ -1,0 +1,113 @@
+/* Every option of Slurm's sbatch and srun, and a reader that follows getopt_long's rules. */
+#pragma once
+
+#include "base/error.h"
+
+enum slurm_program {
+    FOR_SBATCH = 1,
+    FOR_SRUN = 2,
+    FOR_BOTH = FOR_SBATCH | FOR_SRUN,
+};
+
+/* What an option sets. Aliases and opposites share a setting, so that the last one wins. */
+enum setting {
+    IGNORED, /* has no meaning on one machine, and earns a note */
+    REFUSED, /* ignoring it would run something other than what was asked for */
+    SET_ACCOUNT,
+    SET_MPI,
+    SET_PARTITION,
+    SET_QOS,     /* up to here, ignored except that the job sees a variable */
+    SET_NOTHING, /* asks for what gpulot does anyway */
+    SET_ARRAY,
+    SET_BEGIN,
+    SET_CHDIR,
+    SET_CPUS_PER_GPU,
+    SET_CPUS_PER_TASK,
+    SET_DEPENDENCY,
+    SET_ERROR,
+    SET_EXCLUSIVE,
+    SET_EXPORT,
+    SET_GPU_BIND,
+    SET_GPUS,
+    SET_GPUS_PER_NODE,
+    SET_GPUS_PER_SOCKET,
+    SET_GPUS_PER_TASK,
+    SET_GRES,
+    SET_HELP,
+    SET_HOLD,
+    SET_IGNORE_PBS,
+    SET_IMMEDIATE,
+    SET_INPUT,
+    SET_JOB_ID,
+    SET_KILL_ON_BAD_EXIT,
+    SET_LABEL,
+    SET_MEM,
+    SET_MEM_PER_CPU,
+    SET_MEM_PER_GPU,
+    SET_MIN_CPUS,
+    SET_MULTI_PROG,
+    SET_NAME,
+    SET_NICE,
+    SET_NODES,
+    SET_OPEN_MODE,
+    SET_OUTPUT,
+    SET_OVERCOMMIT,
+    SET_OVERLAP,
+    SET_PARSABLE,
+    SET_PRESERVE_ENV,
+    SET_PRIORITY,
+    SET_PTY,
+    SET_QUIET,
+    SET_REQUEUE,
+    SET_SIGNAL,
+    SET_SOCKETS,
+    SET_TASKS,
+    SET_TASKS_PER_GPU,
+    SET_TASKS_PER_NODE,
+    SET_TEST_ONLY,
+    SET_TIME,
+    SET_TRES_PER_TASK,
+    SET_VERSION,
+    SET_WAIT,
+    SET_WAIT_FOR_TASKS,
+    SET_WRAP,
+    SETTING_COUNT
+};
+
+enum option_value {
+    NO_VALUE,
+    NEGATION,       /* no value, and turns its setting off */
+    OPTIONAL_VALUE, /* only after '=', or joined to the letter */
+    TEXT_VALUE,     /* this and the rest are required */
+    COUNT_VALUE,    /* one or more */
+    NUMBER_VALUE,   /* zero or more */
+    SIZE_VALUE,
+    TIME_VALUE,
+};
+
+/* In the order that lets the table leave most members out. */
+struct slurm_option { // NOLINT(clang-analyzer-optin.performance.Padding)
+    const char *name; /* NULL ends the table */
+    char letter;
+    enum slurm_program programs;
+    enum option_value value;
+    enum setting setting;
+    const char *variable; /* that gives it to sbatch */
+    const char *refusal;  /* the reason, for REFUSED */
+    bool recent;          /* came after Slurm 22.05, so it spoils no older abbreviation */
+};
+
+extern const struct slurm_option slurm_options[];
+
+struct option_reader {
+    enum slurm_program program;
+    char *const *words;  /* up to a NULL; may be NULL */
+    size_t next;         /* at the end, the first word that is not an option */
+    const char *letters; /* the rest of a group such as -HQ */
+    /* What was just read, or could not be: */
+    size_t word;
+    const struct slurm_option *option; /* NULL at the end */
+    const char *value;
+};
+
+bool option_next(struct option_reader *reader, struct error *err);

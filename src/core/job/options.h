@@ -1,0 +1,11 @@
+/* gpulot's own options for a job, the same on a command line and on a #GPULOT line. */
+#pragma once
+
+#include "core/job/spec.h"
+
+bool job_option_exists(const char *name);
+/* Whether it takes no value. It is then applied with NULL or "". */
+bool job_option_is_switch(const char *name);
+/* `name` comes without its dashes: "gpu-mem". */
+bool job_option_apply(struct job_spec *spec, const char *name, const char *value,
+                      struct error *err);

@@ -1,0 +1,47 @@
+/* What a job asks of the machine. */
+#pragma once
+
+#include "base/serialize.h"
+
+#define UNSET INT64_MIN
+#define AUTO_MIB (-1)
+
+enum {
+    MOST_REQUESTED_GPUS = 64,
+    MOST_CPUS = 16383,
+    MOST_RETRIES = 1000,
+    MOST_PER_GPU = 4096,
+    DEFAULT_SHARD_MIB = 1024,
+    LEAST_AUTO_MIB = 256,
+};
+
+/* Each number is UNSET until somebody gives it or request_complete() fills it in. */
+struct request {
+    int64_t gpus;
+    int64_t gpu_mem_mib; /* on each GPU; 0 is the whole card; AUTO_MIB until a start sizes it */
+    int64_t cpus;
+    int64_t mem_mib;
+    int64_t time_seconds; /* 0 is no limit */
+    int64_t priority;     /* higher starts first */
+    int64_t retries;
+    int64_t max_per_gpu; /* it starts only on cards with fewer jobs than this; 0 is no limit */
+};
+
+extern const struct field request_fields[];
+
+struct request request_unset(void);
+/* Copies into `request` whatever `over` sets. */
+void request_override(struct request *request, const struct request *over);
+/* Fills in the defaults: one GPU, of which `default_gpu_mem_mib`; one CPU; no host memory. */
+void request_complete(struct request *request, int64_t default_gpu_mem_mib);
+/* Whether it is "whole" or "auto", in any case. */
+bool request_read_gpu_mem_word(const char *text, int64_t *gpu_mem_mib);
+/* "2 GiB on one GPU", "4 whole GPUs" or "no GPU". */
+char *request_describe_gpus(int64_t gpus, int64_t gpu_mem_mib);
+
+/* Nothing runs in less, so such a figure was meant as something else, as in --mem-per-gpu=1. No job
+ * may be held to it. */
+static inline bool is_real_host_memory(int64_t mib)
+{
+    return mib >= 64;
+}

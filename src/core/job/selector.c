@@ -1,0 +1,94 @@
+#include "core/job/selector.h"
+
+#include <inttypes.h>
+
+const struct field id_range_fields[] = {FIELD(1, id_range, first), FIELD(2, id_range, last), {0}};
+
+static bool parse_range(char *text, struct selector *selector)
+{
+    const char *first = strsep(&text, "-");
+    return text_to_integer(first, 0, INT64_MAX - 1, &selector->first) &&
+           text_to_integer(text ? text : first, selector->first, INT64_MAX - 1, &selector->last);
+}
+
+struct selector selector_parse(const char *text)
+{
+    AUTO_FREE char *copy = text_copy(text);
+    char *tasks = copy, *head = strsep(&tasks, "_");
+    struct selector selector = {.kind = SELECT_NAME};
+    if (!tasks) {
+        if (parse_range(head, &selector))
+            selector.kind = SELECT_IDS;
+    } else if (text_to_integer(head, 0, INT64_MAX, &selector.array)) {
+        size_t length = strlen(tasks);
+        if (*tasks == '[' && tasks[length - 1] == ']') {
+            tasks[length - 1] = '\0';
+            tasks++;
+        }
+        if (text_equal(tasks, "*"))
+            selector.kind = SELECT_ARRAY;
+        else if (parse_range(tasks, &selector))
+            selector.kind = SELECT_TASKS;
+    }
+    return selector;
+}
+
+void selectors_split(struct strings *selectors, const char *word)
+{
+    AUTO(strings) pieces = {0};
+    strings_split(&pieces, word, ", \t\r\n");
+    bool numeric = pieces.count;
+    FOR_EACH(piece, &pieces)
+        numeric = numeric && selector_parse(*piece).kind != SELECT_NAME;
+    if (numeric)
+        strings_add_all(selectors, pieces.items);
+    else
+        strings_add(selectors, word);
+}
+
+void id_ranges_add(struct id_ranges *ranges, int64_t first, int64_t last)
+{
+    struct id_range *previous = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+    if (previous && first - 1 <= previous->last && last >= previous->first - 1)
+        *previous =
+            (struct id_range){smaller(previous->first, first), larger(previous->last, last)};
+    else
+        *LIST_ADD(ranges) = (struct id_range){first, last};
+}
+
+static int by_first(const void *a, const void *b)
+{
+    return three_way(((const struct id_range *)a)->first, ((const struct id_range *)b)->first);
+}
+
+void id_ranges_tidy(struct id_ranges *ranges)
+{
+    if (!ranges->count)
+        return;
+    qsort(ranges->items, ranges->count, sizeof *ranges->items, by_first);
+    struct id_ranges tidy = {0};
+    FOR_EACH(range, ranges)
+        id_ranges_add(&tidy, range->first, range->last);
+    id_ranges_free(ranges);
+    *ranges = tidy;
+}
+
+char *id_ranges_describe(const struct id_ranges *ranges, size_t most)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < ranges->count && i < most; i++) {
+        const struct id_range *range = &ranges->items[i];
+        buffer_printf(&out, "%s%" PRId64, i ? "," : "", range->first);
+        if (range->last > range->first)
+            buffer_printf(&out, "-%" PRId64, range->last);
+    }
+    if (ranges->count > most)
+        buffer_add_text(&out, ",...");
+    return buffer_take(&out);
+}
+
+void id_ranges_free(struct id_ranges *ranges)
+{
+    free(ranges->items);
+    *ranges = (struct id_ranges){0};
+}

@@ -1,0 +1,51 @@
+/* How people name jobs: "7", "3-9", "12_4" (a task of array 12), "12_*" (all of it),
+ * or a job's name, in which * and ? match anything. */
+#pragma once
+
+#include "base/serialize.h"
+
+enum selector_kind {
+    SELECT_IDS,
+    SELECT_TASKS,
+    SELECT_ARRAY,
+    SELECT_NAME
+};
+
+struct selector {
+    enum selector_kind kind;
+    int64_t array;       /* for SELECT_TASKS and SELECT_ARRAY */
+    int64_t first, last; /* ids, or indexes of tasks */
+};
+
+/* Anything that is not one of the numeric forms is a name. */
+struct selector selector_parse(const char *text);
+
+/* Adds `word`, cut at commas and white space if every piece is then numeric. */
+void selectors_split(struct strings *selectors, const char *word);
+
+/* A set of job ids. */
+struct id_range {
+    int64_t first, last;
+};
+
+struct id_ranges {
+    LIST(struct id_range);
+};
+
+extern const struct field id_range_fields[];
+
+void id_ranges_add(struct id_ranges *ranges, int64_t first, int64_t last);
+/* Sorts, and merges ranges that touch. */
+void id_ranges_tidy(struct id_ranges *ranges);
+/* "3,7-9", with "..." in place of the ranges after the first `most`. */
+char *id_ranges_describe(const struct id_ranges *ranges, size_t most);
+void id_ranges_free(struct id_ranges *ranges);
+
+/* How many ids there are, in ranges that do not overlap. */
+static inline int64_t id_ranges_size(const struct id_ranges *ranges)
+{
+    int64_t size = 0;
+    FOR_EACH(range, ranges)
+        size += range->last - range->first + 1;
+    return size;
+}

@@ -1,0 +1,74 @@
+/* A job as it was submitted. The tasks of an array share one spec. */
+#pragma once
+
+#include "core/job/request.h"
+
+enum {
+    LONGEST_NAME = 1024
+};
+
+/* The numbers of these enums are in the store. */
+enum dependency_kind {
+    AFTER_OK = 0,            /* the jobs succeeded */
+    AFTER_ANY = 1,           /* they finished */
+    AFTER_NOT_OK = 2,        /* they finished and did not succeed */
+    AFTER_START = 3,         /* they started or were cancelled, `delay_seconds` ago */
+    AFTER_CORRESPONDING = 4, /* the task with this task's index succeeded */
+    AFTER_NAMESAKES = 5,     /* earlier jobs with this job's name finished; `jobs` is NULL */
+};
+
+enum open_mode {
+    OPEN_DEFAULT = 0, /* the first attempt truncates the log, and later ones append */
+    OPEN_APPEND = 1,
+    OPEN_TRUNCATE = 2,
+};
+
+struct dependency {
+    int64_t kind;
+    char *jobs; /* ids as core/job/selector.h reads them; "12_*" is job 12 or all of its array */
+    int64_t delay_seconds;
+};
+
+struct dependencies {
+    LIST(struct dependency);
+};
+
+/* A signal that warns the job of its time limit. */
+struct warning {
+    int64_t signal;      /* 0 for none */
+    int64_t seconds;     /* before the limit */
+    int64_t script_only; /* to the script itself; otherwise to the tasks that srun started */
+};
+
+struct job_spec {
+    struct request request;
+    char *name;
+    struct strings argv;  /* the command, or the arguments of the script */
+    struct buffer script; /* empty for a command */
+    char *script_path;    /* where it was read, for people; NULL for --wrap and standard input */
+    char *directory;      /* NULL for that of the submit, to which it may be relative */
+    char *input;          /* file name patterns; NULL for /dev/null, */
+    char *output;         /* for a log among gpulot's own files, */
+    char *error;          /* and for the same file as `output` */
+    int64_t open_mode;
+    char *array; /* as core/job/array.h reads it, or NULL */
+    struct dependencies after;
+    int64_t after_any_one; /* one met dependency is enough */
+    int64_t begin_ms;      /* since 1970; 0 for now */
+    int64_t hold;
+    int64_t requeue;    /* run it again if it is lost */
+    int64_t no_requeue; /* not even if its automatic lot outgrows its card */
+    struct warning warning;
+    char *export;             /* Slurm's --export list, or NULL for everything */
+    struct strings variables; /* NAME=VALUE: the SLURM_* variables that follow from options */
+    int64_t gave_cpus;        /* with --cpus, so that a 1 in the request is no default */
+    char *fence;              /* the level insisted on, or NULL */
+    char *gpu_type;           /* part of the name of the cards that will do, or NULL */
+    int64_t mps;              /* run it under MPS, if it is a share of one GPU */
+    int64_t preemptible;      /* a job of a higher priority may have it suspended */
+};
+
+extern const struct field warning_fields[];
+extern const struct field job_spec_fields[];
+
+void job_spec_free(struct job_spec *spec);

@@ -1,0 +1,33 @@
+/* Where a running job's GPU memory is, as its keeper tells it. Since a later zero in a record does
+ * not replace an earlier value, no member ever goes back to zero. */
+#pragma once
+
+#include "base/serialize.h"
+
+enum suspension_phase {
+    NEVER_SUSPENDED = 0,
+    SUSPENSION_LEAVING = 1,   /* it still has its lot */
+    SUSPENSION_AWAY = 2,      /* it has given its GPUs and CPUs back */
+    SUSPENSION_RETURNING = 3, /* it has its lot again */
+    SUSPENSION_OVER = 4,
+};
+
+struct suspension {
+    int64_t phase;
+    int64_t obeyed;               /* the number of the last order that was dealt with, */
+    int64_t refused;              /* and of the last that failed, */
+    char *problem;                /* for this reason */
+    int64_t is_fatal;             /* the job was ended for it */
+    int64_t lot_mib;              /* what it needs on each GPU to return; 0 for whole cards */
+    int64_t since_ms, earlier_ms; /* when the last suspension began, and how long others took */
+};
+
+extern const struct field suspension_fields[];
+
+static inline bool suspension_is_on(const struct suspension *suspension)
+{
+    return suspension->phase != NEVER_SUSPENDED && suspension->phase != SUSPENSION_OVER;
+}
+
+/* How long the job has been kept from running by `now_ms`, which is since 1970. */
+int64_t suspension_total_ms(const struct suspension *suspension, int64_t now_ms);

@@ -1,0 +1,47 @@
+#include "core/plan/size.h"
+
+#include "core/plan/internal.h"
+
+int64_t card_reach_mib(const struct card_room *card)
+{
+    int64_t lasting = card->foreign_mib <= tolerated_foreign_mib(card)
+                          ? card->foreign_mib
+                          : smaller(card->display_mib, card->usable_mib / 2);
+    return larger(card->usable_mib - lasting, 0);
+}
+
+/* The most that as many of its cards as it needs all have, by `mib`. */
+static int64_t most_on_each(const struct room *room, const struct demand *demand,
+                            const int64_t *mib)
+{
+    int64_t most = 0;
+    for (size_t i = 0; i < room->card_count; i++) {
+        int64_t cards = 0;
+        for (size_t j = 0; j < room->card_count; j++)
+            cards += room->cards[j].working && demand->allowed & card_bit(j) && mib[j] >= mib[i];
+        if (cards >= larger(demand->gpus, 1))
+            most = larger(most, mib[i]);
+    }
+    return most;
+}
+
+int64_t plan_largest_mib(const struct room *room, const struct demand *demand)
+{
+    int64_t reach[MOST_CARDS] = {0};
+    for (size_t i = 0; i < room->card_count; i++)
+        reach[i] = card_reach_mib(&room->cards[i]);
+    return most_on_each(room, demand, reach);
+}
+
+int64_t plan_ample_mib(const struct room *room, const struct demand *demand)
+{
+    int64_t offered[MOST_CARDS] = {0};
+    for (size_t i = 0; i < room->card_count; i++) {
+        const struct card_room *card = &room->cards[i];
+        int64_t left = free_mib(card, WITH_RESERVATIONS);
+        offered[i] = left >= card->usable_mib / 8 ? smaller(left, card->usable_mib / 2) : 0;
+    }
+    int64_t mib = most_on_each(room, demand, offered);
+    /* Waiting for less than it would take lets it start as soon as there is a fair part. */
+    return larger(mib ? mib : plan_largest_mib(room, demand) / 8, LEAST_AUTO_MIB);
+}

@@ -1,6 +1,0 @@
-/* The one function that gpulot needs from NVIDIA's cudaGL.h. */
-#pragma once
-
-#include "driver/cuda.h"
-
-CUresult cuGLCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device);

@@ -1,1 +1,0 @@
-gpulot_folder(fence util ${CMAKE_DL_LIBS})

@@ -1,1 +1,0 @@
-gpulot_folder(gpu util ${CMAKE_DL_LIBS})

@@ -1,1 +1,0 @@
-gpulot_folder(keeper machine fence guard sbatch mps)

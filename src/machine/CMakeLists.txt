@@ -1,2 +1,0 @@
-gpulot_dependency(inih ini.h libinih-dev)
-gpulot_folder(machine gpu ledger plan dependency::inih)

@@ -1,0 +1,183 @@
+/* Which nodes there are to hide, and whether they are hidden. */
+
+#include "node/fence/fence.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/node.h"
+#include "node/fence/methods.h"
+
+static bool is_null_device(const char *path)
+{
+    struct stat node;
+    return stat(path, &node) == 0 && S_ISCHR(node.st_mode) && node.st_rdev == makedev(1, 3);
+}
+
+static bool opens(const char *node)
+{
+    AUTO_CLOSE int fd = open(node, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0;
+}
+
+/* Landlock comes with no_new_privs, but so do many containers and services. Were we wrong, a node
+ * would only be hidden a second time. */
+static bool may_be_in_landlock_fence(void)
+{
+    return getenv("GPULOT_GPUS") && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
+}
+
+/* Opening a node wakes its GPU, which can take a second and would block its reset, so this asks
+ * rather than tries. Only Landlock's refusals do not show in access(). */
+static bool is_reachable(const char *node)
+{
+    return !is_null_device(node) && access(node, R_OK) == 0 &&
+           (!may_be_in_landlock_fence() || opens(node) || is_shortage(errno));
+}
+
+static bool is_among(int64_t minor, const int *minors, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (minors[i] == minor)
+            return true;
+    return false;
+}
+
+bool fence_other_nodes(const char *directory, const int *minors, size_t minor_count,
+                       struct strings *nodes)
+{
+    AUTO(strings) names = {0};
+    if (!list_directory(directory, &names))
+        return !is_shortage(errno);
+    bool has_driver = false; /* the cards all have the same one, so it is looked up once */
+    FOR_EACH(name, &names) {
+        const char *number = text_after(*name, "nvidia");
+        int64_t minor;
+        if (!number || !text_to_integer(number, 0, INT32_MAX, &minor) ||
+            is_among(minor, minors, minor_count))
+            continue;
+        AUTO_FREE char *node = path_join(directory, *name);
+        if (!is_reachable(node) || (!has_driver && node_lacks_driver(node)))
+            continue;
+        has_driver = true;
+        strings_add(nodes, node);
+    }
+    return true;
+}
+
+/* The driver's table has lines such as "gpu0/gi1/access 12" and "gpu0/gi1/ci0/access 13". */
+bool fence_other_instances(const char *directory, int64_t minor, int64_t id, struct strings *nodes)
+{
+    AUTO_FREE char *path = path_join(directory, "../proc/driver/nvidia-caps/mig-minors");
+    AUTO_FREE char *table = file_text(path);
+    if (!table)
+        return !is_shortage(errno);
+    AUTO_FREE char *card = text_format("gpu%" PRId64 "/", minor);
+    AUTO_FREE char *own = text_format("%sgi%" PRId64 "/", card, id);
+    for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
+        const char *number = strrchr(line, ' ');
+        if (!number || !text_after(line, card) || text_after(line, own))
+            continue;
+        AUTO_FREE char *node = text_format("%s/nvidia-caps/nvidia-cap%s", directory, number + 1);
+        if (is_reachable(node))
+            strings_add(nodes, node);
+    }
+    return true;
+}
+
+bool fence_has_nodes(const char *directory)
+{
+    AUTO_FREE char *control = path_join(directory, "nvidiactl");
+    AUTO_FREE char *wsl = path_join(directory, "dxg");
+    return !file_exists(wsl) || !node_is_missing(control);
+}
+
+static bool check_hidden(const struct fence *fence, struct error *err)
+{
+    FOR_EACH(node, &fence->nodes)
+        if (fence->level == FENCE_LANDLOCK ? opens(*node) : is_reachable(*node))
+            return error_set(err, "%s can still be opened", *node);
+    return true;
+}
+
+static bool blame(const struct fence *fence, struct error *err)
+{
+    return error_context(err, "the %s fence does not work here", fence_level_name(fence->level));
+}
+
+static bool hides_the_same(const struct fence *fence, const struct strings *nodes)
+{
+    bool same = fence->nodes.count == nodes->count;
+    for (size_t i = 0; same && i < nodes->count; i++)
+        same = text_equal(fence->nodes.items[i], nodes->items[i]);
+    return same;
+}
+
+bool fence_prepare(struct fence *fence, enum fence_level level, const struct strings *nodes,
+                   struct error *err)
+{
+    fence->level = level;
+    if (!hides_the_same(fence, nodes)) {
+        fence_free(fence);
+        strings_add_all(&fence->nodes, nodes->items);
+    }
+    if (level != FENCE_LANDLOCK || !nodes->count || ruleset_is_current(&fence->ruleset))
+        return true;
+    ruleset_free(&fence->ruleset);
+    return ruleset_make(&fence->ruleset, nodes, err) || blame(fence, err);
+}
+
+bool fence_enter_prepared(const struct fence *fence, struct error *err)
+{
+    if (fence->level == FENCE_ENVIRONMENT || !fence->nodes.count)
+        return true;
+    bool entered = fence->level == FENCE_NAMESPACE ? hide_by_namespace(&fence->nodes, err)
+                                                   : hide_by_landlock(&fence->ruleset, err);
+    return (entered && check_hidden(fence, err)) || blame(fence, err);
+}
+
+bool fence_enter(enum fence_level level, const struct strings *nodes, struct error *err)
+{
+    AUTO(fence) fence = {0};
+    return fence_prepare(&fence, level, nodes, err) && fence_enter_prepared(&fence, err);
+}
+
+static bool works_in_child(enum fence_level level, const struct strings *nodes)
+{
+    int status = 1;
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(!fence_enter(level, nodes, &(struct error){0}));
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+void fence_enter_best(const char *node)
+{
+    AUTO_FREE char *directory = path_directory(node);
+    AUTO(strings) others = {0};
+    AUTO(error) ignored = {0};
+    int64_t minor;
+    if (!text_to_integer(or_empty(text_after(path_base(node), "nvidia")), 0, INT32_MAX, &minor) ||
+        !fence_other_nodes(directory, &(int){(int)minor}, 1, &others) || !others.count)
+        return;
+    fence_load_driver(directory);
+    struct fence_order order =
+        fence_order(NULL, geteuid() == 0, &(struct strings){0}, &(struct buffer){0});
+    for (size_t i = 0; i < order.count; i++)
+        if (works_in_child(order.items[i], &others) &&
+            fence_enter(order.items[i], &others, &ignored))
+            return;
+}
+
+void fence_free(struct fence *fence)
+{
+    strings_free(&fence->nodes);
+    ruleset_free(&fence->ruleset);
+}

@@ -1,0 +1,84 @@
+/* The fence hides other GPUs' device nodes from a job, so that the driver finds the job's own
+ * GPUs and no others, whatever CUDA_VISIBLE_DEVICES says.
+ *
+ * No method is probed beforehand. The keeper forks, and the child enters the first level that
+ * fence_order() gives; if that fails, the child is thrown away and the next level gets a new one.
+ * So a machine where the first choice works pays for nothing else. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum fence_level {
+    FENCE_NAMESPACE,   /* /dev/null over the nodes; without root, inside a user namespace */
+    FENCE_LANDLOCK,    /* the nodes may not be opened */
+    FENCE_ENVIRONMENT, /* the nodes stay; the preloaded library corrects the variable */
+};
+
+#define FENCE_LEVEL_COUNT 3
+
+const char *fence_level_name(enum fence_level level);
+bool fence_level_parse(const char *text, enum fence_level *level, struct error *err);
+
+struct fence_order {
+    enum fence_level items[FENCE_LEVEL_COUNT];
+    size_t count; /* at least 1 */
+    /* For each item, the program for whose sake the level just before it was left out, or NULL. */
+    const char *spared[FENCE_LEVEL_COUNT];
+    const char *escaping; /* a program whose work a daemon starts, outside the job, or NULL */
+};
+
+/* The levels to try, best first, leaving out those that would break a program that the job
+ * names. `insisted` is NULL, or the only level that will do. */
+struct fence_order fence_order(const enum fence_level *insisted, bool root,
+                               const struct strings *argv, const struct buffer *script);
+
+/* Adds the paths of the GPU nodes in `directory` that this process could open, but for those
+ * with one of the job's minor numbers. With none to hide, a job needs no fence. False, with errno,
+ * if a shortage kept it from looking. */
+bool fence_other_nodes(const char *directory, const int *minors, size_t minor_count,
+                       struct strings *nodes);
+
+/* Likewise the capability nodes of a card's MIG instances, but for the GPU instance with this id.
+ */
+bool fence_other_instances(const char *directory, int64_t minor, int64_t id, struct strings *nodes);
+/* False on WSL, where one node leads to every GPU, so that no kernel fence can part them. */
+bool fence_has_nodes(const char *directory);
+
+/* Call before forking a job that has a GPU and a kernel fence. The driver loads nvidia-uvm and
+ * nvidia-modeset on first use, with a setuid helper that cannot work inside; this has them loaded
+ * if they are missing. */
+void fence_load_driver(const char *directory);
+
+/* Hides the nodes from this process, which must have one thread, and from all that it starts.
+ * Checks that they are hidden. After a failure the process is fit only to report it and exit. */
+bool fence_enter(enum fence_level level, const struct strings *nodes, struct error *err);
+
+/* For a process of gpulot's own, with one thread: hides every card but the one with this node, by
+ * the first level that works. If none does, it leaves the process as it was. */
+void fence_enter_best(const char *node);
+
+/* Landlock's rules take longer to make than a small job takes to run, so they are kept. */
+struct ruleset {
+    struct strings directories; /* whose entries they name; none until they are made */
+    int fd;
+    int mounts; /* polls as changed once anything has been mounted or unmounted */
+    int64_t made_ms;
+};
+
+struct fence {
+    enum fence_level level;
+    struct strings nodes;
+    struct ruleset ruleset;
+};
+
+/* fence_enter() in two steps. The first takes a zeroed fence, or one from an earlier call, of which
+ * it keeps what still holds. The second allocates nothing unless it fails. */
+bool fence_prepare(struct fence *fence, enum fence_level level, const struct strings *nodes,
+                   struct error *err);
+bool fence_enter_prepared(const struct fence *fence, struct error *err);
+void fence_free(struct fence *fence);
+
+/* A sentence that names the --fence to try, if the end of a failed job's log looks like the
+ * fence's doing; otherwise NULL. `root` is whether root set the fence up. */
+const char *fence_remedy(enum fence_level level, bool root, const struct buffer *log_tail);

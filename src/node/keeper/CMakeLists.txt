@@ -1,0 +1,1 @@
+gpulot_folder(keeper machine fence watchdog script mps)

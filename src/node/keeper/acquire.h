@@ -1,0 +1,11 @@
+/* Waiting for room without a daemon. */
+#pragma once
+
+#include "node/machine/lot.h"
+#include "node/machine/waitlist.h"
+
+/* One try at claiming a lot, which takes or keeps a place in `line` if `will_wait`. With
+ * CLAIM_NO_ROOM, `obstacle` says why. */
+enum claim_result turn_try(struct machine *machine, struct line *line, const struct demand *demand,
+                           bool will_wait, struct lot *lot, enum obstacle *obstacle,
+                           struct error *err);

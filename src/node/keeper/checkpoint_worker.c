@@ -1,0 +1,182 @@
+#include "node/keeper/checkpoint_worker.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "nvidia/checkpoint.h"
+
+enum {
+    STOP_PATIENCE_MS = 2000,
+    STOP_POLL_US = 2000,
+    MOST_ROUNDS = 5,
+};
+
+struct move_log *move_log_open(struct error *err)
+{
+    void *log = mmap(NULL, sizeof(struct move_log), PROT_READ | PROT_WRITE,
+                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (log != MAP_FAILED)
+        return log;
+    error_system(err, "cannot map memory");
+    return NULL;
+}
+
+void move_log_close(struct move_log *log)
+{
+    if (log)
+        munmap(log, sizeof *log);
+}
+
+static void list_job(struct processes *job)
+{
+    AUTO(processes) all = {0};
+    processes_read_all(&all);
+    job->count = 0;
+    FOR_EACH(process, &all)
+        if (process->parent == getppid() && process->pid != getpid())
+            *LIST_ADD(job) = *process;
+    processes_add_descendants(job, &all);
+}
+
+/* A process that waits in the kernel, as in vfork(), stops as it comes out. */
+static bool stop_job(struct processes *job, struct error *err)
+{
+    for (int64_t deadline = monotonic_ms() + STOP_PATIENCE_MS;; pause_us(STOP_POLL_US)) {
+        size_t known = job->count;
+        list_job(job);
+        bool still = known == job->count;
+        FOR_EACH(process, job) {
+            still &= strchr("TtD", process->state) != NULL;
+            if (!process_signal(process, SIGSTOP) && process_lives(process))
+                return error_set(err, "process %d cannot be stopped; is it another user's?",
+                                 process->pid);
+        }
+        if (still || monotonic_ms() > deadline)
+            return true;
+    }
+}
+
+/* It spares a job without CUDA the need for a driver that can checkpoint. */
+static bool may_use_cuda(pid_t pid)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/maps", pid);
+    AUTO(buffer) maps = {0};
+    AUTO(error) ignored = {0};
+    return !file_read(path, INT32_MAX, &maps, &ignored) ||
+           strstr(or_empty(maps.data), "/libcuda.so");
+}
+
+static bool is_logged(const struct move_log *log, const struct process *process)
+{
+    for (size_t i = 0; i < log->count; i++)
+        if (log->moved[i].pid == process->pid && log->moved[i].born == process->born)
+            return true;
+    return false;
+}
+
+/* Logs those of a stopped job that use CUDA and are not logged yet. */
+static bool find_cuda(struct move_log *log, struct checkpointer *checkpointer,
+                      const struct processes *job, struct error *err)
+{
+    FOR_EACH(process, job) {
+        if (is_logged(log, process) || !may_use_cuda(process->pid))
+            continue;
+        if (*log->cuda_refusal)
+            return error_set(err, "%s", log->cuda_refusal);
+        if (!checkpointer->library && !checkpointer_open(checkpointer, err))
+            return false;
+        process_signal(process, SIGCONT);
+        bool applies = checkpoint_applies(checkpointer, process->pid);
+        process_signal(process, SIGSTOP);
+        if (applies && log->count == MOST_MOVED)
+            return error_set(err, "more than %d of its processes use CUDA", MOST_MOVED);
+        if (applies) {
+            log->moved[log->count] = *process;
+            log->count++;
+        }
+    }
+    return true;
+}
+
+/* All are locked before any goes further, since they may be working with each other. */
+static bool move_all(const struct move_log *log, struct checkpointer *checkpointer, size_t first,
+                     enum checkpoint_stage goal, struct error *err)
+{
+    if (first < log->count && !checkpointer->library && !checkpointer_open(checkpointer, err))
+        return false;
+    for (size_t i = first; i < log->count; i++)
+        process_signal(&log->moved[i], SIGCONT);
+    for (int last = 0; last <= 1; last++) {
+        for (size_t i = first; i < log->count; i++) {
+            const struct process *process = &log->moved[i];
+            if (process_lives(process) &&
+                !checkpoint_move(checkpointer, process->pid, goal, !last, err) &&
+                process_lives(process) && !process_is_exiting(process->pid))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Those that use CUDA run while they are moved, and may start others meanwhile. */
+static bool move_out(struct move_log *log, struct error *err)
+{
+    struct checkpointer checkpointer = {0};
+    AUTO(processes) job = {0};
+    for (size_t round = 0, moved = 0; round < MOST_ROUNDS; round++, moved = log->count) {
+        if (!stop_job(&job, err) || !find_cuda(log, &checkpointer, &job, err))
+            return false;
+        if (moved == log->count)
+            return true;
+        if (!move_all(log, &checkpointer, moved, CHECKPOINT_ON_HOST, err))
+            return false;
+    }
+    return error_set(err, "it keeps starting processes that use CUDA");
+}
+
+static _Noreturn void move(struct move_log *log, bool out, pid_t keeper)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != keeper)
+        _exit(EXIT_FAILURE);
+    prctl(PR_SET_NAME, "gpulot-mover");
+    fd_close_from(STDERR_FILENO + 1); /* the record's lock must end with the keeper */
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    struct error err = {0};
+    bool done = out ? move_out(log, &err)
+                    : move_all(log, &(struct checkpointer){0}, 0, CHECKPOINT_RUNNING, &err);
+    if (done)
+        log->done = true;
+    else
+        snprintf(log->problem, sizeof log->problem, "%s", err.message);
+    _exit(EXIT_SUCCESS);
+}
+
+pid_t mover_start(struct move_log *log, bool out)
+{
+    log->done = false;
+    snprintf(log->problem, sizeof log->problem, "the process that calls the driver was killed");
+    pid_t keeper = getpid(), pid = fork();
+    if (pid == 0)
+        move(log, out, keeper);
+    return pid > 0 ? pid : 0;
+}
+
+bool mover_is_running(pid_t mover)
+{
+    siginfo_t info = {0};
+    return mover > 1 && waitid(P_PID, (id_t)mover, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+           !info.si_pid;
+}
+
+void mover_kill(pid_t mover)
+{
+    if (mover_is_running(mover))
+        kill(mover, SIGKILL);
+}

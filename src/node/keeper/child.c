@@ -1,0 +1,278 @@
+/* The job's first process, from fork to exec.
+ *
+ * It borrows the keeper's memory for that time, which saves a fifth of a small job's cost. It can
+ * be killed at any moment, so it allocates nothing unless it fails. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "node/keeper/internal.h"
+#include "node/keeper/orphans.h"
+#include "node/machine/cpus.h"
+
+/* Scripts name descriptors below 10, and shells pick their own from 10 up. */
+enum {
+    FIRST_INHERITED_FD = 100,
+    LOG_TAIL_BYTES = 8192
+};
+
+/* A shortage must not pass for there being nothing to hide. */
+bool child_find_other_nodes(struct keeper *keeper, struct error *err)
+{
+    const struct launch *launch = keeper->launch;
+    int minors[MOST_GPUS];
+    for (size_t i = 0; i < launch->lot.gpus.count; i++)
+        minors[i] = (int)launch->lot.gpus.items[i].minor;
+    bool listed =
+        fence_other_nodes(launch->device_dir, minors, launch->lot.gpus.count, &keeper->other_nodes);
+    FOR_EACH(gpu, &launch->lot.gpus)
+        if (listed && gpu->instance)
+            listed = fence_other_instances(launch->device_dir, gpu->minor, gpu->instance - 1,
+                                           &keeper->other_nodes);
+    if (!listed)
+        return error_system(err, "cannot list the GPUs in %s", launch->device_dir);
+    if (keeper->other_nodes.count || fence_has_nodes(launch->device_dir))
+        return true;
+    /* These paths only stand for the other cards, which cannot be hidden. */
+    strings_add_all(&keeper->other_nodes, launch->nodes.items);
+    for (size_t i = launch->lot.gpus.count; i--;)
+        strings_remove(&keeper->other_nodes, (size_t)launch->lot.gpus.items[i].index);
+    return true;
+}
+
+static bool fenced_by_root(const struct launch *launch)
+{
+    return launch->by_system || geteuid() == 0;
+}
+
+static void pass_on(int fd)
+{
+    if (fcntl(fd, F_DUPFD, FIRST_INHERITED_FD) < 0)
+        fcntl(fd, F_SETFD, 0);
+}
+
+/* A hard limit cannot be raised above the daemon's. */
+static void apply_limits(const struct context *context)
+{
+    setpriority(PRIO_PROCESS, 0, (int)context->niceness);
+    FOR_EACH(limit, &context->limits) {
+        struct rlimit own;
+        if (getrlimit((int)limit->resource, &own) < 0)
+            continue;
+        rlim_t hard = (rlim_t)limit->hard < own.rlim_max ? (rlim_t)limit->hard : own.rlim_max;
+        rlim_t soft = (rlim_t)limit->soft < hard ? (rlim_t)limit->soft : hard;
+        if (soft != own.rlim_cur || hard != own.rlim_max)
+            setrlimit((int)limit->resource, &(struct rlimit){soft, hard});
+    }
+}
+
+struct birth {
+    enum fence_level level;
+    char *const *argv;
+    cpu_set_t cpus;
+    int complaints; /* a pipe to the keeper */
+    int mark;
+};
+
+static bool enter_fence(const struct keeper *keeper, enum fence_level level, struct error *err)
+{
+    return keeper->launch->by_system ? fence_enter(level, &keeper->other_nodes, err)
+                                     : fence_enter_prepared(&keeper->post->fence, err);
+}
+
+/* Returns the exit code that tells why it could not. */
+static int become_job(const struct keeper *keeper, const struct birth *birth, struct error *err)
+{
+    /* With the claims open in the job, a keeper's death frees nothing that is still in use. */
+    pass_on(birth->mark);
+    for (size_t i = 0; lot_claim_at(&keeper->launch->lot, i); i++)
+        pass_on((int)lot_claim_at(&keeper->launch->lot, i)->fd);
+    if (!user_borrow_root(keeper->launch, err))
+        return EXIT_CANNOT_RUN;
+    if (!enter_fence(keeper, birth->level, err))
+        return EXIT_KEEPER_FAILED;
+    user_give_up_root(keeper->launch);
+    if (!keeper->foreground) {
+        setpgid(0, 0); /* so that a script's `kill 0` spares its keeper */
+        apply_limits(&keeper->launch->context);
+    }
+    /* The kernel keeps it within our cpuset, and refuses a set that leaves nothing. */
+    cpu_set_t present = cpus_of_process();
+    if (!CPU_EQUAL(&birth->cpus, &present))
+        sched_setaffinity(0, sizeof birth->cpus, &birth->cpus);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, keeper->foreground ? &keeper->first_mask : &none, NULL);
+    execvp(birth->argv[0], birth->argv);
+    error_system(err, "cannot run %s", birth->argv[0]);
+    return err->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static int live(const struct keeper *keeper, const struct birth *birth, struct error *err)
+{
+    int code = become_job(keeper, birth, err);
+    /* No more than the pipe takes, since the keeper cannot read until we have gone. */
+    fd_write_all(birth->complaints, err->message, strnlen(err->message, PIPE_BUF));
+    return code;
+}
+
+/* A process that changes its user shares no memory with one that does not. */
+__attribute__((noinline)) static pid_t give_birth(const struct keeper *keeper,
+                                                  const struct birth *birth, struct error *err)
+{
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t pid = keeper->launch->by_system ? fork() : vfork();
+    if (pid == 0)
+        _exit(live(keeper, birth, err));
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    return pid;
+}
+
+/* Returns 0 once the job's program is running, and otherwise an exit code. */
+static int start_process(struct keeper *keeper, enum fence_level level, const struct strings *argv,
+                         struct error *err)
+{
+    AUTO(strings) env = {0};
+    job_environment(keeper, level != FENCE_ENVIRONMENT || !keeper->other_nodes.count, &env);
+    int ends[2] = {-1, -1}, status = 0;
+    cpu_set_t cpus = job_cpus(keeper->launch);
+    AUTO_CLOSE int mark = survivors_open_mark(keeper->record_path);
+    bool piped = (mark >= 0 || !is_shortage(errno)) && pipe2(ends, O_CLOEXEC) == 0;
+    struct birth birth = {level, argv->items, cpus, ends[1], mark};
+    char **own_env = environ;
+    environ = env.items; /* execvp() takes PATH from there */
+    pid_t pid = piped ? give_birth(keeper, &birth, err) : -1;
+    environ = own_env;
+    AUTO_CLOSE int from_child = ends[0];
+    fd_close(&ends[1]);
+    if (pid < 0) {
+        error_system(err, "cannot start the job");
+        return EXIT_KEEPER_FAILED;
+    }
+    char complaint[PIPE_BUF];
+    ssize_t size = read(from_child, complaint, sizeof complaint);
+    if (size <= 0) {
+        keeper->child = pid;
+        return 0;
+    }
+    waitpid(pid, &status, 0);
+    error_set(err, "%.*s", (int)size, complaint);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_KEEPER_FAILED;
+}
+
+static int try_level(struct keeper *keeper, enum fence_level level, const struct strings *argv,
+                     struct error *err)
+{
+    bool prepared = keeper->launch->by_system ||
+                    fence_prepare(&keeper->post->fence, level, &keeper->other_nodes, err);
+    int code = prepared ? start_process(keeper, level, argv, err) : EXIT_KEEPER_FAILED;
+    if (code == EXIT_KEEPER_FAILED && keeper->launch->spec.fence && !keeper_may_do_better(err))
+        error_set(err, "%s; without --fence, the best that does is used", err->message);
+    return code;
+}
+
+static void add_reason(struct outcome *outcome, const char *start, const char *rest)
+{
+    const char *earlier = outcome->fence_reason;
+    text_replace(&outcome->fence_reason,
+                 text_format("%s%s%s%s", or_empty(earlier), earlier ? "; " : "", start, rest));
+}
+
+/* Likewise, in the first fence that works. Records which that is, and why it is no better one. */
+static int try_levels(struct keeper *keeper, const struct fence_order *order,
+                      const struct strings *argv, struct error *err)
+{
+    struct outcome *outcome = keeper->outcome;
+    if (!keeper->other_nodes.count) {
+        outcome->fence = text_copy(FENCE_NOT_NEEDED);
+        add_reason(outcome, "there was no other GPU to hide", "");
+        return try_level(keeper, FENCE_ENVIRONMENT, argv, err);
+    }
+    if (!fence_has_nodes(keeper->launch->device_dir)) {
+        outcome->fence = text_copy(fence_level_name(FENCE_ENVIRONMENT));
+        add_reason(outcome, "on WSL, a GPU has no node of its own to hide", "");
+        if (order->items[order->count - 1] == FENCE_ENVIRONMENT)
+            return try_level(keeper, FENCE_ENVIRONMENT, argv, err);
+        error_set(err, "only --fence environment works here: %s", outcome->fence_reason);
+        return EXIT_KEEPER_FAILED;
+    }
+    if (keeper->launch->lot.gpus.count && order->items[0] != FENCE_ENVIRONMENT)
+        fence_load_driver(keeper->launch->device_dir);
+    int code = EXIT_KEEPER_FAILED;
+    for (size_t i = 0; i < order->count && code == EXIT_KEEPER_FAILED; i++) {
+        if (i > 0)
+            add_reason(outcome, or_empty(err->message), "");
+        if (order->spared[i])
+            add_reason(outcome, "the job names ", order->spared[i]);
+        text_replace(&outcome->fence, text_copy(fence_level_name(order->items[i])));
+        code = try_level(keeper, order->items[i], argv, err);
+        if (code && keeper_may_do_better(err)) /* which is no reason for a weaker fence */
+            break;
+    }
+    return code;
+}
+
+/* A script runs from a copy of what was submitted, and through its interpreter, since the local
+ * disk may forbid execution. */
+static bool command_line(const struct keeper *keeper, struct strings *argv, struct error *err)
+{
+    const struct job_spec *spec = &keeper->launch->spec;
+    if (spec->script.size) {
+        AUTO_FREE char *path = text_format("%s" SCRIPT_SUFFIX, keeper->record_path);
+        if (!file_write(path, spec->script.data, spec->script.size, 0700, err))
+            return false;
+        sbatch_interpreter(&spec->script, argv);
+        strings_add(argv, path);
+    }
+    strings_add_all(argv, spec->argv.items);
+    return argv->count || error_set(err, "the job has no command");
+}
+
+bool child_start(struct keeper *keeper, struct error *err)
+{
+    const struct launch *launch = keeper->launch;
+    const struct job_spec *spec = &launch->spec;
+    struct outcome *outcome = keeper->outcome;
+    enum fence_level insisted;
+    AUTO(strings) argv = {0};
+    if (!command_line(keeper, &argv, err) ||
+        (spec->fence && !fence_level_parse(spec->fence, &insisted, err)))
+        return false;
+    struct fence_order order = fence_order(spec->fence ? &insisted : NULL, fenced_by_root(launch),
+                                           &spec->argv, &spec->script);
+    if (order.escaping && launch->lot.gpus.count)
+        say("note: the containers of %s run outside this job's fence, memory cap and time limit; "
+            "give them only the GPUs in GPULOT_GPUS",
+            order.escaping);
+    int code = try_levels(keeper, &order, &argv, err);
+    struct process child;
+    if (code == 0 && process_read(keeper->child, &child)) {
+        outcome->job_pid = child.pid;
+        outcome->job_born = child.born;
+    }
+    outcome->exit_code = code;
+    return code == 0;
+}
+
+void child_find_remedy(struct keeper *keeper)
+{
+    const struct job_spec *spec = &keeper->launch->spec;
+    enum fence_level level;
+    struct stat status;
+    AUTO(error) ignored = {0};
+    AUTO(buffer) tail = {0};
+    AUTO_CLOSE int fd =
+        open(spec->error ? spec->error : spec->output, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fence_level_parse(or_empty(keeper->outcome->fence), &level, &ignored) && fd >= 0 &&
+        fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        lseek(fd, larger(status.st_size - LOG_TAIL_BYTES, 0), SEEK_SET) >= 0 &&
+        fd_read_all(fd, (size_t)1 << 20, &tail, &ignored))
+        keeper->outcome->remedy =
+            text_copy(fence_remedy(level, fenced_by_root(keeper->launch), &tail));
+}

@@ -1,0 +1,33 @@
+/* An automatic lot while its job runs: it grows through the ledger, waits when the card is full,
+ * and gives way when all there wait. Keepers settle this among themselves, with no daemon. */
+#pragma once
+
+#include "node/ledger/growth.h"
+
+struct keeper;
+
+/* Times are on the monotonic clock. */
+struct growth {
+    struct ledger *ledgers; /* one for each GPU, opened on first use */
+    int64_t started_ms;
+    int64_t peak_mib, peak_since_ms;
+    int64_t wait_began_ms;
+    int64_t stuck_since_ms; /* since when it has been the one to give way, or 0 */
+    bool wants;             /* the ledgers say so */
+    bool is_ending;         /* for another reason, so it is not to run again */
+};
+
+/* None of these does anything for a lot that is not automatic. */
+void growth_open(struct keeper *keeper);
+/* Meets what the job needs, if it can. Returns whether the outcome's sizing has changed: with
+ * `outgrown_mib` set, the job must be ended. */
+bool growth_tick(struct keeper *keeper);
+/* For a job that has taken so much behind the cap's back: whether another attempt could have it. */
+bool growth_gives_way(struct keeper *keeper, int64_t needed_mib);
+/* Fails the allocations that wait, so that a program that handles its signals gets to. */
+void growth_interrupt(struct keeper *keeper);
+/* How long the job has waited for room so far. */
+int64_t growth_waited_ms(const struct keeper *keeper);
+/* The job has stood still for so long, which is no waiting for room. */
+void growth_skip(struct keeper *keeper, int64_t ms);
+void growth_close(struct keeper *keeper);

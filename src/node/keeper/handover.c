@@ -1,0 +1,159 @@
+#include "node/keeper/handover.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/signals.h"
+#include "node/keeper/internal.h"
+#include "node/keeper/restart_daemon.h"
+
+enum {
+    MOST_DESCRIPTORS = 1 + MOST_GPUS + 1, /* the record, the cards and the host */
+    STANDARD_FDS = 3
+};
+
+union descriptor_space {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MOST_DESCRIPTORS * sizeof(int))];
+};
+
+struct handover {
+    char path[PATH_MAX + 1];
+    int fds[MOST_DESCRIPTORS];
+    size_t count;
+};
+
+bool relay_hand_over(int socket, const char *record_path, int record_fd, struct lot *lot)
+{
+    int fds[MOST_DESCRIPTORS] = {record_fd};
+    size_t count = 1;
+    for (; lot_claim_at(lot, count - 1); count++)
+        fds[count] = (int)lot_claim_at(lot, count - 1)->fd;
+    size_t size = count * sizeof *fds;
+    union descriptor_space space = {0};
+    space.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&space.header), fds, size);
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){(char *)record_path, strlen(record_path)},
+        .msg_iovlen = 1,
+        .msg_control = &space,
+        .msg_controllen = CMSG_SPACE(size),
+    };
+    return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+}
+
+bool relay_open(struct relay *relay, const char *record_path, int record_fd, struct lot *lot,
+                struct error *err)
+{
+    int ends[2] = {-1, -1};
+    bool connected = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
+    *relay = (struct relay){ends[0], ends[1]};
+    return (connected && relay_hand_over(relay->ours, record_path, record_fd, lot)) ||
+           error_system(err, "cannot hand a job to a keeper");
+}
+
+void relay_free(struct relay *relay)
+{
+    fd_close(&relay->ours);
+    fd_close(&relay->theirs);
+}
+
+bool relay_keeper_is_free(int socket)
+{
+    return recv(socket, &(char){0}, 1, MSG_DONTWAIT) == 1;
+}
+
+static bool receive(int socket, struct handover *job)
+{
+    union descriptor_space space = {0};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){job->path, PATH_MAX},
+        .msg_iovlen = 1,
+        .msg_control = &space,
+        .msg_controllen = sizeof space,
+    };
+    ssize_t size;
+    do
+        size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+    while (size < 0 && errno == EINTR);
+    if (size <= 0)
+        return false;
+    job->path[size] = '\0';
+    job->count = message.msg_controllen ? (space.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+    memcpy(job->fds, CMSG_DATA(&space.header), job->count * sizeof(int));
+    return true;
+}
+
+/* The record has the numbers that the claims' descriptors had in the daemon. */
+static bool open_job(const struct handover *job, struct record *record, struct error *err)
+{
+    struct lot *lot = &record->launch.lot;
+    /* The kernel drops the descriptors for which we have no room. */
+    errno = EMFILE;
+    if (!record_read(job->path, record) || job->count != lot->gpus.count + 2)
+        return error_system(err, "cannot take over %s", job->path);
+    for (size_t i = 0; lot_claim_at(lot, i); i++)
+        lot_claim_at(lot, i)->fd = job->fds[i + 1];
+    return true;
+}
+
+/* Lets go of the last job's directory and files. */
+static bool leave_context(const int *standard)
+{
+    umask(077);
+    bool left = chdir("/") == 0;
+    for (int fd = 0; fd < STANDARD_FDS; fd++)
+        left &= dup2(standard[fd], fd) == fd;
+    return left;
+}
+
+/* A keeper without a job ends at SIGTERM, and no other signal must reach the job after. */
+static bool await_job(int socket, struct handover *job)
+{
+    sigset_t others;
+    sigfillset(&others);
+    sigdelset(&others, SIGTERM);
+    signals_unblock(SIGNALS(SIGTERM));
+    bool received = send(socket, "", 1, MSG_NOSIGNAL) == 1 && receive(socket, job);
+    while (signals_await(others, 0, NULL) > 0)
+        continue;
+    return received;
+}
+
+/* Whether the keeper of this finished job is to start a daemon if there is none. */
+static bool may_revive_after(const struct record *record)
+{
+    /* SIGTERM came from a daemon, or else the machine is shutting down. */
+    return record->outcome.ended_ms && record->outcome.state != JOB_CANCELLED &&
+           !record->launch.by_system;
+}
+
+bool relay_keep_jobs(int socket, struct error *err)
+{
+    int standard[STANDARD_FDS];
+    for (int fd = 0; fd < STANDARD_FDS; fd++)
+        standard[fd] = fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_FDS);
+    struct handover job;
+    if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 || !receive(socket, &job))
+        return error_set(err, "only the daemon starts a keeper");
+    AUTO(post) post = post_take();
+    AUTO_FREE char *local = NULL;
+    bool recorded;
+    do {
+        AUTO(record) record = {0};
+        if (!open_job(&job, &record, err))
+            return false;
+        recorded = keep_queued(&post, job.path, job.fds[0], &record, err);
+        if (!may_revive_after(&record))
+            return recorded;
+        text_replace(&local, text_copy(record.launch.local_dir));
+    } while (recorded && leave_context(standard) && await_job(socket, &job));
+    revive_daemon(local, environ);
+    return recorded;
+}

@@ -1,0 +1,32 @@
+/* How the daemon, or a packer, hands jobs to a keeper.
+ *
+ * Starting a keeper costs more than starting most small jobs, so one that has finished a job offers
+ * to take the next. A job is one message on their socket: the record's path, with the descriptors
+ * of the record and of the claims. Descriptors in a socket keep their locks, so a job is never
+ * unlocked on its way, and is unlocked if the keeper dies before it has looked. */
+#pragma once
+
+#include "node/keeper/record.h"
+
+/* Where a keeper finds its end of the socket. */
+enum {
+    RELAY_FD = 3
+};
+
+/* The socket for a keeper that is about to be started. */
+struct relay {
+    int ours, theirs;
+};
+
+/* Makes one with the first job in it. Whatever the result, `relay` must be freed. */
+bool relay_open(struct relay *relay, const char *record_path, int record_fd, struct lot *lot,
+                struct error *err);
+void relay_free(struct relay *relay);
+
+bool relay_hand_over(int socket, const char *record_path, int record_fd, struct lot *lot);
+/* Whether the keeper has said that it has let go of its job. False at its death too. */
+bool relay_keeper_is_free(int socket);
+
+/* The keeper's side. Returns when the other end is closed, or after a job that leaves this process
+ * unfit for another. SIGTERM ends a job as `cancelled`. */
+bool relay_keep_jobs(int socket, struct error *err);

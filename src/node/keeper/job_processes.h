@@ -1,0 +1,17 @@
+/* A job's processes, as its keeper finds and signals them: all the keeper's descendants, but for
+ * those that it had before the job. */
+#pragma once
+
+#include "node/keeper/internal.h"
+
+/* Call it before the job starts. */
+void family_note_strangers(struct keeper *keeper);
+bool job_remains(const struct keeper *keeper);
+
+/* `name` is that of the processes to reach, or NULL for all. */
+void signal_job(const struct keeper *keeper, int signal, const char *name);
+/* To all of them, after MPS has stopped the work of those that will die of it. */
+void end_job(const struct keeper *keeper, int signal);
+/* To the job's first process. */
+void signal_child(const struct keeper *keeper, int signal);
+bool asks_to_end(int signal);

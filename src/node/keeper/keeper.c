@@ -1,0 +1,230 @@
+#include "node/keeper/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/signals.h"
+#include "node/keeper/internal.h"
+#include "node/keeper/orphans.h"
+
+enum {
+    RECORD_AGAIN_MS = 100
+};
+
+static bool redirect(int standard, const char *path, int flags, struct error *err)
+{
+    /* Without O_NONBLOCK, a FIFO with no other end would hold the keeper up for good. */
+    flags |= O_NONBLOCK | O_NOCTTY;
+    AUTO_CLOSE int fd = open(path, flags, 0666);
+    if (fd < 0 && errno == ENOENT && flags & O_CREAT) {
+        AUTO_FREE char *directory = path_directory(path);
+        if (!make_directories(directory, 0777, err))
+            return false;
+        fd = open(path, flags, 0666);
+    }
+    return (fd >= 0 && fcntl(fd, F_SETFL, flags & O_APPEND) == 0 && dup2(fd, standard) >= 0) ||
+           error_system(err, "cannot open %s", path);
+}
+
+/* The keeper's own messages go to the job's log too. */
+static bool enter_context(const struct launch *launch, struct error *err)
+{
+    const struct job_spec *spec = &launch->spec;
+    bool truncate = spec->open_mode == OPEN_TRUNCATE ||
+                    (spec->open_mode == OPEN_DEFAULT && launch->attempt == 1);
+    int for_log = O_WRONLY | O_CREAT | O_APPEND | (truncate ? O_TRUNC : 0);
+    umask((mode_t)launch->context.umask);
+    /* First, so that making the log's directory does not bring back one that was removed. */
+    if (chdir(spec->directory) < 0)
+        return error_system(err, "cannot enter %s", spec->directory);
+    return redirect(STDOUT_FILENO, spec->output, for_log, err) &&
+           (spec->error ? redirect(STDERR_FILENO, spec->error, for_log, err)
+                        : dup2(STDOUT_FILENO, STDERR_FILENO) >= 0) &&
+           (!spec->input || redirect(STDIN_FILENO, spec->input, O_RDONLY, err));
+}
+
+/* From here on the job counts as having run, whatever happens. */
+static bool mark_started(struct keeper *keeper, struct error *err)
+{
+    struct process self;
+    if (!keeper->post->born && process_read(getpid(), &self))
+        keeper->post->born = self.born;
+    /* Without it, no later daemon could cancel the job. */
+    if (!keeper->post->born && is_shortage(errno))
+        return error_system(err, "cannot read /proc");
+    keeper->outcome->started_ms = wall_ms();
+    keeper->outcome->keeper_pid = getpid();
+    keeper->outcome->keeper_born = keeper->post->born;
+    return record_append(keeper->record_fd, keeper->outcome, err);
+}
+
+static void fail_to_start(struct outcome *outcome, const struct error *why)
+{
+    outcome->state = JOB_FAILED;
+    outcome->has_exit_code = true;
+    if (!outcome->exit_code)
+        outcome->exit_code = EXIT_KEEPER_FAILED;
+    text_replace(&outcome->reason, text_copy(why->message));
+}
+
+bool keeper_may_do_better(const struct error *err)
+{
+    return is_shortage(err->number) || err->number == EAGAIN || err->number == ENOSPC ||
+           err->number == EDQUOT;
+}
+
+/* Returns the errno that kept the job from starting, if that is the machine's fault; otherwise 0.
+ */
+static int keep(struct keeper *keeper)
+{
+    struct outcome *outcome = keeper->outcome;
+    struct lot *lot = &keeper->launch->lot;
+    for (size_t i = 0; lot_claim_at(lot, i); i++) {
+        fcntl((int)lot_claim_at(lot, i)->fd, F_SETFD, FD_CLOEXEC);
+        claim_sign(lot_claim_at(lot, i));
+    }
+    AUTO(error) err = {0};
+    bool entered = keeper->foreground || enter_context(keeper->launch, &err);
+    bool started = entered && child_find_other_nodes(keeper, &err) && watch_open(keeper, &err) &&
+                   under_mps_begin(keeper, &err) && child_start(keeper, &err);
+    /* The disk of its logs is the job's own choice, and no reason to hold the others up. */
+    bool lacked = entered ? !started && keeper_may_do_better(&err) : is_shortage(err.number);
+    user_give_up_root(keeper->launch);
+    if (started) {
+        record_append(keeper->record_fd, outcome, &err);
+        supervise(keeper);
+        /* What lost its parent while we were starting the sampler or a daemon is not our child. */
+        if (keeper->sampler.has_spawned || keeper->has_spawned_daemon)
+            survivors_end(keeper->record_path, outcome);
+    } else {
+        fail_to_start(outcome, &err);
+    }
+    under_mps_end(keeper);
+    watch_close(keeper);
+    strings_free(&keeper->other_nodes);
+    processes_free(&keeper->strangers);
+    outcome->ended_ms = wall_ms();
+    return lacked ? err.number : 0;
+}
+
+static char *new_record_path(const struct launch *launch)
+{
+    return text_format("%s/" RUNS_DIRECTORY "/%d-%08" PRIx32, launch->local_dir, getpid(),
+                       (uint32_t)random_bits());
+}
+
+void post_free(struct post *post)
+{
+    fence_free(&post->fence);
+}
+
+static void keep_here(struct keeper *keeper)
+{
+    AUTO(post) post = {0};
+    keeper->post = &post;
+    supervise_prepare(keeper);
+    AUTO(error) err = {0};
+    AUTO_CLOSE int fd = keeper->record_fd =
+        record_create(keeper->record_path, keeper->launch, &err);
+    if (fd >= 0 && mark_started(keeper, &err))
+        keep(keeper);
+    else
+        fail_to_start(keeper->outcome, &err);
+    record_remove(keeper->record_path, &keeper->launch->lot);
+    lot_release(&keeper->launch->lot);
+    keeper->post = NULL;
+}
+
+void keep_in_foreground(struct launch *launch, const struct strings *outer_env,
+                        struct outcome *outcome)
+{
+    AUTO_FREE char *path = new_record_path(launch);
+    keep_here(&(struct keeper){launch, outcome, path, .foreground = true,
+                               .daemon_env = outer_env->items});
+}
+
+void keep_for_scheduler(struct launch *launch, const char *record_path,
+                        const struct observer *observer, struct outcome *outcome)
+{
+    keep_here(&(struct keeper){launch, outcome, record_path, .foreground = true,
+                               .daemon_env = environ, .observer = observer});
+}
+
+/* The job cannot read root's record, so it gets a second one among its user's files, as for `run`.
+ */
+static void keep_as_user(struct keeper *keeper)
+{
+    struct outcome *outcome = keeper->outcome;
+    AUTO(error) err = {0};
+    AUTO_CLOSE int fd = -1;
+    if (user_become(keeper, &err)) {
+        keeper->record_path = outcome->token = new_record_path(keeper->launch);
+        fd = record_create(outcome->token, keeper->launch, &err);
+    }
+    if (fd >= 0 && record_append(fd, outcome, &err) &&
+        record_append(keeper->record_fd, outcome, &err))
+        keep(keeper);
+    else
+        fail_to_start(outcome, &err);
+    if (fd >= 0)
+        record_remove(outcome->token, &keeper->launch->lot);
+}
+
+struct post post_take(void)
+{
+    /* Jobs inherit these actions, so what the keeper must survive is blocked and not ignored. */
+    signals_reset();
+    signals_block(SIGNALS(SIGXFSZ));
+    setsid();
+    return (struct post){0};
+}
+
+/* On a full disk it waits for room, or for SIGTERM: nobody else knows how the job ended. */
+static bool record_outcome(const struct keeper *keeper, struct error *err)
+{
+    while (!record_append(keeper->record_fd, keeper->outcome, err)) {
+        struct lot *lot = &keeper->launch->lot;
+        for (size_t i = 0; lot_claim_at(lot, i); i++)
+            cells_release((int)lot_claim_at(lot, i)->fd);
+        if (!keeper_may_do_better(err) ||
+            signals_await(SIGNALS(SIGTERM), RECORD_AGAIN_MS, NULL) > 0)
+            return false;
+    }
+    error_free(err);
+    return true;
+}
+
+bool keep_queued(struct post *post, const char *record_path, int record_fd, struct record *record,
+                 struct error *err)
+{
+    struct launch *launch = &record->launch;
+    struct outcome *outcome = &record->outcome;
+    struct keeper keeper = {launch, outcome, record_path, record_fd, post, .daemon_env = environ};
+    supervise_prepare(&keeper);
+    off_t unmarked = lseek(record_fd, 0, SEEK_END);
+    if (!mark_started(&keeper, err))
+        return false;
+    /* One user's limits must not halt the system daemon's queue, so there the job fails. */
+    int lack = launch->by_system ? 0 : keep(&keeper);
+    if (launch->by_system)
+        keep_as_user(&keeper);
+    if (lack && ftruncate(record_fd, unmarked) == 0) {
+        say("job %" PRId64 " will start later: %s", launch->id, outcome->reason);
+        outcome->ended_ms = 0;
+        errno = lack;
+        return error_system(err, "cannot start job %" PRId64, launch->id);
+    }
+    if (outcome->state == JOB_FAILED)
+        child_find_remedy(&keeper);
+    if (outcome->reason)
+        say("job %" PRId64 ": %s", launch->id, outcome->reason);
+    bool recorded = record_outcome(&keeper, err);
+    lot_release(&launch->lot);
+    close(record_fd);
+    return recorded;
+}

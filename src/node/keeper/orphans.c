@@ -1,0 +1,166 @@
+#include "node/keeper/orphans.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+enum {
+    LARGEST_ENVIRONMENT_BYTES = 16 << 20,
+    SWEEP_ROUNDS = 50,
+    SWEEP_PAUSE_US = 10000
+};
+
+int survivors_open_mark(const char *record_path)
+{
+    return open(record_path, O_PATH | O_CLOEXEC);
+}
+
+/* One search of /proc. A shortage must not make a survivor pass for a stranger. */
+struct search {
+    const char *record_path;
+    bool was_blind;
+};
+
+static bool names_record(const struct search *search, const char *link)
+{
+    char target[PATH_MAX] = "";
+    const char *rest = readlink(link, target, sizeof target - 1) > 0
+                           ? text_after(target, search->record_path)
+                           : NULL;
+    return rest && (!*rest || text_equal(rest, " (deleted)"));
+}
+
+/* The link in /proc by which the process has the record, or NULL. Such a link has the descriptor's
+ * access mode, and only the mark is open for nothing. */
+static char *link_to_record(struct search *search, pid_t pid, bool only_mark)
+{
+    AUTO_FREE char *directory = text_format("/proc/%d/fd", pid);
+    AUTO(strings) names = {0};
+    search->was_blind |= !list_directory(directory, &names) && is_shortage(errno);
+    FOR_EACH(name, &names) {
+        AUTO_FREE char *link = path_join(directory, *name);
+        struct stat status;
+        if ((!only_mark || (lstat(link, &status) == 0 && !(status.st_mode & S_IRWXU))) &&
+            names_record(search, link))
+            return text_copy(link);
+    }
+    return NULL;
+}
+
+int survivors_reopen_record(const char *record_path)
+{
+    AUTO(processes) all = {0};
+    struct search search = {record_path, .was_blind = !processes_read_all(&all)};
+    FOR_EACH(process, &all) {
+        AUTO_FREE char *link = link_to_record(&search, process->pid, false);
+        if (!link)
+            continue;
+        AUTO_CLOSE int held = open(link, O_PATH | O_CLOEXEC);
+        AUTO_FREE char *own = text_format("/proc/self/fd/%d", held);
+        /* The number may have passed to another file meanwhile. */
+        int fd = held >= 0 && names_record(&search, own) ? open(own, O_RDONLY | O_CLOEXEC) : -1;
+        if (fd >= 0)
+            return fd;
+        search.was_blind |= is_shortage(errno);
+    }
+    errno = search.was_blind ? EMFILE : ENOENT;
+    return -1;
+}
+
+static bool bears_sign(struct search *search, pid_t pid)
+{
+    AUTO_FREE char *token = text_format(RECORD_VARIABLE "=%s", search->record_path);
+    AUTO(strings) env = {0};
+    search->was_blind |= !process_read_strings(pid, "environ", LARGEST_ENVIRONMENT_BYTES, &env);
+    if (strings_contain(&env, token))
+        return true;
+    AUTO_FREE char *mark = link_to_record(search, pid, true);
+    return mark;
+}
+
+static void find_survivors(struct search *search, const struct outcome *outcome,
+                           struct processes *found)
+{
+    AUTO(processes) all = {0};
+    search->was_blind |= !processes_read_all(&all);
+    FOR_EACH(process, &all) {
+        bool is_first = process->pid == outcome->job_pid && process->born == outcome->job_born;
+        if (process->born >= outcome->keeper_born && process->pid != getpid() &&
+            !processes_contain(found, process->pid) &&
+            (is_first || bears_sign(search, process->pid)))
+            *LIST_ADD(found) = *process;
+    }
+    /* A session's number can be used again, so it counts only with a known survivor in it. */
+    bool session_lives = false;
+    FOR_EACH(survivor, found)
+        session_lives |= survivor->session == outcome->keeper_pid;
+    FOR_EACH(process, &all)
+        if (session_lives && process->session == outcome->keeper_pid &&
+            !processes_contain(found, process->pid))
+            *LIST_ADD(found) = *process;
+    processes_add_descendants(found, &all);
+}
+
+size_t survivors_kill(const char *record_path, const struct outcome *outcome,
+                      const struct processes *orphans)
+{
+    AUTO(processes) found = {0};
+    for (size_t i = 0; orphans && i < orphans->count; i++)
+        *LIST_ADD(&found) = orphans->items[i];
+    struct search search = {record_path};
+    find_survivors(&search, outcome, &found);
+    /* One that forked and exited under our eyes has left a child that we did not list. */
+    if (!found.count)
+        find_survivors(&search, outcome, &found);
+    size_t count = search.was_blind;
+    /* After an incomplete search, a death could cut the only tie to those that were missed. */
+    for (size_t i = 0; !search.was_blind && i < found.count; i++)
+        count += found.items[i].pid != getpid() &&
+                 (process_signal(&found.items[i], SIGKILL) || is_shortage(errno));
+    return count;
+}
+
+bool survivors_end(const char *record_path, const struct outcome *outcome)
+{
+    for (int round = 0; survivors_kill(record_path, outcome, NULL); round++) {
+        if (round == SWEEP_ROUNDS)
+            return false;
+        pause_us(SWEEP_PAUSE_US);
+    }
+    return true;
+}
+
+static void sweep_run(const char *path)
+{
+    struct stat status;
+    AUTO(record) record = {0};
+    if (stat(path, &status) < 0 || status.st_size == 0 || record_is_locked(path) ||
+        !record_read(path, &record))
+        return;
+    AUTO_FREE char *boot = boot_id();
+    if (!*boot && is_shortage(errno))
+        return;
+    bool may_survive = text_equal(record.launch.boot, boot) && record.outcome.started_ms;
+    /* If one is stuck in the kernel, the record stays for the next command. */
+    if (may_survive && !survivors_end(path, &record.outcome))
+        return;
+    record_remove(path, &record.launch.lot);
+}
+
+void survivors_sweep_runs(const char *local_dir)
+{
+    AUTO_FREE char *directory = path_join(local_dir, RUNS_DIRECTORY);
+    AUTO(strings) names = {0};
+    list_directory(directory, &names);
+    FOR_EACH(name, &names) {
+        AUTO_FREE char *path = path_join(directory, *name);
+        if (!strchr(*name, '.'))
+            sweep_run(path);
+    }
+}

@@ -1,0 +1,123 @@
+#include "node/keeper/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+    LARGEST_RECORD_BYTES = 64 << 20
+};
+
+/* Tag 9 is taken by suspend_request.c. */
+static const struct field record_fields[] = {
+    STRUCT_FIELD(1, record, launch, launch_fields),
+    STRUCT_FIELD(2, record, outcome, outcome_fields),
+    {0},
+};
+static const struct field launch_only[] = {STRUCT_FIELD(1, record, launch, launch_fields), {0}};
+static const struct field outcome_only[] = {STRUCT_FIELD(2, record, outcome, outcome_fields), {0}};
+
+static bool append(int fd, const struct field *fields, const struct record *record)
+{
+    AUTO(buffer) bytes = {0};
+    pack(fields, record, &bytes);
+    ssize_t written = write(fd, bytes.data, bytes.size);
+    if (written < 0 || written == (ssize_t)bytes.size)
+        return written >= 0;
+    /* A part would make nonsense of all that is added after it. */
+    if (ftruncate(fd, lseek(fd, 0, SEEK_CUR) - written) == 0)
+        errno = ENOSPC;
+    return false;
+}
+
+int record_create(const char *path, const struct launch *launch, struct error *err)
+{
+    int flags = O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC;
+    AUTO_CLOSE int fd = open(path, flags | O_EXCL, 0600);
+    if (fd < 0 && errno == ENOENT) {
+        AUTO_FREE char *directory = path_directory(path);
+        if (!make_directories(directory, 0700, err))
+            return -1;
+        fd = open(path, flags | O_EXCL, 0600);
+    }
+    /* Until the next commit, the old one is all that shows that the job never ran. */
+    AUTO_FREE char *draft = fd < 0 && errno == EEXIST ? text_format("%s.new", path) : NULL;
+    if (draft)
+        fd = open(draft, flags | O_TRUNC, 0600);
+    /* Locked while still empty: those who look for abandoned records pass over empty ones. */
+    if (fd >= 0 && flock(fd, LOCK_EX) == 0 && append(fd, launch_only, &(struct record){*launch}) &&
+        (!draft || rename(draft, path) == 0))
+        return fd_take(&fd);
+    error_system(err, "cannot write %s", path);
+    if (fd >= 0)
+        unlink(draft ? draft : path);
+    return -1;
+}
+
+bool record_append(int fd, const struct outcome *outcome, struct error *err)
+{
+    return append(fd, outcome_only, &(struct record){.outcome = *outcome}) ||
+           error_system(err, "cannot write the job's record");
+}
+
+static bool read_fields(const char *path, const struct field *fields, struct record *record)
+{
+    AUTO(buffer) bytes = {0};
+    AUTO(error) ignored = {0};
+    if (!file_read(path, LARGEST_RECORD_BYTES, &bytes, &ignored)) {
+        errno = ignored.number;
+        return false;
+    }
+    unpack(fields, bytes.data, bytes.size, record, &ignored);
+    return true;
+}
+
+bool record_read(const char *path, struct record *record)
+{
+    return read_fields(path, record_fields, record);
+}
+
+bool record_read_outcome(const char *path, struct outcome *outcome)
+{
+    struct record record = {0};
+    bool found = read_fields(path, outcome_only, &record);
+    *outcome = record.outcome;
+    return found;
+}
+
+bool record_is_locked(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    /* Failing to look, for want of descriptors say, must not pass for a keeper's death. */
+    return fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH | LOCK_NB) < 0;
+}
+
+static void remove_beside(const char *path, const char *suffix)
+{
+    AUTO_FREE char *beside = text_format("%s%s", path, suffix);
+    unlink(beside);
+}
+
+void record_remove(const char *path, const struct lot *lot)
+{
+    remove_beside(path, SCRIPT_SUFFIX);
+    remove_beside(path, COUNT_SUFFIX);
+    remove_beside(path, STEPS_SUFFIX);
+    remove_beside(path, OFFSPRING_SUFFIX);
+    remove_beside(path, LEDGER_INFIX "nvidiactl");
+    FOR_EACH(gpu, &lot->gpus) {
+        AUTO_FREE char *ledger = text_format(LEDGER_INFIX "nvidia%" PRId64, gpu->minor);
+        remove_beside(path, ledger);
+    }
+    unlink(path);
+}
+
+void record_free(struct record *record)
+{
+    pack_release(record_fields, record);
+}

@@ -1,0 +1,37 @@
+/* The record of one attempt at a job: a file on the local disk with its launch, to which the keeper
+ * appends its outcome. It is locked before the keeper exists and for as long as the keeper lives.
+ *
+ * Its path is also the job's token, in GPULOT_RECORD, and the stem of the job's other files. */
+#pragma once
+
+#include "cap/environment.h"
+#include "node/keeper/launch.h"
+
+/* Under the home's local directory: the records of the queue's jobs, and of `gpulot run`. */
+#define JOBS_DIRECTORY "jobs"
+#define RUNS_DIRECTORY "runs"
+
+#define SCRIPT_SUFFIX ".sh"
+#define COUNT_SUFFIX ".count"
+#define STEPS_SUFFIX ".steps"
+#define OFFSPRING_SUFFIX ".submitted"
+#define LEDGER_INFIX "."
+
+struct record {
+    struct launch launch;
+    struct outcome outcome;
+};
+
+/* Returns a locked descriptor, or -1. A record of that name is replaced in one step. */
+int record_create(const char *path, const struct launch *launch, struct error *err);
+/* Members that are zero in `outcome` keep what was written before. */
+bool record_append(int fd, const struct outcome *outcome, struct error *err);
+
+/* Gives as much as there is of a record that was cut short. False, with errno, if it cannot. */
+bool record_read(const char *path, struct record *record);
+/* The same, but quicker, and it leaves the launch empty. */
+bool record_read_outcome(const char *path, struct outcome *outcome);
+bool record_is_locked(const char *path);
+/* With the files beside it. */
+void record_remove(const char *path, const struct lot *lot);
+void record_free(struct record *record);

@@ -1,0 +1,68 @@
+#include "node/keeper/restart_daemon.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "node/keeper/nested.h"
+#include "node/keeper/record.h"
+
+#define WANTED_FILE "daemon-wanted"
+
+bool daemon_is_running(const char *local)
+{
+    AUTO_CLOSE int fd = open(local, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0;
+}
+
+void spawn_daemon(char *const *env)
+{
+    AUTO(error) ignored = {0};
+    spawn_detached((char *[]){"gpulot", "serve", NULL}, env, -1, &ignored);
+}
+
+bool forbid_revival(const char *local, struct error *err)
+{
+    AUTO_FREE char *stopped = path_join(local, STOPPED_FILE);
+    return file_write(stopped, "", 0, 0600, err);
+}
+
+void revive_daemon(const char *local, char *const *env)
+{
+    AUTO_FREE char *stopped = path_join(local, STOPPED_FILE);
+    if (!daemon_is_running(local) && file_exists(local) && !file_exists(stopped))
+        spawn_daemon(env);
+}
+
+void revive_for_unkept(const char *local, char *const *env)
+{
+    AUTO_FREE char *directory = path_join(local, JOBS_DIRECTORY);
+    AUTO(strings) names = {0};
+    if (!daemon_is_running(local))
+        list_directory(directory, &names);
+    FOR_EACH(name, &names) {
+        AUTO_FREE char *path = path_join(directory, *name);
+        if (!strchr(*name, '.') && !record_is_locked(path)) {
+            revive_daemon(local, env);
+            return;
+        }
+    }
+}
+
+bool want_daemon(const char *local)
+{
+    AUTO(error) ignored = {0};
+    AUTO_FREE char *wanted = path_join(local, WANTED_FILE);
+    return file_write(wanted, "", 0, 0600, &ignored) && nest_call_keeper();
+}
+
+bool start_wanted_daemon(const char *local, char *const *env)
+{
+    AUTO_FREE char *wanted = path_join(local, WANTED_FILE);
+    bool is_wanted = unlink(wanted) == 0;
+    if (is_wanted)
+        spawn_daemon(env);
+    return is_wanted;
+}

@@ -1,0 +1,235 @@
+/* A keeper's life between the start of its job and the end: signals, children and deadlines. */
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/signals.h"
+#include "core/job/units.h"
+#include "node/keeper/job_processes.h"
+#include "node/keeper/suspend.h"
+
+enum {
+    TICK_MS = 200,
+    KILL_AGAIN_MS = 20,
+    LEFTOVERS_MS = 200, /* for a `tee` to write its last lines after the script has ended */
+};
+#define NEVER INT64_MAX
+
+/* On the monotonic clock. */
+struct deadlines {
+    int64_t tick, warning, limit, term, kill;
+    int64_t waited_ms; /* for room to grow, by which the limit has been put off */
+    bool ending, killing;
+    int64_t held_since, held_warning, held_limit; /* while the job stands still */
+};
+
+static sigset_t handled_signals(void)
+{
+    return SIGNALS(SIGCHLD, SIGURG, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
+                   SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGPIPE, BIDDING_SIGNAL);
+}
+
+void supervise_prepare(struct keeper *keeper)
+{
+    sigset_t handled = handled_signals();
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &handled, &keeper->first_mask);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    family_note_strangers(keeper);
+}
+
+/* So that the shell sees Ctrl-Z take effect. Returns once we are continued. */
+static void stop_with(int signal)
+{
+    raise(signal);
+    signals_unblock(SIGNALS(signal));
+    signals_block(SIGNALS(signal));
+}
+
+static void reap(struct keeper *keeper, struct deadlines *due)
+{
+    struct outcome *outcome = keeper->outcome;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (pid != keeper->child)
+            continue;
+        if (WIFSTOPPED(status)) {
+            /* Whoever sent SIGSTOP, a debugger say, will continue the job and not us. */
+            if (keeper->foreground && WSTOPSIG(status) != SIGSTOP)
+                stop_with(WSTOPSIG(status));
+            continue;
+        }
+        keeper->child = 0;
+        outcome->has_exit_code = true;
+        outcome->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        outcome->exit_code = outcome->signal ? 128 + outcome->signal : WEXITSTATUS(status);
+        if (!due->ending)
+            due->term = smaller(due->term, monotonic_ms() + LEFTOVERS_MS);
+    }
+}
+
+static bool is_due(int64_t *deadline, int64_t now)
+{
+    bool due = now >= *deadline;
+    if (due)
+        *deadline = NEVER;
+    return due;
+}
+
+static int64_t moved_on(int64_t deadline, int64_t ms)
+{
+    return deadline == NEVER ? NEVER : deadline + ms;
+}
+
+static void hold_clock(struct deadlines *due, bool hold)
+{
+    if (hold && !due->held_since) {
+        due->held_since = monotonic_ms();
+        due->held_warning = due->warning;
+        due->held_limit = due->limit;
+        due->warning = due->limit = NEVER;
+    } else if (!hold && due->held_since) {
+        due->warning = moved_on(due->held_warning, monotonic_ms() - due->held_since);
+        due->limit = moved_on(due->held_limit, monotonic_ms() - due->held_since);
+        due->held_since = 0;
+    }
+}
+
+/* Returns whether the job is running, and so has the usual deadlines. */
+static bool attend_suspension(struct keeper *keeper, struct suspender *suspender,
+                              struct deadlines *due, enum job_state *verdict)
+{
+    bool ending = due->ending || due->term != NEVER || due->kill != NEVER;
+    enum job_motion motion = suspender_step(suspender, keeper, ending);
+    hold_clock(due, motion != JOB_GOES_ON);
+    if (motion == JOB_GOES_ON)
+        return true;
+    due->tick = monotonic_ms() + (motion == JOB_IS_STRANDED ? KILL_AGAIN_MS : TICK_MS);
+    if (motion == JOB_IS_STRANDED) {
+        if (*verdict == JOB_RUNNING && keeper->outcome->suspension.is_fatal)
+            *verdict = JOB_FAILED;
+        due->ending = true;
+        due->term = NEVER;
+        signal_job(keeper, SIGKILL, NULL);
+    }
+    return false;
+}
+
+/* Waiting for room is not the job's doing, so it does not count against its time limit. */
+static void follow_growth(struct keeper *keeper, struct deadlines *due, enum job_state *verdict)
+{
+    int64_t ms = growth_waited_ms(keeper) - due->waited_ms;
+    due->waited_ms += ms;
+    due->limit = moved_on(due->limit, ms);
+    due->warning = moved_on(due->warning, ms);
+    if (keeper->outcome->sizing.outgrown_mib && *verdict == JOB_RUNNING) {
+        *verdict = JOB_OVER_MEMORY;
+        due->term = 0;
+    }
+}
+
+static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum job_state *verdict)
+{
+    const struct job_spec *spec = &keeper->launch->spec;
+    int64_t now = monotonic_ms();
+    if (is_due(&due->tick, now)) {
+        due->tick = now + TICK_MS;
+        lot_want_samples(&keeper->launch->lot, &keeper->sampler);
+        if (*verdict != JOB_OVER_MEMORY && watch_tick(keeper)) {
+            *verdict = JOB_OVER_MEMORY;
+            due->kill = now;
+        }
+    }
+    follow_growth(keeper, due, verdict);
+    if (is_due(&due->warning, now)) {
+        if (spec->warning.script_only)
+            signal_child(keeper, (int)spec->warning.signal);
+        else
+            signal_job(keeper, (int)spec->warning.signal, "srun");
+    }
+    if (is_due(&due->limit, now) && keeper->child && *verdict == JOB_RUNNING) {
+        *verdict = JOB_TIMEOUT;
+        keeper->outcome->reason = text_format("reached its time limit of %s",
+                                              duration_label(spec->request.time_seconds).text);
+        due->term = now;
+    }
+    if (is_due(&due->term, now) && !due->ending) {
+        due->ending = true;
+        due->kill = smaller(due->kill, now + keeper->launch->kill_grace_seconds * 1000);
+        end_job(keeper, SIGTERM);
+        signal_job(keeper, SIGCONT, NULL);
+        growth_interrupt(keeper);
+    }
+    if (is_due(&due->kill, now)) {
+        due->kill = now + KILL_AGAIN_MS;
+        if (due->killing)
+            signal_job(keeper, SIGKILL, NULL);
+        else
+            end_job(keeper, SIGKILL);
+        due->killing = true;
+    }
+}
+
+static void take_signal(struct keeper *keeper, const siginfo_t *info, struct deadlines *due,
+                        enum job_state *verdict)
+{
+    int signal = info->si_signo;
+    bool sent = info->si_code <= 0 && info->si_pid != getpid();
+    keeper->interrupted |= asks_to_end(signal);
+    if (signal == SIGURG) {
+        due->tick = 0;
+    } else if (signal == SIGTERM && !keeper->foreground) {
+        /* A shutdown may signal the job first, and that must not pass for its own failure. */
+        if (*verdict == JOB_RUNNING && (keeper->child || keeper->outcome->exit_code))
+            *verdict = JOB_CANCELLED;
+        due->term = 0;
+    } else if (signal != SIGCHLD && (sent || (signal == SIGHUP && getsid(0) == getpid()))) {
+        /* What the terminal sends has reached the job already, as it is in our process group. */
+        signal_child(keeper, signal);
+    }
+    if (keeper->foreground && (signal == SIGINT || signal == SIGTERM))
+        growth_interrupt(keeper);
+}
+
+static struct deadlines first_deadlines(const struct job_spec *spec)
+{
+    int64_t now = monotonic_ms();
+    struct deadlines due = {now + TICK_MS, NEVER, NEVER, NEVER, NEVER};
+    if (spec->request.time_seconds)
+        due.limit = now + spec->request.time_seconds * 1000;
+    /* Not at once, even if the warning is as long as the limit: the job has set no trap yet. */
+    if (spec->request.time_seconds && spec->warning.signal)
+        due.warning = larger(due.limit - spec->warning.seconds * 1000, now + 1000);
+    return due;
+}
+
+void supervise(struct keeper *keeper)
+{
+    struct deadlines due = first_deadlines(&keeper->launch->spec);
+    enum job_state verdict = JOB_RUNNING;
+    sigset_t handled = handled_signals();
+    struct suspender suspender = {0};
+    for (bool remains = true;;) {
+        int64_t next = smaller(smaller(due.tick, due.warning),
+                               smaller(due.limit, smaller(due.term, due.kill)));
+        int64_t ms = remains ? larger(next - monotonic_ms(), 0) : 0;
+        siginfo_t info;
+        int signal = signals_await(handled, ms, &info);
+        if (signal == BIDDING_SIGNAL && !keeper->foreground)
+            suspender.has_news = true;
+        else if (signal > 0)
+            take_signal(keeper, &info, &due, &verdict);
+        else if (!remains)
+            break;
+        reap(keeper, &due);
+        if ((remains = job_remains(keeper)) &&
+            attend_suspension(keeper, &suspender, &due, &verdict))
+            meet_deadlines(keeper, &due, &verdict);
+    }
+    suspender_close(&suspender, keeper);
+    struct outcome *outcome = keeper->outcome;
+    outcome->state = verdict != JOB_RUNNING ? verdict : outcome->exit_code ? JOB_FAILED : JOB_DONE;
+}

@@ -1,0 +1,331 @@
+#include "node/keeper/suspend.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "core/job/units.h"
+#include "node/machine/host_memory.h"
+#include "node/watchdog/managed.h"
+#include "nvidia/checkpoint.h"
+
+enum {
+    SAMPLE_PATIENCE_MS = 2000,
+    LEAST_MOVE_MS = 120000,
+    MOVE_MS_A_MIB = 10, /* twenty times what an H200 takes */
+    TRY_AGAIN_MS = 500,
+    ROOM_PATIENCE_MS = 3000,
+    MOST_FAILED_RETURNS = 3,
+    SPARE_RAM_MIB = 256,
+};
+
+static void tell(struct keeper *keeper, enum suspension_phase phase)
+{
+    AUTO(error) ignored = {0};
+    struct suspension *suspension = &keeper->outcome->suspension;
+    if (phase == SUSPENSION_OVER)
+        suspension->earlier_ms = suspension_total_ms(suspension, wall_ms());
+    suspension->phase = phase;
+    record_append(keeper->record_fd, keeper->outcome, &ignored);
+}
+
+static void obeyed(const struct suspender *suspender, struct keeper *keeper,
+                   enum suspension_phase phase)
+{
+    keeper->outcome->suspension.obeyed = suspender->bidding.number;
+    tell(keeper, phase);
+}
+
+static void note_problem(const struct suspender *suspender, struct keeper *keeper, const char *text)
+{
+    keeper->outcome->suspension.refused = suspender->bidding.number;
+    text_replace(&keeper->outcome->suspension.problem, text_copy(text));
+}
+
+static void strand(struct keeper *keeper, const char *what)
+{
+    keeper->outcome->suspension.is_fatal = true;
+    text_replace(&keeper->outcome->reason, text_format("ended, since it could not be %s: %s", what,
+                                                       keeper->outcome->suspension.problem));
+}
+
+static void start_move(struct suspender *suspender, int move)
+{
+    suspender->move = move;
+    suspender->move_due_ms = monotonic_ms() + LEAST_MOVE_MS + suspender->moved_mib * MOVE_MS_A_MIB;
+    suspender->mover = mover_start(suspender->log, move == MOVING_OUT || move == UNDOING_BACK);
+}
+
+static bool take_sample(struct keeper *keeper)
+{
+    AUTO(error) ignored = {0};
+    const struct launch *launch = keeper->launch;
+    if (!launch->lot.gpus.count ||
+        (!keeper->sampler.page && !sampler_open(&keeper->sampler, launch->sampler_path, &ignored)))
+        return false;
+    lot_want_samples(&launch->lot, &keeper->sampler);
+    return sampler_read(&keeper->sampler, monotonic_us(), SAMPLE_PATIENCE_MS, keeper->sample);
+}
+
+static const struct gpu *sampled_gpu(const struct keeper *keeper, size_t place)
+{
+    for (size_t i = 0; i < keeper->sample->gpu_count; i++)
+        if (text_equal(keeper->sample->gpus[i].uuid, keeper->launch->lot.gpus.items[place].uuid))
+            return &keeper->sample->gpus[i];
+    return NULL;
+}
+
+/* The driver lists every card there, even those that a scheduler has hidden from NVML. */
+static bool lacks_some_cards(const struct sample *sample, const char *device_dir)
+{
+    AUTO_FREE char *path = path_join(device_dir, "../proc/driver/nvidia/gpus");
+    AUTO(strings) cards = {0};
+    list_directory(path, &cards);
+    return cards.count > sample->card_count;
+}
+
+bool suspend_suits_driver(const struct sample *sample, const char *device_dir, const char *fence,
+                          struct error *err)
+{
+    if (!checkpoint_needs_every_gpu(sample->driver))
+        return true;
+    bool is_fenced = fence ? !text_equal(fence, FENCE_NOT_NEEDED) &&
+                                 !text_equal(fence, fence_level_name(FENCE_ENVIRONMENT))
+                           : sample->gpu_count > 1;
+    bool is_confined = lacks_some_cards(sample, device_dir);
+    bool has_way_out = !is_confined && sample->driver >= FIRST_CHECKPOINT_DRIVER;
+    return (!is_fenced && !is_confined) ||
+           error_set(err,
+                     "it sees only some of the GPUs, which takes driver %d or later, and this is "
+                     "%" PRId64 "%s",
+                     FIRST_FENCED_CHECKPOINT_DRIVER, sample->driver,
+                     has_way_out ? "; a job with --fence environment can be suspended" : "");
+}
+
+static bool weigh(struct suspender *suspender, struct keeper *keeper, struct error *err)
+{
+    take_sample(keeper);
+    if (watch_tick(keeper) || keeper->outcome->sizing.outgrown_mib)
+        return error_set(err, "it has passed its lot");
+    if (guard_has_orphans(&keeper->guard))
+        return error_set(err, "the children of one of its dead processes keep memory that the "
+                              "driver cannot move");
+    suspender->moved_mib = 0;
+    for (size_t i = 0; i < keeper->launch->lot.gpus.count; i++) {
+        const struct gpu *gpu = sampled_gpu(keeper, i);
+        if (gpu && gpu->unified)
+            return error_set(err, "its GPU uses the host's memory, so nothing would come free");
+        /* The driver would fail, and might leave the process unusable. */
+        if (guard_has_managed_memory(&keeper->guard, i))
+            return error_set(err, "it has managed (unified) memory, which the driver cannot move");
+        suspender->moved_mib += suspender->used_mib[i] = guard_used_mib(&keeper->guard, i);
+    }
+    return true;
+}
+
+static bool may_leave(struct suspender *suspender, struct keeper *keeper, struct error *err)
+{
+    if (keeper->outcome->mps == MPS_USED)
+        return error_set(err, "it runs under MPS");
+    if (!weigh(suspender, keeper, err) ||
+        (!suspender->log && !(suspender->log = move_log_open(err))))
+        return false;
+    int64_t mib = suspender->moved_mib;
+    AUTO(error) unsuited = {0};
+    if (!suspend_suits_driver(keeper->sample, keeper->launch->device_dir, keeper->outcome->fence,
+                              &unsuited) &&
+        mib)
+        return error_set(err, "%s", unsuited.message);
+    /* It may yet turn out to use CUDA. */
+    snprintf(suspender->log->cuda_refusal, sizeof suspender->log->cuda_refusal, "%s",
+             or_empty(unsuited.message));
+    struct free_ram ram = ram_free_for(keeper->child);
+    ram.mib -= SPARE_RAM_MIB + (ram.is_cgroups ? 0 : suspender->bidding.others_mib);
+    if (mib && mib > ram.mib)
+        return error_set(err, "its %s on the GPU would not fit in the %s of host memory that %s",
+                         size_label(mib).text, size_label(larger(ram.mib, 0)).text,
+                         ram.is_cgroups ? "its cgroup leaves it; ask for more with --mem"
+                                        : "is free");
+    return vacancy_begin(&suspender->vacancy, &keeper->launch->lot, mib, suspender->bidding.mem_mib,
+                         err);
+}
+
+static void leave(struct suspender *suspender, struct keeper *keeper)
+{
+    struct suspension *suspension = &keeper->outcome->suspension;
+    AUTO(error) err = {0};
+    if (!may_leave(suspender, keeper, &err)) {
+        note_problem(suspender, keeper, err.message);
+        obeyed(suspender, keeper, suspension->phase);
+        return;
+    }
+    suspension->since_ms = wall_ms();
+    tell(keeper, SUSPENSION_LEAVING);
+    suspender->log->count = 0;
+    suspender->failed_returns = 0;
+    start_move(suspender, MOVING_OUT);
+}
+
+/* The driver may not have owned to every process. Returns one that is still on a GPU, or 0. */
+static pid_t straggler(struct keeper *keeper)
+{
+    if (take_sample(keeper))
+        FOR_EACH(process, &keeper->sample->processes)
+            if (gpu_process_descends_from(process, getpid()) && !process_is_exiting(process->pid))
+                return process->pid;
+    return 0;
+}
+
+static void go_on(struct suspender *suspender, struct keeper *keeper)
+{
+    take_sample(keeper); /* so that the watchdog sees none from the middle of a move */
+    growth_skip(keeper, monotonic_ms() - suspender->vacancy.since_ms);
+    vacancy_end(&suspender->vacancy, &keeper->launch->lot);
+    signal_descendants(SIGCONT);
+    obeyed(suspender, keeper, SUSPENSION_OVER);
+}
+
+/* After a restore that ran out of memory no other works, so the card must really have the room. */
+static bool claim_again(struct suspender *suspender, struct keeper *keeper, struct error *err)
+{
+    const struct bidding *bidding = &suspender->bidding;
+    struct lot *lot = &keeper->launch->lot;
+    int64_t limits_mib[MOST_GPUS];
+    if (lot->gpus.count && !take_sample(keeper))
+        return error_set(err, "NVIDIA's driver does not answer");
+    for (size_t i = 0; i < lot->gpus.count; i++) {
+        const struct gpu *gpu = sampled_gpu(keeper, i);
+        if (!gpu || gpu->lost ||
+            gpu->total_mib - gpu->reserved_mib - gpu->used_mib < suspender->used_mib[i])
+            return error_set(err, "its GPU lacks the %s that it had",
+                             size_label(suspender->used_mib[i]).text);
+        limits_mib[i] = i < bidding->cards.count ? bidding->cards.items[i].mib : 0;
+    }
+    return vacancy_reclaim(&suspender->vacancy, lot, limits_mib, bidding->cpus) ||
+           error_set(err, "another job was quicker to claim the room");
+}
+
+static void come_back(struct suspender *suspender, struct keeper *keeper)
+{
+    AUTO(error) err = {0};
+    if (monotonic_ms() < suspender->try_due_ms)
+        return;
+    suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
+    if (claim_again(suspender, keeper, &err)) {
+        tell(keeper, SUSPENSION_RETURNING);
+        start_move(suspender, MOVING_BACK);
+    } else if (monotonic_ms() >= suspender->give_up_ms) {
+        note_problem(suspender, keeper, err.message);
+        obeyed(suspender, keeper, SUSPENSION_AWAY);
+    }
+}
+
+static void finish_leaving(struct suspender *suspender, struct keeper *keeper, const char *problem)
+{
+    pid_t pid = problem ? 0 : straggler(keeper);
+    AUTO_FREE char *left = pid ? text_format("process %d still has memory on the GPU", pid) : NULL;
+    if (problem || left) {
+        note_problem(suspender, keeper, problem ? problem : left);
+        start_move(suspender, UNDOING_OUT);
+        return;
+    }
+    keeper->outcome->suspension.lot_mib = vacancy_yield(&suspender->vacancy, &keeper->launch->lot);
+    obeyed(suspender, keeper, SUSPENSION_AWAY);
+}
+
+/* `problem` is NULL if the move has succeeded. */
+static void finish_move(struct suspender *suspender, struct keeper *keeper, const char *problem)
+{
+    int move = suspender->move;
+    suspender->move = NO_MOVE;
+    if (move == MOVING_OUT) {
+        finish_leaving(suspender, keeper, problem);
+    } else if (!problem && move != UNDOING_BACK) {
+        go_on(suspender, keeper);
+    } else if (move == UNDOING_OUT) {
+        strand(keeper, "suspended, nor brought back");
+    } else if (move == MOVING_BACK) {
+        text_replace(&keeper->outcome->suspension.problem, text_copy(problem));
+        start_move(suspender, UNDOING_BACK);
+    } else if (problem || ++suspender->failed_returns == MOST_FAILED_RETURNS) {
+        strand(keeper, "resumed");
+    } else {
+        vacancy_yield(&suspender->vacancy, &keeper->launch->lot);
+        suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
+        tell(keeper, SUSPENSION_AWAY);
+    }
+}
+
+static void watch_mover(struct suspender *suspender, struct keeper *keeper)
+{
+    const struct move_log *log = suspender->log;
+    if (!suspender->mover && suspender->move == MOVING_OUT) { /* so nothing has been touched */
+        suspender->move = NO_MOVE;
+        note_problem(suspender, keeper, "no process could be started to call the driver");
+        go_on(suspender, keeper);
+    } else if (!suspender->mover) { /* a shortage of processes must not cost the job */
+        start_move(suspender, suspender->move);
+    } else if (!mover_is_running(suspender->mover)) {
+        AUTO_FREE char *problem = log->done ? NULL : text_copy(log->problem);
+        finish_move(suspender, keeper, problem);
+    } else if (monotonic_ms() >= suspender->move_due_ms) {
+        mover_kill(suspender->mover);
+        finish_move(suspender, keeper, "the driver did not return");
+    }
+}
+
+static void obey(struct suspender *suspender, struct keeper *keeper)
+{
+    const struct suspension *suspension = &keeper->outcome->suspension;
+    const struct bidding *bidding = &suspender->bidding;
+    if (suspender->has_news) {
+        int64_t number = bidding->number;
+        bidding_read(keeper->record_fd, &suspender->bidding);
+        if (bidding->number != number)
+            suspender->give_up_ms = monotonic_ms() + ROOM_PATIENCE_MS;
+        suspender->has_news = false;
+    }
+    bool away = suspension->phase == SUSPENSION_AWAY;
+    if (bidding->number == suspension->obeyed)
+        return;
+    if (!away && (bidding->wish == WISH_SUSPEND || bidding->wish == WISH_YIELD))
+        leave(suspender, keeper);
+    else if (away && bidding->wish == WISH_RESUME)
+        come_back(suspender, keeper);
+    else
+        obeyed(suspender, keeper, suspension->phase);
+}
+
+/* With its lot still its own, the job can have the usual time to end. */
+static void abandon(struct suspender *suspender, struct keeper *keeper)
+{
+    mover_kill(suspender->mover);
+    suspender->move = NO_MOVE;
+    signal_descendants(SIGCONT);
+    tell(keeper, SUSPENSION_OVER);
+}
+
+enum job_motion suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending)
+{
+    const struct suspension *suspension = &keeper->outcome->suspension;
+    if (suspender->move && ending)
+        abandon(suspender, keeper);
+    else if (suspender->move)
+        watch_mover(suspender, keeper);
+    if (!suspender->move && !ending && !suspension->is_fatal)
+        obey(suspender, keeper);
+    if (!suspension_is_on(suspension))
+        return JOB_GOES_ON;
+    return ending || suspension->is_fatal ? JOB_IS_STRANDED : JOB_STANDS_STILL;
+}
+
+void suspender_close(struct suspender *suspender, struct keeper *keeper)
+{
+    if (suspension_is_on(&keeper->outcome->suspension))
+        tell(keeper, SUSPENSION_OVER);
+    move_log_close(suspender->log);
+    bidding_free(&suspender->bidding);
+    vacancy_free(&suspender->vacancy);
+}

@@ -1,0 +1,49 @@
+/* A keeper's part in suspending its job: see docs/suspend.md.
+ *
+ *     running --out--> away --back--> running
+ *
+ * A move that fails is undone by the opposite move. If that fails too, the job is ended. */
+#pragma once
+
+#include "node/keeper/checkpoint_worker.h"
+#include "node/keeper/internal.h"
+#include "node/keeper/suspend_request.h"
+#include "node/machine/suspended_lot.h"
+
+/* Zeroed, the job is running and nothing has been asked. */
+struct suspender {
+    bool has_news; /* BIDDING_SIGNAL has come */
+    struct bidding bidding;
+    enum {
+        NO_MOVE,
+        MOVING_OUT,
+        UNDOING_OUT,
+        MOVING_BACK,
+        UNDOING_BACK,
+    } move;
+    pid_t mover;
+    struct move_log *log;
+    int64_t move_due_ms;            /* when the mover counts as hung */
+    int64_t try_due_ms, give_up_ms; /* for finding the room that the daemon saw */
+    int failed_returns;
+    int64_t used_mib[MOST_GPUS], moved_mib;
+    struct vacancy vacancy;
+};
+
+enum job_motion {
+    JOB_GOES_ON,
+    JOB_STANDS_STILL, /* it must not be measured, and its time does not count */
+    JOB_IS_STRANDED,  /* likewise, and it must be killed without being woken */
+};
+
+/* Does whatever is due, without waiting long. `ending` is whether the job is on its way out. */
+enum job_motion suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending);
+/* Call it when the job's last process is gone. */
+void suspender_close(struct suspender *suspender, struct keeper *keeper);
+
+/* False, with the reason, if the driver is too old to move the memory of a job that sees only some
+ * of the machine's GPUs, and this job does. `fence` is its outcome's, or NULL if it has yet to
+ * start.
+ */
+bool suspend_suits_driver(const struct sample *sample, const char *device_dir, const char *fence,
+                          struct error *err);

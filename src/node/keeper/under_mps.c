@@ -1,0 +1,82 @@
+/* What a keeper does for a job that asked for --mps. */
+
+#include <inttypes.h>
+
+#include "base/env.h"
+#include "base/file.h"
+#include "node/keeper/internal.h"
+
+static bool join(struct keeper *keeper, struct error *err)
+{
+    const struct launch *launch = keeper->launch;
+    const struct lot *lot = &launch->lot;
+    if (lot->gpus.count > 1 || lot->gpus.items[0].whole)
+        return error_set(err, "it is for shares of one GPU, and this job has %s",
+                         lot->gpus.count > 1 ? "several" : "a whole one");
+    AUTO_FREE char *node =
+        text_format("%s/nvidia%" PRId64, launch->device_dir, lot->gpus.items[0].minor);
+    /* The server belongs to no job, so the cap of a share that we are inside must not follow it. */
+    AUTO(strings) env = {0};
+    strings_add_all(&env, launch->context.env.items);
+    guard_strip_environment(&env);
+    /* A service that is started inside a job ends with that job, so it serves no other. */
+    struct mps_terms terms = {launch->local_dir, lot->gpus.items[0].uuid, node,
+                              env_get(&launch->context.env, RECORD_VARIABLE), &env};
+    return mps_join(&keeper->mps, &terms, err);
+}
+
+bool under_mps_begin(struct keeper *keeper, struct error *err)
+{
+    if (!keeper->launch->spec.mps || !keeper->launch->lot.gpus.count)
+        return true;
+    AUTO(error) why_not = {0};
+    if (join(keeper, &why_not)) {
+        keeper->outcome->mps = MPS_USED;
+        return true;
+    }
+    /* There is no job yet for a Ctrl-C to reach. */
+    sigset_t pending;
+    if (keeper->foreground && sigpending(&pending) == 0 && sigismember(&pending, SIGINT)) {
+        keeper->outcome->signal = SIGINT;
+        return error_set(err, "interrupted while MPS was starting");
+    }
+    say("note: this job runs without MPS: %s", why_not.message);
+    return true;
+}
+
+static bool dies_of(pid_t pid, int signal)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/status", pid);
+    AUTO_FREE char *status = file_text(path);
+    static const char *const masks[] = {"\nSigCgt:", "\nSigIgn:"};
+    for (size_t i = 0; i < COUNT(masks); i++) {
+        const char *line = strstr(or_empty(status), masks[i]);
+        if (line && strtoull(line + strlen(masks[i]), NULL, 16) >> (signal - 1) & 1)
+            return false;
+    }
+    return true;
+}
+
+/* One that handles the signal keeps its GPU, since it may want to save its work. */
+void under_mps_before_signal(const struct keeper *keeper, const struct processes *targets,
+                             int signal)
+{
+    AUTO(processes) doomed = {0};
+    FOR_EACH(process, targets)
+        if (dies_of(process->pid, signal))
+            *LIST_ADD(&doomed) = *process;
+    mps_stop_clients(&keeper->mps, &doomed);
+}
+
+void under_mps_end(struct keeper *keeper)
+{
+    struct outcome *outcome = keeper->outcome;
+    /* It is asked after any bad end, so that the next job finds a faulted server marked. */
+    if (outcome->state != JOB_DONE && outcome->job_pid && mps_has_faulted(&keeper->mps) &&
+        outcome->state == JOB_FAILED && !keeper->interrupted) {
+        outcome->mps = MPS_FAULTED;
+        text_replace(&outcome->reason, text_copy("it failed after a fault in its MPS server, so it "
+                                                 "runs again without MPS"));
+    }
+    mps_leave(&keeper->mps);
+}

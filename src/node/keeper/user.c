@@ -1,0 +1,50 @@
+/* A keeper of the system daemon starts as root and becomes the job's user before it touches
+ * anything of theirs. Root stays its saved uid only until the job has started: the job's first
+ * process takes it back for a moment, to join its cgroups and enter root's fence. */
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "node/keeper/internal.h"
+
+bool user_become(struct keeper *keeper, struct error *err)
+{
+    struct launch *launch = keeper->launch;
+    const struct account *account = &launch->context.account;
+    uid_t uid = (uid_t)account->uid;
+    gid_t gid = (gid_t)account->gid;
+    /* Not dumpable: the user may signal it, but not reach the daemon's record through it. */
+    if (setgroups(account->groups.size / sizeof gid, (void *)account->groups.data) < 0 ||
+        setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+        return error_system(err, "cannot become user %u", uid);
+    AUTO(home) home = {0};
+    if (!home_open(&home, &launch->context.env, NULL, err))
+        return false;
+    text_replace(&launch->local_dir, text_copy(home.local));
+    text_replace(&launch->sampler_path, home_sampler_path(&home, launch->device_dir));
+    return true;
+}
+
+bool user_borrow_root(const struct launch *launch, struct error *err)
+{
+    if (!launch->by_system)
+        return true;
+    if (seteuid(0) < 0)
+        return error_system(err, "cannot act as root");
+    FOR_EACH(cgroup, &launch->cgroups) {
+        AUTO_FREE char *members = path_join(*cgroup, "cgroup.procs");
+        if (!file_write(members, "0", 1, 0, err))
+            return false;
+    }
+    return true;
+}
+
+void user_give_up_root(const struct launch *launch)
+{
+    uid_t uid = (uid_t)launch->context.account.uid;
+    if (launch->by_system && setresuid(uid, uid, uid) < 0)
+        _exit(EXIT_KEEPER_FAILED);
+}

@@ -1,0 +1,115 @@
+#include "node/ledger/cell.h"
+
+#include "base/lock.h"
+
+enum {
+    LAYOUT_VERSION = 1,
+    VERSION_SHIFT = 60,
+    COLUMN_SHIFT = 56,
+    SLOT_SHIFT = 44
+};
+enum {
+    MIB_BITS = 28,
+    COUNT_BITS = 14
+};
+
+static int64_t offset_of(enum column column, int64_t slot)
+{
+    return ((int64_t)LAYOUT_VERSION << VERSION_SHIFT) + ((int64_t)column << COLUMN_SHIFT) +
+           (slot << SLOT_SHIFT);
+}
+
+static bool set(int fd, short type, int64_t start, int64_t length)
+{
+    struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+}
+
+/* Finds one of the locks in a range, not necessarily the lowest. */
+static bool probe(int fd, int64_t start, int64_t length, struct flock *found)
+{
+    *found = (struct flock){.l_type = F_WRLCK, .l_start = start, .l_len = length};
+    return fcntl(fd, F_OFD_GETLK, found) == 0;
+}
+
+bool cell_write(int fd, enum column column, int64_t slot, int64_t value)
+{
+    /* One call grows the lock and the other shrinks it, so a reader sees the old or the new. */
+    int64_t start = offset_of(column, slot), length = smaller(value, LARGEST_CELL_VALUE) + 1;
+    return set(fd, F_WRLCK, start, length) &&
+           set(fd, F_UNLCK, start + length, LARGEST_CELL_VALUE + 2 - length);
+}
+
+bool cell_share(int fd, enum column column, int64_t slot)
+{
+    return set(fd, F_RDLCK, offset_of(column, slot), 1);
+}
+
+int64_t cell_read(int fd, enum column column, int64_t slot)
+{
+    struct flock found;
+    bool held = probe(fd, offset_of(column, slot), 1, &found) && found.l_type != F_UNLCK;
+    return held ? found.l_len - 1 : -1;
+}
+
+/* Finds every lock that is held from before the call until after it. */
+bool column_read_part(int fd, enum column column, int64_t first, int64_t end, struct cells *cells)
+{
+    while (first < end) {
+        struct flock found;
+        if (!probe(fd, offset_of(column, first), (end - first) << SLOT_SHIFT, &found))
+            return false;
+        if (found.l_type == F_UNLCK)
+            break;
+        int64_t slot = larger((found.l_start - offset_of(column, 0)) >> SLOT_SHIFT, first);
+        bool is_cell = found.l_start == offset_of(column, slot) && found.l_len > 0 &&
+                       found.l_len <= LARGEST_CELL_VALUE + 1;
+        /* Some other program's lock reads as the largest claim there is. */
+        *LIST_ADD(cells) = (struct cell){slot, is_cell ? found.l_len - 1 : LARGEST_CELL_VALUE};
+        if (!is_cell)
+            break;
+        if (!column_read_part(fd, column, first, slot, cells))
+            return false;
+        first = slot + 1;
+    }
+    return true;
+}
+
+bool column_read(int fd, enum column column, struct cells *cells)
+{
+    return column_read_part(fd, column, 0, SLOTS, cells);
+}
+
+bool later_layout_in_use(int fd)
+{
+    struct flock found;
+    return probe(fd, (int64_t)(LAYOUT_VERSION + 1) << VERSION_SHIFT, 0, &found) &&
+           found.l_type != F_UNLCK;
+}
+
+void cells_release(int fd)
+{
+    set(fd, F_UNLCK, 0, 0);
+}
+
+void cells_free(struct cells *cells)
+{
+    free(cells->items);
+    *cells = (struct cells){0};
+}
+
+int64_t amount_encode(struct amount amount)
+{
+    return smaller(amount.mib, (1 << MIB_BITS) - 1) |
+           smaller(amount.count, (1 << COUNT_BITS) - 1) << MIB_BITS |
+           (int64_t)amount.whole << (MIB_BITS + COUNT_BITS);
+}
+
+struct amount amount_decode(int64_t value)
+{
+    return (struct amount){
+        .mib = value & ((1 << MIB_BITS) - 1),
+        .count = value >> MIB_BITS & ((1 << COUNT_BITS) - 1),
+        .whole = value >> (MIB_BITS + COUNT_BITS) & 1,
+    };
+}

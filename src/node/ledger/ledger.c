@@ -1,0 +1,201 @@
+#include "node/ledger/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/node.h"
+
+#define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOCTTY)
+
+static bool keep(struct ledger *ledger, const char *path, int fd, struct error *err)
+{
+    if (fd < 0)
+        return error_system(err, "cannot open %s", path);
+    *ledger = (struct ledger){text_copy(path), fd, .slots = SLOTS};
+    return true;
+}
+
+static bool open_stand_in(struct ledger *ledger, const char *node, struct error *err)
+{
+    AUTO_FREE char *devices = path_directory(node);
+    AUTO_FREE char *name = text_format("ledger-%s", path_base(node));
+    AUTO_FREE char *path = node_shared_file(devices, name);
+    mode_t mask = umask(0);
+    /* In a sticky directory, O_CREAT alone is refused on another user's file. */
+    int fd = open(path, OPEN_FLAGS | O_CREAT | O_EXCL, 0666);
+    umask(mask);
+    if (fd < 0 && errno == EEXIST)
+        fd = open(path, OPEN_FLAGS | O_NOFOLLOW);
+    if (fd >= 0)
+        futimens(fd, NULL); /* so that tmp cleaners see it in use */
+    return keep(ledger, path, fd, err);
+}
+
+bool ledger_open_node(struct ledger *ledger, const char *node, struct error *err)
+{
+    AUTO_CLOSE int fd = node_open(node);
+    AUTO(cells) cells = {0};
+    if (fd < 0 ? node_error_is_missing(errno) : !column_read(fd, TICKET_SINCE, &cells))
+        return open_stand_in(ledger, node, err);
+    return keep(ledger, node, fd_take(&fd), err);
+}
+
+bool ledger_open_private(struct ledger *ledger, const char *path, struct error *err)
+{
+    return keep(ledger, path, open(path, OPEN_FLAGS | O_CREAT, 0600), err);
+}
+
+bool ledger_open_again(struct ledger *ledger, const char *path, struct error *err)
+{
+    return keep(ledger, path, node_open(path), err);
+}
+
+void ledger_narrow(struct ledger *ledger, int64_t instance_id)
+{
+    ledger->first_slot = instance_id * INSTANCE_SLOTS % SLOTS;
+    ledger->slots = INSTANCE_SLOTS;
+}
+
+static void close_node(const struct ledger *ledger, int fd)
+{
+    if (ledger->closes_in_child)
+        node_close_in_child(fd);
+    else
+        close(fd);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (ledger->path)
+        close_node(ledger, ledger->fd);
+    text_replace(&ledger->path, NULL);
+}
+
+bool ledger_read(const struct ledger *ledger, struct entries *entries, struct error *err)
+{
+    AUTO(cells) cells = {0};
+    if (!column_read_part(ledger->fd, CLAIM_AMOUNT, ledger->first_slot,
+                          ledger->first_slot + ledger->slots, &cells))
+        return error_system(err, "cannot read the claims on %s", ledger->path);
+    FOR_EACH(cell, &cells)
+        *LIST_ADD(entries) = (struct entry){cell->slot, amount_decode(cell->value)};
+    /* Claims that this version cannot read may be for anything. */
+    if (later_layout_in_use(ledger->fd))
+        *LIST_ADD(entries) = (struct entry){0, amount_decode(LARGEST_CELL_VALUE)};
+    return true;
+}
+
+void entries_free(struct entries *entries)
+{
+    free(entries->items);
+    *entries = (struct entries){0};
+}
+
+struct signature ledger_signature(const struct ledger *ledger, const struct entry *entry)
+{
+    return (struct signature){cell_read(ledger->fd, CLAIM_UID, entry->slot),
+                              cell_read(ledger->fd, CLAIM_PID, entry->slot)};
+}
+
+enum claim_result ledger_take_slot(const struct ledger *ledger, enum column column, int64_t slots,
+                                   int64_t value, struct claim *claim, struct error *err)
+{
+    AUTO_CLOSE int fd = node_open(ledger->path);
+    int64_t first = (int64_t)(random_bits() % (uint64_t)slots);
+    for (int64_t tried = 0; tried < slots; tried++) {
+        int64_t slot = ledger->first_slot + (first + tried) % slots;
+        if (fd >= 0 && cell_write(fd, column, slot, value)) {
+            *claim = (struct claim){fd_take(&fd), slot};
+            return CLAIM_MADE;
+        }
+        if (fd < 0 || (errno != EAGAIN && errno != EACCES)) {
+            error_system(err, "cannot place a claim on %s", ledger->path);
+            return CLAIM_FAILED;
+        }
+    }
+    return CLAIM_NO_ROOM;
+}
+
+static bool within(const struct entries *entries, struct amount amount, struct amount limit)
+{
+    struct amount sum = {0};
+    FOR_EACH(entry, entries) {
+        sum.mib += entry->amount.mib;
+        sum.count += entry->amount.count;
+        sum.whole |= entry->amount.whole;
+    }
+    if (sum.whole)
+        return entries->count == 1;
+    return (!amount.mib || sum.mib <= limit.mib) && (!amount.count || sum.count <= limit.count);
+}
+
+bool ledger_is_within(const struct ledger *ledger, struct amount amount, struct amount limit)
+{
+    AUTO(error) ignored = {0};
+    AUTO(entries) entries = {0};
+    return ledger_read(ledger, &entries, &ignored) && within(&entries, amount, limit);
+}
+
+enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount,
+                               struct amount limit, struct claim *claim, struct error *err)
+{
+    enum claim_result result =
+        ledger_take_slot(ledger, CLAIM_AMOUNT, ledger->slots, amount_encode(amount), claim, err);
+    if (result != CLAIM_MADE)
+        return result;
+    AUTO(entries) entries = {0};
+    if (!ledger_read(ledger, &entries, err))
+        result = CLAIM_FAILED;
+    else if (!within(&entries, amount, limit))
+        result = CLAIM_NO_ROOM;
+    if (result != CLAIM_MADE)
+        ledger_withdraw(ledger, claim);
+    return result;
+}
+
+void claim_sign(const struct claim *claim)
+{
+    claim_sign_for(claim, getpid());
+}
+
+void claim_sign_for(const struct claim *claim, pid_t user)
+{
+    cell_write((int)claim->fd, CLAIM_PID, claim->slot, user);
+    cell_write((int)claim->fd, CLAIM_UID, claim->slot, getuid());
+}
+
+void claim_report_use(const struct claim *claim, int64_t used_mib)
+{
+    cell_write((int)claim->fd, CLAIM_USED, claim->slot, used_mib);
+}
+
+void claim_release(const struct claim *claim)
+{
+    cells_release((int)claim->fd);
+    close((int)claim->fd);
+}
+
+void ledger_withdraw(const struct ledger *ledger, const struct claim *claim)
+{
+    cells_release((int)claim->fd);
+    close_node(ledger, (int)claim->fd);
+}
+
+void claim_announce_card(const struct claim *host_claim, int64_t minor)
+{
+    cell_share((int)host_claim->fd, CARD_IN_USE, __builtin_ctzll(announced_bit(minor)));
+}
+
+uint64_t ledger_announced_cards(const struct ledger *host)
+{
+    AUTO(cells) cells = {0};
+    uint64_t cards = 0;
+    column_read(host->fd, CARD_IN_USE, &cells);
+    FOR_EACH(cell, &cells)
+        cards |= announced_bit(cell->slot);
+    return cards;
+}

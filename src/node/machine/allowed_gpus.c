@@ -1,0 +1,264 @@
+#include "node/machine/allowed_gpus.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/file.h"
+#include "nvidia/query.h"
+
+#define VISIBLE "CUDA_VISIBLE_DEVICES"
+
+static card_set all_cards(const struct sample *sample)
+{
+    return sample->gpu_count == MOST_CARDS ? ~(card_set)0 : card_bit(sample->gpu_count) - 1;
+}
+
+/* Like CUDA, it takes the start of a UUID if that names one card. */
+static card_set card_by_uuid(const struct sample *sample, const char *start)
+{
+    card_set cards = 0;
+    bool is_uuid = strncasecmp(start, "GPU-", 4) == 0 || strncasecmp(start, "MIG-", 4) == 0;
+    for (size_t i = 0; i < sample->gpu_count && is_uuid; i++)
+        if (strncasecmp(sample->gpus[i].uuid, start, strlen(start)) == 0)
+            cards |= card_bit(i);
+    return card_count(cards) == 1 ? cards : 0;
+}
+
+card_set card_by_name(const struct sample *sample, const char *name)
+{
+    int64_t index;
+    return text_to_integer(name, 0, (int64_t)sample->gpu_count - 1, &index)
+               ? card_bit((size_t)index)
+               : card_by_uuid(sample, name);
+}
+
+card_set cards_with_instances(const struct sample *sample, card_set cards)
+{
+    for (size_t i = sample->card_count; i < sample->gpu_count; i++)
+        if (cards & card_bit((size_t)sample->gpus[i].parent))
+            cards |= card_bit(i);
+    return cards;
+}
+
+static card_set instead_of_partitioned(const struct sample *sample, card_set cards)
+{
+    cards = cards_with_instances(sample, cards);
+    for (size_t i = 0; i < sample->card_count; i++)
+        if (sample->gpus[i].partitioned)
+            cards &= ~card_bit(i);
+    return cards;
+}
+
+void demand_suit_hardware(struct demand *demand, const struct machine *machine)
+{
+    const struct sample *sample = &machine->sample;
+    bool unified = false;
+    for (size_t i = 0; i < sample->gpu_count; i++) {
+        if (demand->gpus > 1 && sample->gpus[i].instance)
+            demand->allowed &= ~card_bit(i);
+        unified |= sample->gpus[i].unified && demand->allowed & card_bit(i);
+    }
+    /* An enclosing job has claimed it already. */
+    if (unified && !machine->enclosure.ledger_prefix)
+        demand->mem_mib += demand->gpus * demand->gpu_mem_mib;
+}
+
+char *cards_to_uuids(const struct sample *sample, card_set cards)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < sample->gpu_count; i++)
+        if (cards & card_bit(i) && *sample->gpus[i].uuid)
+            buffer_printf(&out, "%s%s", out.size ? "," : "", sample->gpus[i].uuid);
+    return buffer_take(&out);
+}
+
+card_set cards_from_uuids(const struct sample *sample, const char *uuids)
+{
+    card_set cards = 0;
+    for (size_t i = 0; i < sample->gpu_count; i++)
+        if (*sample->gpus[i].uuid && strstr(uuids, sample->gpus[i].uuid))
+            cards |= card_bit(i);
+    return cards;
+}
+
+/* Starting CUDA takes a fifth of a second, so its order is kept until the cards change. */
+static void read_cuda_order(const struct machine *machine, struct strings *uuids)
+{
+    AUTO_FREE char *all = cards_to_uuids(&machine->sample, all_cards(&machine->sample));
+    const char *order = env_get(&machine->env, "CUDA_DEVICE_ORDER");
+    AUTO_FREE char *lines = NULL;
+    if (machine->sample.gpu_count > 1 && !text_equal(order, "PCI_BUS_ID")) {
+        AUTO_FREE char *name = text_format("cuda-order-%016" PRIx64, text_hash(all, strlen(all)));
+        AUTO_FREE char *path = home_scratch_path(&machine->home, name);
+        AUTO_FREE char *draft = text_format("%s.%d", path, getpid());
+        AUTO(error) ignored = {0};
+        if (!(lines = file_text(path)) && (lines = nvidia_cuda_order()) &&
+            file_write(draft, lines, strlen(lines), 0600, &ignored))
+            rename(draft, path);
+    }
+    strings_split(uuids, lines ? lines : all, ",\n");
+}
+
+/* As in CUDA, the list ends at its first bad entry. */
+static card_set visible_cards(const struct machine *machine, const char *list)
+{
+    AUTO(strings) entries = {0};
+    AUTO(strings) order = {0};
+    strings_split(&entries, list, ", \t\r\n");
+    card_set cards = 0;
+    FOR_EACH(entry, &entries) {
+        int64_t index;
+        bool is_index = text_to_integer(*entry, 0, MOST_CARDS - 1, &index);
+        if (is_index && !order.count)
+            read_cuda_order(machine, &order);
+        bool in_order = is_index && (size_t)index < order.count;
+        card_set card = card_by_uuid(&machine->sample, in_order ? order.items[index] : *entry);
+        if (!card)
+            break;
+        cards |= card;
+    }
+    return cards;
+}
+
+static bool some_node_is_hidden(const struct machine *machine)
+{
+    AUTO(strings) names = {0};
+    list_directory(machine->settings.device_dir, &names);
+    size_t nodes = 0;
+    int64_t minor;
+    FOR_EACH(name, &names)
+        nodes += text_to_integer(or_empty(text_after(*name, "nvidia")), 0, INT32_MAX, &minor);
+    return nodes > machine->sample.gpu_count;
+}
+
+/* Where devices are not constrained, a script that sets CUDA_VISIBLE_DEVICES=0 must not get
+ * another job's card. So the grant comes from Slurm's own variables, wherever they tell. */
+static card_set granted_cards(const struct machine *machine, const char *list)
+{
+    const struct strings *numbers = &machine->allocation.gpus;
+    card_set all = all_cards(&machine->sample);
+    if (!numbers->count) {
+        enum gpu_counting counting = slurm_gpu_counting(&machine->env);
+        return counting == COUNTS_NO_GPUS || (counting == COUNTING_UNKNOWN && list) ? all : 0;
+    }
+    if (numbers->count >= machine->sample.gpu_count)
+        return all;
+    if (some_node_is_hidden(machine)) /* the rest have new numbers, which only the list has */
+        return list ? all : 0;
+    AUTO_FREE char *joined = strings_join(numbers, ",");
+    return visible_cards(machine, joined);
+}
+
+static bool configured_cards(const struct machine *machine, card_set *cards, struct error *err)
+{
+    const struct sample *sample = &machine->sample;
+    AUTO(strings) entries = {0};
+    strings_split(&entries, machine->settings.use_gpus, ", \t");
+    FOR_EACH(entry, &entries) {
+        card_set named =
+            strcasecmp(*entry, "all") == 0 ? all_cards(sample) : card_by_name(sample, *entry);
+        if (!named)
+            return error_set(err, "use_gpus: '%s' is not the index or UUID of a GPU here", *entry);
+        *cards |= cards_with_instances(sample, named);
+    }
+    return true;
+}
+
+static card_set without_displays(const struct sample *sample, card_set cards)
+{
+    card_set others = 0;
+    for (size_t i = 0; i < sample->gpu_count; i++)
+        if (!sample->gpus[i].display && !sample->gpus[i].prohibited)
+            others |= card_bit(i);
+    return cards & others ? cards & others : cards;
+}
+
+static bool is_condor_slot(const struct machine *machine)
+{
+    return text_after(or_empty(machine->allocation.name), "condor-");
+}
+
+static void explain_none(const struct machine *machine, const char *list, struct error *why)
+{
+    /* HTCondor gives a job without GPUs an index that no machine has. */
+    if (is_condor_slot(machine) && (!list || !*list || text_equal(list, "10000")))
+        error_set(why, "this HTCondor slot has no GPU; submit the job with request_gpus%s",
+                  machine->enclosure.ledger_prefix ? " or request_gpumemory" : "");
+    else if (!machine->sample.gpu_count)
+        error_set(why, "found no GPU: %s", machine->sample.problem);
+    else if (machine->enclosure.ledger_prefix)
+        error_set(why, "the job that this runs in has no GPU to divide");
+    else if (machine->allocation.name && !granted_cards(machine, list))
+        error_set(why,
+                  "this allocation (%s) was granted no GPU; ask for some, as with --gres=gpu:1",
+                  machine->allocation.name);
+    else if (list && machine->allocation.gpus.count)
+        error_set(why, VISIBLE "='%s' names none of the GPUs that Slurm granted; unset it", list);
+    else if (list)
+        error_set(why, VISIBLE "='%s' leaves no GPU to hand out; change or unset it", list);
+    else if (!machine->settings.use_gpus)
+        error_set(why, "every GPU is in MIG mode, and has no instance; see nvidia-smi mig");
+    else
+        error_set(why, "the setting use_gpus leaves no GPU to hand out");
+}
+
+bool bounds_find(const struct machine *machine, card_set *cards, struct error *why_none,
+                 struct error *err)
+{
+    const struct sample *sample = &machine->sample;
+    *cards = 0;
+    if (!sample->gpu_count && !is_condor_slot(machine)) {
+        error_set(why_none,
+                  "found no GPU: %s; to try gpulot on pretend ones, run "
+                  "`gpulot simulate --gpus 4x8G -- bash`",
+                  sample->problem);
+        return true;
+    }
+    const char *list = env_get(&machine->env, VISIBLE);
+    card_set configured = 0;
+    if (machine->enclosure.ledger_prefix) {
+        FOR_EACH(uuid, &machine->enclosure.uuids)
+            *cards |= card_by_uuid(sample, *uuid);
+    } else {
+        *cards = list ? visible_cards(machine, list) : all_cards(sample);
+        if (machine->allocation.name)
+            *cards &= granted_cards(machine, list);
+        *cards = instead_of_partitioned(sample, *cards);
+        if (machine->settings.use_gpus && !configured_cards(machine, &configured, err))
+            return false;
+        if (configured)
+            *cards &= configured;
+        else if (!machine->allocation.name)
+            *cards = without_displays(sample, *cards);
+    }
+    if (!*cards)
+        explain_none(machine, list, why_none);
+    return true;
+}
+
+static char *letters_and_digits(const char *text)
+{
+    char *kept = text_copy(text), *end = kept;
+    for (; *text; text++)
+        if (isalnum((unsigned char)*text))
+            *end++ = (char)tolower((unsigned char)*text);
+    *end = '\0';
+    return kept;
+}
+
+card_set cards_of_type(const struct sample *sample, card_set cards, const char *type)
+{
+    if (!type || strcasecmp(type, "any") == 0)
+        return cards;
+    AUTO_FREE char *wanted = letters_and_digits(type);
+    for (size_t i = 0; i < sample->gpu_count; i++) {
+        AUTO_FREE char *name = letters_and_digits(sample->gpus[i].name);
+        if (!strstr(name, wanted))
+            cards &= ~card_bit(i);
+    }
+    return cards;
+}

@@ -1,0 +1,48 @@
+/* Why the driver failed an allocation that fitted its job's lot, and who had the card's memory. */
+#pragma once
+
+#include "base/process.h"
+#include "core/job/card_full.h"
+#include "nvidia/gpu.h"
+
+/* The failed allocation, and where to look for its cause. */
+struct failed_allocation {
+    const char *uuid;
+    const char *node; /* the card's device node, which has its ledger */
+    int64_t asked_mib;
+    int64_t held_mib; /* by the job, as its count had it */
+    int64_t free_mib; /* on the card, or UNKNOWN_MIB */
+    int64_t lot_mib;  /* 0 for a whole card */
+    int64_t at_us;
+    int64_t job_born;     /* as in struct process */
+    struct processes own; /* the job's processes in the sample; only their pids are read */
+    /* Both may be NULL. They give 0 where they cannot tell. */
+    int64_t (*job_of_keeper)(const void *context, pid_t keeper);
+    int64_t (*lot_of_slurm_job)(const void *context, int64_t job_id);
+    const void *context;
+};
+
+/* Whether to wait for a later sample than this one before calling culprits_find(). */
+bool culprits_await_sample(const struct failed_allocation *failed, const struct sample *sample);
+
+/* Fills `full` and returns true if the card was full although the job was within its lot. Culprits
+ * are named only from a sample that was taken after the failure. */
+bool culprits_find(const struct failed_allocation *failed, const struct sample *sample,
+                   struct card_full *full);
+
+/* Another user of the card that has more than it claimed. */
+struct suspect {
+    struct culprit culprit;
+    bool is_newcomer; /* a process that started after the job did */
+};
+
+struct suspects {
+    LIST(struct suspect);
+};
+
+/* Names as few suspects as account for `shortfall_mib`: jobs that are past their lots, then
+ * newcomers, and last the processes that were there when the job was placed. `unseen_mib` was in
+ * use by nobody that we can see; if it could be the cause, only a larger newcomer is blamed among
+ * the processes. Sorts `suspects`. */
+void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, int64_t unseen_mib,
+                     struct card_full *full);

@@ -1,0 +1,118 @@
+#include "node/machine/home.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/file.h"
+#include "base/process.h"
+
+static bool is_on_network(const char *path)
+{
+    static const uint32_t kinds[] = {
+        0x6969 /* NFS */,        0xff534d42 /* CIFS */,  0xfe534d42 /* SMB2 */,
+        0x0bd00bd0 /* Lustre */, 0x47504653 /* GPFS */,  0x19830326 /* BeeGFS */,
+        0x00c36400 /* Ceph */,   0x5346414f /* AFS */,   0x65735546 /* FUSE */,
+        0x01021997 /* 9P */,     0xaad7aaea /* PanFS */, 0x18031977 /* Weka */,
+    };
+    struct statfs system;
+    if (statfs(path, &system) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if ((uint32_t)system.f_type == kinds[i])
+            return true;
+    return false;
+}
+
+static char *default_top(const struct strings *env)
+{
+    const char *state = or_empty(env_get(env, "XDG_STATE_HOME"));
+    if (*state == '/')
+        return path_join(state, "gpulot");
+    const char *home = or_empty(env_get(env, "HOME"));
+    const struct passwd *user = *home == '/' ? NULL : getpwuid(geteuid());
+    return path_join(user ? user->pw_dir : home, ".local/state/gpulot");
+}
+
+/* Not /dev/shm or /run/user, which logind empties at logout. */
+static bool use_temporary(struct home *home, struct error *err)
+{
+    const char *temporary = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    AUTO_FREE char *own = text_format("%s/gpulot-%u", temporary, geteuid());
+    uint64_t key = text_hash(home->state, strlen(home->state));
+    text_replace(&home->local, text_format("%s/%016" PRIx64, own, key));
+    return make_private_directory(own, err) && make_private_directory(home->local, err);
+}
+
+static bool use_beside_state(struct home *home, const char *top)
+{
+    AUTO(error) ignored = {0};
+    text_replace(&home->local, text_format("%s/local-%u", home->state, geteuid()));
+    return !is_on_network(top) && make_private_directory(home->local, &ignored);
+}
+
+char *home_top(const struct strings *env)
+{
+    const char *chosen = or_empty(env_get(env, "GPULOT_HOME"));
+    return *chosen ? path_join(or_empty(env_get(env, "PWD")), chosen) : default_top(env);
+}
+
+bool home_open(struct home *home, struct strings *env, const char *allocation, struct error *err)
+{
+    /* With none, every job that is running would seem to be from before a reboot. */
+    home->boot = boot_id();
+    if (!*home->boot && is_shortage(errno))
+        return error_system(err, "cannot read the id of this boot");
+    const char *chosen = or_empty(env_get(env, "GPULOT_HOME"));
+    bool is_chosen = *chosen;
+    AUTO_FREE char *here = is_chosen && *chosen != '/' ? get_current_dir_name() : NULL;
+    AUTO_FREE char *top = is_chosen ? path_join(or_empty(here), chosen) : default_top(env);
+    if (is_chosen)
+        env_set(env, "GPULOT_HOME", top);
+    /* Two spellings of one directory must come to one daemon. */
+    AUTO(error) ignored = {0};
+    AUTO_FREE char *real =
+        make_directories(top, is_chosen ? 0777 : 0700, &ignored) ? realpath(top, NULL) : NULL;
+    AUTO_FREE char *host = short_host_name();
+    home->state = text_format("%s/%s%s%s", real ? real : top, host, allocation ? "-" : "",
+                              or_empty(allocation));
+    if ((is_chosen && use_beside_state(home, top)) || use_temporary(home, err))
+        return true;
+    /* Somebody else has made a directory of our name there. */
+    if (!use_beside_state(home, top))
+        return false;
+    error_free(err);
+    return true;
+}
+
+void home_free(struct home *home)
+{
+    text_replace(&home->state, NULL);
+    text_replace(&home->local, NULL);
+    text_replace(&home->boot, NULL);
+}
+
+char *home_scratch_path(const struct home *home, const char *name)
+{
+    AUTO_FREE char *directory = text_format("%s/boot-%s", home->local, home->boot);
+    AUTO(strings) names = {0};
+    if (mkdir(directory, 0700) == 0)
+        list_directory(home->local, &names);
+    FOR_EACH(other, &names) {
+        AUTO_FREE char *path = path_join(home->local, *other);
+        if (text_after(*other, "boot-") && !text_equal(path, directory))
+            remove_tree(path);
+    }
+    return path_join(directory, name);
+}
+
+char *home_sampler_path(const struct home *home, const char *device_dir)
+{
+    AUTO_FREE char *name =
+        text_format("sample-%016" PRIx64, text_hash(device_dir, strlen(device_dir)));
+    return home_scratch_path(home, name);
+}

@@ -1,0 +1,15 @@
+/* How much more host memory a process could have without anything being killed for it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/memory.h"
+
+struct free_ram {
+    int64_t mib;
+    bool is_cgroups; /* a limit on one of its cgroups comes before the machine's own */
+};
+
+struct free_ram ram_free_for(pid_t pid);
+/* The same, with `root` before the paths in /proc and /sys. */
+struct free_ram ram_free_under(const char *root, pid_t pid);

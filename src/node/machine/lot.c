@@ -1,0 +1,157 @@
+#include "node/machine/lot.h"
+
+#include <inttypes.h>
+
+#include "core/plan/size.h"
+#include "node/machine/cpus.h"
+
+static const struct field claim_fields[] = {FIELD(1, claim, fd), FIELD(2, claim, slot), {0}};
+
+static const struct field lot_gpu_fields[] = {
+    FIELD(1, lot_gpu, uuid),
+    FIELD(2, lot_gpu, index),
+    FIELD(3, lot_gpu, minor),
+    FIELD(4, lot_gpu, mib),
+    STRUCT_FIELD(5, lot_gpu, claim, claim_fields),
+    FIELD(10, lot_gpu, instance),
+    FIELD(70, lot_gpu, ledger_path),
+    FIELD(71, lot_gpu, usable_mib),
+    FIELD(72, lot_gpu, reach_mib),
+    FIELD(73, lot_gpu, is_enclosed),
+    FIELD(50, lot_gpu, whole),
+    {0},
+};
+
+const struct field lot_fields[] = {
+    LIST_FIELD(1, lot, gpus, lot_gpu_fields),
+    STRUCT_FIELD(2, lot, host, claim_fields),
+    FIELD(40, lot, near_cpus),
+    {0},
+};
+
+static enum claim_result claim_card(struct machine *machine, const struct card_room *card,
+                                    size_t index, int64_t mib, struct lot *lot, struct error *err)
+{
+    const struct ledger *ledger = machine_ledger_for_claim(machine, index, err);
+    if (!ledger)
+        return CLAIM_FAILED;
+    bool whole = !mib || card->exclusive;
+    struct amount amount = {.mib = whole ? card->usable_mib : mib, .whole = whole};
+    struct amount limit = {.mib = card->usable_mib - card->foreign_mib};
+    struct claim claim;
+    enum claim_result result = ledger_claim(ledger, amount, limit, &claim, err);
+    const struct gpu *gpu = &machine->sample.gpus[index];
+    if (result == CLAIM_MADE)
+        *LIST_ADD(&lot->gpus) = (struct lot_gpu){text_copy(gpu->uuid),
+                                                 (int64_t)index,
+                                                 gpu->minor,
+                                                 mib ? mib : card->usable_mib,
+                                                 claim,
+                                                 .instance = gpu->instance,
+                                                 .whole = whole};
+    return result;
+}
+
+/* Like memory, jobs are counted after the claim, so that of two that collide one sees the other. */
+static bool keeps_limit(struct machine *machine, const struct lot *lot, int64_t max_per_gpu)
+{
+    AUTO(error) ignored = {0};
+    FOR_EACH(gpu, &lot->gpus) {
+        AUTO(entries) claims = {0};
+        const struct ledger *ledger = machine_card_ledger(machine, (size_t)gpu->index, &ignored);
+        if (!ledger || !ledger_read(ledger, &claims, &ignored) ||
+            (int64_t)claims.count > max_per_gpu)
+            return false;
+    }
+    return true;
+}
+
+/* NULL unless they are known for every GPU. */
+static char *cpus_near(const struct sample *sample, const struct lot *lot)
+{
+    cpu_set_t all = {{0}};
+    FOR_EACH(gpu, &lot->gpus) {
+        const cpu_set_t *near = &sample->gpus[gpu->index].near_cpus;
+        if (!CPU_COUNT(near))
+            return NULL;
+        CPU_OR(&all, &all, near);
+    }
+    return cpus_text(&all);
+}
+
+static void prepare_growth(struct lot *lot, const struct machine *machine, const struct room *room)
+{
+    FOR_EACH(gpu, &lot->gpus) {
+        const struct card_room *card = &room->cards[gpu->index];
+        gpu->ledger_path = card->exclusive ? NULL : text_copy(machine->cards[gpu->index].path);
+        gpu->usable_mib = card->usable_mib;
+        gpu->reach_mib = card_reach_mib(card);
+        gpu->is_enclosed = machine->enclosure.ledger_prefix || machine->allocation.shards;
+    }
+}
+
+enum claim_result lot_claim(struct machine *machine, const struct room *room,
+                            const struct demand *demand, card_set cards, struct lot *lot,
+                            struct error *err)
+{
+    if (!machine_want_cards(machine, cards))
+        return CLAIM_NO_ROOM;
+    const struct ledger *host = machine_host_ledger(machine, err);
+    if (!host)
+        return CLAIM_FAILED;
+    enum claim_result result =
+        ledger_claim(host, (struct amount){demand->mem_mib, demand->cpus},
+                     (struct amount){room->mem_mib.total, room->cpus.total}, &lot->host, err);
+    if (result != CLAIM_MADE)
+        return result;
+    for (size_t i = 0; i < room->card_count && result == CLAIM_MADE; i++)
+        if (cards & card_bit(i))
+            result = claim_card(machine, &room->cards[i], i, demand->gpu_mem_mib, lot, err);
+    if (result == CLAIM_MADE && demand->max_per_gpu &&
+        !keeps_limit(machine, lot, demand->max_per_gpu))
+        result = CLAIM_NO_ROOM;
+    if (result != CLAIM_MADE) {
+        FOR_EACH(gpu, &lot->gpus)
+            ledger_withdraw(&machine->cards[gpu->index], &gpu->claim);
+        claim_release(&lot->host);
+        pack_release(lot_fields, lot);
+        return result;
+    }
+    FOR_EACH(gpu, &lot->gpus)
+        claim_announce_card(&lot->host, gpu->minor);
+    if (demand->may_grow)
+        prepare_growth(lot, machine, room);
+    if (lot->gpus.count > 1)
+        lot->near_cpus = cpus_near(&machine->sample, lot);
+    for (size_t i = 0; demand->lasts_ms && lot_claim_at(lot, i); i++)
+        cell_write((int)lot_claim_at(lot, i)->fd, CLAIM_ENDS, lot_claim_at(lot, i)->slot,
+                   room->now_ms + demand->lasts_ms);
+    return result;
+}
+
+struct claim *lot_claim_at(struct lot *lot, size_t number)
+{
+    if (number < lot->gpus.count)
+        return &lot->gpus.items[number].claim;
+    return number == lot->gpus.count ? &lot->host : NULL;
+}
+
+void lot_release(struct lot *lot)
+{
+    for (size_t i = 0; lot_claim_at(lot, i); i++)
+        claim_release(lot_claim_at(lot, i));
+}
+
+void lot_want_samples(const struct lot *lot, struct sampler *sampler)
+{
+    FOR_EACH(gpu, &lot->gpus)
+        sampler_want_gpu(sampler, gpu->uuid);
+}
+
+char *lot_indexes(const struct lot *lot)
+{
+    struct buffer out = {0};
+    FOR_EACH(gpu, &lot->gpus)
+        buffer_printf(&out, "%s%" PRId64, out.size ? "," : "", gpu->index);
+    return buffer_take(&out);
+}

@@ -1,0 +1,181 @@
+#include "node/machine/scheduler.h"
+
+#include <regex.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "base/process.h"
+
+enum {
+    MEMO_MS = 1000
+};
+
+static int64_t leading_number(const char *text)
+{
+    return text ? smaller(larger(strtoll(text, NULL, 10), 0), INT32_MAX) : 0;
+}
+
+static void read_slurm(struct allocation *allocation, const struct strings *env)
+{
+    allocation->cpus = leading_number(env_get(env, "SLURM_CPUS_ON_NODE"));
+    if (!allocation->cpus)
+        allocation->cpus = leading_number(env_get(env, "SLURM_JOB_CPUS_PER_NODE"));
+    allocation->mem_mib = leading_number(env_get(env, "SLURM_MEM_PER_NODE"));
+    if (!allocation->mem_mib)
+        allocation->mem_mib = leading_number(env_get(env, "SLURM_MEM_PER_CPU")) * allocation->cpus;
+    if (!allocation->mem_mib)
+        allocation->mem_mib = leading_number(env_get(env, "SLURM_MEM_PER_GPU")) *
+                              leading_number(env_get(env, "SLURM_GPUS_ON_NODE"));
+    const char *gpus = env_get(env, "SLURM_STEP_GPUS");
+    strings_split(&allocation->gpus, or_empty(gpus ? gpus : env_get(env, "SLURM_JOB_GPUS")), ",");
+    const char *step = env_get(env, "SLURM_STEP_ID");
+    allocation->step = step ? leading_number(step) + 1 : 0;
+    allocation->shards = leading_number(env_get(env, "SLURM_SHARDS_ON_NODE"));
+}
+
+static void read_condor(struct allocation *allocation, const char *machine_ad)
+{
+    AUTO_FREE char *ad = file_text(machine_ad);
+    AUTO(strings) lines = {0};
+    strings_split(&lines, or_empty(ad), "\n");
+    FOR_EACH(line, &lines) {
+        allocation->cpus += leading_number(text_after(*line, "Cpus ="));
+        allocation->mem_mib += leading_number(text_after(*line, "Memory ="));
+    }
+}
+
+void allocation_read(struct allocation *allocation, const struct strings *env)
+{
+    int64_t slurm_job = leading_number(env_get(env, "SLURM_JOB_ID"));
+    const char *machine_ad = env_get(env, "_CONDOR_MACHINE_AD");
+    if (slurm_job) {
+        allocation->name = text_format("slurm-%d", (int)slurm_job);
+        read_slurm(allocation, env);
+    } else if (machine_ad) {
+        /* Slot names are used again; the job's scratch directory is not. */
+        allocation->name =
+            text_format("condor-%08x", (unsigned)text_hash(machine_ad, strlen(machine_ad)));
+        read_condor(allocation, machine_ad);
+    }
+}
+
+void allocation_free(struct allocation *allocation)
+{
+    text_replace(&allocation->name, NULL);
+    strings_free(&allocation->gpus);
+}
+
+bool allocation_find_task(const struct strings *env, struct process *task)
+{
+    pid_t pid = (pid_t)leading_number(env_get(env, "SLURM_TASK_PID"));
+    /* In a container, or on another node, that pid is some other process's. */
+    AUTO_FREE char *assignment = text_format("SLURM_TASK_PID=%d", pid);
+    return process_has_variable(pid, assignment) && process_read(pid, task);
+}
+
+int64_t gres_count(const char *list, const char *name)
+{
+    int64_t total = 0;
+    while (*list) {
+        AUTO_FREE char *item = text_slice(list, strcspn(list, "(,\n"));
+        const char *rest = text_after(item, name);
+        int64_t count;
+        if (rest &&
+            !text_to_integer(*rest == ':' ? strrchr(rest, ':') + 1 : "", 0, INT32_MAX, &count))
+            count = *rest == ':' || !*rest;
+        total += rest ? count : 0;
+        list += strlen(item);
+        list += *list == '(' ? strcspn(list, ")") : 0;
+        list += strspn(list, "),\n");
+    }
+    return total;
+}
+
+void allocation_size_shards(struct allocation *allocation, const struct strings *env,
+                            const char *memo)
+{
+    AUTO_FREE char *gres = file_text(memo);
+    AUTO_FREE char *node = text_format("--nodes=%s", or_empty(env_get(env, "SLURMD_NODENAME")));
+    AUTO(error) ignored = {0};
+    if (!gres || !*gres) {
+        text_replace(&gres, output_of((char *[]){"sinfo", "--noheader", "--all", "--format=%G",
+                                                 node, NULL}));
+        if (gres)
+            file_write(memo, gres, strlen(gres), 0600, &ignored);
+    }
+    int64_t cards = gres_count(or_empty(gres), "gpu");
+    allocation->card_shards = cards ? gres_count(or_empty(gres), "shard") / cards : 0;
+}
+
+static bool has_line(const char *text, const char *pattern)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NEWLINE | REG_NOSUB) != 0)
+        return false;
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+static char *slurm_conf_of(pid_t slurmd, const struct strings *env)
+{
+    AUTO(strings) argv = {0};
+    AUTO(strings) its_env = {0};
+    process_read_strings(slurmd, "cmdline", (size_t)1 << 20, &argv);
+    process_read_strings(slurmd, "environ", (size_t)1 << 20, &its_env);
+    FOR_EACH(word, &argv)
+        if (text_equal(*word, "-f") && word[1])
+            return text_copy(word[1]);
+    const char *const places[] = {
+        env_get(&its_env, "SLURM_CONF"), env_get(env, "SLURM_CONF"),   "/run/slurm/conf/slurm.conf",
+        "/etc/slurm/slurm.conf",         "/etc/slurm-llnl/slurm.conf",
+    };
+    for (size_t i = 0; i < COUNT(places); i++)
+        if (places[i] && file_exists(places[i]))
+            return text_copy(places[i]);
+    return NULL;
+}
+
+static enum gpu_counting counting_in(const char *path)
+{
+    AUTO_FREE char *conf = path ? file_text(path) : NULL;
+    if (conf && has_line(conf, "^[^#]*Gres(Types)? *=[^#]*gpu"))
+        return COUNTS_GPUS;
+    return !conf || has_line(conf, "^[[:blank:]]*Include[[:blank:]]") ? COUNTING_UNKNOWN
+                                                                      : COUNTS_NO_GPUS;
+}
+
+enum gpu_counting slurm_gpu_counting(const struct strings *env)
+{
+    return env_get(env, "SLURM_JOB_ID") ? counting_in(env_get(env, "SLURM_CONF"))
+                                        : COUNTING_UNKNOWN;
+}
+
+/* In doubt, it does. */
+static bool slurmd_manages_gpus(pid_t slurmd, const struct strings *env)
+{
+    AUTO_FREE char *path = slurm_conf_of(slurmd, env);
+    return counting_in(path) != COUNTS_NO_GPUS;
+}
+
+enum scheduler scheduler_find(const struct strings *env, const char *memo)
+{
+    struct stat status;
+    if (stat(memo, &status) == 0 &&
+        llabs(wall_ms() - status.st_mtime * 1000 - status.st_mtim.tv_nsec / 1000000) < MEMO_MS)
+        return NO_SCHEDULER;
+    AUTO(processes) all = {0};
+    processes_read_all(&all);
+    FOR_EACH(process, &all)
+        if (text_equal(process->name, "slurmd") && slurmd_manages_gpus(process->pid, env))
+            return SCHEDULER_SLURM;
+    /* Second, since HTCondor also runs inside Slurm's jobs, as a glidein. */
+    FOR_EACH(process, &all)
+        if (text_equal(process->name, "condor_startd"))
+            return SCHEDULER_CONDOR;
+    AUTO(error) ignored = {0};
+    file_write(memo, "\n", 1, 0600, &ignored);
+    return NO_SCHEDULER;
+}

@@ -1,0 +1,259 @@
+#include "node/machine/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <pwd.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/file.h"
+#include "core/job/request.h"
+#include "core/job/units.h"
+#include "node/machine/cpus.h"
+
+enum {
+    LARGEST_FILE_BYTES = 1 << 20,
+    LONGEST_LINE_BYTES = 190 /* inih's */,
+    KILL_GRACE_SECONDS = 10,
+    KEEP_HISTORY_SECONDS = 30 * 24 * 3600,
+    MAX_QUEUED = 100000
+};
+
+static bool set_directory(char **slot, const char *value, struct error *err)
+{
+    text_replace(slot, text_copy(value));
+    return *value == '/' || error_set(err, "'%s' is not an absolute path", value);
+}
+
+static bool set_device_dir(struct settings *settings, const char *value, struct error *err)
+{
+    return set_directory(&settings->device_dir, value, err);
+}
+
+static bool set_system_dir(struct settings *settings, const char *value, struct error *err)
+{
+    return set_directory(&settings->system_dir, value, err);
+}
+
+static bool set_use_gpus(struct settings *settings, const char *value, struct error *err)
+{
+    (void)err; /* it is checked against the cards */
+    text_replace(&settings->use_gpus, text_copy(value));
+    return true;
+}
+
+static bool set_cpus(struct settings *settings, const char *value, struct error *err)
+{
+    return text_to_integer(value, 1, MOST_CPUS, &settings->cpus) ||
+           error_set(err, "'%s' is not a whole number from 1 to %d", value, MOST_CPUS);
+}
+
+static bool set_mem(struct settings *settings, const char *value, struct error *err)
+{
+    return parse_size(value, &settings->mem_mib, err);
+}
+
+static bool set_gpu_mem_default(struct settings *settings, const char *value, struct error *err)
+{
+    return request_read_gpu_mem_word(value, &settings->default_gpu_mem_mib) ||
+           parse_size(value, &settings->default_gpu_mem_mib, err);
+}
+
+static bool set_shard(struct settings *settings, const char *value, struct error *err)
+{
+    return parse_size(value, &settings->shard_mib, err);
+}
+
+static bool set_max_per_gpu(struct settings *settings, const char *value, struct error *err)
+{
+    return text_to_integer(value, 0, MOST_PER_GPU, &settings->max_per_gpu) ||
+           error_set(err, "'%s' is not a whole number from 0 to %d", value, MOST_PER_GPU);
+}
+
+static bool set_kill_grace(struct settings *settings, const char *value, struct error *err)
+{
+    return parse_duration(value, &settings->kill_grace_seconds, err);
+}
+
+static bool set_scheduler(struct settings *settings, const char *value, struct error *err)
+{
+    settings->ignore_scheduler = strcasecmp(value, "none") == 0;
+    return settings->ignore_scheduler || strcasecmp(value, "auto") == 0 ||
+           error_set(err, "'%s' is neither auto nor none", value);
+}
+
+static bool set_keep_history(struct settings *settings, const char *value, struct error *err)
+{
+    return parse_duration(value, &settings->keep_history_seconds, err);
+}
+
+static bool add_exception(struct user_limit *limit, const char *name, int64_t value,
+                          struct error *err)
+{
+    int64_t uid;
+    if (!text_to_integer(name, 0, UINT32_MAX, &uid)) {
+        const struct passwd *user = getpwnam(name);
+        if (!user)
+            return error_set(err, "there is no user '%s'", name);
+        uid = user->pw_uid;
+    }
+    *LIST_ADD(limit) = (struct user_value){uid, value};
+    return true;
+}
+
+static bool set_user_limit(struct user_limit *limit, const char *value, struct error *err)
+{
+    AUTO(strings) entries = {0};
+    strings_split(&entries, value, ",");
+    FOR_EACH(entry, &entries) {
+        const char *colon = strchr(*entry, ':');
+        AUTO_FREE char *before = text_slice(*entry, colon ? (size_t)(colon - *entry) : 0);
+        AUTO_FREE char *name = text_trimmed(before);
+        AUTO_FREE char *digits = text_trimmed(colon ? colon + 1 : *entry);
+        int64_t number;
+        if (!text_to_integer(digits, 0, INT32_MAX, &number))
+            return error_set(err, "'%s' is not a number, or USER:NUMBER", digits);
+        if (!colon)
+            limit->usual = number;
+        else if (geteuid() == 0 && !add_exception(limit, name, number, err))
+            return false;
+    }
+    return true;
+}
+
+int64_t user_limit_of(const struct user_limit *limit, int64_t uid)
+{
+    int64_t value = limit->usual;
+    FOR_EACH(exception, limit)
+        if (exception->uid == uid)
+            value = exception->value;
+    return value;
+}
+
+static bool set_max_gpus(struct settings *settings, const char *value, struct error *err)
+{
+    return set_user_limit(&settings->max_gpus, value, err);
+}
+
+static bool set_max_running(struct settings *settings, const char *value, struct error *err)
+{
+    return set_user_limit(&settings->max_running, value, err);
+}
+
+static bool set_max_queued(struct settings *settings, const char *value, struct error *err)
+{
+    return set_user_limit(&settings->max_queued, value, err);
+}
+
+static const struct key {
+    const char *name;
+    bool (*set)(struct settings *settings, const char *value, struct error *err);
+} keys[] = {
+    {"DEVICE_DIR", set_device_dir},
+    {"SYSTEM_DIR", set_system_dir},
+    {"USE_GPUS", set_use_gpus},
+    {"CPUS", set_cpus},
+    {"MEM", set_mem},
+    {"GPU_MEM_DEFAULT", set_gpu_mem_default},
+    {"SHARD", set_shard},
+    {"KILL_GRACE", set_kill_grace},
+    {"SCHEDULER", set_scheduler},
+    {"KEEP_HISTORY", set_keep_history},
+    {"MAX_GPUS", set_max_gpus},
+    {"MAX_PER_GPU", set_max_per_gpu},
+    {"MAX_RUNNING", set_max_running},
+    {"MAX_QUEUED", set_max_queued},
+};
+
+struct reading {
+    struct settings *settings;
+    struct error *err;
+};
+
+static int take_line(void *user, const char *section, const char *name, const char *value)
+{
+    (void)section;
+    const struct reading *reading = user;
+    if (reading->err->message)
+        return false;
+    AUTO_FREE char *key = text_copy(name);
+    for (char *at = key; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    AUTO_FREE char *uncommented = text_slice(value, strcspn(value, "#"));
+    AUTO_FREE char *bare = text_trimmed(uncommented);
+    for (size_t i = 0; i < COUNT(keys); i++)
+        if (text_equal(keys[i].name, key))
+            return keys[i].set(reading->settings, bare, reading->err) ||
+                   error_context(reading->err, "%s", name);
+    return error_set(reading->err, "there is no setting '%s'", name);
+}
+
+static bool read_file(struct settings *settings, const char *path, struct error *err)
+{
+    AUTO(buffer) text = {0};
+    AUTO(error) problem = {0};
+    if (!file_read(path, LARGEST_FILE_BYTES, &text, &problem))
+        return problem.number == ENOENT || problem.number == ENOTDIR || problem.number == EACCES ||
+               error_set(err, "%s", problem.message);
+    normalize_line_ends(&text);
+    if (strlen(text.data) != text.size)
+        return error_set(err, "%s has NUL bytes; save it as UTF-8", path);
+    /* Line by line, since inih would take an indented line to continue the one before. */
+    char *rest = text.data;
+    for (int number = 1; rest; number++) {
+        AUTO_FREE char *line = text_trimmed(strsep(&rest, "\r\n"));
+        if (*line == '#' || *line == ';')
+            continue;
+        if (strlen(line) > LONGEST_LINE_BYTES)
+            return error_set(err, "%s:%d: the line is longer than %d bytes", path, number,
+                             LONGEST_LINE_BYTES);
+        if (ini_parse_string(line, take_line, &(struct reading){settings, &problem}) != 0)
+            return error_set(err, "%s:%d: %s", path, number,
+                             problem.message ? problem.message : "expected KEY = VALUE");
+    }
+    return true;
+}
+
+static int64_t count_cpus(void)
+{
+    cpu_set_t allowed = cpus_of_caller();
+    return CPU_COUNT(&allowed) ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+bool settings_load(struct settings *settings, const struct strings *env, struct error *err)
+{
+    *settings = (struct settings){
+        .device_dir = text_copy("/dev"),
+        .system_dir = text_copy("/var/lib/gpulot"),
+        .cpus = count_cpus(),
+        .mem_mib = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20,
+        .kill_grace_seconds = KILL_GRACE_SECONDS,
+        .keep_history_seconds = KEEP_HISTORY_SECONDS,
+        .max_queued.usual = MAX_QUEUED,
+    };
+    const char *config = or_empty(env_get(env, "XDG_CONFIG_HOME"));
+    AUTO_FREE char *own = *config == '/'
+                              ? path_join(config, "gpulot.conf")
+                              : path_join(or_empty(env_get(env, "HOME")), ".config/gpulot.conf");
+    if (!read_file(settings, "/etc/gpulot.conf", err) || !read_file(settings, own, err))
+        return false;
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        AUTO_FREE char *variable = text_format("GPULOT_%s", keys[i].name);
+        AUTO_FREE char *value = text_trimmed(or_empty(env_get(env, variable)));
+        if (*value && !keys[i].set(settings, value, err))
+            return error_context(err, "%s", variable);
+    }
+    return true;
+}
+
+void settings_free(struct settings *settings)
+{
+    text_replace(&settings->device_dir, NULL);
+    text_replace(&settings->system_dir, NULL);
+    text_replace(&settings->use_gpus, NULL);
+    free(settings->max_gpus.items);
+    free(settings->max_running.items);
+    free(settings->max_queued.items);
+}

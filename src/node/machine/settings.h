@@ -1,0 +1,36 @@
+/* Settings, from weakest to strongest: /etc/gpulot.conf, ~/.config/gpulot.conf, and variables
+ * such as GPULOT_CPUS for the key "cpus". None is needed. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+struct user_value {
+    int64_t uid, value;
+};
+
+/* Written "4" or "4, alice:8". A value of 0 is no limit. */
+struct user_limit {
+    int64_t usual;
+    LIST(struct user_value); /* looked up only for root */
+};
+
+int64_t user_limit_of(const struct user_limit *limit, int64_t uid);
+
+struct settings {
+    char *device_dir;
+    char *system_dir; /* root's, for what binds all users */
+    char *use_gpus;   /* indexes or UUIDs; NULL for all but those that drive a display */
+    int64_t cpus;
+    int64_t mem_mib;
+    int64_t default_gpu_mem_mib; /* 0 for whole cards, or AUTO_MIB */
+    int64_t shard_mib;           /* 0 for the default */
+    int64_t max_per_gpu;         /* 0 for no limit */
+    int64_t kill_grace_seconds;
+    int64_t keep_history_seconds; /* 0 for ever */
+    struct user_limit max_gpus, max_running, max_queued;
+    bool ignore_scheduler;
+};
+
+bool settings_load(struct settings *settings, const struct strings *env, struct error *err);
+void settings_free(struct settings *settings);

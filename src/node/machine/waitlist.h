@@ -1,0 +1,31 @@
+/* Taking turns with the other gpulot processes on the machine. Each has one place in the line, for
+ * the first of its jobs that does not fit, and plans as if those ahead of it went first. */
+#pragma once
+
+#include "node/ledger/ticket.h"
+#include "node/machine/machine.h"
+
+/* Zeroed, it has no place. */
+struct line {
+    bool has_place;
+    struct claim place;
+    struct ticket own;
+    struct tickets behind; /* as of line_begin() */
+    bool has_company;      /* likewise */
+};
+
+/* The places of the other waiters. All are ahead of us if we have none. */
+void line_read(const struct line *line, struct machine *machine, struct tickets *ahead,
+               struct tickets *behind);
+struct demand line_demand(const struct ticket *ticket, const struct sample *sample);
+
+/* Sets aside in `room` what the waiters ahead of us need: all of them, if we have no place.
+ * Renews our place, which lapses unless this is called about once a second. */
+void line_begin(struct line *line, struct machine *machine, struct room *room);
+/* Does the same for those behind us, once our first job has had its turn. */
+void line_yield(struct line *line, const struct machine *machine, struct room *room);
+
+/* Takes a place for `demand`, or keeps ours. */
+void line_wait(struct line *line, struct machine *machine, const struct demand *demand);
+void line_leave(struct line *line);
+void line_free(struct line *line);

@@ -1,0 +1,55 @@
+/* The file that the sampler shares with its readers. Its name has PAGE_VERSION in it. */
+#pragma once
+
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "nvidia/gpu.h"
+
+enum {
+    PAGE_VERSION = 6,
+    MOST_GPU_PROCESSES = 4096,
+    NO_CARD = MOST_GPUS
+};
+
+struct page {
+    _Atomic uint32_t asks;       /* readers add to it to wake the sampler */
+    _Atomic uint32_t sequence;   /* odd while the sample is being written */
+    _Atomic uint32_t generation; /* the sampler in office has a lock on the byte at this offset */
+    _Atomic uint32_t busy_card;
+    _Atomic int64_t busy_since_ms; /* 0 unless the sampler is in the driver */
+    _Atomic int64_t started_ms;    /* 0 unless a sampler is on its way */
+    _Atomic int64_t sensors_until_ms;
+    _Atomic int64_t hung_ms[MOST_GPUS];
+    _Atomic int64_t hangs[MOST_GPUS];     /* in a row */
+    _Atomic int64_t wanted_ms[MOST_GPUS]; /* when sampler_want_gpu() last named the card */
+    _Atomic uint64_t to_inspect;          /* a bit for each card: see sampler_inspect() */
+    size_t unattached_count;              /* see open_unattached() */
+    struct sample sample;                 /* of its list of processes, only the count holds */
+    struct gpu_process processes[MOST_GPU_PROCESSES];
+};
+
+/* Tells readers that the sampler is entering the driver, for a card or with NO_CARD for them all.
+ */
+static inline void page_note_busy(struct page *page, size_t card)
+{
+    page->busy_since_ms = 0;
+    page->busy_card = (uint32_t)card;
+    page->busy_since_ms = monotonic_ms();
+}
+
+static inline void wait_for_change(_Atomic uint32_t *word, uint32_t seen, int64_t ms)
+{
+    struct timespec timeout = {ms / 1000, ms % 1000 * 1000000};
+    syscall(SYS_futex, word, FUTEX_WAIT, seen, &timeout, NULL, 0);
+}
+
+static inline void announce_change(_Atomic uint32_t *word)
+{
+    ++*word;
+    syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
+}

@@ -1,0 +1,210 @@
+/* The readers' side of the sampler. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "node/sampler/page.h"
+#include "node/sampler/sampler.h"
+
+enum {
+    SENSORS_MS = 3000,
+    CARD_HANGS_MS = 5000,
+    DRIVER_HANGS_MS = 60000, /* without persistence mode, NVML takes seconds a card to start */
+    START_FAILS_MS = 1000,
+    CHECK_EVERY_MS = 100,
+};
+
+bool sampler_open(struct sampler *sampler, const char *path, struct error *err)
+{
+    AUTO_FREE char *versioned = text_format("%s.v%d", path, PAGE_VERSION);
+    AUTO_CLOSE int fd = open(versioned, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 && errno == ENOENT) {
+        AUTO_FREE char *directory = path_directory(path);
+        mkdir(directory, 0700);
+        fd = open(versioned, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    }
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_system(err, "cannot open %s", versioned);
+    /* With its blocks in place, a full disk cannot fault a later write to the mapping. */
+    if (status.st_size < (off_t)sizeof(struct page) &&
+        (errno = posix_fallocate(fd, 0, sizeof(struct page))))
+        return error_system(err, "cannot write %s", versioned);
+    void *page = mmap(NULL, sizeof(struct page), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED)
+        return error_system(err, "cannot map %s", versioned);
+    sampler->page = page;
+    sampler->fd = fd_take(&fd);
+    sampler->path = text_copy(path);
+    return true;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (sampler->page) {
+        munmap(sampler->page, sizeof(struct page));
+        close(sampler->fd);
+    }
+    free(sampler->path);
+    *sampler = (struct sampler){0};
+}
+
+struct sample *sample_new(void)
+{
+    return memset(reallocate(NULL, 1, sizeof(struct sample)), 0, offsetof(struct sample, gpus));
+}
+
+void sample_free(struct sample *sample)
+{
+    free(sample->processes.items);
+    sample->processes = (struct gpu_processes){0};
+}
+
+/* Leaves `sample` alone if the page changes meanwhile. */
+static void copy_sample(const struct page *page, uint32_t sequence, struct sample *sample)
+{
+    if (sequence % 2 || page->sample.taken_us == sample->taken_us)
+        return;
+    size_t gpu_count = (size_t)smaller((int64_t)page->sample.gpu_count, MOST_GPUS);
+    size_t size = offsetof(struct sample, gpus) + gpu_count * sizeof *sample->gpus;
+    AUTO_FREE void *copy = memcpy(reallocate(NULL, size, 1), &page->sample, size);
+    size_t count = (size_t)smaller((int64_t)page->sample.processes.count, MOST_GPU_PROCESSES);
+    struct gpu_processes processes = {allocate(count + 1, sizeof *page->processes), count};
+    memcpy(processes.items, page->processes, count * sizeof *page->processes);
+    atomic_thread_fence(memory_order_acquire);
+    if (page->sequence != sequence) {
+        free(processes.items);
+        return;
+    }
+    sample_free(sample);
+    memcpy(sample, copy, size);
+    sample->processes = processes;
+}
+
+/* The pid of the sampler of that generation, or 0. */
+static pid_t office_holder(const struct sampler *sampler, uint32_t generation)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = generation, .l_len = 1};
+    if (fcntl(sampler->fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
+        return 0;
+    return lock.l_pid ? lock.l_pid : -1; /* it is in another pid namespace */
+}
+
+void sampler_dismiss(struct sampler *sampler)
+{
+    uint32_t generation = sampler->page->generation++;
+    announce_change(&sampler->page->asks);
+    int64_t deadline = monotonic_ms() + START_FAILS_MS;
+    while (office_holder(sampler, generation) && monotonic_ms() < deadline)
+        pause_us(1000);
+}
+
+void sampler_retry_card(struct sampler *sampler, size_t card)
+{
+    sampler->page->hung_ms[card] = 0;
+}
+
+void sampler_want_gpu(struct sampler *sampler, const char *uuid)
+{
+    struct page *page = sampler->page;
+    for (size_t i = 0; page && i < page->sample.gpu_count && i < MOST_GPUS; i++) {
+        const struct gpu *gpu = &page->sample.gpus[i];
+        if (strncmp(gpu->uuid, uuid, sizeof gpu->uuid) == 0)
+            page->wanted_ms[(size_t)gpu->parent % MOST_GPUS] = monotonic_ms();
+    }
+}
+
+void sampler_inspect(struct sampler *sampler, uint64_t cards)
+{
+    sampler->page->to_inspect |= cards;
+}
+
+void sampler_want_sensors(struct sampler *sampler)
+{
+    sampler->page->sensors_until_ms = monotonic_ms() + SENSORS_MS;
+}
+
+/* Whether a sampler is at work. One that hangs is put out of office, and its card marked. */
+static bool check_sampler(const struct sampler *sampler)
+{
+    struct page *page = sampler->page;
+    uint32_t card = page->busy_card;
+    pid_t holder = office_holder(sampler, page->generation);
+    if (!holder)
+        return false;
+    int64_t since = page->busy_since_ms;
+    if (!since || monotonic_ms() - since < (card < NO_CARD ? CARD_HANGS_MS : DRIVER_HANGS_MS))
+        return true;
+    if (atomic_compare_exchange_strong(&page->busy_since_ms, &since, 0)) {
+        if (card < NO_CARD) {
+            page->hung_ms[card] = monotonic_ms();
+            page->hangs[card]++;
+        }
+        page->generation++;
+        struct process hung;
+        if (process_read(holder, &hung) && text_equal(hung.name, SAMPLER_NAME))
+            process_signal(&hung, SIGKILL);
+    }
+    return false;
+}
+
+static void start_sampler(struct sampler *sampler)
+{
+    if (sampler->delegate) {
+        sampler->delegate();
+        return;
+    }
+    int64_t started = sampler->page->started_ms, now = monotonic_ms();
+    if ((started && now - started < START_FAILS_MS) ||
+        !atomic_compare_exchange_strong(&sampler->page->started_ms, &started, now))
+        return;
+    AUTO(error) ignored = {0};
+    sampler->has_spawned = true;
+    spawn_detached((char *[]){"gpulot", "sampler", sampler->path, NULL}, environ, -1, &ignored);
+}
+
+/* The next sampler would write in a new file of that name. Returns whether there is one. */
+static bool follow_file(struct sampler *sampler)
+{
+    struct stat status;
+    if (sampler->is_nameless || fstat(sampler->fd, &status) < 0 || status.st_nlink)
+        return true;
+    AUTO(error) ignored = {0};
+    struct sampler next = {0};
+    sampler_open(&next, sampler->path, &ignored);
+    if (!next.page)
+        return false;
+    munmap(sampler->page, sizeof(struct page));
+    close(sampler->fd);
+    sampler->page = next.page;
+    sampler->fd = next.fd;
+    free(next.path);
+    return true;
+}
+
+bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t patience_ms,
+                  struct sample *sample)
+{
+    int64_t deadline = monotonic_ms() + patience_ms;
+    for (bool asked = false;; asked = true) {
+        struct page *page = sampler->page;
+        uint32_t sequence = page->sequence;
+        copy_sample(page, sequence, sample);
+        if (sample->taken_us && sample->taken_us >= since_us)
+            return true;
+        if (!asked)
+            announce_change(&page->asks);
+        if (!check_sampler(sampler) && follow_file(sampler))
+            start_sampler(sampler);
+        int64_t left = deadline - monotonic_ms();
+        if (left <= 0)
+            return false;
+        wait_for_change(&sampler->page->sequence, sequence, smaller(left, CHECK_EVERY_MS));
+    }
+}

@@ -1,0 +1,211 @@
+/* The sampler process. */
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "node/sampler/attachment.h"
+#include "node/sampler/sampler.h"
+#include "nvidia/topology.h"
+
+enum {
+    IDLE_MS = 15000,
+    DRAIN_POLL_MS = 500,
+    UNUSED_CARD_MIB = 64 /* the most that a card with no process shows in use */
+};
+
+static void trace_ancestors(struct gpu_process *process)
+{
+    struct process link;
+    process->visible = process_read(process->pid, &link);
+    for (size_t i = 0; process->visible && i < MOST_ANCESTORS && link.parent > 0; i++) {
+        process->ancestors[i] = link.parent;
+        if (link.parent == 1 || !process_read(link.parent, &link))
+            break;
+    }
+}
+
+struct office {
+    struct sampler *sampler;
+    const struct sampler_hooks *hooks;
+    struct attachment attachment;
+    int64_t asked_ms, drains_due_ms;
+    struct sample sample;
+};
+
+/* What was last known of a card that is not read stays, and so its instances keep their numbers. */
+static void recall(const struct sample *last, size_t card, struct sample *sample)
+{
+    struct gpu *gpu = &sample->gpus[card];
+    if (last->card_count != sample->card_count)
+        return;
+    if (!*gpu->uuid)
+        *gpu = last->gpus[card];
+    for (size_t i = last->card_count; i < last->gpu_count && sample->gpu_count < MOST_GPUS; i++)
+        if (last->gpus[i].parent == (int64_t)card)
+            sample->gpus[sample->gpu_count++] = last->gpus[i];
+}
+
+static void describe_unread(const struct sample *last, size_t card, bool lost,
+                            struct sample *sample)
+{
+    recall(last, card, sample);
+    for (struct gpu *gpu = sample->gpus; gpu < sample->gpus + sample->gpu_count; gpu++) {
+        if (gpu->parent != (int64_t)card)
+            continue;
+        gpu->lost = lost;
+        if (!lost)
+            gpu->used_mib = gpu->graphics_mib = gpu->busy_percent = gpu->celsius = gpu->watts = 0;
+    }
+}
+
+static bool is_in_use(const struct sample *sample, size_t card)
+{
+    FOR_EACH(process, &sample->processes)
+        if (sample->gpus[process->gpu].parent == (int64_t)card)
+            return true;
+    for (size_t i = 0; i < sample->gpu_count; i++)
+        if (sample->gpus[i].parent == (int64_t)card && sample->gpus[i].used_mib > UNUSED_CARD_MIB)
+            return true;
+    return false;
+}
+
+static void read_card(struct office *office, size_t card)
+{
+    struct page *page = office->sampler->page;
+    struct nvidia *nvidia = office->attachment.nvidia;
+    struct sample *sample = &office->sample;
+    struct gpu *gpu = &sample->gpus[card];
+    bool was_lost = gpu->lost;
+    page_note_busy(page, card);
+    nvidia_read(nvidia, card, sample);
+    if (monotonic_ms() < page->sensors_until_ms)
+        nvidia_read_sensors(nvidia, card, gpu);
+    topology_read(nvidia, sample, card);
+    int xid = nvidia_fatal_xid(nvidia, card);
+    page->busy_since_ms = 0;
+    page->hung_ms[card] = page->hangs[card] = 0;
+    if (gpu->lost)
+        describe_unread(&page->sample, card, true, sample);
+    if (gpu->lost && was_lost)
+        attachment_note_still_lost(&office->attachment, card);
+    if (!gpu->lost && (was_lost || is_in_use(sample, card)))
+        attachment_note_use(&office->attachment, card);
+    if (xid)
+        office->hooks->on_fatal_xid(office->sampler->path, gpu->uuid, xid);
+}
+
+static void read_cards(struct office *office)
+{
+    struct page *page = office->sampler->page;
+    struct sample *sample = &office->sample;
+    sample->taken_us = monotonic_us();
+    uint64_t inspected = atomic_exchange(&page->to_inspect, 0);
+    sample->processes.count = 0;
+    sample->gpu_count = sample->card_count;
+    for (size_t card = 0; card < sample->card_count; card++) {
+        struct gpu *gpu = &sample->gpus[card];
+        bool hung = attachment_is_hung(&office->attachment, card);
+        if (!hung && (inspected >> card & 1 || attachment_should_read(&office->attachment, card)))
+            read_card(office, card);
+        else
+            describe_unread(&page->sample, card, hung || gpu->lost, sample);
+        gpu->hung = hung;
+    }
+    FOR_EACH(process, &sample->processes)
+        trace_ancestors(process);
+}
+
+static void take_sample(struct office *office, bool is_last)
+{
+    struct sample *sample = &office->sample;
+    read_cards(office);
+    /* Before the sample is published, so that whoever has inspected a card finds it closed. */
+    if (!is_last && attachment_has_surplus(&office->attachment) &&
+        !attachment_release_surplus(&office->attachment))
+        read_cards(office);
+    for (struct gpu *gpu = sample->gpus; gpu < sample->gpus + sample->gpu_count; gpu++)
+        gpu->released = !nvidia_is_attached(office->attachment.nvidia, (size_t)gpu->parent);
+}
+
+static void publish(struct page *page, const struct sample *sample)
+{
+    size_t count = (size_t)smaller((int64_t)sample->processes.count, MOST_GPU_PROCESSES);
+    page->sequence |= 1;
+    atomic_thread_fence(memory_order_release);
+    page->sample = *sample;
+    page->sample.processes = (struct gpu_processes){.count = count};
+    if (count)
+        memcpy(page->processes, sample->processes.items, count * sizeof *page->processes);
+    announce_change(&page->sequence);
+}
+
+static void find_drained(struct office *office, const struct sample *sample)
+{
+    const struct sampler_hooks *hooks = office->hooks;
+    if (hooks->find_drained)
+        attachment_note_drained(&office->attachment, hooks->find_drained(hooks->context, sample));
+    office->drains_due_ms = monotonic_ms() + DRAIN_POLL_MS;
+}
+
+/* Returns true when a reader has asked or a card is to be released, and false when it is time to
+ * leave. */
+static bool await_work(struct office *office, uint32_t answered)
+{
+    struct page *page = office->sampler->page;
+    /* Without a driver there is nothing to keep open, and the next sampler tries again. */
+    while (office->attachment.nvidia) {
+        if (monotonic_ms() >= office->drains_due_ms)
+            find_drained(office, &office->sample);
+        if (page->asks != answered)
+            break;
+        if (monotonic_ms() - office->asked_ms >= IDLE_MS)
+            return false;
+        if (attachment_has_surplus(&office->attachment))
+            return true;
+        wait_for_change(&page->asks, answered, DRAIN_POLL_MS);
+    }
+    office->asked_ms = monotonic_ms();
+    return page->asks != answered;
+}
+
+void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks)
+{
+    struct page *page = sampler->page;
+    uint32_t generation = page->generation;
+    struct flock lock = {.l_type = F_WRLCK, .l_start = generation, .l_len = 1};
+    prctl(PR_SET_NAME, SAMPLER_NAME);
+    if (fcntl(sampler->fd, F_SETLK, &lock) < 0)
+        return;
+    page_note_busy(page, NO_CARD);
+    page->started_ms = 0;
+
+    struct office office = {sampler, hooks, {page, &office.sample}};
+    /* The last sampler may have been killed while it wrote. */
+    const struct sample *last = page->sequence % 2 ? NULL : &page->sample;
+    if (last && last->card_count)
+        find_drained(&office, last);
+    attachment_open(&office.attachment, last);
+    office.asked_ms = monotonic_ms();
+    for (bool has_work = true;;) {
+        uint32_t answered = page->asks;
+        /* Once more when idle, for the Xids that have come meanwhile. */
+        take_sample(&office, !has_work);
+        if (page->generation != generation)
+            break;
+        publish(page, &office.sample);
+        if (!has_work && page->asks == answered)
+            break;
+        has_work = await_work(&office, answered);
+        if (page->generation != generation)
+            break;
+    }
+    /* Closing can hang too, so the office is given up first, unless someone awaits our end. */
+    lock.l_type = F_UNLCK;
+    if (page->generation == generation)
+        fcntl(sampler->fd, F_SETLK, &lock);
+    if (office.attachment.nvidia)
+        nvidia_close(office.attachment.nvidia);
+    sample_free(&office.sample);
+}

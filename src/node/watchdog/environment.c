@@ -1,0 +1,68 @@
+/* Puts the library and the count file into the environment of a job's first process, and takes them
+ * out again for what a job hands on to gpulot. */
+#include "node/watchdog/watchdog.h"
+
+#include "base/env.h"
+#include "cap/count.h"
+#include "cap/environment.h"
+#include "cap/visible.h"
+
+typedef void describe_changes(struct env_changes *changes, char *const env[], const char *library);
+
+static void apply(describe_changes *describe, const char *library, struct strings *env)
+{
+    struct env_changes changes = {0};
+    describe(&changes, env->items, library);
+    AUTO_FREE char *data = allocate(changes.size + 1, 1);
+    changes = (struct env_changes){data, changes.size};
+    describe(&changes, env->items, library);
+    for (const char *change = NULL; (change = env_changes_next(&changes, change));) {
+        AUTO_FREE char *name = text_slice(change, strcspn(change, "="));
+        if (change[strlen(name)])
+            env_set(env, name, change + strlen(name) + 1);
+        else
+            env_unset(env, name);
+    }
+}
+
+static void without_library(struct env_changes *changes, char *const env[], const char *library)
+{
+    (void)library;
+    change_to_no_preload(changes, env);
+    change_variable(changes, env, COUNT_VARIABLE, NULL);
+    change_variable(changes, env, CORRECTED_VARIABLE, NULL);
+    change_variable(changes, env, NO_PRELOAD_VARIABLE, NULL);
+}
+
+static void with_library(struct env_changes *changes, char *const env[], const char *library)
+{
+    change_to_preload(changes, env, library);
+    change_to_preload_in_containers(changes, env, library, env_value(env, COUNT_VARIABLE));
+}
+
+void guard_strip_environment(struct strings *env)
+{
+    apply(without_library, NULL, env);
+}
+
+void guard_environment(struct guard *guard, bool kernel_fenced, struct strings *env)
+{
+    guard->count->file->kernel_fenced = kernel_fenced;
+    AUTO(buffer) lots = {0};
+    for (const char *c = guard->path; *c; c++)
+        if (*c == ':' || *c == '%')
+            buffer_printf(&lots, "%%%02X", (unsigned)*c);
+        else
+            buffer_add(&lots, c, 1);
+    AUTO(strings) outer = {0};
+    strings_split(&outer, or_empty(env_get(env, GUARD_LOT_VARIABLE)), ":");
+    AUTO_FREE char *own = text_copy(lots.data);
+    FOR_EACH(path, &outer)
+        if (!text_equal(*path, own))
+            buffer_printf(&lots, ":%s", *path);
+
+    /* One copy of the library serves every lot. */
+    guard_strip_environment(env);
+    env_set(env, GUARD_LOT_VARIABLE, lots.data);
+    apply(with_library, guard->library, env);
+}

@@ -1,0 +1,63 @@
+/* The keeper's side of a lot that changes size. */
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "cap/count.h"
+#include "node/watchdog/watchdog.h"
+
+void guard_let_grow(struct guard *guard, int64_t most_mib, int64_t shown_mib)
+{
+    guard->count->file->most_bytes = most_mib * COUNT_MIB;
+    guard->count->file->shown_bytes = shown_mib * COUNT_MIB;
+}
+
+struct guard_need guard_need(const struct guard *guard)
+{
+    const struct count *count = guard->count;
+    struct guard_need need = {0};
+    count_sweep(count, COUNT_KEEPER);
+    for (size_t gpu = 0; gpu < count->gpu_count; gpu++) {
+        const struct count_gpu *figures = &count->file->gpus[gpu];
+        struct tally tally = count_tally(count, gpu);
+        int64_t held = count_bytes(figures, tally.held) + figures->stray_bytes, awaited = 0;
+        need.has_allocated |= figures->stray_bytes > 0;
+        /* After the tally, since a process stops awaiting before it holds. */
+        for (int slot = 0; slot < count_slots_used(count); slot++) {
+            const struct count_holding *holding = count_holding(count, slot, gpu);
+            int64_t bytes = holding->awaited;
+            awaited = larger(awaited, bytes);
+            need.is_asked |= bytes > 0;
+            need.is_blocked |= bytes > 0 && holding->blocked;
+            need.has_allocated |= holding->plain || holding->pooled || holding->managed;
+        }
+        need.mib = larger(need.mib, count_mib(held + awaited));
+        need.pending_mib = larger(need.pending_mib, count_mib(tally.pending));
+    }
+    return need;
+}
+
+int64_t guard_resize(struct guard *guard, int64_t mib)
+{
+    const struct count *count = guard->count;
+    /* A process publishes and then reads the lot, so either it sees this or we see its bytes. */
+    count->file->lot_bytes = mib * COUNT_MIB;
+    for (size_t gpu = 0; mib < guard->lot_mib && gpu < count->gpu_count; gpu++) {
+        const struct count_gpu *figures = &count->file->gpus[gpu];
+        struct tally tally = count_tally(count, gpu);
+        int64_t taken = count_bytes(figures, tally.held) + figures->stray_bytes + tally.pending;
+        mib = smaller(larger(mib, count_mib(taken)), guard->lot_mib);
+    }
+    count->file->lot_bytes = mib * COUNT_MIB;
+    return guard->lot_mib = mib;
+}
+
+void guard_answer(struct guard *guard, bool refuse)
+{
+    struct count_file *file = guard->count->file;
+    file->refusals += refuse;
+    file->answers++;
+    syscall(SYS_futex, &file->answers, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}

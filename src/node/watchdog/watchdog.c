@@ -1,0 +1,182 @@
+/* Makes, reads and removes a job's count file. */
+#include "node/watchdog/watchdog.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cap/count.h"
+#include "node/watchdog/library.h"
+
+/* LD_PRELOAD has no way to quote these. */
+#define PRELOAD_SEPARATORS " :"
+
+static bool is_shared(const char *path)
+{
+    return text_equal(path_base(path), GUARD_SHARED_NAME);
+}
+
+static bool find_library(struct guard *guard, const struct guard_terms *terms, struct error *err)
+{
+    guard->library =
+        terms->library ? text_copy(terms->library) : path_of_private_file(GUARD_LIBRARY, err);
+    if (!guard->library)
+        return false;
+    if (!strpbrk(guard->library, PRELOAD_SEPARATORS))
+        return true;
+    AUTO_FREE char *link = text_format("%s." GUARD_LIBRARY, terms->path);
+    if (strpbrk(link, PRELOAD_SEPARATORS))
+        return error_set(err,
+                         "cannot preload %s: its path has a space or a colon; install gpulot "
+                         "in a directory without one",
+                         guard->library);
+    unlink(link);
+    if (symlink(guard->library, link) != 0)
+        return error_system(err, "cannot make %s", link);
+    text_replace(&guard->library, text_copy(link));
+    guard->library_is_link = !is_shared(terms->path);
+    return true;
+}
+
+static bool write_file(const struct guard_terms *terms, struct error *err)
+{
+    size_t head_size = count_offset(terms->gpu_count, 0);
+    AUTO_FREE struct count_file *head = allocate(1, head_size);
+    head->magic = COUNT_MAGIC;
+    head->identity = random_bits();
+    head->lot_bytes = terms->lot_mib * COUNT_MIB;
+    head->gpu_count = (uint32_t)terms->gpu_count;
+    for (size_t i = 0; i < terms->gpu_count; i++) {
+        struct count_gpu *gpu = &head->gpus[i];
+        if (strlen(terms->gpus[i].uuid) >= sizeof gpu->uuid)
+            return error_set(err, "'%s' is too long for a GPU's UUID", terms->gpus[i].uuid);
+        snprintf(gpu->uuid, sizeof gpu->uuid, "%s", terms->gpus[i].uuid);
+        gpu->index = terms->gpus[i].index;
+    }
+    /* A survivor of an earlier attempt may still have the older file mapped. */
+    unlink(terms->path);
+    AUTO_CLOSE int fd = open(terms->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || !fd_write_all(fd, head, head_size) ||
+        ftruncate(fd, (off_t)count_offset(terms->gpu_count, COUNT_SLOTS)) != 0)
+        return error_system(err, "cannot make %s", terms->path);
+    return true;
+}
+
+static bool map_file(struct guard *guard, struct error *err)
+{
+    struct count count;
+    if (!count_open(&count, guard->path))
+        return error_system(err, "cannot map %s", guard->path);
+    guard->count = allocate(1, sizeof count);
+    *guard->count = count;
+    guard->lot_mib = count_mib(count.file->lot_bytes);
+    return guard_lead(guard) || is_shared(guard->path) ||
+           error_system(err, "cannot lock %s", guard->path);
+}
+
+bool guard_lead(const struct guard *guard)
+{
+    return count_lock(guard->count, COUNT_KEEPER);
+}
+
+int64_t guard_lot_mib(const struct guard *guard)
+{
+    return guard->lot_mib;
+}
+
+bool guard_open(struct guard *guard, const struct guard_terms *terms, struct error *err)
+{
+    if (terms->gpu_count > COUNT_MOST_GPUS)
+        return error_set(err, "a job can have %d GPUs at most", COUNT_MOST_GPUS);
+    *guard = (struct guard){.path = text_copy(terms->path)};
+    bool joins = is_shared(terms->path) && file_exists(terms->path);
+    if (find_library(guard, terms, err) && (joins || write_file(terms, err)) &&
+        map_file(guard, err))
+        return true;
+    guard_close(guard);
+    return false;
+}
+
+void guard_close(struct guard *guard)
+{
+    if (guard->path && !is_shared(guard->path))
+        unlink(guard->path);
+    if (guard->library_is_link)
+        unlink(guard->library);
+    if (guard->count)
+        count_close(guard->count);
+    free(guard->count);
+    free(guard->path);
+    free(guard->library);
+    *guard = (struct guard){0};
+}
+
+bool guard_is_awaited(const struct guard *guard)
+{
+    int64_t asked_us = guard->count->file->asked_us;
+    return asked_us > guard->checked_us && monotonic_us() - asked_us < COUNT_WAIT_US;
+}
+
+struct guard_report guard_report(const struct guard *guard)
+{
+    int64_t peak = 0, wanted = 0;
+    for (size_t i = 0; guard->count && i < guard->count->gpu_count; i++) {
+        const struct count_gpu *gpu = &guard->count->file->gpus[i];
+        peak = larger(peak, count_mark_bytes(gpu, gpu->peak));
+        wanted = larger(wanted, count_mark_bytes(gpu, gpu->wanted));
+    }
+    return (struct guard_report){
+        .peak_mib = count_mib(peak),
+        .hit_lot = wanted > 0,
+        .wanted_mib = wanted > 0 ? larger(count_mib(wanted), guard->lot_mib + 1) : 0,
+    };
+}
+
+int64_t guard_used_mib(const struct guard *guard, size_t gpu)
+{
+    const struct count_gpu *figures = &guard->count->file->gpus[gpu];
+    return count_mib(count_bytes(figures, count_tally(guard->count, gpu).held) +
+                     figures->stray_bytes);
+}
+
+bool guard_denial(const struct guard *guard, struct guard_denial *denial)
+{
+    const struct count_denial *posted = &guard->count->file->denial;
+    if (posted->state != DENIAL_POSTED)
+        return false;
+    *denial = (struct guard_denial){
+        .gpu = posted->gpu,
+        .asked_mib = count_mib(posted->asked_bytes),
+        .held_mib = count_mib(posted->held_bytes),
+        .free_mib = posted->free_bytes < 0 ? -1 : posted->free_bytes / COUNT_MIB,
+        .at_us = posted->at_us,
+    };
+    return denial->gpu < guard->count->gpu_count;
+}
+
+void guard_close_denial(struct guard *guard, bool reported)
+{
+    guard->count->file->denial.state = reported ? DENIAL_REPORTED : DENIAL_NONE;
+}
+
+bool guard_call_keeper(const char *lot_variable)
+{
+    AUTO_FREE char *list = text_copy(lot_variable);
+    const char *outermost = NULL;
+    for (char *rest = list, *path; (path = count_next_path(&rest));)
+        outermost = is_shared(path) ? outermost : path;
+    struct count count;
+    if (!outermost || !count_open(&count, outermost))
+        return false;
+    count.file->called = 1;
+    bool alive = count_wake_keeper(&count);
+    count_close(&count);
+    return alive;
+}
+
+bool guard_take_call(struct guard *guard)
+{
+    return atomic_exchange(&guard->count->file->called, 0);
+}

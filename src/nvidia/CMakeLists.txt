@@ -1,0 +1,1 @@
+gpulot_folder(nvidia base ${CMAKE_DL_LIBS})

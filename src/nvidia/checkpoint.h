@@ -1,0 +1,41 @@
+/* Moving another process's GPU memory to host memory and back, with cuCheckpointProcess*.
+ *
+ * These start CUDA and can hang for good, so call them in a child that can be killed. A thread of
+ * the other process does the work, so that process must not be stopped. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* The way out, from first to last. */
+enum checkpoint_stage {
+    CHECKPOINT_RUNNING,
+    CHECKPOINT_LOCKED, /* its memory is on the GPU, its work there is done, and its calls block */
+    CHECKPOINT_ON_HOST,
+};
+
+enum {
+    FIRST_CHECKPOINT_DRIVER = 570,
+    /* An older one fails on a process that cannot open every GPU, and may leave it unusable. */
+    FIRST_FENCED_CHECKPOINT_DRIVER = 575,
+};
+
+/* Whether this driver, which is 0 if unknown, is known to be too old for such a process. */
+static inline bool checkpoint_needs_every_gpu(int64_t driver)
+{
+    return driver && driver < FIRST_FENCED_CHECKPOINT_DRIVER;
+}
+
+struct checkpointer {
+    void *library;
+};
+
+/* Fails if the driver is too old. */
+bool checkpointer_open(struct checkpointer *checkpointer, struct error *err);
+/* Whether the driver knows it as a process that uses CUDA. */
+bool checkpoint_applies(const struct checkpointer *checkpointer, pid_t pid);
+/* Takes it from whichever stage it is at to `goal`; with `halfway`, no further than locked. */
+bool checkpoint_move(const struct checkpointer *checkpointer, pid_t pid, enum checkpoint_stage goal,
+                     bool halfway, struct error *err);

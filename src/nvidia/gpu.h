@@ -1,0 +1,83 @@
+/* Which GPUs exist and who uses them, at one moment. */
+#pragma once
+
+#include <sched.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+
+enum {
+    MOST_GPUS = 64,
+    MOST_ANCESTORS = 32,
+    GPU_TEXT_SIZE = 96,
+    UNKNOWN_MIB = -1
+};
+
+/* A card, or a MIG instance of one. A card's index is its place in NVML's order, which is that of
+ * nvidia-smi, and the instances are numbered on from the last card. */
+struct gpu {
+    char uuid[GPU_TEXT_SIZE]; /* empty if it was lost before it could be asked */
+    char name[GPU_TEXT_SIZE];
+    char bus_id[32];  /* a card's PCI address */
+    int64_t minor;    /* the N of /dev/nvidiaN */
+    int64_t parent;   /* the index of its card, which for a card is its own */
+    int64_t instance; /* one more than the id of its GPU instance; 0 for a card */
+    int64_t total_mib;
+    int64_t reserved_mib; /* by the driver */
+    int64_t used_mib;
+    int64_t graphics_mib;   /* the part of that which graphics programs have */
+    int64_t busy_percent;   /* of the time, a kernel has been running; 0 if idle or unknown */
+    int64_t celsius, watts; /* 0 if unknown, as they are until sampler_want_sensors() */
+    bool display;           /* it drives one */
+    bool prohibited;        /* its compute mode admits no process, */
+    bool exclusive;         /* or one at a time */
+    bool unified;           /* it uses the host's memory, and has no total of its own */
+    bool partitioned;       /* it is in MIG mode, so only its instances run jobs */
+    bool lost;
+    bool hung; /* it counts as lost because the driver did not return when asked about it */
+    /* The sampler has closed it, because it is idle or drained. What it is and what it holds are as
+     * last seen, and it is taken to be unused. */
+    bool released;
+    bool located;                 /* the driver has been asked for these: */
+    uint8_t distances[MOST_GPUS]; /* to each card, nearer ones lower; 0 where unknown */
+    cpu_set_t near_cpus;          /* those of its NUMA node; empty where unknown */
+};
+
+/* For a cluster's scheduler, which hands the host's memory out itself. */
+#define NO_HOST_MEMORY 0
+
+/* What jobs can have of it in all. A GPU with unified memory has `host_mib`. */
+static inline int64_t gpu_usable_mib(const struct gpu *gpu, int64_t host_mib)
+{
+    return gpu->unified ? host_mib : larger(gpu->total_mib - gpu->reserved_mib, 0);
+}
+
+struct gpu_process {
+    int64_t gpu;
+    int64_t mib; /* or UNKNOWN_MIB */
+    pid_t pid;
+    bool visible;                    /* the pid is in our /proc */
+    pid_t ancestors[MOST_ANCESTORS]; /* the parent first; 0 after the last */
+};
+
+struct gpu_processes {
+    LIST(struct gpu_process);
+};
+
+struct sample {
+    int64_t taken_us;  /* on the monotonic clock, just before the driver was asked */
+    char problem[256]; /* why there are no GPUs */
+    int64_t driver;    /* the first number of its version, such as 575; 0 if unknown */
+    size_t gpu_count;
+    size_t card_count; /* those of them that are not instances */
+    struct gpu_processes processes;
+    struct gpu gpus[MOST_GPUS]; /* last, so that a copy can stop at `gpu_count` */
+};
+
+static inline bool gpu_process_descends_from(const struct gpu_process *process, pid_t ancestor)
+{
+    for (size_t i = 0; i < MOST_ANCESTORS && process->ancestors[i]; i++)
+        if (process->ancestors[i] == ancestor)
+            return true;
+    return false;
+}

@@ -1,0 +1,205 @@
+#include "nvidia/mps/service.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "nvidia/mps/control.h"
+#include "nvidia/mps/directory.h"
+
+enum {
+    /* A socket's path has at most 107 bytes, and NVIDIA's names are added to ours. */
+    LONGEST_PARENT_BYTES = 48,
+    MOST_SERVICES = 1000, /* of one card, all but the last of them faulted */
+    PATIENCE_MS = 45000,  /* longer than a warden's */
+    POLL_US = 5000
+};
+
+enum entry {
+    ENTERED,
+    TRY_AGAIN,
+    TRY_NEXT,
+    GIVE_UP
+};
+
+static char *stem_of(const struct mps_terms *terms, struct error *err)
+{
+    const char *temporary = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    AUTO_FREE char *parent = strlen(terms->local_dir) <= LONGEST_PARENT_BYTES
+                                 ? text_copy(terms->local_dir)
+                                 : text_format("%s/gpulot-%u", temporary, geteuid());
+    AUTO_FREE char *key =
+        text_format("%s %s %s", terms->local_dir, terms->uuid, or_empty(terms->scope));
+    return make_private_directory(parent, err)
+               ? text_format("%s/mps-%016" PRIx64, parent, text_hash(key, strlen(key)))
+               : NULL;
+}
+
+/* In this order, since a warden's lock is taken before the mark is made. */
+static bool is_abandoned(const char *directory, int fd)
+{
+    return directory_has(directory, MARK_STARTED) && !directory_is_locked(fd, WARDEN_LOCK);
+}
+
+/* Closes `fd`. The last user of a service that has no warden does the warden's work. */
+static bool let_go(const char *directory, int *fd)
+{
+    bool abandoned = is_abandoned(directory, *fd);
+    directory_lock(*fd, USERS_LOCK, F_UNLCK);
+    bool clears = abandoned && directory_lock(*fd, USERS_LOCK, F_WRLCK) &&
+                  directory_is_current(directory, *fd);
+    if (clears)
+        directory_clear(directory);
+    fd_close(fd);
+    return clears;
+}
+
+static bool start_warden(char *directory, const struct mps_terms *terms, struct error *err)
+{
+    AUTO_CLOSE int fd = directory_open_lock(directory);
+    if (!directory_lock(fd, WARDEN_LOCK, F_WRLCK) || directory_has(directory, MARK_STARTED))
+        return true; /* another job was quicker */
+    directory_mark(directory, MARK_STARTED, "");
+    if (!directory_has(directory, MARK_STARTED))
+        return error_set(err, "cannot write in %s", directory);
+    AUTO_FREE char *uuid = text_copy(terms->uuid);
+    AUTO_FREE char *node = text_copy(terms->node);
+    return spawn_detached((char *[]){"gpulot", "warden", directory, uuid, node, NULL},
+                          terms->env->items, fd, err);
+}
+
+static bool is_interrupted(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
+static enum entry await_server(const char *directory, int fd, struct error *err)
+{
+    AUTO_FREE char *failed = path_join(directory, MARK_FAILED);
+    for (int64_t deadline = monotonic_ms() + PATIENCE_MS;; pause_us(POLL_US)) {
+        bool abandoned = is_abandoned(directory, fd);
+        if (directory_has(directory, MARK_READY))
+            return abandoned || directory_has(directory, MARK_FAULTED) ? TRY_NEXT : ENTERED;
+        AUTO_FREE char *why = file_text(failed);
+        if (why || abandoned || is_interrupted() || monotonic_ms() > deadline) {
+            error_set(err, "%s", why ? why : "MPS did not start");
+            return GIVE_UP;
+        }
+    }
+}
+
+static enum entry enter(char *directory, const struct mps_terms *terms, int *fd, struct error *err)
+{
+    if (mkdir(directory, 0700) < 0 && errno != EEXIST) {
+        error_system(err, "cannot make %s", directory);
+        return GIVE_UP;
+    }
+    if ((*fd = directory_open_lock(directory)) < 0) {
+        if (errno == ENOENT)
+            return TRY_AGAIN;
+        error_system(err, "cannot write in %s", directory);
+        return GIVE_UP;
+    }
+    if (!directory_lock(*fd, USERS_LOCK, F_RDLCK))
+        return TRY_NEXT; /* it is being stopped */
+    if (!directory_is_current(directory, *fd))
+        return TRY_AGAIN;
+    if (is_abandoned(directory, *fd))
+        return TRY_NEXT;
+    return start_warden(directory, terms, err) ? await_server(directory, *fd, err) : GIVE_UP;
+}
+
+bool mps_join(struct mps *mps, const struct mps_terms *terms, struct error *err)
+{
+    AUTO_FREE char *stem = stem_of(terms, err);
+    for (int tries = 0, number = 0; stem && tries < MOST_SERVICES; tries++) {
+        AUTO_FREE char *directory = text_format("%s-%d", stem, number);
+        int fd = -1;
+        enum entry entry = enter(directory, terms, &fd, err);
+        if (entry == ENTERED) {
+            *mps = (struct mps){text_copy(directory), fd};
+            strings_add_all(&mps->env, terms->env->items);
+            mps_export(mps, &mps->env);
+            return true;
+        }
+        bool cleared = fd >= 0 && let_go(directory, &fd);
+        if (entry == GIVE_UP)
+            return false;
+        number += entry == TRY_NEXT && !cleared;
+    }
+    return stem && error_set(err, "none of the services at %s takes jobs", stem);
+}
+
+void mps_export(const struct mps *mps, struct strings *env)
+{
+    if (mps->directory)
+        directory_export(mps->directory, env);
+}
+
+static void list_servers(const struct mps *mps, struct strings *servers)
+{
+    AUTO_FREE char *answer = mps_command(&mps->env, "get_server_list");
+    mps_read_pids(answer, servers);
+}
+
+void mps_stop_clients(const struct mps *mps, const struct processes *processes)
+{
+    AUTO(strings) servers = {0};
+    if (mps->directory && processes->count)
+        list_servers(mps, &servers);
+    FOR_EACH(server, &servers) {
+        AUTO_FREE char *answer = mps_command(&mps->env, "get_client_list %s", *server);
+        AUTO(strings) clients = {0};
+        mps_read_pids(answer, &clients);
+        FOR_EACH(process, processes) {
+            AUTO_FREE char *pid = text_format("%d", process->pid);
+            if (strings_contain(&clients, pid))
+                free(mps_command(&mps->env, "terminate_client %s %s", *server, pid));
+        }
+    }
+}
+
+static bool server_is_well(const struct mps *mps)
+{
+    AUTO(strings) servers = {0};
+    list_servers(mps, &servers);
+    if (!servers.count)
+        return false;
+    AUTO_FREE char *status = mps_command(&mps->env, "get_server_status %s", servers.items[0]);
+    return !strstr(or_empty(status), "FAULT");
+}
+
+/* The status is FAULT only until the last client has gone, and driver 535 has none to ask for. */
+static bool log_shows_fault(const char *directory)
+{
+    AUTO_FREE char *log = directory_log(directory);
+    return strcasestr(log, "fatal GPU") || strcasestr(log, "sticky error") ||
+           strstr(log, "exited with status");
+}
+
+bool mps_has_faulted(const struct mps *mps)
+{
+    if (!mps->directory)
+        return false;
+    if (!directory_has(mps->directory, MARK_FAULTED) &&
+        !is_abandoned(mps->directory, mps->lock_fd) && server_is_well(mps) &&
+        !log_shows_fault(mps->directory))
+        return false;
+    directory_mark(mps->directory, MARK_FAULTED, "");
+    return true;
+}
+
+void mps_leave(struct mps *mps)
+{
+    if (mps->directory)
+        let_go(mps->directory, &mps->lock_fd);
+    text_replace(&mps->directory, NULL);
+    strings_free(&mps->env);
+}

@@ -1,0 +1,359 @@
+#include "nvidia/query.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/signals.h"
+#include "nvidia/call.h"
+#include "nvidia/cuda.h"
+
+enum {
+    MIB = 1 << 20,
+    MOST_EVENTS = 1000, /* at a time: a failing card can send them without end */
+    CUDA_PATIENCE_SECONDS = 60
+};
+
+#define CUDA(name, ...) CALL(cuda, CUDA_ERROR_NOT_FOUND, name, __VA_ARGS__)
+
+static struct nvidia *open_nvml(bool on_demand, size_t *gpu_count, struct error *err)
+{
+    struct nvidia *nvidia = &(struct nvidia){dlopen("libnvidia-ml.so.1", RTLD_NOW), on_demand};
+    if (!nvidia->library) {
+        error_set(err, "NVIDIA's driver is not installed (there is no libnvidia-ml.so.1)");
+        return NULL;
+    }
+    unsigned count = 0;
+    nvmlReturn_t result =
+        on_demand ? NVML(nvmlInitWithFlags, NVML_INIT_FLAG_NO_ATTACH) : NVML(nvmlInit_v2);
+    bool started = result == NVML_SUCCESS;
+    if (started)
+        result = NVML(nvmlDeviceGetCount_v2, &count);
+    if (result != NVML_SUCCESS || count == 0) {
+        error_set(err, "NVIDIA's driver says: %s",
+                  result ? CALL(nvidia->library, "error", nvmlErrorString, result) : "no devices");
+        if (started)
+            NVML(nvmlShutdown);
+        return NULL;
+    }
+    *gpu_count = (size_t)smaller(count, MOST_GPUS);
+    for (size_t i = 0; i < *gpu_count; i++)
+        nvidia->attached[i] = !on_demand;
+    return memcpy(allocate(1, sizeof *nvidia), nvidia, sizeof *nvidia);
+}
+
+struct nvidia *nvidia_open(size_t *gpu_count, struct error *err)
+{
+    return open_nvml(false, gpu_count, err);
+}
+
+struct nvidia *nvidia_open_unattached(size_t *gpu_count, struct error *err)
+{
+    return open_nvml(true, gpu_count, err);
+}
+
+bool nvidia_is_attached(const struct nvidia *nvidia, size_t card)
+{
+    return nvidia->attached[card];
+}
+
+int64_t nvidia_driver(const struct nvidia *nvidia)
+{
+    char version[GPU_TEXT_SIZE] = "";
+    NVML(nvmlSystemGetDriverVersion, version, sizeof version);
+    return strtol(version, NULL, 10);
+}
+
+/* Not by UUID, for which NVML attaches one card after another until it finds the right one. */
+bool nvidia_handle(struct nvidia *nvidia, size_t card, const struct gpu *gpu, nvmlDevice_t *device)
+{
+    nvmlReturn_t result = nvidia->attaches_on_demand && *gpu->bus_id
+                              ? NVML(nvmlDeviceGetHandleByPciBusId_v2, gpu->bus_id, device)
+                              : NVML(nvmlDeviceGetHandleByIndex_v2, (unsigned)card, device);
+    nvidia->attached[card] |= result == NVML_SUCCESS;
+    return result == NVML_SUCCESS;
+}
+
+void nvidia_close(struct nvidia *nvidia)
+{
+    for (size_t i = 0; i < MOST_GPUS; i++)
+        if (nvidia->events[i])
+            NVML(nvmlEventSetFree, nvidia->events[i]);
+    NVML(nvmlShutdown);
+    free(nvidia);
+}
+
+static bool identify(const struct nvidia *nvidia, nvmlDevice_t device, struct gpu *gpu)
+{
+    unsigned minor = (unsigned)gpu->minor; /* WSL has none, and then the index serves */
+    nvmlEnableState_t display = NVML_FEATURE_DISABLED;
+    NVML(nvmlDeviceGetName, device, gpu->name, sizeof gpu->name);
+    NVML(nvmlDeviceGetMinorNumber, device, &minor);
+    NVML(nvmlDeviceGetDisplayActive, device, &display);
+    nvmlPciInfo_t pci = {0};
+    NVML(nvmlDeviceGetPciInfo_v3, device, &pci);
+    snprintf(gpu->bus_id, sizeof gpu->bus_id, "%s", pci.busId);
+    gpu->minor = minor;
+    gpu->display = display == NVML_FEATURE_ENABLED;
+    return NVML(nvmlDeviceGetUUID, device, gpu->uuid, sizeof gpu->uuid) == NVML_SUCCESS;
+}
+
+static bool read_memory(const struct nvidia *nvidia, nvmlDevice_t device, struct gpu *gpu)
+{
+    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+    nvmlReturn_t result = NVML(nvmlDeviceGetMemoryInfo_v2, device, &memory);
+    if (result != NVML_SUCCESS) {
+        nvmlMemory_t older = {0};
+        result = NVML(nvmlDeviceGetMemoryInfo, device, &older);
+        memory = (nvmlMemory_v2_t){.total = older.total, .used = older.used};
+    }
+    gpu->unified = result == NVML_ERROR_NOT_SUPPORTED;
+    if (result != NVML_SUCCESS)
+        return gpu->unified;
+    gpu->total_mib = (int64_t)(memory.total / MIB);
+    gpu->reserved_mib = (int64_t)((memory.reserved + MIB - 1) / MIB);
+    gpu->used_mib = (int64_t)(memory.used / MIB);
+    return true;
+}
+
+static bool is_listed(const struct gpu_processes *processes, size_t index, pid_t pid)
+{
+    FOR_EACH(process, processes)
+        if (process->gpu == (int64_t)index && process->pid == pid)
+            return true;
+    return false;
+}
+
+/* Returns the memory of the processes that it adds. */
+static int64_t add_processes(const struct nvidia *nvidia, nvmlDevice_t device, size_t index,
+                             bool graphics, struct gpu_processes *processes)
+{
+    AUTO_FREE nvmlProcessInfo_v2_t *found = NULL;
+    unsigned count = 0;
+    nvmlReturn_t result = NVML_ERROR_INSUFFICIENT_SIZE;
+    for (int tries = 0; tries < 4 && result == NVML_ERROR_INSUFFICIENT_SIZE; tries++) {
+        count += 64;
+        found = reallocate(found, count, sizeof *found);
+        result = graphics ? NVML(nvmlDeviceGetGraphicsRunningProcesses_v2, device, &count, found)
+                          : NVML(nvmlDeviceGetComputeRunningProcesses_v2, device, &count, found);
+    }
+    int64_t sum = 0;
+    for (unsigned i = 0; result == NVML_SUCCESS && i < count; i++) {
+        if (graphics && is_listed(processes, index, (pid_t)found[i].pid))
+            continue;
+        bool known = found[i].usedGpuMemory != (unsigned long long)NVML_VALUE_NOT_AVAILABLE;
+        int64_t mib = known ? (int64_t)(found[i].usedGpuMemory / MIB) : UNKNOWN_MIB;
+        *LIST_ADD(processes) = (struct gpu_process){(int64_t)index, mib, (pid_t)found[i].pid};
+        sum += larger(mib, 0);
+    }
+    return sum;
+}
+
+static void read_use(const struct nvidia *nvidia, nvmlDevice_t device, size_t index,
+                     struct sample *sample)
+{
+    struct gpu *gpu = &sample->gpus[index];
+    gpu->lost = !read_memory(nvidia, device, gpu);
+    if (gpu->lost)
+        return;
+    /* Memory taken or freed while the list is read would seem to be nobody's. */
+    int64_t used_before = gpu->used_mib;
+    int64_t compute_mib = add_processes(nvidia, device, index, false, &sample->processes);
+    gpu->graphics_mib = add_processes(nvidia, device, index, true, &sample->processes);
+    gpu->lost = !read_memory(nvidia, device, gpu);
+    gpu->used_mib =
+        gpu->unified ? compute_mib + gpu->graphics_mib : smaller(gpu->used_mib, used_before);
+    nvmlUtilization_t utilisation = {0};
+    if (gpu->used_mib && !gpu->instance)
+        NVML(nvmlDeviceGetUtilizationRates, device, &utilisation);
+    gpu->busy_percent = utilisation.gpu;
+}
+
+static void read_mode(const struct nvidia *nvidia, nvmlDevice_t device, struct gpu *gpu)
+{
+    nvmlComputeMode_t mode = NVML_COMPUTEMODE_DEFAULT;
+    NVML(nvmlDeviceGetComputeMode, device, &mode);
+    gpu->prohibited = mode == NVML_COMPUTEMODE_PROHIBITED;
+    gpu->exclusive = mode != NVML_COMPUTEMODE_DEFAULT && !gpu->prohibited;
+}
+
+static bool has_instance(const struct sample *sample, const struct gpu *instance)
+{
+    for (size_t i = sample->card_count; i < sample->gpu_count; i++)
+        if (sample->gpus[i].parent == instance->parent &&
+            sample->gpus[i].instance == instance->instance)
+            return true;
+    return false;
+}
+
+/* The compute instances of one GPU instance share its memory, so only the first is listed. */
+static void add_instances(const struct nvidia *nvidia, nvmlDevice_t card, size_t index,
+                          struct sample *sample)
+{
+    unsigned count = 0, id = 0;
+    NVML(nvmlDeviceGetMaxMigDeviceCount, card, &count);
+    for (unsigned i = 0; i < count && sample->gpu_count < MOST_GPUS; i++) {
+        nvmlDevice_t device = NULL;
+        if (NVML(nvmlDeviceGetMigDeviceHandleByIndex, card, i, &device) != NVML_SUCCESS ||
+            NVML(nvmlDeviceGetGpuInstanceId, device, &id) != NVML_SUCCESS)
+            continue;
+        struct gpu instance = {.minor = sample->gpus[index].minor,
+                               .parent = (int64_t)index,
+                               .instance = (int64_t)id + 1};
+        NVML(nvmlDeviceGetName, device, instance.name, sizeof instance.name);
+        if (has_instance(sample, &instance) ||
+            NVML(nvmlDeviceGetUUID, device, instance.uuid, sizeof instance.uuid) != NVML_SUCCESS)
+            continue;
+        read_mode(nvidia, card, &instance);
+        sample->gpus[sample->gpu_count] = instance;
+        read_use(nvidia, device, sample->gpu_count++, sample);
+    }
+}
+
+/* A set for each card, so that a wait that hangs is known to be that card's doing. */
+static void listen_for_xids(struct nvidia *nvidia, nvmlDevice_t device, size_t card)
+{
+    nvmlEventSet_t set = NULL;
+    if (NVML(nvmlEventSetCreate, &set) != NVML_SUCCESS)
+        return;
+    if (NVML(nvmlDeviceRegisterEvents, device, nvmlEventTypeXidCriticalError, set) == NVML_SUCCESS)
+        nvidia->events[card] = set;
+    else
+        NVML(nvmlEventSetFree, set);
+}
+
+static bool attach(struct nvidia *nvidia, size_t card, struct gpu *gpu, nvmlDevice_t *device)
+{
+    if (!nvidia_handle(nvidia, card, gpu, device))
+        return false;
+    if (!nvidia->identified[card] && identify(nvidia, *device, gpu)) {
+        listen_for_xids(nvidia, *device, card);
+        nvidia->identified[card] = true;
+    }
+    return nvidia->identified[card];
+}
+
+bool nvidia_attach(struct nvidia *nvidia, size_t card, struct gpu *gpu)
+{
+    return attach(nvidia, card, gpu, &(nvmlDevice_t){0});
+}
+
+void nvidia_read(struct nvidia *nvidia, size_t card, struct sample *sample)
+{
+    struct gpu *gpu = &sample->gpus[card];
+    nvmlDevice_t device = NULL;
+    gpu->lost = !attach(nvidia, card, gpu, &device);
+    if (gpu->lost)
+        return;
+    read_mode(nvidia, device, gpu);
+    unsigned mig = NVML_DEVICE_MIG_DISABLE, pending;
+    NVML(nvmlDeviceGetMigMode, device, &mig, &pending);
+    gpu->partitioned = mig == NVML_DEVICE_MIG_ENABLE;
+    if (gpu->partitioned)
+        add_instances(nvidia, device, card, sample);
+    else
+        read_use(nvidia, device, card, sample);
+}
+
+void nvidia_read_sensors(struct nvidia *nvidia, size_t card, struct gpu *gpu)
+{
+    nvmlDevice_t device = NULL;
+    unsigned celsius = 0, milliwatts = 0;
+    if (nvidia_handle(nvidia, card, gpu, &device)) {
+        NVML(nvmlDeviceGetTemperature, device, NVML_TEMPERATURE_GPU, &celsius);
+        NVML(nvmlDeviceGetPowerUsage, device, &milliwatts);
+    }
+    gpu->celsius = celsius;
+    gpu->watts = milliwatts / 1000;
+}
+
+/* A list of the fatal ones, since most are a program's own fault: 13, 31 and 43 above all. */
+static bool is_fatal(unsigned long long xid)
+{
+    switch (xid) {
+    case 48:  /* a memory error of two bits */
+    case 62:  /* a microcontroller halted */
+    case 64:  /* bad memory could not be retired */
+    case 74:  /* NVLink */
+    case 79:  /* fallen off the bus */
+    case 95:  /* a memory error that was not contained */
+    case 119: /* the firmware does not answer, */
+    case 120: /* or has failed */
+    case 140: /* a memory error that was not recovered from */
+        return true;
+    default:
+        return false;
+    }
+}
+
+int nvidia_fatal_xid(const struct nvidia *nvidia, size_t card)
+{
+    nvmlEventData_t event = {0};
+    int fatal = 0;
+    for (int i = 0; i < MOST_EVENTS && nvidia->events[card] &&
+                    NVML(nvmlEventSetWait_v2, nvidia->events[card], &event, 0) == NVML_SUCCESS;
+         i++)
+        if (!fatal && is_fatal(event.eventData))
+            fatal = (int)event.eventData;
+    return fatal;
+}
+
+static _Noreturn void print_cuda_devices(int fd, bool capabilities)
+{
+    signals_reset();
+    alarm(CUDA_PATIENCE_SECONDS);
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    void *cuda = dlopen("libcuda.so.1", RTLD_NOW);
+    int count = 0;
+    if (!cuda || CUDA(cuInit, 0) || CUDA(cuDeviceGetCount, &count))
+        _exit(EXIT_FAILURE);
+    for (int i = 0; i < count; i++) {
+        CUdevice device = 0;
+        CUuuid uuid = {{0}};
+        if (CUDA(cuDeviceGet, &device, i) || CUDA(cuDeviceGetUuid, &uuid, device))
+            _exit(EXIT_FAILURE);
+        dprintf(fd, "GPU");
+        for (int at = 0; at < 16; at++) {
+            bool starts_group = at == 0 || (at >= 4 && at <= 10 && at % 2 == 0);
+            dprintf(fd, "%s%02x", starts_group ? "-" : "", (unsigned char)uuid.bytes[at]);
+        }
+        int major = 0, minor = 0, version = 0;
+        if (capabilities &&
+            !CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                  device) &&
+            !CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                  device) &&
+            !CUDA(cuDriverGetVersion, &version))
+            dprintf(fd, " %d.%d %d", major, minor, version);
+        dprintf(fd, "\n");
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static char *ask_cuda(bool capabilities)
+{
+    int ends[2], status;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return NULL;
+    AUTO_CLOSE int from_child = ends[0];
+    pid_t pid = fork();
+    if (pid == 0)
+        print_cuda_devices(ends[1], capabilities);
+    close(ends[1]);
+    AUTO(buffer) lines = {0};
+    AUTO(error) ignored = {0};
+    fd_read_all(from_child, MIB, &lines, &ignored);
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0 ? buffer_take(&lines) : NULL;
+}
+
+char *nvidia_cuda_order(void)
+{
+    return ask_cuda(false);
+}
+
+char *nvidia_cuda_capabilities(void)
+{
+    return ask_cuda(true);
+}

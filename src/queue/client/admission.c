@@ -1,0 +1,160 @@
+#include "queue/client/admission.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "core/plan/explain.h"
+#include "node/fence/fence.h"
+#include "node/machine/allowed_gpus.h"
+#include "node/machine/survey.h"
+#include "nvidia/mps/control.h"
+
+bool admission_look(struct admission *admission, struct error *err)
+{
+    if (!admission->has_looked)
+        admission->has_looked =
+            machine_look(admission->machine, err) &&
+            bounds_find(admission->machine, &admission->cards, &admission->why_no_cards, err);
+    return admission->has_looked;
+}
+
+void admission_free(struct admission *admission)
+{
+    error_free(&admission->why_no_cards);
+}
+
+static void refuse_type(const struct admission *admission, const char *type, struct error *err)
+{
+    const struct sample *sample = &admission->machine->sample;
+    AUTO(strings) names = {0};
+    for (size_t i = 0; i < sample->gpu_count; i++)
+        if (admission->cards & card_bit(i) && !strings_contain(&names, sample->gpus[i].name))
+            strings_add(&names, sample->gpus[i].name);
+    AUTO_FREE char *present = strings_join(&names, ", ");
+    error_set(
+        err, "asks for a GPU of type '%s', and this machine has: %s; --gpu-type any overrides that",
+        type, present);
+}
+
+/* Returns the line to blame, or -1 if the job fits. */
+static int64_t find_fault(const struct admission *admission, const struct job_spec *spec,
+                          const struct sbatch_lines *lines, const struct demand *demand,
+                          struct error *err)
+{
+    if (demand->gpus && !demand->allowed) {
+        if (cards_of_type(&admission->machine->sample, admission->cards, spec->gpu_type)) {
+            error_set(err, "asks for %" PRId64 " GPUs, and a job can use only one MIG instance",
+                      demand->gpus);
+            return lines->gpus;
+        }
+        refuse_type(admission, spec->gpu_type, err);
+        return lines->gpu_type;
+    }
+    enum fence_level level;
+    if (spec->fence && !fence_level_parse(spec->fence, &level, err)) {
+        error_context(err, "--fence");
+        return 0;
+    }
+    AUTO_FREE char *control = spec->mps ? mps_probe(&admission->machine->env, err) : NULL;
+    if (spec->mps && !control) {
+        error_context(err, "--mps");
+        return 0;
+    }
+    struct room room;
+    survey_capacity(admission->machine, &room);
+    switch (plan_admit(&room, demand, err)) {
+    case NO_OBSTACLE:
+        return -1;
+    case TOO_FEW_CPUS:
+        return lines->cpus;
+    case TOO_LITTLE_MEM:
+        return lines->mem;
+    default:
+        return lines->gpus;
+    }
+}
+
+bool admission_check(struct admission *admission, struct job_spec *spec,
+                     const struct sbatch_lines *lines, struct demand *demand, struct error *err)
+{
+    const struct machine *machine = admission->machine;
+    if (spec->request.max_per_gpu == UNSET)
+        spec->request.max_per_gpu = machine->settings.max_per_gpu;
+    if (spec->mps)
+        spec->request.max_per_gpu = tighter_limit(spec->request.max_per_gpu, MPS_MOST_CLIENTS);
+    request_complete(&spec->request, machine->settings.default_gpu_mem_mib);
+    if (!spec->name)
+        spec->name = text_copy(spec->argv.count ? path_base(spec->argv.items[0]) : "job");
+    if (spec->request.gpus && !admission_look(admission, err))
+        return false;
+    if (spec->request.gpus && !admission->cards)
+        return error_set(err, "%s", admission->why_no_cards.message);
+    /* In a grant of shards, all of a card is those shards, and the cap must hold the job to them.
+     */
+    if (spec->request.gpus && !spec->request.gpu_mem_mib && machine->allocation.shards) {
+        struct room room;
+        survey_capacity(machine, &room);
+        spec->request.gpu_mem_mib = room.cards[__builtin_ctzll(admission->cards)].usable_mib;
+    }
+    *demand = demand_of(&spec->request,
+                        cards_of_type(&machine->sample, admission->cards, spec->gpu_type));
+    demand->lasts_ms =
+        lot_lasts_ms(spec->request.time_seconds, machine->settings.kill_grace_seconds);
+    demand_suit_hardware(demand, machine);
+    if (spec->request.gpu_mem_mib == AUTO_MIB && demand->mem_mib != spec->request.mem_mib)
+        return error_set(err, "--gpu-mem: this GPU uses the host's memory, where a lot cannot "
+                              "grow; give a size in place of auto");
+    int64_t line =
+        find_fault(admission, spec, lines ? lines : &(struct sbatch_lines){0}, demand, err);
+    if (line < 0)
+        return true;
+    if (!spec->script_path)
+        return error_context(err, "%s", spec->name);
+    return line ? error_context(err, "%s:%" PRId64, spec->script_path, line)
+                : error_context(err, "%s", spec->script_path);
+}
+
+enum scheduler admission_owner(const struct machine *machine)
+{
+    if (machine->settings.ignore_scheduler || machine->allocation.name ||
+        machine->enclosure.ledger_prefix)
+        return NO_SCHEDULER;
+    AUTO_FREE char *memo = home_scratch_path(&machine->home, "no-scheduler");
+    return scheduler_find(&machine->env, memo);
+}
+
+/* Whether the file from `gpulot condor config` is in place. */
+static bool condor_offers_shares(void)
+{
+    AUTO_FREE char *cards = output_of((char *[]){"condor_config_val", "GpulotCards", NULL});
+    return cards;
+}
+
+bool admission_refer(enum scheduler owner, const struct demand *need, const char *shell_line,
+                     struct error *err)
+{
+    AUTO(buffer) way = {0};
+    AUTO_FREE char *quoted = text_shell_word(shell_line);
+    if (owner == SCHEDULER_SLURM) {
+        buffer_printf(&way, "sbatch --gres=gpu:%" PRId64 " --cpus-per-task=%" PRId64, need->gpus,
+                      need->cpus);
+        if (is_real_host_memory(need->mem_mib / need->cpus))
+            buffer_printf(&way, " --mem=%" PRId64 "M", need->mem_mib);
+        buffer_printf(&way, " --wrap %s", quoted);
+    } else {
+        bool share = need->gpus == 1 && need->gpu_mem_mib && condor_offers_shares();
+        buffer_printf(&way, "condor_run -a %s=%" PRId64 " -a request_cpus=%" PRId64,
+                      share ? "request_gpumemory" : "request_gpus",
+                      share ? need->gpu_mem_mib : need->gpus, need->cpus);
+        if (is_real_host_memory(need->mem_mib / need->cpus))
+            buffer_printf(&way, " -a request_memory=%" PRId64, need->mem_mib);
+        buffer_printf(&way, " %s", quoted);
+    }
+    return error_set(
+        err,
+        "%s manages this machine's GPUs, and gpulot will not take them behind its back "
+        "(--ignore-scheduler overrides that). Ask it for them, and for as much time as "
+        "the jobs need: %s",
+        owner == SCHEDULER_SLURM ? "Slurm" : "HTCondor", way.data);
+}

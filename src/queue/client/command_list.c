@@ -1,0 +1,62 @@
+#include "queue/client/command_list.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "queue/protocol/protocol.h"
+
+enum {
+    CHUNK_BYTES = 64 << 10,
+    SLACK_BYTES = 4096 /* for an indent; the exact limit is checked later */
+};
+
+struct scan {
+    int64_t lines, commands;
+    size_t length;  /* of this line, so far */
+    bool has_begun; /* it is not blank */
+};
+
+static bool scan_byte(struct scan *scan, char byte, const char *name, struct error *err)
+{
+    if (!byte)
+        return error_set(
+            err,
+            "%s has NUL bytes, so it is not a list of commands; if it is UTF-16, save it as UTF-8",
+            name);
+    scan->lines += byte == '\n';
+    scan->length = byte == '\n' || byte == '\r' ? 0 : scan->length + 1;
+    bool begins = !scan->has_begun && !strchr(" \t\r\n", byte);
+    scan->has_begun = byte != '\n' && (scan->has_begun || begins);
+    scan->commands += begins && byte != '#';
+    if (scan->length > LONGEST_COMMAND_BYTES + SLACK_BYTES)
+        return error_set(err, "%s:%" PRId64 ": " LONG_LINE_ERROR, name, scan->lines + 1);
+    return scan->commands <= MOST_JOBS_A_SUBMIT ||
+           error_set(err, "%s: one submit takes at most %d jobs; do it in parts", name,
+                     MOST_JOBS_A_SUBMIT);
+}
+
+bool command_list_read(int fd, const char *name, struct buffer *text, struct error *err)
+{
+    struct scan scan = {0};
+    struct stat status;
+    bool too_large = fstat(fd, &status) == 0 && status.st_size > LARGEST_MESSAGE_BYTES;
+    while (!too_large) {
+        char *chunk = buffer_reserve(text, CHUNK_BYTES);
+        ssize_t got = read(fd, chunk, CHUNK_BYTES);
+        if (got < 0 && errno != EINTR)
+            return error_system(err, "cannot read %s", name);
+        for (ssize_t i = !text->size && got >= 3 && !memcmp(chunk, "\xef\xbb\xbf", 3) ? 3 : 0;
+             i < got; i++)
+            if (!scan_byte(&scan, chunk[i], name, err))
+                return false;
+        text->size += (size_t)larger(got, 0);
+        text->data[text->size] = '\0';
+        if (got == 0)
+            return true;
+        too_large = text->size > LARGEST_MESSAGE_BYTES;
+    }
+    return error_set(err, "%s: it is larger than the limit of %d MiB", name,
+                     LARGEST_MESSAGE_BYTES >> 20);
+}

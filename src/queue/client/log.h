@@ -1,0 +1,19 @@
+/* A job's log, for those who may read it. */
+#pragma once
+
+#include "queue/protocol/protocol.h"
+
+/* Until its first process runs, a file of the log's name may be an earlier job's. */
+static inline bool log_is_begun(const struct job_view *job)
+{
+    return job_is_under_way(job->state) ? job->outcome.job_pid : job->attempt;
+}
+
+/* NULL for another user's job. `errors` asks for the error log, where the job has one. */
+static inline const char *log_path(const struct job_view *job, bool errors)
+{
+    return errors && job->error ? job->error : job->output;
+}
+
+/* Returns a descriptor for pread(), or -1. `*size` is 0 unless it is a regular file. */
+int log_open(const struct job_view *job, bool errors, off_t *size, struct error *err);

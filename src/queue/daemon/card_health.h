@@ -1,0 +1,23 @@
+/* Keeps a bad card from eating the queue. A card that the driver calls sound may fail every job at
+ * once, and since it is then always free, it gets them all.
+ *
+ * The evidence is within one batch, the jobs of one submit: several quick failures in a row on
+ * this card, and a job that succeeds, or outlives them by far, on another. While that job is too
+ * young to tell, the card waits. The verdict is a drain for the batch's owner alone, and it ends
+ * by itself, since a run of bad jobs on the only free card looks just the same. */
+#pragma once
+
+#include "queue/daemon/internal.h"
+
+/* Call it when an attempt has ended, before its job takes the outcome. */
+void health_note(struct daemon *daemon, const struct attempt *attempt,
+                 const struct outcome *outcome);
+/* Call it before planning. */
+void health_judge(struct daemon *daemon);
+/* Leaves `demand` the cards that are neither drained nor under suspicion. */
+void health_narrow(const struct daemon *daemon, int64_t owner, struct demand *demand);
+/* Why a job waits, if it is for a drain; otherwise NULL. */
+char *health_explain(const struct daemon *daemon, int64_t owner, const struct demand *demand);
+/* Call it after planning. The keepers of the system daemon ask their users' samplers, so this
+ * keeps root's running beside their jobs, to hear of Xids on behalf of everyone. */
+void health_listen(struct daemon *daemon);

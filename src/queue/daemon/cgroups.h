@@ -1,0 +1,23 @@
+/* A cgroup for each job of the system daemon: it limits the job's host memory, weighs its claim to
+ * the CPUs, and keeps track of its processes. Both versions of the kernel's interface work. */
+#pragma once
+
+#include "base/process.h"
+#include "core/job/request.h"
+
+struct cgroups {
+    struct strings stems; /* one for each hierarchy; a job's name completes it */
+    struct error problem; /* why there are none */
+};
+
+/* `key` tells this daemon's cgroups from another's. */
+void cgroups_open(struct cgroups *cgroups, const char *key);
+void cgroups_free(struct cgroups *cgroups);
+
+/* Adds the directories that it made. */
+bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct request *request,
+                  struct strings *directories, struct error *err);
+void cgroups_add_members(const struct strings *directories, struct processes *members);
+/* Whether the kernel has killed a process for want of memory. */
+bool cgroups_ran_out_of_memory(const struct strings *directories);
+void cgroups_remove(const struct strings *directories);

@@ -1,0 +1,263 @@
+#include "queue/daemon/daemon.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "node/keeper/nested.h"
+#include "node/keeper/orphans.h"
+#include "node/keeper/restart_daemon.h"
+#include "queue/daemon/connections.h"
+#include "queue/daemon/listener.h"
+#include "queue/store/integrity.h"
+
+enum {
+    IDLE_MS = 60000,
+    DRIVER_PATIENCE_MS = 5000,
+    CLOSE_CARDS_MS = 500
+};
+
+static void daemon_free(struct daemon *daemon)
+{
+    attempts_free(daemon);
+    line_free(&daemon->line);
+    free(daemon->stalled.items);
+    estimates_free(&daemon->estimates);
+    error_free(&daemon->trouble);
+    cgroups_free(&daemon->cgroups);
+    free(daemon->boot);
+    store_free(&daemon->store);
+    machine_free(&daemon->machine);
+}
+
+static bool open_store(struct daemon *daemon, struct error *err)
+{
+    if (!custody_open(&daemon->store, daemon->machine.home.state, err))
+        return false;
+
+    daemon->boot = text_copy(daemon->machine.home.boot);
+    submit_recall_settings(daemon);
+    return attempts_recover(daemon, err);
+}
+
+/* The limits of whichever shell came first must bind neither the daemon nor others' jobs. */
+static void prepare_process(void)
+{
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_CPU, RLIMIT_AS,
+                                    RLIMIT_NPROC};
+    for (size_t i = 0; i < COUNT(resources); i++) {
+        struct rlimit limit;
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    }
+    signal(SIGXFSZ, SIG_IGN);
+    umask(077);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static void take_signals(struct daemon *daemon, int signals)
+{
+    for (struct signalfd_siginfo info; read(signals, &info, sizeof info) > 0;)
+        daemon->stopping |= info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT;
+    attempts_reap(daemon);
+}
+
+static int ms_until(int64_t deadline)
+{
+    return deadline == NO_DEADLINE ? -1
+                                   : (int)smaller(larger(deadline - monotonic_ms(), 0), INT32_MAX);
+}
+
+static void await_events(struct daemon *daemon, struct doors *doors, struct peers *peers,
+                         int64_t deadline)
+{
+    AUTO_FREE struct pollfd *fds = allocate(peers->count + 4, sizeof *fds);
+    size_t count = peers->count;
+    for (size_t i = 0; i < count; i++)
+        fds[i] = peer_interest(&peers->items[i]);
+    fds[count] = (struct pollfd){doors->signals, POLLIN};
+    fds[count + 1] = (struct pollfd){doors->listener, POLLIN};
+    fds[count + 2] = (struct pollfd){daemon->keepers.events, POLLIN};
+    fds[count + 3] = (struct pollfd){doors->removals, POLLIN};
+    while (poll(fds, count + 4, ms_until(smaller(deadline, doors->look_due_ms))) == 1 &&
+           fds[count + 3].revents)
+        doors_hear_removals(doors);
+    if (fds[count + 3].revents)
+        doors_hear_removals(doors);
+    for (size_t i = 0; i < count; i++)
+        if (fds[i].revents)
+            peer_receive(peers, &peers->items[i]);
+    if (fds[count + 2].revents)
+        attempts_hear_keepers(daemon);
+    if (fds[count].revents)
+        take_signals(daemon, doors->signals);
+    if (fds[count + 1].revents)
+        peers_accept(peers, doors->listener, daemon->is_system);
+}
+
+static bool take_turn(struct daemon *daemon, struct peers *peers, struct error *err)
+{
+    if (monotonic_ms() >= daemon->attempts_due_ms)
+        attempts_check(daemon);
+    if (monotonic_ms() >= daemon->prune_due_ms)
+        prune(daemon);
+    peers_answer(peers, daemon, true);
+    if (monotonic_ms() >= daemon->plan_due_ms && !daemon->stopping)
+        schedule(daemon);
+    peers_answer(peers, daemon, false);
+    bool committed = store_commit(&daemon->store, err);
+    if (!committed)
+        peers_refuse(peers, err->message);
+    peers_send(peers);
+    if (committed)
+        attempts_act(daemon);
+    return committed;
+}
+
+/* To go on would be to accept jobs that no later daemon can find. */
+static bool was_removed(struct daemon *daemon, int office)
+{
+    struct stat status;
+    return (fstat(office, &status) == 0 && status.st_nlink == 0) ||
+           store_was_removed(&daemon->store);
+}
+
+/* A cleaner of /var/tmp must not halt the queue. Where the local directory is inside the store's,
+ * all of that is about to go. */
+static void leave_removed(struct daemon *daemon)
+{
+    const struct home *home = &daemon->machine.home;
+    if (store_was_removed(&daemon->store)) {
+        SQL_VALUE(&daemon->store, "ROLLBACK");
+        custody_rescue(&daemon->store);
+    } else if (!daemon->is_system && !text_after(home->local, home->state) &&
+               SQL_VALUE(&daemon->store, "SELECT 1 FROM jobs WHERE state < 4")) {
+        spawn_daemon(environ);
+    }
+}
+
+/* Unless Slurm tracks processes by cgroup, it does not find a daemon or its jobs, which would go on
+ * using GPUs that are now another's. */
+static bool leave_allocation(struct daemon *daemon, struct error *err)
+{
+    bool forbidden = forbid_revival(daemon->machine.home.local, err);
+    FOR_EACH(attempt, &daemon->attempts)
+        attempt->must_end = true;
+    attempts_act(daemon);
+    return forbidden;
+}
+
+/* After a failure of the store it just ends: the next daemon recovers as from any other death.
+ * `ready` stays open for the first turn, so that whoever started us hears if that fails. */
+static bool serve(struct daemon *daemon, struct doors *doors, struct peers *peers, int *ready,
+                  struct error *err)
+{
+    struct process task;
+    bool has_task = allocation_find_task(&daemon->machine.env, &task);
+    int64_t needed_ms = monotonic_ms();
+    while (!was_removed(daemon, doors->office)) {
+        doors_look_around(doors, has_task);
+        if (has_task && !process_lives(&task))
+            return leave_allocation(daemon, err);
+        if (!take_turn(daemon, peers, err))
+            return false;
+        fd_close(ready);
+        if (daemon->stopping)
+            return true;
+        int64_t deadline =
+            smaller(smaller(daemon->plan_due_ms, daemon->attempts_due_ms), peers_deadline(peers));
+        if (daemon->is_pruning)
+            deadline = 0;
+        bool idle = !daemon->is_system && deadline == NO_DEADLINE && !daemon->attempts.count &&
+                    !peers->count;
+        if (idle && monotonic_ms() - needed_ms >= IDLE_MS)
+            return true;
+        if (idle)
+            deadline = needed_ms + IDLE_MS;
+        if (machine_close_unused_cards(&daemon->machine))
+            deadline = smaller(deadline, monotonic_ms() + CLOSE_CARDS_MS);
+        await_events(daemon, doors, peers, deadline);
+        if (!idle || peers->count)
+            needed_ms = monotonic_ms();
+    }
+    leave_removed(daemon);
+    return true;
+}
+
+/* `public` is the directory of the socket. */
+static bool open_and_serve(struct daemon *daemon, struct doors *doors, const char *public,
+                           int *ready, struct error *err)
+{
+    const char *local = daemon->machine.home.local;
+    daemon->machine.must_not_block = true;
+    if (!doors_take_office(doors, local, public, err))
+        return !err->message &&
+               (!daemon->is_system || error_set(err, "a daemon is serving %s already", public));
+    if (!keepers_open(&daemon->keepers, err) || !open_store(daemon, err) ||
+        !doors_open(doors, public, err))
+        return false;
+    doors_watch_removals(doors, daemon->machine.home.state);
+    survivors_sweep_runs(local);
+    AUTO(peers) peers = {0};
+    bool served = serve(daemon, doors, &peers, ready, err);
+    /* Clients take the end of their connection for the end of the daemon. */
+    fd_close(&doors->listener);
+    store_free(&daemon->store);
+    line_leave(&daemon->line);
+    fd_close(&doors->office);
+    return served;
+}
+
+bool daemon_serve(int *ready, const char *logout_warning, struct error *err)
+{
+    /* In this order, so that the store is closed before the office is given up. */
+    AUTO(doors) doors = {-1, -1, -1, .removals = -1};
+    AUTO(daemon) daemon = {.logout_warning = logout_warning, .keepers.events = -1};
+    prepare_process();
+    return nest_open_machine(&daemon.machine, err) &&
+           open_and_serve(&daemon, &doors, daemon.machine.home.local, ready, err);
+}
+
+static bool open_system_machine(struct machine *machine, struct error *err)
+{
+    AUTO(strings) env = {0};
+    AUTO(settings) settings = {0};
+    struct stat status;
+    if (geteuid() != 0)
+        return error_set(err, "only root can serve all users; your own daemon starts by itself");
+    strings_add_all(&env, environ);
+    umask(022);
+    if (!settings_load(&settings, &env, err) || !make_directories(settings.system_dir, 0755, err))
+        return false;
+    if (stat(settings.system_dir, &status) < 0 || status.st_uid != 0 || status.st_mode & 022)
+        return error_set(err, "%s must be root's, and writable by nobody else",
+                         settings.system_dir);
+    env_set(&env, "GPULOT_HOME", settings.system_dir);
+    return machine_open(machine, &env, err);
+}
+
+bool daemon_serve_system(struct error *err)
+{
+    AUTO(doors) doors = {-1, -1, -1, .removals = -1};
+    AUTO(daemon) daemon = {.is_system = true, .keepers.events = -1};
+    /* Keepers, and so other users' jobs, would inherit them. */
+    fd_close_from(STDERR_FILENO + 1);
+    if (!freopen("/dev/null", "r", stdin))
+        return error_system(err, "cannot open /dev/null");
+    if (!open_system_machine(&daemon.machine, err))
+        return false;
+    prepare_process();
+    const char *directory = daemon.machine.settings.system_dir;
+    machine_refresh(&daemon.machine, 0, DRIVER_PATIENCE_MS); /* limits need the cards' sizes */
+    cgroups_open(&daemon.cgroups, directory);
+    if (daemon.cgroups.problem.message)
+        say("jobs get no cgroups: %s", daemon.cgroups.problem.message);
+    return open_and_serve(&daemon, &doors, directory, &(int){-1}, err);
+}

@@ -1,0 +1,198 @@
+#include "queue/daemon/dependencies.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "core/job/units.h"
+#include "queue/daemon/find.h"
+#include "queue/daemon/hooks.h"
+
+struct finding {
+    enum {
+        MET,
+        NOT_YET,
+        NEVER
+    } answer;
+    int64_t job;      /* the one to wait for, or the one that rules it out */
+    int64_t begin_ms; /* if it is met, but only from some time */
+};
+
+static struct finding unless_waiting_for(int64_t job)
+{
+    return (struct finding){job ? NOT_YET : MET, job};
+}
+
+static struct finding check_success(struct store *store, const struct id_ranges *jobs)
+{
+    int64_t failed = first_unsuccessful(store, jobs);
+    return failed ? (struct finding){NEVER, failed}
+                  : unless_waiting_for(last_unfinished(store, jobs, ANY_OWNER));
+}
+
+static struct finding check_start(struct store *store, const struct condition *condition)
+{
+    struct finding finding = {MET};
+    FOR_EACH(range, &condition->jobs) {
+        int64_t waiting = SQL_VALUE(store,
+                                    "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE state < 4"
+                                    " AND id BETWEEN ? AND ? AND state < 2 AND attempt = 0"
+                                    " ORDER BY id DESC LIMIT 1",
+                                    range->first, range->last);
+        if (waiting)
+            return unless_waiting_for(waiting);
+        if (!condition->delay_seconds)
+            continue;
+        int64_t started =
+            SQL_VALUE(store, "SELECT max(started_ms) FROM jobs WHERE id BETWEEN ? AND ?",
+                      range->first, range->last);
+        finding.begin_ms = larger(finding.begin_ms, started + condition->delay_seconds * 1000);
+    }
+    return finding;
+}
+
+static int64_t last_namesake(struct store *store, const struct job *job)
+{
+    sqlite3_stmt *select =
+        SQL(store,
+            "SELECT id FROM jobs INDEXED BY jobs_by_name WHERE id < ? AND owner = ?"
+            " AND name = ? AND state < 4 ORDER BY id DESC LIMIT 1",
+            job->id, job->owner);
+    return store_value(store, bind_text(select, 3, job->name));
+}
+
+static struct finding check(struct store *store, const struct job *job,
+                            const struct condition *condition)
+{
+    const struct id_ranges *jobs = &condition->jobs;
+    int64_t first = jobs->count ? jobs->items[0].first : 0, other = 0;
+    switch (condition->kind) {
+    case AFTER_ANY:
+        return unless_waiting_for(last_unfinished(store, jobs, ANY_OWNER));
+    case AFTER_NOT_OK:
+        other = last_unfinished(store, jobs, ANY_OWNER);
+        return other || first_unsuccessful(store, jobs) ? unless_waiting_for(other)
+                                                        : (struct finding){NEVER, first};
+    case AFTER_START:
+        return check_start(store, condition);
+    case AFTER_NAMESAKES:
+        return unless_waiting_for(last_namesake(store, job));
+    case AFTER_CORRESPONDING:
+        if (job->array_id)
+            other = SQL_VALUE(
+                store,
+                "SELECT id FROM jobs WHERE array_id > 0 AND array_id = ? AND array_index = ?",
+                first, job->array_index);
+        return check_success(store, other ? &(struct id_ranges){&(struct id_range){other, other}, 1}
+                                          : jobs);
+    default:
+        return check_success(store, jobs);
+    }
+}
+
+static void cancel(struct job *job, int64_t culprit, int64_t kind)
+{
+    job->state = job->outcome.state = JOB_CANCELLED;
+    job->ender = ENDED_BY_DEPENDENCY;
+    job->outcome.ended_ms = wall_ms();
+    text_replace(&job->outcome.reason,
+                 text_format("job %" PRId64 ", which it was to follow, did not %s", culprit,
+                             kind == AFTER_NOT_OK ? "fail" : "succeed"));
+}
+
+void after_decide(struct store *store, struct job *job, const struct terms *terms)
+{
+    size_t count[NEVER + 1] = {0};
+    int64_t culprit = 0, culprit_kind = 0, earliest = INT64_MAX, latest = 0;
+    FOR_EACH(condition, &terms->conditions) {
+        struct finding finding = check(store, job, condition);
+        count[finding.answer]++;
+        if (finding.answer == NOT_YET) {
+            SQL_VALUE(store, "INSERT OR IGNORE INTO watches VALUES (?, ?)", finding.job, job->id);
+        } else if (finding.answer == NEVER) {
+            culprit = finding.job;
+            culprit_kind = condition->kind;
+        } else {
+            earliest = smaller(earliest, finding.begin_ms);
+            latest = larger(latest, finding.begin_ms);
+        }
+    }
+    bool one_will_do = terms->any_one && terms->conditions.count;
+    job->blocked = NOT_BLOCKED;
+    if (one_will_do ? count[MET] > 0 : count[MET] == terms->conditions.count) {
+        job->begin_ms = larger(job->begin_ms, one_will_do ? earliest : latest);
+        if (job->begin_ms > wall_ms())
+            job->blocked = BLOCKED_UNTIL_TIME;
+    } else if (one_will_do ? count[NOT_YET] > 0 : count[NEVER] == 0) {
+        job->blocked = BLOCKED_BY_JOBS;
+    } else {
+        cancel(job, culprit, culprit_kind);
+    }
+}
+
+bool after_reconsider(struct store *store, int64_t id)
+{
+    AUTO(job) job = {0};
+    AUTO(terms) terms = {0};
+    if (!job_load(store, id, &job) || job.blocked != BLOCKED_BY_JOBS)
+        return false;
+    terms_load(store, job.spec, &terms);
+    after_decide(store, &job, &terms);
+    if (job.blocked != BLOCKED_BY_JOBS)
+        job_save(store, &job);
+    if (job.state == JOB_CANCELLED)
+        hooks_fire(store, &job);
+    return job.state == JOB_CANCELLED;
+}
+
+void after_change(struct store *store, int64_t id)
+{
+    /* A list and not recursion, since a chain of jobs can be as long as the queue. */
+    AUTO(id_ranges) changed = {0};
+    *LIST_ADD(&changed) = (struct id_range){id};
+    while (changed.count) {
+        int64_t job = changed.items[--changed.count].first;
+        AUTO(id_ranges) waiters = {0};
+        sqlite3_stmt *rows = SQL(store, "SELECT waiter FROM watches WHERE job = ?", job);
+        while (store_row(store, rows))
+            *LIST_ADD(&waiters) = (struct id_range){sqlite3_column_int64(rows, 0)};
+        if (waiters.count)
+            SQL_VALUE(store, "DELETE FROM watches WHERE job = ?", job);
+        FOR_EACH(waiter, &waiters)
+            if (after_reconsider(store, waiter->first))
+                *LIST_ADD(&changed) = *waiter;
+    }
+}
+
+int64_t after_time(struct store *store)
+{
+    static const char next[] = "SELECT min(begin_ms) FROM jobs WHERE blocked = 2";
+    int64_t begin_ms = SQL_VALUE(store, next);
+    if (!begin_ms || begin_ms > wall_ms())
+        return begin_ms;
+    SQL_VALUE(store, "UPDATE jobs SET blocked = 0 WHERE blocked = 2 AND begin_ms <= ?", wall_ms());
+    return SQL_VALUE(store, next);
+}
+
+char *after_reason(struct store *store, const struct job *job)
+{
+    static const char *const verbs[] = {
+        [AFTER_OK] = "succeed",
+        [AFTER_ANY] = "finish",
+        [AFTER_NOT_OK] = "fail",
+        [AFTER_START] = "start",
+        [AFTER_CORRESPONDING] = "succeed",
+        [AFTER_NAMESAKES] = "finish",
+    };
+    if (job->blocked == BLOCKED_UNTIL_TIME)
+        return text_format("waiting for its start time, in %s",
+                           duration_label(larger(job->begin_ms - wall_ms() + 999, 0) / 1000).text);
+    AUTO(terms) terms = {0};
+    terms_load(store, job->spec, &terms);
+    FOR_EACH(condition, &terms.conditions) {
+        struct finding finding = check(store, job, condition);
+        if (finding.answer == NOT_YET && (uint64_t)condition->kind < COUNT(verbs))
+            return text_format("waiting for job %" PRId64 " to %s", finding.job,
+                               verbs[condition->kind]);
+    }
+    return text_copy("waiting for other jobs");
+}

@@ -1,0 +1,85 @@
+/* What becomes of a job when an attempt ends. */
+
+#include "base/clock.h"
+#include "queue/daemon/dependencies.h"
+#include "queue/daemon/hooks.h"
+#include "queue/daemon/internal.h"
+
+static void save(struct daemon *daemon, const struct job *job)
+{
+    job_save(&daemon->store, job);
+    if (job_has_finished(job->state)) {
+        hooks_fire(&daemon->store, job);
+        after_change(&daemon->store, job->id);
+    }
+    daemon->plan_due_ms = 0;
+}
+
+void job_requeue(struct daemon *daemon, struct job *job)
+{
+    bool had_finished = job_has_finished(job->state);
+    job->state = JOB_PENDING;
+    job->ender = NO_ENDER;
+    job->reported = job->hit_lot = false;
+    text_replace(&job->gpus, NULL);
+    /* Without MPS, the job whose fault it was fails alone, and the others are safe from the next.
+     */
+    bool avoids_mps = !had_finished && job->outcome.mps >= MPS_FAULTED;
+    outcome_free(&job->outcome);
+    job->outcome = (struct outcome){.mps = avoids_mps ? MPS_AVOIDED : MPS_UNUSED};
+    /* The jobs that it follows may be running again too. */
+    if (had_finished) {
+        AUTO(terms) terms = {0};
+        terms_load(&daemon->store, job->spec, &terms);
+        after_decide(&daemon->store, job, &terms);
+    }
+    save(daemon, job);
+}
+
+static bool wants_requeue(struct daemon *daemon, const struct job *job)
+{
+    AUTO(launch) launch = {0};
+    launch_load(&daemon->store, &daemon->machine.home, job, &(struct lane){0}, &launch);
+    return launch.spec.requeue;
+}
+
+static bool runs_again(struct daemon *daemon, struct job *job, int64_t state)
+{
+    if (job->ender)
+        return job->ender == ENDED_TO_REQUEUE;
+    if (job->outcome.mps == MPS_FAULTED)
+        return true;
+    /* A lost job may have done its work, so --retries is not enough to run it twice. */
+    if (state == JOB_LOST)
+        return wants_requeue(daemon, job);
+    if (state == JOB_DONE || job->retries_left == 0)
+        return false;
+    job->retries_left--;
+    return true;
+}
+
+void job_conclude(struct daemon *daemon, struct job *job, struct outcome *outcome)
+{
+    if (job->outcome.mps == MPS_AVOIDED)
+        outcome->mps = MPS_AVOIDED;
+    outcome_free(&job->outcome);
+    job->outcome = *outcome;
+    *outcome = (struct outcome){0};
+    outcome = &job->outcome;
+    if (outcome->state == JOB_CANCELLED && !job->ender) {
+        outcome->state = JOB_LOST;
+        text_replace(&outcome->reason,
+                     text_copy("interrupted: its keeper was told to end, as at a shutdown"));
+    }
+    if (runs_again(daemon, job, outcome->state)) {
+        job_requeue(daemon, job);
+        return;
+    }
+    if (!outcome->ended_ms)
+        outcome->ended_ms = wall_ms();
+    job->state = outcome->state;
+    job->blocked = NOT_BLOCKED;
+    job->hit_lot = (outcome->hit_lot || job->state == JOB_OVER_MEMORY ? TROUBLE_HIT_LOT : 0) |
+                   (outcome->card_full.needed_mib ? TROUBLE_CARD_FULL : 0);
+    save(daemon, job);
+}

@@ -1,0 +1,145 @@
+#include "queue/daemon/find.h"
+
+/* Returns how many it added. */
+static int64_t add_rows(struct store *store, sqlite3_stmt *rows, struct id_ranges *ids)
+{
+    int64_t count = 0;
+    for (; store_row(store, rows); count++)
+        id_ranges_add(ids, sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 0));
+    return count;
+}
+
+static bool add_named(struct store *store, const char *name, struct search search,
+                      struct id_ranges *ids)
+{
+    sqlite3_stmt *exact =
+        SQL(store,
+            "SELECT id FROM jobs WHERE +id <= ?1 AND owner = ?2 AND name = ?4 AND NOT (?3"
+            " AND (reported OR ender = 1) AND submitted_ms < (SELECT submitted_ms FROM jobs"
+            " WHERE id <= ?1 AND owner = ?2 AND name = ?4 ORDER BY id DESC LIMIT 1))",
+            search.last_id, search.owner, search.latest_of_name);
+    if (add_rows(store, bind_text(exact, 4, name), ids))
+        return true;
+    sqlite3_stmt *like =
+        SQL(store, "SELECT id FROM jobs WHERE id <= ? AND owner = ? AND +name GLOB ?",
+            search.last_id, search.owner);
+    /* SQLite fails on a very long pattern, and a failure of the store ends the daemon. */
+    return strpbrk(name, "*?[") && strlen(name) <= LONGEST_NAME &&
+           add_rows(store, bind_text(like, 3, name), ids);
+}
+
+static bool add_selected(struct store *store, const char *text, struct search search,
+                         struct id_ranges *ids)
+{
+    struct selector selector = selector_parse(text);
+    if (selector.kind == SELECT_NAME)
+        return add_named(store, text, search, ids);
+    if (selector.kind != SELECT_IDS) {
+        bool all = selector.kind == SELECT_ARRAY;
+        sqlite3_stmt *tasks = SQL(store,
+                                  "SELECT id FROM jobs WHERE array_id > 0 AND array_id = ?"
+                                  " AND array_index BETWEEN ? AND ? AND +id <= ?",
+                                  selector.array, all ? 0 : selector.first,
+                                  all ? INT64_MAX : selector.last, search.last_id);
+        bool found = add_rows(store, tasks, ids);
+        if (found || !all)
+            return found;
+        selector.first = selector.last = selector.array;
+    }
+    int64_t last = smaller(selector.last, search.last_id);
+    int64_t first =
+        SQL_VALUE(store, "SELECT id FROM jobs WHERE id BETWEEN ? AND ?", selector.first, last);
+    if (first)
+        id_ranges_add(ids, first, last);
+    return first;
+}
+
+static bool refuse_selector(const char *text, struct error *err)
+{
+    /* A script's "afterok:12" arrives as "12_*". */
+    size_t length = selector_parse(text).kind == SELECT_ARRAY ? strcspn(text, "_") : LONGEST_NAME;
+    return error_set(err, "there is no job '%.*s'; `gpulot queue --all` lists them", (int)length,
+                     text);
+}
+
+bool find_selected(struct store *store, const struct strings *selectors, struct search search,
+                   struct id_ranges *ids, struct error *err)
+{
+    size_t tidy_count = 0;
+    FOR_EACH(text, selectors) {
+        if (!add_selected(store, *text, search, ids))
+            return refuse_selector(*text, err);
+        /* Or naming the same jobs over and over would take memory without end. */
+        if (ids->count > 2 * tidy_count) {
+            id_ranges_tidy(ids);
+            tidy_count = ids->count;
+        }
+    }
+    id_ranges_tidy(ids);
+    return true;
+}
+
+#define IDS(index, test)                                                                    \
+    "SELECT id FROM jobs " index " WHERE id BETWEEN ? AND ? AND ? IN (-1, owner) AND " test \
+    " ORDER BY id LIMIT ?"
+
+static const char *const filters[] = {
+    [ANY_JOB] = IDS("", "1"),
+    [UNFINISHED_JOBS] = IDS("INDEXED BY jobs_unfinished", "state < 4"),
+    [UNREPORTED_JOBS] = IDS("INDEXED BY jobs_unreported", "reported = 0"),
+    [UNSUCCESSFUL_JOBS] = IDS("INDEXED BY jobs_unsuccessful", "state > 4"),
+    [FAILED_JOBS] = IDS("INDEXED BY jobs_unsuccessful", "state > 4 AND ender != 1"),
+    [HIT_LOT_JOBS] = IDS("", "state >= 4 AND hit_lot & 1"),
+    [CARD_FULL_JOBS] = IDS("", "state >= 4 AND hit_lot & 2"),
+};
+
+int64_t owner_asked(const struct question *question)
+{
+    bool named = question->ids.count || question->selectors.count;
+    bool everyones =
+        question->scope == OWN_UNLESS_NAMED ? named : question->scope == EVERYONES_JOBS;
+    return everyones ? ANY_OWNER : question->asker;
+}
+
+bool find_asked(struct store *store, const struct question *question, int64_t most,
+                struct id_ranges *ids, struct error *err)
+{
+    if (question->filter < 0 || question->filter >= (int64_t)COUNT(filters))
+        return error_set(err, "the daemon is older than this command; run `gpulot daemon stop`");
+    struct search search = {last_job_id(store), question->asker, question->latest_of_name};
+    AUTO(id_ranges) selected = {0};
+    if (!question->selectors.count)
+        id_ranges_add(&selected, 1, INT64_MAX);
+    else if (!find_selected(store, &question->selectors, search, &selected, err))
+        return false;
+    const struct id_ranges *among = question->ids.count ? &question->ids : &selected;
+    FOR_EACH(range, among)
+        if (most > 0 && range->last > question->after_id)
+            most -= add_rows(store,
+                             SQL(store, filters[question->filter],
+                                 larger(range->first, question->after_id + 1), range->last,
+                                 owner_asked(question), most),
+                             ids);
+    return true;
+}
+
+int64_t last_unfinished(struct store *store, const struct id_ranges *ids, int64_t owner)
+{
+    int64_t id = 0;
+    for (size_t i = ids->count; i-- && !id;)
+        id = SQL_VALUE(store,
+                       "SELECT id FROM jobs INDEXED BY jobs_unfinished"
+                       " WHERE id BETWEEN ? AND ? AND state < 4 AND ? IN (-1, owner)"
+                       " ORDER BY id DESC LIMIT 1",
+                       ids->items[i].first, ids->items[i].last, owner);
+    return id;
+}
+
+int64_t first_unsuccessful(struct store *store, const struct id_ranges *ids)
+{
+    int64_t id = 0;
+    for (size_t i = 0; i < ids->count && !id; i++)
+        id = SQL_VALUE(store, filters[UNSUCCESSFUL_JOBS], ids->items[i].first, ids->items[i].last,
+                       ANY_OWNER, 1);
+    return id;
+}

@@ -1,0 +1,49 @@
+#include "queue/daemon/hooks.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "queue/daemon/find.h"
+#include "queue/store/batch_counts.h"
+
+static void queue_hook(struct store *store, const struct job *ended, const char *command,
+                       const struct id_ranges *ids, enum job_state state)
+{
+    AUTO_FREE char *which = id_ranges_describe(ids, 1);
+    AUTO(job_spec) spec = {.request.cpus = 1, .name = text_format("after-%s", which)};
+    strings_add(&spec.argv, "/usr/bin/env");
+    strings_take(&spec.argv, text_format("GPULOT_ENDED=%s", which));
+    strings_take(&spec.argv, text_format("GPULOT_ENDED_STATE=%s", job_state_name(state)));
+    strings_take(&spec.argv, text_format("GPULOT_ENDED_NAME=%s", ended->name));
+    strings_add_all(&spec.argv, (char *[]){"/bin/sh", "-c", NULL});
+    strings_add(&spec.argv, command);
+    AUTO(buffer) packed = {0};
+    pack(job_spec_fields, &spec, &packed);
+
+    const struct terms no_terms = {0};
+    int64_t context = SQL_VALUE(store, "SELECT context FROM specs WHERE id = ?", ended->spec);
+    struct job hook = {
+        .id = last_job_id(store) + 1,
+        .lane = lane_find(store, &(struct lane){.cpus = 1, .allowed = "", .owner = ended->owner}),
+        .rank = -INT32_MAX,
+        .spec = spec_save(store, context, &no_terms, &packed),
+        .submitted_ms = wall_ms(),
+        .name = spec.name,
+        .owner = ended->owner,
+    };
+    hook.batch = hook.id;
+    job_insert(store, &hook);
+    tally_add(store, hook.id, hook.id);
+}
+
+void hooks_fire(struct store *store, const struct job *job)
+{
+    AUTO(terms) terms = {0};
+    terms_load(store, job->spec, &terms);
+    struct id_ranges itself = {&(struct id_range){job->id, job->id}, 1}, batch = {&terms.batch, 1};
+    if (terms.hooks.job)
+        queue_hook(store, job, terms.hooks.job, &itself, job->state);
+    if (terms.hooks.batch && !last_unfinished(store, &batch, ANY_OWNER))
+        queue_hook(store, job, terms.hooks.batch, &batch,
+                   first_unsuccessful(store, &batch) ? JOB_FAILED : JOB_DONE);
+}

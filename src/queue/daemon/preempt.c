@@ -1,0 +1,243 @@
+#include "queue/daemon/preempt.h"
+
+#include "base/clock.h"
+#include "core/plan/preempt.h"
+#include "node/keeper/record.h"
+#include "node/keeper/suspend.h"
+#include "node/ledger/growth.h"
+#include "nvidia/checkpoint.h"
+
+static bool is_making_way(const struct attempt *attempt)
+{
+    return attempt->phase != CONCLUDED && attempt->pause.wish == WISH_YIELD &&
+           pause_is_changing(&attempt->pause);
+}
+
+/* Its keeper has been told of the room, and has yet to claim it. */
+static bool is_promised_room(const struct attempt *attempt)
+{
+    const struct pause *pause = &attempt->pause;
+    return attempt->phase != CONCLUDED && pause->wish == WISH_RESUME &&
+           pause->phase == SUSPENSION_AWAY && pause_is_changing(pause);
+}
+
+static bool any_job_of(const struct daemon *daemon, int64_t owner,
+                       bool (*is_so)(const struct attempt *))
+{
+    FOR_EACH(attempt, &daemon->attempts)
+        if (attempt->owner == owner && is_so(attempt))
+            return true;
+    return false;
+}
+
+/* It has its turn in every pass, even while it cannot use it, or later jobs would take its room. */
+static bool is_to_return(const struct attempt *attempt)
+{
+    return attempt->phase != CONCLUDED && attempt->pause.phase == SUSPENSION_AWAY &&
+           attempt->pause.wish != WISH_SUSPEND;
+}
+
+bool returners_exist(const struct daemon *daemon)
+{
+    for (size_t i = 0; daemon->has_pauses && i < daemon->attempts.count; i++)
+        if (is_to_return(&daemon->attempts.items[i]))
+            return true;
+    return false;
+}
+
+static int in_turn(const void *a, const void *b)
+{
+    const struct waiter *x = a, *y = b;
+    return x->priority != y->priority ? three_way(y->priority, x->priority)
+                                      : three_way(x->job, y->job);
+}
+
+/* A suspended job keeps host memory, so it must not wait behind one that waits for that. */
+static bool lacks_host_memory(const struct room *room, int64_t mib)
+{
+    return mib && mib > room->mem_mib.total - room->mem_mib.taken;
+}
+
+static bool line_lacks_host_memory(struct daemon *daemon, const struct room *room)
+{
+    AUTO(tickets) ahead = {0};
+    AUTO(tickets) behind = {0};
+    line_read(&daemon->line, &daemon->machine, &ahead, &behind);
+    FOR_EACH(ticket, &ahead)
+        if (lacks_host_memory(room, ticket->host.mib))
+            return true;
+    return false;
+}
+
+void returners_begin(struct daemon *daemon, struct room *room, struct returners *returners)
+{
+    if (!daemon->has_pauses)
+        return;
+    returners->spares_all = line_lacks_host_memory(daemon, room);
+    FOR_EACH(attempt, &daemon->attempts) {
+        bool is_promised = is_promised_room(attempt);
+        if (!is_to_return(attempt))
+            continue;
+        struct demand demand = pause_demand(daemon, attempt);
+        returners->any = true;
+        returners->is_claiming |= is_promised;
+        if (is_promised)
+            plan_place(room, &demand);
+        else if (returners->spares_all && !plan_backfill(room, &demand).obstacle)
+            returner_resume(daemon, room, attempt);
+        else
+            *LIST_ADD(returners) =
+                (struct waiter){attempt->job, attempt->owner, attempt->pause.priority};
+    }
+    if (returners->count)
+        qsort(returners->items, returners->count, sizeof *returners->items, in_turn);
+}
+
+void returners_free(struct returners *returners)
+{
+    free(returners->items);
+}
+
+static bool goes_before(struct daemon *daemon, const struct waiter *returner,
+                        const struct lane *lane)
+{
+    if (returner->owner == lane->owner)
+        return returner->priority >= -lane->head_rank;
+    return !SQL_VALUE(&daemon->store,
+                      "SELECT 1 FROM lanes INDEXED BY lanes_by_head WHERE head_job IS NOT NULL"
+                      " AND owner = ? AND head_rank < ?",
+                      returner->owner, -returner->priority);
+}
+
+bool returners_next(struct daemon *daemon, struct returners *returners, const struct room *room,
+                    const struct lane *lane, struct waiter *next)
+{
+    bool all = !lane || lacks_host_memory(room, lane->mem_mib);
+    /* Otherwise one would be suspended again for each job after this one. */
+    returners->spares_all |= lane && all;
+    FOR_EACH(returner, returners) {
+        if (returner->job && (all || goes_before(daemon, returner, lane))) {
+            *next = *returner;
+            returner->job = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+void returner_resume(struct daemon *daemon, const struct room *room, struct attempt *attempt)
+{
+    if (!pause_wants_room(attempt) || any_job_of(daemon, attempt->owner, is_making_way))
+        return;
+    AUTO(bidding) bidding = {.wish = WISH_RESUME};
+    FOR_EACH(gpu, &attempt->lot.gpus) {
+        struct card_limit *limit = LIST_ADD(&bidding.cards);
+        for (size_t i = 0; i < room->card_count; i++)
+            if (text_equal(daemon->machine.sample.gpus[i].uuid, gpu->uuid))
+                limit->mib = room->cards[i].usable_mib - room->cards[i].foreign_mib;
+    }
+    pause_bid(daemon, attempt, &bidding, &daemon->trouble);
+}
+
+static bool may_suspend(const struct attempt *attempt, const struct waiter *waiter)
+{
+    const struct pause *pause = &attempt->pause;
+    return pause->is_preemptible && pause->priority < waiter->priority &&
+           attempt->owner == waiter->owner &&
+           (attempt->phase == OWN || attempt->phase == ADOPTED) &&
+           pause->phase != SUSPENSION_AWAY && !pause_is_changing(pause) &&
+           monotonic_ms() >= pause->spared_until_ms;
+}
+
+static bool driver_can_suspend(const struct machine *machine, const struct attempt *attempt)
+{
+    if (!attempt->demand.gpus || !checkpoint_needs_every_gpu(machine->sample.driver))
+        return true;
+    AUTO(outcome) outcome = {0};
+    AUTO(error) ignored = {0};
+    record_read_outcome(record_of(attempt), &outcome);
+    return suspend_suits_driver(&machine->sample, machine->settings.device_dir, outcome.fence,
+                                &ignored);
+}
+
+static pid_t keeper_of(struct attempt *attempt)
+{
+    AUTO(outcome) outcome = {0};
+    if (!attempt->keeper && record_read_outcome(record_of(attempt), &outcome))
+        attempt->keeper = (pid_t)outcome.keeper_pid;
+    return attempt->keeper;
+}
+
+/* From the ledger, since a lot may have grown. What it waits for counts as taken, and comes free
+ * too. */
+static void find_claims(struct daemon *daemon, size_t card, const pid_t *keepers,
+                        struct victims *victims)
+{
+    AUTO(error) ignored = {0};
+    AUTO(entries) claims = {0};
+    const struct ledger *ledger = machine_card_ledger(&daemon->machine, card, &ignored);
+    if (!ledger || !ledger_read(ledger, &claims, &ignored))
+        return;
+    AUTO_FREE int64_t *wanted = allocate(claims.count + 1, sizeof *wanted);
+    ledger_add_wants(ledger, &claims, wanted);
+    FOR_EACH(claim, &claims) {
+        int64_t mib = larger(claim->amount.mib, wanted[claim - claims.items]);
+        int64_t pid = cell_read(ledger->fd, CLAIM_PID, claim->slot);
+        FOR_EACH(victim, victims) {
+            if (pid != keepers[victim - victims->items])
+                continue;
+            victim->gpu_mem_mib = victim->cards ? smaller(victim->gpu_mem_mib, mib) : mib;
+            victim->cards |= card_bit(card);
+            victim->moved_mib += larger(cell_read(ledger->fd, CLAIM_USED, claim->slot), 0);
+        }
+    }
+}
+
+static void list_victims(struct daemon *daemon, const struct room *room,
+                         const struct waiter *waiter, struct victims *victims)
+{
+    AUTO_FREE pid_t *keepers = allocate(daemon->attempts.count + 1, sizeof *keepers);
+    FOR_EACH(attempt, &daemon->attempts) {
+        if (!may_suspend(attempt, waiter) || !driver_can_suspend(&daemon->machine, attempt))
+            continue;
+        keepers[victims->count] = keeper_of(attempt);
+        *LIST_ADD(victims) = (struct victim){attempt->job, attempt->pause.priority,
+                                             attempt->started_ms, .cpus = attempt->demand.cpus};
+    }
+    for (size_t i = 0; victims->count && i < room->card_count; i++)
+        if (room->cards[i].claims && !daemon->machine.sample.gpus[i].unified)
+            find_claims(daemon, i, keepers, victims);
+}
+
+static void choose(struct daemon *daemon, const struct room *room, const struct waiter *waiter,
+                   const struct demand *demand)
+{
+    AUTO(victims) victims = {0};
+    list_victims(daemon, room, waiter, &victims);
+    if (!victims.count)
+        return;
+    card_set cards = plan_preempt(room, demand, &victims).cards;
+    FOR_EACH(victim, &victims) {
+        struct bidding bidding = {
+            .wish = WISH_YIELD, .for_job = waiter->job, .for_cards = (int64_t)cards};
+        if (victim->is_chosen)
+            pause_bid(daemon, attempt_of(daemon, victim->job), &bidding, &daemon->trouble);
+    }
+}
+
+void preempt_for(struct daemon *daemon, const struct returners *returners, struct room *room,
+                 const struct waiter *waiter, struct demand *demand)
+{
+    if (!daemon->has_pauses || plan_fits(room, demand))
+        return;
+    if (!returners->spares_all && !any_job_of(daemon, waiter->owner, is_making_way) &&
+        !any_job_of(daemon, waiter->owner, is_promised_room))
+        choose(daemon, room, waiter, demand);
+    FOR_EACH(attempt, &daemon->attempts) {
+        if (is_making_way(attempt) && attempt->pause.for_job == waiter->job) {
+            demand->allowed &= attempt->pause.for_cards;
+            room->cpus.reserved += demand->cpus;
+            return;
+        }
+    }
+}

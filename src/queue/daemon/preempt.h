@@ -1,0 +1,35 @@
+/* The planner's part in suspending: who makes way for a waiting job, and who comes back when.
+ *
+ * A suspended job waits in its owner's order, by its priority, and before jobs that have not begun.
+ * Each user has one preemption under way at a time, and none of that user's jobs comes back during
+ * it. Others do not wait for it, since a move can take minutes and a keeper can be stopped. */
+#pragma once
+
+#include "queue/daemon/suspend.h"
+
+struct waiter {
+    int64_t job, owner, priority;
+};
+
+/* For one pass. */
+struct returners {
+    LIST(struct waiter); /* the highest priority first; one that has had its turn has no job */
+    bool any;
+    bool is_claiming; /* a keeper has been told of room, so our place in the line is still needed */
+    bool spares_all;
+};
+
+/* Before anything else is placed in `room`. */
+void returners_begin(struct daemon *daemon, struct room *room, struct returners *returners);
+void returners_free(struct returners *returners);
+bool returners_exist(const struct daemon *daemon);
+/* The next that goes before the head of `lane`, or with NULL any next. */
+bool returners_next(struct daemon *daemon, struct returners *returners, const struct room *room,
+                    const struct lane *lane, struct waiter *next);
+/* Has its keeper claim the lot that the planner has placed in `room`, unless it is too soon. */
+void returner_resume(struct daemon *daemon, const struct room *room, struct attempt *attempt);
+
+/* Has jobs suspended if that lets `demand` fit. While they leave, it narrows `demand` to their
+ * cards, so that its reservation keeps their room for it. */
+void preempt_for(struct daemon *daemon, const struct returners *returners, struct room *room,
+                 const struct waiter *waiter, struct demand *demand);

@@ -1,0 +1,98 @@
+/* Forgets the jobs that finished more than keep_history ago, and removes the logs that gpulot chose
+ * for them. The latest job stays, so that no id is ever used again. */
+
+#include <grp.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "queue/daemon/internal.h"
+
+enum {
+    JOBS_A_TURN = 500,
+    PRUNE_EVERY_MS = 3600 * 1000,
+    PEAK_DAYS = 180,
+    RECEIPT_MS = 24 * 3600 * 1000
+};
+
+struct old_log {
+    char *path;
+    int64_t uid, gid;
+};
+
+struct old_logs {
+    LIST(struct old_log);
+};
+
+static void old_logs_free(struct old_logs *logs)
+{
+    FOR_EACH(log, logs)
+        free(log->path);
+    free(logs->items);
+}
+
+static void forget(struct daemon *daemon, int64_t id, struct old_logs *logs)
+{
+    struct store *store = &daemon->store;
+    AUTO(job) job = {0};
+    AUTO(launch) launch = {0};
+    job_load(store, id, &job);
+    launch_load(store, &daemon->machine.home, &job, &(struct lane){0}, &launch);
+    const struct account *account = &launch.context.account;
+    *LIST_ADD(logs) = (struct old_log){launch_default_log(&launch, &daemon->machine.home),
+                                       account->uid, account->gid};
+    SQL_VALUE(store, "DELETE FROM jobs WHERE id = ?", id);
+    SQL_VALUE(store, "DELETE FROM watches WHERE job = ?", id);
+    if (!SQL_VALUE(store, "SELECT 1 FROM jobs WHERE array_id > 0 AND array_id = ?", job.array_id))
+        SQL_VALUE(store, "DELETE FROM specs WHERE id = ?", job.spec);
+}
+
+/* In a child, which can be the log's owner and can wait for NFS. */
+static void remove_logs(const struct old_logs *logs, bool as_owners)
+{
+    if (fork() != 0)
+        return;
+    fd_close_from(STDERR_FILENO + 1);
+    FOR_EACH(log, logs) {
+        if (as_owners && (seteuid(0) < 0 || setgroups(0, NULL) < 0 ||
+                          setegid((gid_t)log->gid) < 0 || seteuid((uid_t)log->uid) < 0))
+            break;
+        AUTO_FREE char *directory = path_directory(log->path);
+        unlink(log->path);
+        rmdir(directory);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+void prune(struct daemon *daemon)
+{
+    struct store *store = &daemon->store;
+    int64_t keep_ms = daemon->machine.settings.keep_history_seconds * 1000;
+    /* A failure stays while its batch, or a job that follows it, may have to know of it. */
+    int64_t unfinished_since =
+        SQL_VALUE(store, "SELECT submitted_ms FROM jobs INDEXED BY jobs_unfinished"
+                         " WHERE state < 4 ORDER BY id LIMIT 1");
+    AUTO(old_logs) logs = {0};
+    for (int64_t id; keep_ms && logs.count < JOBS_A_TURN &&
+                     (id = SQL_VALUE(store,
+                                     "SELECT id FROM jobs INDEXED BY jobs_by_end"
+                                     " WHERE ended_ms > 0 AND ended_ms < ? AND +id < ?"
+                                     " AND (state = 4 OR ended_ms < ?) LIMIT 1",
+                                     wall_ms() - keep_ms, last_job_id(store),
+                                     unfinished_since ? unfinished_since : INT64_MAX));)
+        forget(daemon, id, &logs);
+    if (logs.count && !store->failure.message)
+        remove_logs(&logs, daemon->is_system);
+
+    bool more = logs.count == JOBS_A_TURN;
+    if (!more && (logs.count || daemon->is_pruning))
+        SQL_VALUE(store, "DELETE FROM contexts WHERE id NOT IN (SELECT context FROM specs)");
+    daemon->is_pruning = more;
+    daemon->prune_due_ms = more ? 0 : monotonic_ms() + PRUNE_EVERY_MS;
+    if (!more)
+        SQL_VALUE(store, "DELETE FROM peaks WHERE noted_ms < ?",
+                  wall_ms() - PEAK_DAYS * INT64_C(24) * 3600 * 1000);
+    /* One from the future is from before a reboot, which no client outlives. */
+    SQL_VALUE(store, "DELETE FROM receipts WHERE made_ms NOT BETWEEN ? AND ?",
+              monotonic_ms() - RECEIPT_MS, monotonic_ms());
+}

@@ -1,0 +1,246 @@
+/* A batch becomes rows. */
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "core/job/array.h"
+#include "core/job/kind.h"
+#include "core/job/units.h"
+#include "queue/daemon/auto_sizes.h"
+#include "queue/daemon/dependencies.h"
+#include "queue/daemon/find.h"
+#include "queue/daemon/internal.h"
+#include "queue/store/batch_counts.h"
+
+enum {
+    LARGEST_JOB_BYTES = 16 << 20 /* both together must fit a keeper's record */
+};
+
+struct intake {
+    struct daemon *daemon;
+    struct store *store;
+    const struct batch *batch;
+    int64_t context;
+    int64_t earlier_id, last_id; /* the last before the batch, and the last so far */
+    int64_t owner, room;
+    int64_t now_ms;
+    struct id_ranges doomed;
+    struct kinds kinds;
+};
+
+static bool resolve_terms(const struct intake *intake, const struct job_spec *spec,
+                          const struct array *array, struct terms *terms, struct error *err)
+{
+    terms->any_one = spec->after_any_one;
+    pack_copy(hooks_fields, &intake->batch->hooks, &terms->hooks);
+    if (terms->hooks.batch)
+        terms->batch = (struct id_range){
+            intake->earlier_id + 1,
+            intake->earlier_id + smaller(larger(intake->batch->task_count, 1), MOST_JOBS_A_SUBMIT)};
+    if (array->count)
+        terms->array = (struct array_shape){(int64_t)array->count, array->items[0],
+                                            array->items[array->count - 1], array->step};
+    FOR_EACH(dependency, &spec->after) {
+        struct condition *condition = LIST_ADD(&terms->conditions);
+        *condition = (struct condition){
+            dependency->kind, larger(smaller(dependency->delay_seconds, LONGEST_SECONDS), 0)};
+        AUTO(strings) selectors = {0};
+        if (dependency->jobs)
+            selectors_split(&selectors, dependency->jobs);
+        if (!find_selected(intake->store, &selectors,
+                           (struct search){intake->earlier_id, intake->owner, true},
+                           &condition->jobs, err))
+            return error_context(err, "%s cannot follow it",
+                                 spec->script_path ? spec->script_path : spec->name);
+    }
+    return true;
+}
+
+static void add_task(struct intake *intake, struct job job, const struct terms *terms)
+{
+    job.id = ++intake->last_id;
+    after_decide(intake->store, &job, terms);
+    /* It is cancelled once the batch is in, since a hook takes the next id. */
+    if (job.state == JOB_CANCELLED) {
+        outcome_free(&job.outcome);
+        id_ranges_add(&intake->doomed, job.id, job.id);
+        job.state = JOB_PENDING;
+        job.blocked = BLOCKED_BY_JOBS;
+    }
+    job_insert(intake->store, &job);
+}
+
+static int64_t cancel_doomed(struct intake *intake)
+{
+    int64_t count = 0;
+    FOR_EACH(range, &intake->doomed)
+        for (int64_t id = range->first; id <= range->last; id++)
+            if (after_reconsider(intake->store, id)) {
+                after_change(intake->store, id);
+                count++;
+            }
+    return count;
+}
+
+static void intake_free(struct intake *intake)
+{
+    id_ranges_free(&intake->doomed);
+}
+
+/* A command checks these too, but the daemon cannot count on having been asked by one. */
+static bool refuse_count(struct error *err)
+{
+    return error_set(err, "one submit takes at most %d jobs; do it in parts", MOST_JOBS_A_SUBMIT);
+}
+
+static bool vet_size(size_t bytes, struct error *err)
+{
+    return bytes <= LARGEST_JOB_BYTES ||
+           error_set(err, "a job's command, or its environment, has at most %d MiB",
+                     LARGEST_JOB_BYTES >> 20);
+}
+
+static bool add_job(struct intake *intake, const struct batch_job *given, struct error *err)
+{
+    AUTO(job_spec) spec = {0};
+    AUTO(array) array = {0};
+    AUTO(terms) terms = {0};
+    if (!vet_size(given->spec.size, err) ||
+        !unpack(job_spec_fields, given->spec.data, given->spec.size, &spec, err) ||
+        !vet_name(spec.name, err) || !vet_request(&spec.request, err) ||
+        (spec.array && !array_parse(spec.array, &array, err)) ||
+        !resolve_terms(intake, &spec, &array, &terms, err))
+        return false;
+    const struct request *request = &spec.request;
+    int64_t array_id = array.count ? intake->last_id + 1 : 0;
+    AUTO(lane) lane = {
+        .gpus = request->gpus,
+        .cpus = request->cpus,
+        .mem_mib = request->mem_mib,
+        .max_per_gpu = request->max_per_gpu,
+        .array_id = array.at_once ? array_id : 0,
+        .at_once = array.at_once,
+        .allowed = text_copy(given->gpus ? given->gpus : or_empty(intake->batch->gpus)),
+        .owner = intake->owner,
+    };
+    const char *directory = intake->batch->context.directory;
+    sizes_choose_lane(&lane, request->gpu_mem_mib, &spec, directory);
+    if (lane.kind)
+        lane.kind = kind_in_batch(&intake->kinds, lane.kind, directory, lane.owner);
+    if (intake->daemon->is_system && !vet_lane(intake->daemon, &lane, err))
+        return error_context(err, "%s", spec.name);
+    if (intake->last_id - intake->earlier_id + larger((int64_t)array.count, 1) > MOST_JOBS_A_SUBMIT)
+        return refuse_count(err);
+    if ((intake->room -= larger((int64_t)array.count, 1)) < 0)
+        return vet_refuse_more(intake->daemon, intake->owner, err);
+    struct job job = {
+        .lane = lane_find(intake->store, &lane),
+        .state = spec.hold ? JOB_HELD : JOB_PENDING,
+        .rank = -request->priority,
+        .time_seconds = request->time_seconds,
+        .retries = request->retries,
+        .retries_left = request->retries,
+        .begin_ms = spec.begin_ms,
+        .spec = spec_save(intake->store, intake->context, &terms, &given->spec),
+        .array_id = array_id,
+        .submitted_ms = intake->now_ms,
+        .name = spec.name,
+        .owner = intake->owner,
+        .batch = intake->earlier_id + 1,
+    };
+    if (!array.count)
+        add_task(intake, job, &terms);
+    FOR_EACH(index, &array) {
+        job.array_index = *index;
+        add_task(intake, job, &terms);
+    }
+    return true;
+}
+
+/* The client then starts a daemon of its own, which adopts the running jobs. */
+static bool make_way(struct daemon *daemon, struct answer *answer)
+{
+    daemon->stopping = true;
+    answer->ask_again = true;
+    return true;
+}
+
+static bool serves_other_devices(struct daemon *daemon, struct answer *answer, struct error *err)
+{
+    if (!daemon->attempts.count && !daemon->is_system)
+        return make_way(daemon, answer);
+    return error_set(err,
+                     "this queue is running jobs on the GPUs in %s; for others, set GPULOT_HOME to "
+                     "another directory",
+                     daemon->machine.settings.device_dir);
+}
+
+/* While jobs are unfinished the host only grows, so that they all still fit. */
+static void adopt_settings(struct daemon *daemon, const struct batch *batch, bool was_empty)
+{
+    struct settings *settings = &daemon->machine.settings;
+    settings->cpus = larger(batch->cpus, was_empty ? 1 : settings->cpus);
+    settings->mem_mib = larger(batch->mem_mib, was_empty ? 0 : settings->mem_mib);
+    settings->kill_grace_seconds = batch->kill_grace_seconds;
+    SQL_VALUE(&daemon->store, "INSERT OR REPLACE INTO settings VALUES (1, ?, ?, ?)", settings->cpus,
+              settings->mem_mib, settings->kill_grace_seconds);
+}
+
+void submit_recall_settings(struct daemon *daemon)
+{
+    struct settings *settings = &daemon->machine.settings;
+    sqlite3_stmt *row =
+        SQL(&daemon->store, "SELECT cpus, mem_mib, kill_grace_seconds FROM settings");
+    if (!store_row(&daemon->store, row))
+        return;
+    settings->cpus = sqlite3_column_int64(row, 0);
+    settings->mem_mib = sqlite3_column_int64(row, 1);
+    settings->kill_grace_seconds = sqlite3_column_int64(row, 2);
+}
+
+bool answer_submit(struct daemon *daemon, const struct question *question, struct answer *answer,
+                   struct error *err)
+{
+    const struct batch *batch = &question->batch;
+    if (!text_equal(batch->device_dir, daemon->machine.settings.device_dir))
+        return serves_other_devices(daemon, answer, err);
+    /* Whichever command started this daemon may have been niced, or under tighter limits. */
+    if (!daemon->is_system && !question->is_repeated && !context_is_within_reach(&batch->context))
+        return make_way(daemon, answer);
+    if (!batch->jobs.size || !batch->context.directory || !batch->context.user)
+        return error_set(err, "the batch is malformed");
+    if (!vet_size(pack_footprint(context_fields, &batch->context), err))
+        return false;
+    struct store *store = &daemon->store;
+    bool was_empty =
+        !SQL_VALUE(store, "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE state < 4");
+    int64_t last_id = last_job_id(store);
+    AUTO(intake) intake = {
+        daemon,   store,   batch,           context_save(store, &batch->context),
+        last_id,  last_id, question->asker, vet_room_in_queue(daemon, question->asker),
+        wall_ms()};
+    for (size_t offset = 0; offset < batch->jobs.size;) {
+        AUTO(batch_job) job = {0};
+        if (!unpack_from_run(batch_job_fields, &batch->jobs, &offset, &job, err) ||
+            !add_job(&intake, &job, err))
+            return false;
+    }
+    id_ranges_add(&answer->ids, last_id + 1, intake.last_id);
+    tally_add(store, last_id + 1, intake.last_id);
+    int64_t doomed = cancel_doomed(&intake);
+    if (doomed)
+        strings_take(&answer->notes,
+                     text_format("%" PRId64
+                                 " job%s cancelled at once: a dependency can never be met",
+                                 doomed, doomed == 1 ? " was" : "s were"));
+    if (daemon->logout_warning)
+        strings_add(&answer->notes, daemon->logout_warning);
+    if (daemon->cgroups.problem.message)
+        strings_take(&answer->notes,
+                     text_format("CPUs and host memory are counted, but not enforced: %s",
+                                 daemon->cgroups.problem.message));
+    if (!daemon->is_system)
+        adopt_settings(daemon, batch, was_empty);
+    daemon->plan_due_ms = 0;
+    return true;
+}

@@ -1,0 +1,136 @@
+/* The queue by batch. The work grows with the batches and the running jobs, and not with the rest.
+ */
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "queue/daemon/find.h"
+#include "queue/daemon/overview.h"
+#include "queue/store/batch_counts.h"
+
+enum {
+    MOST_BATCHES = 1000,
+    MOST_FINISHED_BATCHES = 50
+};
+
+#define TALLIES(test)                                                                         \
+    "SELECT first, last, owner, jobs, held, done, failed, cancelled, run_ms / max(timed, 1)," \
+    " low_name, high_name FROM tallies WHERE ? IN (-1, owner) AND " test
+
+struct runner {
+    int64_t job, elapsed_ms;
+    bool suspended;
+};
+
+struct runners {
+    LIST(struct runner);
+};
+
+static void runners_free(struct runners *runners)
+{
+    free(runners->items);
+}
+
+static void find_runners(struct daemon *daemon, int64_t owner, struct runners *runners)
+{
+    int64_t now_ms = wall_ms();
+    FOR_EACH(attempt, &daemon->attempts) {
+        sqlite3_stmt *row = SQL(&daemon->store,
+                                "SELECT started_ms, state FROM jobs"
+                                " WHERE id = ? AND state IN (2, 3) AND ? IN (-1, owner)",
+                                attempt->job, owner);
+        if (attempt->phase != CONCLUDED && store_row(&daemon->store, row))
+            *LIST_ADD(runners) =
+                (struct runner){attempt->job, larger(now_ms - sqlite3_column_int64(row, 0), 0),
+                                sqlite3_column_int64(row, 1) == JOB_SUSPENDED};
+    }
+}
+
+/* All but its name. The time left supposes that as many go on running at once as do now. */
+static struct batch_view read_counts(const struct daemon *daemon, sqlite3_stmt *row,
+                                     const struct runners *runners)
+{
+    struct batch_view batch = {
+        .first = sqlite3_column_int64(row, 0),
+        .last = sqlite3_column_int64(row, 1),
+        .uid = daemon->is_system ? sqlite3_column_int64(row, 2) : 0,
+        .jobs = sqlite3_column_int64(row, 3),
+        .held = sqlite3_column_int64(row, 4),
+        .done = sqlite3_column_int64(row, 5),
+        .failed = sqlite3_column_int64(row, 6),
+        .cancelled = sqlite3_column_int64(row, 7),
+    };
+    int64_t mean_ms = sqlite3_column_int64(row, 8), work_ms = 0, longest_ms = 0;
+    FOR_EACH(runner, runners) {
+        if (runner->job < batch.first || runner->job > batch.last)
+            continue;
+        int64_t left_ms = larger(mean_ms - runner->elapsed_ms, 0);
+        work_ms += left_ms;
+        longest_ms = larger(longest_ms, left_ms);
+        batch.running += !runner->suspended;
+    }
+    batch.waiting = batch_unfinished(&batch) - batch.held - batch.running;
+    if (batch.running)
+        batch.left_ms = larger((work_ms + batch.waiting * mean_ms) / batch.running,
+                               batch.waiting ? larger(longest_ms, mean_ms) : longest_ms);
+    return batch;
+}
+
+static void add_batch(struct daemon *daemon, sqlite3_stmt *row, struct batch_view batch,
+                      struct answer *answer)
+{
+    if (!daemon->is_system)
+        batch.uid = geteuid();
+    batch.name = tally_name(or_empty((const char *)sqlite3_column_text(row, 9)),
+                            or_empty((const char *)sqlite3_column_text(row, 10)));
+    if (batch.waiting || batch.held)
+        batch.first_waiting = SQL_VALUE(&daemon->store,
+                                        "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE"
+                                        " id BETWEEN ? AND ? AND state < 4 AND state != 2 LIMIT 1",
+                                        batch.first, batch.last);
+    *LIST_ADD(&answer->batches) = batch;
+}
+
+static void add_to_total(struct answer *answer, const struct batch_view *batch)
+{
+    struct batch_view *total = &answer->total;
+    total->jobs += batch->jobs;
+    total->waiting += batch->waiting;
+    total->held += batch->held;
+    total->running += batch->running;
+    total->done += batch->done;
+    total->failed += batch->failed;
+    total->cancelled += batch->cancelled;
+    answer->unfinished_batches++;
+}
+
+bool answer_summary(struct daemon *daemon, const struct question *question, struct answer *answer,
+                    struct error *err)
+{
+    (void)err;
+    struct store *store = &daemon->store;
+    int64_t owner = owner_asked(question), most = smaller(question->most, MOST_BATCHES);
+    AUTO(runners) runners = {0};
+    find_runners(daemon, owner, &runners);
+    FOR_EACH(runner, &runners)
+        id_ranges_add(&answer->ids, runner->job, runner->job);
+    id_ranges_tidy(&answer->ids);
+
+    sqlite3_stmt *rows =
+        SQL(store,
+            TALLIES("jobs > done + failed + cancelled AND first >= (SELECT max(first) FROM tallies"
+                    " WHERE first <= (SELECT id FROM jobs INDEXED BY jobs_unfinished"
+                    " WHERE state < 4 ORDER BY id LIMIT 1)) ORDER BY first"),
+            owner);
+    while (store_row(store, rows)) {
+        struct batch_view batch = read_counts(daemon, rows, &runners);
+        add_to_total(answer, &batch);
+        if (batch.running || (int64_t)answer->batches.count < most)
+            add_batch(daemon, rows, batch, answer);
+    }
+    rows = SQL(store, TALLIES("jobs = done + failed + cancelled ORDER BY first DESC LIMIT ?"),
+               owner, MOST_FINISHED_BATCHES);
+    while (question->filter == ANY_JOB && store_row(store, rows))
+        add_batch(daemon, rows, read_counts(daemon, rows, &runners), answer);
+    return true;
+}

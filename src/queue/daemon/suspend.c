@@ -1,0 +1,212 @@
+#include "queue/daemon/suspend.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "core/plan/explain.h"
+#include "node/keeper/record.h"
+#include "node/machine/allowed_gpus.h"
+#include "node/machine/host_memory.h"
+
+enum {
+    POLL_MS = 25,
+    SPARED_MS = 60000, /* after a job could not be suspended */
+};
+
+void pause_init(struct daemon *daemon, struct attempt *attempt, const struct launch *launch)
+{
+    attempt->pause = (struct pause){
+        .is_preemptible = launch->spec.preemptible && !launch->spec.mps,
+        .priority = launch->spec.request.priority,
+        .max_per_gpu = tighter_limit(launch->spec.request.max_per_gpu,
+                                     daemon->is_system ? daemon->machine.settings.max_per_gpu : 0),
+    };
+    daemon->has_pauses |= attempt->pause.is_preemptible;
+}
+
+static void note_bidding(struct daemon *daemon, struct pause *pause, const struct bidding *bidding)
+{
+    pause->number = bidding->number;
+    pause->wish = bidding->wish;
+    pause->for_job = bidding->for_job;
+    pause->for_cards = (card_set)bidding->for_cards;
+    pause->obstacle = NO_OBSTACLE;
+    pause->lacks_room &= bidding->wish == WISH_RESUME;
+    daemon->has_pauses |= bidding->number > 0;
+    daemon->attempts_due_ms = 0;
+}
+
+bool pause_recover(struct daemon *daemon, struct attempt *attempt)
+{
+    AUTO(record) record = {0};
+    AUTO(bidding) bidding = {0};
+    AUTO_CLOSE int fd = open(record_of(attempt), O_RDONLY | O_CLOEXEC);
+    if ((fd < 0 || !record_read(record_of(attempt), &record)) && is_shortage(errno))
+        return false;
+    bidding_read(fd, &bidding);
+    pause_init(daemon, attempt, &record.launch);
+    note_bidding(daemon, &attempt->pause, &bidding);
+    if (!attempt->lot.gpus.count)
+        pack_copy(lot_fields, &record.launch.lot, &attempt->lot);
+    return true;
+}
+
+/* One that is too large will be refused, and must not take the rest with it. */
+static int64_t moving_mib(const struct daemon *daemon, const struct attempt *but)
+{
+    int64_t mib = 0, free_mib = ram_free_for(getpid()).mib;
+    FOR_EACH(attempt, &daemon->attempts) {
+        const struct pause *pause = &attempt->pause;
+        AUTO(outcome) outcome = {0};
+        if (attempt != but && pause->wish <= WISH_YIELD && pause->number != pause->obeyed &&
+            pause->phase != SUSPENSION_AWAY && record_read_outcome(record_of(attempt), &outcome) &&
+            mib + outcome.peak_mib * attempt->demand.gpus <= free_mib)
+            mib += outcome.peak_mib * attempt->demand.gpus;
+    }
+    return mib;
+}
+
+bool pause_bid(struct daemon *daemon, struct attempt *attempt, struct bidding *bidding,
+               struct error *err)
+{
+    bidding->number = attempt->pause.number + 1;
+    bidding->cpus = daemon->machine.settings.cpus;
+    bidding->mem_mib = daemon->machine.settings.mem_mib;
+    bidding->others_mib = bidding->wish <= WISH_YIELD ? moving_mib(daemon, attempt) : 0;
+    if (!bidding_write(record_of(attempt), bidding, err))
+        return false;
+    note_bidding(daemon, &attempt->pause, bidding);
+    return true;
+}
+
+/* Until its job has started, the signal would end a keeper. */
+static void remind(const struct outcome *outcome)
+{
+    struct process keeper;
+    if (outcome->job_pid && !outcome->state && process_read((pid_t)outcome->keeper_pid, &keeper) &&
+        keeper.born == outcome->keeper_born)
+        process_signal(&keeper, BIDDING_SIGNAL);
+}
+
+static void store_state(struct daemon *daemon, const struct attempt *attempt)
+{
+    int64_t phase = attempt->pause.phase;
+    bool is_off = phase == SUSPENSION_AWAY || phase == SUSPENSION_RETURNING;
+    SQL_VALUE(&daemon->store, "UPDATE jobs SET state = ?1 WHERE id = ?2 AND state != ?1",
+              is_off ? JOB_SUSPENDED : JOB_RUNNING, attempt->job);
+}
+
+static void hear_keeper(struct daemon *daemon, struct attempt *attempt)
+{
+    struct pause *pause = &attempt->pause;
+    AUTO(outcome) outcome = {0};
+    const struct suspension *told = &outcome.suspension;
+    if (!record_read_outcome(record_of(attempt), &outcome))
+        return;
+    if (told->obeyed != pause->number)
+        remind(&outcome);
+    if (told->phase == pause->phase && told->obeyed == pause->obeyed)
+        return;
+    if (told->phase == SUSPENSION_AWAY && pause->phase != SUSPENSION_AWAY && attempt->demand.gpus)
+        pause->left_us = monotonic_us();
+    if (told->refused == pause->number && pause->wish <= WISH_YIELD)
+        pause->spared_until_ms = monotonic_ms() + SPARED_MS;
+    pause->lacks_room = told->refused == pause->number && pause->wish == WISH_RESUME;
+    pause->phase = told->phase;
+    pause->obeyed = told->obeyed;
+    pause->lot_mib = told->lot_mib;
+    store_state(daemon, attempt);
+    daemon->plan_due_ms = 0;
+}
+
+/* In an older sample, the job's memory would pass for a stranger's. */
+static void await_sample(struct daemon *daemon, struct pause *pause)
+{
+    enum {
+        PATIENCE_US = 3000000
+    };
+    int64_t age_us = monotonic_us() - pause->left_us;
+    if (machine_refresh(&daemon->machine, age_us / 1000, 0) || age_us > PATIENCE_US)
+        pause->left_us = daemon->plan_due_ms = 0;
+}
+
+int64_t pauses_check(struct daemon *daemon)
+{
+    int64_t due = NO_DEADLINE;
+    for (size_t i = 0; daemon->has_pauses && i < daemon->attempts.count; i++) {
+        struct attempt *attempt = &daemon->attempts.items[i];
+        if (attempt->phase == CONCLUDED || !pause_is_changing(&attempt->pause))
+            continue;
+        hear_keeper(daemon, attempt);
+        if (attempt->pause.left_us)
+            await_sample(daemon, &attempt->pause);
+        if (pause_is_changing(&attempt->pause))
+            due = monotonic_ms() + POLL_MS;
+    }
+    return due;
+}
+
+struct demand pause_demand(const struct daemon *daemon, const struct attempt *attempt)
+{
+    struct demand demand = {attempt->demand.gpus, attempt->pause.lot_mib, attempt->demand.cpus,
+                            .max_per_gpu = attempt->pause.max_per_gpu};
+    FOR_EACH(gpu, &attempt->lot.gpus)
+        demand.allowed |= cards_from_uuids(&daemon->machine.sample, gpu->uuid);
+    return demand;
+}
+
+static char *reason_for_absence(const struct daemon *daemon, const struct attempt *attempt)
+{
+    const struct pause *pause = &attempt->pause;
+    if (pause->wish == WISH_SUSPEND)
+        return text_copy("suspended until `gpulot resume`");
+    struct demand demand = pause_demand(daemon, attempt);
+    AUTO_FREE char *why =
+        pause->obstacle ? plan_reason(pause->obstacle, &demand) : text_copy("waiting for room");
+    return pause->wish == WISH_YIELD
+               ? text_format("made way for job %" PRId64 "; %s", pause->for_job, why)
+               : text_format("to be resumed; %s", why);
+}
+
+void pause_describe(const struct daemon *daemon, const struct attempt *attempt,
+                    struct job_view *view)
+{
+    const struct pause *pause = &attempt->pause;
+    const struct suspension *told = &view->outcome.suspension;
+    bool failed = pause->number && told->refused == pause->number;
+    view->is_changing = !pause->lacks_room && (pause_is_changing(pause) ||
+                                               (pause_wants_room(attempt) && !pause->obstacle));
+    if (view->reason)
+        return;
+    if (pause->phase == SUSPENSION_LEAVING)
+        view->reason = text_copy("being suspended");
+    else if (pause->phase == SUSPENSION_RETURNING)
+        view->reason = text_copy("being resumed");
+    else if (pause->lacks_room && !pause->obstacle)
+        view->reason = text_format("to be resumed, but %s", or_empty(told->problem));
+    else if (pause->phase == SUSPENSION_AWAY)
+        view->reason = reason_for_absence(daemon, attempt);
+    else if (failed && pause->wish <= WISH_YIELD)
+        view->reason = text_format("could not be suspended: %s", or_empty(told->problem));
+}
+
+bool pause_applies(const struct daemon *daemon, enum verb verb, const struct job *job)
+{
+    const struct attempt *attempt = job->ender ? NULL : attempt_of(daemon, job->id);
+    return attempt && (verb == ASK_SUSPEND || job->state == JOB_SUSPENDED ||
+                       pause_is_changing(&attempt->pause));
+}
+
+bool pause_change(struct daemon *daemon, enum verb verb, const struct job *job, struct error *err)
+{
+    struct attempt *attempt = attempt_of(daemon, job->id);
+    if (verb == ASK_RESUME && attempt->pause.wish != WISH_SUSPEND)
+        return true; /* it is on its way back already */
+    return pause_bid(daemon, attempt,
+                     &(struct bidding){.wish = verb == ASK_SUSPEND ? WISH_SUSPEND : WISH_RETURN},
+                     err);
+}

@@ -1,0 +1,81 @@
+/* The checks that the daemon makes for itself. A client has made most of them already, with better
+ * messages, but the system daemon cannot rely on that. */
+
+#include <inttypes.h>
+
+#include "core/job/units.h"
+#include "core/plan/explain.h"
+#include "node/machine/allowed_gpus.h"
+#include "node/machine/survey.h"
+#include "queue/daemon/fairshare.h"
+
+enum {
+    SAMPLE_AGE_MS = 60000,
+    SAMPLE_PATIENCE_MS = 3000
+};
+
+static bool within(int64_t value, int64_t least, int64_t most)
+{
+    return value >= least && value <= most;
+}
+
+bool vet_name(const char *name, struct error *err)
+{
+    return (name && strlen(name) <= LONGEST_NAME) ||
+           error_set(err, "a job's name has at most %d bytes", LONGEST_NAME);
+}
+
+bool vet_request(const struct request *request, struct error *err)
+{
+    return (within(request->gpus, 0, INT32_MAX) &&
+            within(request->gpu_mem_mib, request->gpus ? AUTO_MIB : 0, LARGEST_MIB) &&
+            within(request->cpus, 1, INT32_MAX) && within(request->mem_mib, 0, LARGEST_MIB) &&
+            within(request->time_seconds, 0, LONGEST_SECONDS) &&
+            within(request->priority, -INT32_MAX, INT32_MAX) &&
+            within(request->max_per_gpu, 0, MOST_PER_GPU) &&
+            within(request->retries, 0, MOST_RETRIES)) ||
+           error_set(err, "the request is malformed");
+}
+
+bool vet_lane(struct daemon *daemon, struct lane *lane, struct error *err)
+{
+    struct machine *machine = &daemon->machine;
+    if (lane->gpus)
+        machine_refresh(machine, SAMPLE_AGE_MS, machine->sample.taken_us ? 0 : SAMPLE_PATIENCE_MS);
+    card_set cards = cards_from_uuids(&machine->sample, or_empty(lane->allowed));
+    if (daemon->is_system && lane->gpus) {
+        card_set offered;
+        AUTO(error) ignored = {0};
+        if (!bounds_find(machine, &offered, &ignored, err))
+            return false;
+        cards &= offered;
+        text_replace(&lane->allowed, cards_to_uuids(&machine->sample, cards));
+    }
+    struct room room;
+    survey_capacity(machine, &room);
+    struct demand demand = {lane->gpus, lane->gpu_mem_mib, lane->cpus, lane->mem_mib, cards};
+    demand_suit_hardware(&demand, machine);
+    if (lane->kind && demand.mem_mib != lane->mem_mib)
+        return error_set(err, "its GPU uses the host's memory, where a lot cannot be automatic");
+    return !plan_admit(&room, &demand, err) && shares_admit(daemon, lane, err);
+}
+
+int64_t vet_room_in_queue(struct daemon *daemon, int64_t owner)
+{
+    int64_t most =
+        daemon->is_system ? user_limit_of(&daemon->machine.settings.max_queued, owner) : 0;
+    if (!most)
+        return INT64_MAX;
+    return most - SQL_VALUE(&daemon->store,
+                            "SELECT count(*) FROM jobs INDEXED BY jobs_unfinished"
+                            " WHERE state < 4 AND owner = ?",
+                            owner);
+}
+
+bool vet_refuse_more(const struct daemon *daemon, int64_t owner, struct error *err)
+{
+    return error_set(err,
+                     "that would leave you with more than the %" PRId64
+                     " unfinished jobs that max_queued allows",
+                     user_limit_of(&daemon->machine.settings.max_queued, owner));
+}

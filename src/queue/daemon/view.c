@@ -1,0 +1,144 @@
+/* The questions that change nothing. */
+
+#include <unistd.h>
+
+#include "node/keeper/record.h"
+#include "queue/daemon/auto_sizes.h"
+#include "queue/daemon/dependencies.h"
+#include "queue/daemon/fairshare.h"
+#include "queue/daemon/find.h"
+#include "queue/daemon/suspend.h"
+
+enum {
+    PAGE_JOBS = 2000,
+    PAGE_BYTES = 8 << 20 /* or two jobs, so that one on a page is the only one */
+};
+
+static char *take(char **text)
+{
+    char *taken = *text;
+    *text = NULL;
+    return taken;
+}
+
+static char *reason_of(struct daemon *daemon, const struct job *job, const struct lane *lane)
+{
+    if (job->state == JOB_HELD)
+        return text_copy("held until `gpulot release`");
+    if (job->state == JOB_PENDING)
+        return job->blocked ? after_reason(&daemon->store, job) : schedule_reason(daemon, lane);
+    if (job_is_under_way(job->state))
+        return job->ender ? text_copy("being ended") : NULL;
+    return text_copy(job->outcome.reason);
+}
+
+static void add_detail(struct daemon *daemon, const struct job *job, const struct lane *lane,
+                       struct job_view *view)
+{
+    AUTO(launch) launch = {0};
+    launch_load(&daemon->store, &daemon->machine.home, job, lane, &launch);
+    strings_add_all(&view->argv, launch.spec.argv.items);
+    view->requeue = launch.spec.requeue;
+    view->preemptible = launch.spec.preemptible;
+    view->script_path = take(&launch.spec.script_path);
+    view->directory = take(&launch.spec.directory);
+    view->output = take(&launch.spec.output);
+    view->error = take(&launch.spec.error);
+}
+
+/* Of another user's job, no text is shown that may quote its command or its files. */
+static void conceal(struct job_view *view)
+{
+    outcome_free(&view->outcome); /* its numbers stay */
+    if (job_has_finished(view->state))
+        text_replace(&view->reason, NULL);
+}
+
+static void add_view(struct daemon *daemon, int64_t id, struct lane *lane,
+                     const struct question *question, struct answer *answer)
+{
+    AUTO(job) job = {0};
+    if (!job_load(&daemon->store, id, &job))
+        return;
+    if (lane->id != job.lane)
+        lane_load(&daemon->store, job.lane, lane);
+    struct job_view *view = LIST_ADD(&answer->jobs);
+    *view = (struct job_view){
+        .id = job.id,
+        .batch = job.batch,
+        .uid = daemon->is_system ? job.owner : geteuid(),
+        .array_id = job.array_id,
+        .array_index = job.array_index,
+        .name = text_copy(job.name),
+        .state = job.state,
+        .reason = reason_of(daemon, &job, lane),
+        .request = job_request(&job, lane),
+        .gpus = take(&job.gpus),
+        .attempt = job.attempt,
+        .submitted_ms = job.submitted_ms,
+        .awaits_jobs = job.blocked == BLOCKED_BY_JOBS,
+        .begin_ms = job.begin_ms,
+        .at_once = lane->at_once,
+    };
+    if (job.state == JOB_PENDING && !job.blocked && !shares_limit_reached(daemon, lane))
+        view->estimated_start_ms = estimate_start_ms(daemon, id);
+    const struct attempt *attempt = job_is_under_way(job.state) ? attempt_of(daemon, id) : NULL;
+    if (attempt) {
+        record_read_outcome(record_of(attempt), &view->outcome);
+        view->outcome.has_exit_code = false;
+        pause_describe(daemon, attempt, view);
+    } else {
+        pack_copy(outcome_fields, &job.outcome, &view->outcome);
+    }
+    if (attempt && !view->outcome.started_ms)
+        view->outcome.started_ms = job.started_ms;
+    sizes_describe_view(daemon, lane, view);
+    if (job.owner != question->asker && question->asker != 0)
+        conceal(view);
+    else if (question->with_detail)
+        add_detail(daemon, &job, lane, view);
+}
+
+bool answer_find(struct daemon *daemon, const struct question *question, struct answer *answer,
+                 struct error *err)
+{
+    return find_asked(&daemon->store, question, INT64_MAX, &answer->ids, err);
+}
+
+bool answer_list(struct daemon *daemon, const struct question *question, struct answer *answer,
+                 struct error *err)
+{
+    if (!find_asked(&daemon->store, question, PAGE_JOBS, &answer->ids, err))
+        return false;
+    if (!question->after_id) /* the pages of one listing share them */
+        estimates_free(&daemon->estimates);
+    AUTO(lane) lane = {0};
+    size_t bytes = 0;
+    FOR_EACH(range, &answer->ids) {
+        for (int64_t id = range->first; id <= range->last && !answer->more; id++) {
+            size_t count = answer->jobs.count;
+            add_view(daemon, id, &lane, question, answer);
+            struct answer added = {
+                .jobs = {answer->jobs.items + count, answer->jobs.count - count}};
+            bytes += question->with_detail ? pack_footprint(answer_fields, &added) : 0;
+            answer->more = answer->jobs.count == PAGE_JOBS || (count && bytes > PAGE_BYTES);
+        }
+    }
+    return true;
+}
+
+bool answer_count_states(struct daemon *daemon, const struct question *question,
+                         struct answer *answer, struct error *err)
+{
+    (void)err;
+    for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
+        LIST_ADD(&answer->counts)->state = state;
+    FOR_EACH(range, &question->ids) {
+        sqlite3_stmt *rows = SQL(
+            &daemon->store, "SELECT state FROM jobs WHERE id BETWEEN ? AND ? AND ? IN (-1, owner)",
+            range->first, range->last, owner_asked(question));
+        while (store_row(&daemon->store, rows))
+            answer->counts.items[(unsigned)sqlite3_column_int(rows, 0) % JOB_STATE_COUNT].jobs++;
+    }
+    return true;
+}

@@ -1,0 +1,197 @@
+#include "queue/protocol/protocol.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+const struct field hooks_fields[] = {FIELD(1, hooks, job), FIELD(2, hooks, batch), {0}};
+
+const struct field batch_job_fields[] = {
+    FIELD(1, batch_job, spec),
+    FIELD(2, batch_job, gpus),
+    {0},
+};
+
+static const struct field batch_fields[] = {
+    STRUCT_FIELD(1, batch, context, context_fields),
+    FIELD(2, batch, gpus),
+    FIELD(3, batch, device_dir),
+    FIELD(4, batch, cpus),
+    FIELD(5, batch, mem_mib),
+    FIELD(6, batch, kill_grace_seconds),
+    FIELD(7, batch, jobs),
+    STRUCT_FIELD(8, batch, hooks, hooks_fields),
+    FIELD(9, batch, task_count),
+    {0},
+};
+
+const struct field question_fields[] = {
+    FIELD(1, question, version),         FIELD(2, question, verb),
+    FIELD(3, question, token),           LIST_FIELD(4, question, ids, id_range_fields),
+    FIELD(5, question, selectors),       FIELD(6, question, filter),
+    FIELD(7, question, after_id),        FIELD(8, question, with_detail),
+    FIELD(9, question, patience_ms),     STRUCT_FIELD(10, question, changes, request_fields),
+    FIELD(11, question, fence),          STRUCT_FIELD(12, question, batch, batch_fields),
+    FIELD(13, question, scope),          FIELD(14, question, is_repeated),
+    FIELD(15, question, latest_of_name), FIELD(50, question, most),
+    FIELD(51, question, matching),       {0},
+};
+
+static const struct field job_view_fields[] = {
+    FIELD(1, job_view, id),
+    FIELD(2, job_view, array_id),
+    FIELD(3, job_view, array_index),
+    FIELD(4, job_view, name),
+    FIELD(5, job_view, state),
+    FIELD(6, job_view, reason),
+    STRUCT_FIELD(7, job_view, request, request_fields),
+    FIELD(8, job_view, gpus),
+    FIELD(9, job_view, attempt),
+    FIELD(10, job_view, submitted_ms),
+    STRUCT_FIELD(11, job_view, outcome, outcome_fields),
+    FIELD(12, job_view, argv),
+    FIELD(13, job_view, script_path),
+    FIELD(14, job_view, directory),
+    FIELD(15, job_view, output),
+    FIELD(16, job_view, error),
+    FIELD(30, job_view, uid),
+    FIELD(40, job_view, estimated_start_ms),
+    FIELD(17, job_view, awaits_jobs),
+    FIELD(18, job_view, begin_ms),
+    FIELD(19, job_view, at_once),
+    FIELD(20, job_view, requeue),
+    FIELD(70, job_view, is_changing),
+    FIELD(71, job_view, preemptible),
+    FIELD(50, job_view, batch),
+    {0},
+};
+
+static const struct field state_count_fields[] = {
+    FIELD(1, state_count, state),
+    FIELD(2, state_count, jobs),
+    {0},
+};
+
+static const struct field batch_view_fields[] = {
+    FIELD(1, batch_view, first),
+    FIELD(2, batch_view, last),
+    FIELD(3, batch_view, uid),
+    FIELD(4, batch_view, name),
+    FIELD(5, batch_view, jobs),
+    FIELD(6, batch_view, waiting),
+    FIELD(7, batch_view, held),
+    FIELD(8, batch_view, running),
+    FIELD(9, batch_view, done),
+    FIELD(10, batch_view, failed),
+    FIELD(11, batch_view, cancelled),
+    FIELD(12, batch_view, left_ms),
+    FIELD(13, batch_view, first_waiting),
+    {0},
+};
+
+const struct field answer_fields[] = {
+    FIELD(1, answer, error),
+    FIELD(2, answer, ask_again),
+    FIELD(3, answer, pid),
+    FIELD(4, answer, last_id),
+    LIST_FIELD(5, answer, ids, id_range_fields),
+    FIELD(6, answer, notes),
+    LIST_FIELD(7, answer, jobs, job_view_fields),
+    FIELD(8, answer, more),
+    LIST_FIELD(9, answer, counts, state_count_fields),
+    LIST_FIELD(50, answer, batches, batch_view_fields),
+    STRUCT_FIELD(51, answer, total, batch_view_fields),
+    FIELD(52, answer, unfinished_batches),
+    {0},
+};
+
+void batch_job_free(struct batch_job *job)
+{
+    pack_release(batch_job_fields, job);
+}
+
+void batch_free(struct batch *batch)
+{
+    pack_release(batch_fields, batch);
+}
+
+void question_free(struct question *question)
+{
+    pack_release(question_fields, question);
+}
+
+void answer_free(struct answer *answer)
+{
+    pack_release(answer_fields, answer);
+    *answer = (struct answer){0};
+}
+
+int64_t answer_count(const struct answer *answer, enum job_state first, enum job_state last)
+{
+    int64_t jobs = 0;
+    FOR_EACH(count, &answer->counts)
+        if (count->state >= first && count->state <= last)
+            jobs += count->jobs;
+    return jobs;
+}
+
+void message_pack(const struct field *fields, const void *object, struct buffer *out)
+{
+    uint32_t length = 0;
+    buffer_add(out, &length, sizeof length);
+    size_t start = out->size;
+    pack(fields, object, out);
+    length = htole32((uint32_t)(out->size - start));
+    memcpy(out->data + start - sizeof length, &length, sizeof length);
+}
+
+int64_t message_missing(const struct buffer *in)
+{
+    uint32_t length;
+    if (in->size < sizeof length)
+        return (int64_t)(sizeof length - in->size);
+    memcpy(&length, in->data, sizeof length);
+    length = le32toh(length);
+    return length > LARGEST_MESSAGE_BYTES ? -1 : (int64_t)(sizeof length + length - in->size);
+}
+
+bool message_unpack(const struct field *fields, const struct buffer *in, void *object,
+                    struct error *err)
+{
+    return unpack(fields, in->data + sizeof(uint32_t), in->size - sizeof(uint32_t), object, err);
+}
+
+static int open_socket(const char *path, bool listening)
+{
+    /* An address holds only 107 bytes, so it names the directory by a descriptor. */
+    AUTO_CLOSE int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd =
+        socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (listening ? SOCK_NONBLOCK : 0), 0);
+    if (directory < 0 || fd < 0)
+        return -1;
+    struct sockaddr_un address = {AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SOCKET_NAME, directory);
+    if (!listening)
+        return connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? fd_take(&fd) : -1;
+    unlinkat(directory, SOCKET_NAME, 0);
+    mode_t mask = umask(0);
+    bool bound = bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    umask(mask);
+    return bound && listen(fd, SOMAXCONN) == 0 ? fd_take(&fd) : -1;
+}
+
+int socket_connect(const char *path)
+{
+    return open_socket(path, false);
+}
+
+int socket_listen(const char *path)
+{
+    return open_socket(path, true);
+}

@@ -1,0 +1,182 @@
+/* What commands ask the daemon, and what it answers. Each message is its length in four bytes,
+ * least significant first, and then a packed struct. A connection has one question at a time. */
+#pragma once
+
+#include "core/job/selector.h"
+#include "node/keeper/launch.h"
+
+/* New members need no new version. ASK_STATUS and ASK_STOP work between any two. */
+enum {
+    PROTOCOL_VERSION = 1,
+    LARGEST_MESSAGE_BYTES = 256 << 20,
+    MOST_BROWSED = 500,
+    MOST_JOBS_A_SUBMIT = 1000000
+};
+
+/* The answer's `ids` are the jobs that were made, found or changed. */
+enum verb {
+    ASK_STATUS = 1,
+    ASK_STOP = 2,
+    ASK_SUBMIT = 3,
+    ASK_FIND = 4,
+    ASK_LIST = 5,   /* a page of `jobs` */
+    ASK_AWAIT = 6,  /* `counts`, once all have finished or `patience_ms` have passed */
+    ASK_REPORT = 7, /* `wait` has told the user about these */
+    ASK_CANCEL = 8,
+    ASK_HOLD = 9,
+    ASK_RELEASE = 10,
+    ASK_RETRY = 11,
+    ASK_REQUEUE = 12, /* ends running jobs and queues them again */
+    ASK_SUMMARY = 13, /* `batches` and `total`; the `ids` are the jobs that run */
+    ASK_BROWSE = 14,  /* in the one range of `ids`, `most` jobs up to `after_id` and `most` after */
+    ASK_SUSPEND = 20, /* these two answer before the keepers have acted */
+    ASK_RESUME = 21,
+};
+
+enum filter {
+    ANY_JOB = 0,
+    UNFINISHED_JOBS = 1,
+    UNREPORTED_JOBS = 2,
+    UNSUCCESSFUL_JOBS = 3,
+    FAILED_JOBS = 4,    /* the same, but for those that the user cancelled */
+    HIT_LOT_JOBS = 5,   /* finished, and were refused memory or ended for it */
+    CARD_FULL_JOBS = 6, /* finished, and the driver refused them memory inside their lots */
+};
+
+/* Whose jobs, in the system daemon. Names are always the asker's own. */
+enum scope {
+    OWN_UNLESS_NAMED = 0,
+    OWN_JOBS = 1,
+    EVERYONES_JOBS = 2,
+};
+
+/* Shell commands, each of which may be NULL, to run when a job or its whole batch has finished. */
+struct hooks {
+    char *job, *batch;
+};
+
+struct batch_job {
+    struct buffer spec; /* packed, with a name and a complete request */
+    char *gpus;         /* NULL for the batch's */
+};
+
+extern const struct field batch_job_fields[];
+
+void batch_job_free(struct batch_job *job);
+
+struct batch {
+    struct context context;
+    char *gpus; /* the UUIDs of those that its jobs may have */
+    char *device_dir;
+    int64_t cpus, mem_mib, kill_grace_seconds; /* the settings, which the daemon adopts */
+    struct hooks hooks;
+    int64_t task_count; /* in all its jobs */
+    struct buffer jobs; /* a run of struct batch_job */
+};
+
+struct question {
+    int64_t version;
+    int64_t verb;
+    int64_t token; /* a change that is asked for twice with one token is made once */
+    /* Which jobs: `ids` if there are any, or else `selectors` if there are any, or else all. */
+    struct id_ranges ids;
+    struct strings selectors;
+    int64_t filter;
+    int64_t latest_of_name; /* see queue/daemon/find.h */
+    int64_t after_id;       /* for ASK_LIST: the last on the page before */
+    int64_t with_detail;    /* for ASK_LIST */
+    int64_t patience_ms;    /* for ASK_AWAIT; 0 for no end */
+    struct request changes; /* for ASK_RETRY; UNSET where there is none */
+    char *fence;            /* likewise, or NULL */
+    struct batch batch;
+    int64_t most;   /* for ASK_BROWSE; for ASK_SUMMARY, of the batches in which no job runs */
+    char *matching; /* for ASK_BROWSE: a state, an id or part of a name; or NULL */
+    int64_t scope;
+    int64_t is_repeated; /* after an answer of ask_again */
+    int64_t asker;       /* set by the daemon: the owner of the asker's jobs */
+};
+
+struct job_view {
+    int64_t id, array_id, array_index;
+    int64_t batch; /* the id of the first job of its submit */
+    int64_t uid;
+    char *name;
+    int64_t state;
+    char *reason; /* why it waits, or why it ended */
+    struct request request;
+    char *gpus; /* "0,3": those it has or had */
+    int64_t attempt, submitted_ms;
+    struct outcome outcome;     /* so far */
+    int64_t estimated_start_ms; /* 0 unless it waits, and that can be known */
+    int64_t awaits_jobs;
+    int64_t begin_ms;
+    int64_t at_once;     /* its array's limit, or 0 */
+    int64_t is_changing; /* it is on its way to being suspended or resumed */
+    /* With detail: */
+    int64_t preemptible;
+    int64_t requeue;
+    struct strings argv;
+    char *script_path;
+    char *directory, *output, *error;
+};
+
+struct state_count {
+    int64_t state, jobs;
+};
+
+/* The jobs of one submit, or of a loop of submits. */
+struct batch_view {
+    int64_t first, last;
+    int64_t uid;
+    char *name;
+    int64_t jobs, waiting, held, running, done, failed, cancelled; /* a suspended one is waiting */
+    int64_t left_ms;                                               /* 0 if it cannot be known */
+    int64_t first_waiting;                                         /* or held; 0 for none */
+};
+
+static inline int64_t batch_unfinished(const struct batch_view *batch)
+{
+    return batch->jobs - batch->done - batch->failed - batch->cancelled;
+}
+
+struct answer {
+    char *error;
+    int64_t ask_again; /* this daemon is making way for another */
+    int64_t pid;
+    int64_t last_id; /* of all jobs */
+    struct id_ranges ids;
+    struct strings notes;
+    struct {
+        LIST(struct job_view);
+    } jobs;
+    int64_t more; /* there may be another page */
+    struct {
+        LIST(struct state_count);
+    } counts;
+    struct {
+        LIST(struct batch_view);
+    } batches; /* unfinished ones, oldest first; then, for ANY_JOB, the latest of the others */
+    struct batch_view total; /* the counts of all the unfinished ones, listed or not */
+    int64_t unfinished_batches;
+};
+
+extern const struct field question_fields[], answer_fields[], hooks_fields[];
+
+void batch_free(struct batch *batch);
+void question_free(struct question *question);
+void answer_free(struct answer *answer);
+/* How many of the jobs that ASK_AWAIT counted are in the states from `first` to `last`. */
+int64_t answer_count(const struct answer *answer, enum job_state first, enum job_state last);
+
+void message_pack(const struct field *fields, const void *object, struct buffer *out);
+/* How many bytes the message that `in` begins with still lacks; -1 if it is too large. */
+int64_t message_missing(const struct buffer *in);
+bool message_unpack(const struct field *fields, const struct buffer *in, void *object,
+                    struct error *err);
+
+#define SOCKET_NAME "socket"
+
+/* Each returns a socket of that name in a directory, or -1 with errno set. The directory is the
+ * home's local one, or system_dir for the system daemon. Its mode decides who can connect. */
+int socket_connect(const char *path);
+int socket_listen(const char *path);

@@ -1,0 +1,217 @@
+#include "queue/store/jobs.h"
+
+/* The members of struct job that can change, in the order of the table's columns. */
+#define CHANGING(job)                                                                            \
+    (job)->id, (job)->lane, (job)->state, (job)->blocked, (job)->rank, (job)->time_seconds,      \
+        (job)->retries, (job)->retries_left, (job)->attempt, (job)->begin_ms, (job)->started_ms, \
+        (job)->ender, (job)->reported, (job)->hit_lot
+
+static const struct field condition_fields[] = {
+    FIELD(1, condition, kind),
+    FIELD(2, condition, delay_seconds),
+    LIST_FIELD(3, condition, jobs, id_range_fields),
+    {0},
+};
+
+static const struct field terms_fields[] = {
+    LIST_FIELD(1, terms, conditions, condition_fields), FIELD(2, terms, any_one),
+    STRUCT_FIELD(3, terms, array, array_shape_fields),  STRUCT_FIELD(4, terms, hooks, hooks_fields),
+    STRUCT_FIELD(5, terms, batch, id_range_fields),     {0},
+};
+
+void job_insert(struct store *store, const struct job *job)
+{
+    sqlite3_stmt *insert = SQL(store,
+                               "INSERT INTO jobs VALUES "
+                               "(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,NULL,NULL,NULL,?21,?19,?20,0)",
+                               CHANGING(job), job->spec, job->array_id, job->array_index,
+                               job->submitted_ms, job->owner, job->batch);
+    store_insert(store, bind_text(insert, 21, job->name));
+}
+
+static int read_integers(sqlite3_stmt *row, int64_t *const *members, int count)
+{
+    for (int i = 0; i < count; i++)
+        *members[i] = sqlite3_column_int64(row, i);
+    return count;
+}
+
+bool job_load(struct store *store, int64_t id, struct job *job)
+{
+    sqlite3_stmt *row = SQL(store, "SELECT * FROM jobs WHERE id = ?", id);
+    if (!store_row(store, row))
+        return false;
+    int64_t *const members[] = {
+        &job->id,           &job->lane,        &job->state,        &job->blocked, &job->rank,
+        &job->time_seconds, &job->retries,     &job->retries_left, &job->attempt, &job->begin_ms,
+        &job->started_ms,   &job->ender,       &job->reported,     &job->hit_lot, &job->spec,
+        &job->array_id,     &job->array_index, &job->submitted_ms,
+    };
+    int column = read_integers(row, members, COUNT(members));
+    job->gpus = column_text(row, column++);
+    job->fence = column_text(row, column++);
+    column_unpack(store, row, column++, outcome_fields, &job->outcome);
+    job->name = column_text(row, column++);
+    job->owner = sqlite3_column_int64(row, column++);
+    job->batch = sqlite3_column_int64(row, column);
+    sqlite3_reset(row);
+    return true;
+}
+
+void job_save(struct store *store, const struct job *job)
+{
+    sqlite3_stmt *update = SQL(
+        store,
+        "UPDATE jobs SET (lane, state, blocked, rank, time_seconds, retries, retries_left, attempt,"
+        " begin_ms, started_ms, ender, reported, hit_lot, ended_ms, gpus, fence, outcome)"
+        " = (?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18) WHERE id = ?1",
+        CHANGING(job), job->outcome.ended_ms);
+    bind_text(update, 16, job->gpus);
+    bind_text(update, 17, job->fence);
+    store_value(store, bind_packed(update, 18, outcome_fields, &job->outcome));
+}
+
+void job_free(struct job *job)
+{
+    free(job->gpus);
+    free(job->fence);
+    outcome_free(&job->outcome);
+    free(job->name);
+    *job = (struct job){0};
+}
+
+int64_t last_job_id(struct store *store)
+{
+    return SQL_VALUE(store, "SELECT max(id) FROM jobs");
+}
+
+int64_t lane_find(struct store *store, const struct lane *lane)
+{
+    sqlite3_stmt *select =
+        SQL(store,
+            "SELECT id FROM lanes WHERE gpus = ? AND gpu_mem_mib = ? AND cpus = ? AND mem_mib = ?"
+            " AND array_id = ? AND owner = ? AND max_per_gpu = ? AND kind = ? AND allowed = ?",
+            lane->gpus, lane->gpu_mem_mib, lane->cpus, lane->mem_mib, lane->array_id, lane->owner,
+            lane->max_per_gpu, lane->kind);
+    int64_t id = store_value(store, bind_text(select, 9, lane->allowed));
+    if (id)
+        return id;
+    sqlite3_stmt *insert =
+        SQL(store, "INSERT INTO lanes VALUES (NULL,?,?,?,?,?,?,?10,NULL,NULL,?7,?8,?9)", lane->gpus,
+            lane->gpu_mem_mib, lane->cpus, lane->mem_mib, lane->array_id, lane->at_once,
+            lane->owner, lane->max_per_gpu, lane->kind);
+    return store_insert(store, bind_text(insert, 10, lane->allowed));
+}
+
+static bool read_lane(struct store *store, sqlite3_stmt *row, struct lane *lane)
+{
+    if (!store_row(store, row))
+        return false;
+    int64_t *const members[] = {&lane->id,      &lane->gpus,     &lane->gpu_mem_mib, &lane->cpus,
+                                &lane->mem_mib, &lane->array_id, &lane->at_once};
+    int column = read_integers(row, members, COUNT(members));
+    text_replace(&lane->allowed, column_text(row, column++));
+    lane->head_rank = sqlite3_column_int64(row, column++);
+    lane->head_job = sqlite3_column_int64(row, column++);
+    lane->owner = sqlite3_column_int64(row, column++);
+    lane->max_per_gpu = sqlite3_column_int64(row, column++);
+    lane->kind = sqlite3_column_int64(row, column);
+    sqlite3_reset(row);
+    return true;
+}
+
+void lane_load(struct store *store, int64_t id, struct lane *lane)
+{
+    read_lane(store, SQL(store, "SELECT * FROM lanes WHERE id = ?", id), lane);
+}
+
+bool lane_next(struct store *store, struct lane *lane)
+{
+    return read_lane(store,
+                     SQL(store,
+                         "SELECT * FROM lanes INDEXED BY lanes_by_head WHERE head_job IS NOT NULL"
+                         " AND owner = ? AND (head_rank, head_job) > (?, ?)"
+                         " ORDER BY head_rank, head_job LIMIT 1",
+                         lane->owner, lane->id ? lane->head_rank : INT64_MIN, lane->head_job),
+                     lane);
+}
+
+bool lane_skip_to_shortest(struct store *store, struct lane *lane)
+{
+    lane->head_job = SQL_VALUE(store,
+                               "SELECT id FROM jobs INDEXED BY jobs_by_limit WHERE lane = ?"
+                               " AND state = 0 AND blocked = 0 AND time_seconds > 0"
+                               " ORDER BY time_seconds, rank, id LIMIT 1",
+                               lane->id);
+    return lane->head_job;
+}
+
+void lane_free(struct lane *lane)
+{
+    text_replace(&lane->allowed, NULL);
+}
+
+struct request job_request(const struct job *job, const struct lane *lane)
+{
+    int64_t mib = lane->kind ? AUTO_MIB : lane->gpu_mem_mib;
+    return (struct request){
+        lane->gpus,        mib,        lane->cpus,   lane->mem_mib,
+        job->time_seconds, -job->rank, job->retries, .max_per_gpu = lane->max_per_gpu};
+}
+
+int64_t context_save(struct store *store, const struct context *context)
+{
+    AUTO(buffer) data = {0};
+    pack(context_fields, context, &data);
+    int64_t hash = (int64_t)text_hash(data.data, data.size);
+    sqlite3_stmt *select = SQL(store, "SELECT id FROM contexts WHERE hash = ? AND data = ?", hash);
+    int64_t id = store_value(store, bind_bytes(select, 2, &data));
+    if (id)
+        return id;
+    sqlite3_stmt *insert = SQL(store, "INSERT INTO contexts VALUES (NULL, ?, ?)", hash);
+    return store_insert(store, bind_bytes(insert, 2, &data));
+}
+
+int64_t spec_save(struct store *store, int64_t context, const struct terms *terms,
+                  const struct buffer *packed_spec)
+{
+    sqlite3_stmt *insert = SQL(store, "INSERT INTO specs VALUES (NULL, ?, ?, ?)", context);
+    bind_packed(insert, 2, terms_fields, terms);
+    return store_insert(store, bind_bytes(insert, 3, packed_spec));
+}
+
+void terms_load(struct store *store, int64_t spec, struct terms *terms)
+{
+    sqlite3_stmt *row = SQL(store, "SELECT terms FROM specs WHERE id = ?", spec);
+    if (store_row(store, row))
+        column_unpack(store, row, 0, terms_fields, terms);
+}
+
+void terms_free(struct terms *terms)
+{
+    pack_release(terms_fields, terms);
+}
+
+void launch_load(struct store *store, const struct home *home, const struct job *job,
+                 const struct lane *lane, struct launch *launch)
+{
+    *launch = (struct launch){job->id, job->attempt, job->array_id, job->array_index};
+    sqlite3_stmt *row = SQL(store,
+                            "SELECT terms, specs.data, contexts.data FROM specs"
+                            " JOIN contexts ON contexts.id = context WHERE specs.id = ?",
+                            job->spec);
+    if (!store_row(store, row))
+        return;
+    AUTO(terms) terms = {0};
+    column_unpack(store, row, 0, terms_fields, &terms);
+    column_unpack(store, row, 1, job_spec_fields, &launch->spec);
+    column_unpack(store, row, 2, context_fields, &launch->context);
+    launch->array = terms.array;
+    launch->spec.request = job_request(job, lane);
+    if (job->outcome.mps == MPS_AVOIDED)
+        launch->spec.mps = false;
+    if (job->fence)
+        text_replace(&launch->spec.fence, text_copy(job->fence));
+    if (!store->failure.message)
+        launch_resolve_files(launch, home);
+}

@@ -1,0 +1,88 @@
+/* The tables of the store. The store is the queue: the daemon keeps no list of waiting jobs.
+ *
+ * Jobs that ask for the same thing share a lane, and triggers keep each lane's first ready job in
+ * its row. The planner walks lanes, so its work does not grow with the number of jobs in them.
+ *
+ * A trigger on jobs must call no scalar function and meet no constraint. Either gives each UPDATE a
+ * journal of its own, and a change to many jobs then takes time as the square of their number.
+ *
+ * A change to these is a new SCHEMA_VERSION, with a migration from each earlier one. */
+#pragma once
+
+#define SCHEMA_VERSION 1
+
+#define FIND_HEADS(lanes)                                                                \
+    "UPDATE lanes SET (head_rank, head_job) = (SELECT rank, id FROM jobs"                \
+    "    WHERE lane = lanes.id AND state = 0 AND blocked = 0 ORDER BY rank, id LIMIT 1)" \
+    "  WHERE id IN (" lanes ");"
+
+#define TALLY_OF(job) "first = (SELECT max(first) FROM tallies WHERE first <= " job ".id)"
+#define HAS_FAILED(job) "(" job ".state > 4 AND " job ".state != 6)"
+#define RAN_TO_END \
+    "(old.state = 2 AND new.state > 3 AND new.state != 6 AND new.ended_ms >= new.started_ms)"
+
+// clang-format off
+#define SCHEMA \
+    /* A packed struct context; each distinct one is kept once. */ \
+    "CREATE TABLE contexts (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, data BLOB NOT NULL);" \
+    "CREATE INDEX contexts_by_hash ON contexts (hash);" \
+    /* A packed struct job_spec and struct terms. The tasks of an array share one. */ \
+    "CREATE TABLE specs (id INTEGER PRIMARY KEY, context INTEGER NOT NULL, terms BLOB, data BLOB);" \
+    /* An array with a % limit has lanes of its own. */ \
+    "CREATE TABLE lanes (id INTEGER PRIMARY KEY, gpus INT, gpu_mem_mib INT, cpus INT," \
+    "  mem_mib INT, array_id INT, at_once INT, allowed TEXT, head_rank INT, head_job INT," \
+    "  owner INT, max_per_gpu INT, kind INT," \
+    "  UNIQUE (owner, gpus, gpu_mem_mib, cpus, mem_mib, array_id, allowed, max_per_gpu, kind));" \
+    "CREATE INDEX lanes_by_head ON lanes (owner, head_rank, head_job) WHERE head_job IS NOT NULL;" \
+    /* See struct job. The numbers of states are those of enum job_state. */ \
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, lane INT, state INT, blocked INT, rank INT," \
+    "  time_seconds INT, retries INT, retries_left INT, attempt INT, begin_ms INT," \
+    "  started_ms INT, ender INT, reported INT, hit_lot INT, spec INT, array_id INT," \
+    "  array_index INT, submitted_ms INT, gpus TEXT, fence TEXT, outcome BLOB, name TEXT," \
+    "  owner INT, batch INT, ended_ms INT);" \
+    "CREATE INDEX jobs_by_end ON jobs (ended_ms) WHERE ended_ms > 0;" \
+    "CREATE INDEX jobs_ready ON jobs (lane, rank, id) WHERE state = 0 AND blocked = 0;" \
+    "CREATE INDEX jobs_in_turn ON jobs (owner, rank) WHERE state = 0 AND blocked = 0;" \
+    "CREATE INDEX jobs_by_limit ON jobs (lane, time_seconds, rank)" \
+    "  WHERE state = 0 AND blocked = 0 AND time_seconds > 0;" \
+    "CREATE INDEX jobs_timed ON jobs (begin_ms) WHERE blocked = 2;" \
+    "CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 4;" \
+    "CREATE INDEX jobs_unsuccessful ON jobs (id) WHERE state > 4;" \
+    "CREATE INDEX jobs_unreported ON jobs (id) WHERE reported = 0;" \
+    "CREATE INDEX jobs_by_task ON jobs (array_id, array_index) WHERE array_id > 0;" \
+    "CREATE INDEX jobs_by_name ON jobs (name);" \
+    "CREATE TRIGGER job_added AFTER INSERT ON jobs WHEN new.state = 0 AND new.blocked = 0 BEGIN" \
+    "  UPDATE lanes SET head_rank = new.rank, head_job = new.id" \
+    "  WHERE id = new.lane AND (head_job IS NULL OR new.rank < head_rank); END;" \
+    "CREATE TRIGGER job_changed AFTER UPDATE OF lane, state, blocked, rank ON jobs" \
+    "  WHEN old.state = 0 OR new.state = 0 BEGIN " FIND_HEADS("old.lane, new.lane") " END;" \
+    /* See batch_counts.h. `timed` jobs have run to an end, for `run_ms` in all. */ \
+    "CREATE TABLE tallies (first INTEGER PRIMARY KEY, last INT, owner INT, jobs INT, held INT," \
+    "  done INT, failed INT, cancelled INT, timed INT, run_ms INT, low_name TEXT, high_name TEXT);" \
+    "CREATE TRIGGER job_counted AFTER UPDATE OF state ON jobs WHEN old.state != new.state" \
+    "  AND (new.state > 3 OR old.state > 3 OR new.state = 1 OR old.state = 1) BEGIN" \
+    "  UPDATE tallies SET held = held + (new.state = 1) - (old.state = 1)," \
+    "    done = done + (new.state = 4) - (old.state = 4)," \
+    "    failed = failed + " HAS_FAILED("new") " - " HAS_FAILED("old") "," \
+    "    cancelled = cancelled + (new.state = 6) - (old.state = 6), timed = timed + " RAN_TO_END "," \
+    "    run_ms = run_ms + " RAN_TO_END " * (new.ended_ms - new.started_ms)" \
+    "  WHERE " TALLY_OF("new") "; END;" \
+    "CREATE TRIGGER job_forgotten AFTER DELETE ON jobs BEGIN" \
+    "  UPDATE tallies SET jobs = jobs - 1, done = done - (old.state = 4)," \
+    "    failed = failed - " HAS_FAILED("old") ", cancelled = cancelled - (old.state = 6)" \
+    "  WHERE " TALLY_OF("old") ";" \
+    "  DELETE FROM tallies WHERE " TALLY_OF("old") " AND jobs = 0; END;" \
+    /* What jobs with automatic lots have needed, the latest last: see queue/daemon/auto_sizes.c. */ \
+    "CREATE TABLE peaks (job INT UNIQUE, kind INT, fingerprint INT, mib INT, finished INT," \
+    "  noted_ms INT);" \
+    "CREATE INDEX peaks_by_kind ON peaks (kind, finished);" \
+    "CREATE INDEX peaks_by_fingerprint ON peaks (fingerprint);" \
+    /* When `job` starts or finishes, look at the dependencies of `waiter` again. */ \
+    "CREATE TABLE watches (job INT, waiter INT, PRIMARY KEY (job, waiter)) WITHOUT ROWID;" \
+    /* One row: those that a personal daemon has taken from its submits. */ \
+    "CREATE TABLE settings (id INTEGER PRIMARY KEY, cpus INT, mem_mib INT, kill_grace_seconds INT);" \
+    /* What each user's jobs have had, in GPU-milliseconds that fade: see queue/daemon/fairshare.c. */ \
+    "CREATE TABLE usage (owner INTEGER PRIMARY KEY, amount INT, as_of_ms INT);" \
+    /* The packed answer to a change, for a client that has to ask again. */ \
+    "CREATE TABLE receipts (token INTEGER PRIMARY KEY, made_ms INT, answer BLOB);"
+// clang-format on

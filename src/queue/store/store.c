@@ -1,0 +1,205 @@
+#include "queue/store/store.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "queue/store/schema.h"
+
+enum {
+    LOCK_PATIENCE_MS = 10000 /* for a daemon whose directory was removed to notice, and leave */
+};
+
+bool store_call_damaged(const char *path, const char *why, struct error *err)
+{
+    AUTO_FREE char *directory = path_directory(path);
+    AUTO_FREE char *quoted = text_shell_word(directory);
+    return error_set(err,
+                     "the store %s is damaged: %s. It has been left as it is. Put back a copy of "
+                     "its directory, or begin an empty queue: mv %s %s.damaged",
+                     path, why, quoted, quoted);
+}
+
+static bool check(struct store *store, int result)
+{
+    bool fine = result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE;
+    if (fine || store->failure.message)
+        return fine;
+    const char *why = sqlite3_errmsg(store->db);
+    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
+        return store_call_damaged(store->path, why, &store->failure);
+    return error_set(&store->failure, "the store %s: %s", store->path, why);
+}
+
+static void run_script(struct store *store, const char *script)
+{
+    if (!store->failure.message)
+        check(store, sqlite3_exec(store->db, script, NULL, NULL, NULL));
+}
+
+bool store_open(struct store *store, const char *path, struct error *err)
+{
+    store->path = text_copy(path);
+    store->count_fd = -1;
+    /* Otherwise each of SQLite's allocations takes a mutex, to keep figures that nobody reads. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    check(store,
+          sqlite3_open_v2(path, &store->db,
+                          SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL));
+    sqlite3_busy_timeout(store->db, LOCK_PATIENCE_MS);
+    /* With an exclusive lock, the write-ahead log needs no shared memory and works on NFS. */
+    run_script(store, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
+                      "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+                      "PRAGMA journal_size_limit = 8388608; BEGIN IMMEDIATE;");
+    int64_t version = SQL_VALUE(store, "PRAGMA user_version");
+    if (version > SCHEMA_VERSION)
+        error_set(&store->failure,
+                  "the store %s has format %" PRId64 ", from a later gpulot; this one reads up to "
+                  "%d. Use that gpulot, or set GPULOT_HOME to another directory",
+                  path, version, SCHEMA_VERSION);
+    if (version <= 0 && SQL_VALUE(store, "SELECT 1 FROM sqlite_master"))
+        store_call_damaged(path, "it is some other database", &store->failure);
+    if (version == 0) {
+        AUTO_FREE char *script = text_format(SCHEMA "PRAGMA user_version = %d;", SCHEMA_VERSION);
+        run_script(store, script);
+        run_script(store, "CREATE TABLE commits (count INT); INSERT INTO commits VALUES (0);");
+    }
+    store->commits = SQL_VALUE(store, "SELECT count FROM commits");
+    return !store->failure.message || error_set(err, "%s", store->failure.message);
+}
+
+/* A commit whose sync failed is in the log all the same, where the next daemon would find what we
+ * are about to call refused. The next commit takes its place there. */
+static void take_back(struct store *store)
+{
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    if (sqlite3_exec(store->db, "UPDATE commits SET count = count + 1", NULL, NULL, NULL))
+        error_set(&store->failure, "%s; the last change may have been made all the same",
+                  store->failure.message);
+}
+
+static void note_commit(struct store *store)
+{
+    char line[24];
+    int size = snprintf(line, sizeof line, "%20" PRId64 "\n", ++store->commits);
+    /* If it cannot be written, it is only behind. */
+    if (pwrite(store->count_fd, line, (size_t)size, 0) < 0)
+        return;
+}
+
+bool store_commit(struct store *store, struct error *err)
+{
+    FOR_EACH(prepared, store)
+        sqlite3_reset(prepared->statement);
+    bool changed = sqlite3_total_changes(store->db) != store->changes;
+    if (changed)
+        SQL_VALUE(store, "UPDATE commits SET count = count + 1");
+    if (!store->failure.message &&
+        !check(store, sqlite3_exec(store->db, "COMMIT", NULL, NULL, NULL)) &&
+        sqlite3_extended_errcode(store->db) == SQLITE_IOERR_FSYNC)
+        take_back(store);
+    if (store->failure.message)
+        return error_set(err, "%s", store->failure.message);
+    store->changes = sqlite3_total_changes(store->db);
+    if (changed)
+        note_commit(store);
+    SQL_VALUE(store, "BEGIN");
+    return true;
+}
+
+bool store_was_removed(struct store *store)
+{
+    int moved = 0;
+    sqlite3_file_control(store->db, NULL, SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
+void store_free(struct store *store)
+{
+    FOR_EACH(prepared, store)
+        sqlite3_finalize(prepared->statement);
+    if (store->db && store->failure.message)
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_close(store->db);
+    if (store->path)
+        fd_close(&store->count_fd);
+    free(store->items);
+    free(store->path);
+    error_free(&store->failure);
+    *store = (struct store){0};
+}
+
+sqlite3_stmt *store_prepare(struct store *store, const char *text, const int64_t *numbers,
+                            int count)
+{
+    sqlite3_stmt *statement = NULL;
+    FOR_EACH(prepared, store)
+        if (prepared->text == text)
+            statement = prepared->statement;
+    if (!statement) {
+        if (store->failure.message ||
+            !check(store, sqlite3_prepare_v2(store->db, text, -1, &statement, NULL)))
+            return NULL;
+        *LIST_ADD(store) = (struct prepared){text, statement};
+    }
+    sqlite3_reset(statement);
+    for (int i = 0; i < count; i++)
+        sqlite3_bind_int64(statement, i + 1, numbers[i]);
+    return statement;
+}
+
+sqlite3_stmt *bind_text(sqlite3_stmt *statement, int parameter, const char *text)
+{
+    if (statement)
+        sqlite3_bind_text(statement, parameter, text, -1, SQLITE_TRANSIENT);
+    return statement;
+}
+
+sqlite3_stmt *bind_bytes(sqlite3_stmt *statement, int parameter, const struct buffer *bytes)
+{
+    if (statement)
+        sqlite3_bind_blob64(statement, parameter, or_empty(bytes->data), bytes->size,
+                            SQLITE_TRANSIENT);
+    return statement;
+}
+
+sqlite3_stmt *bind_packed(sqlite3_stmt *statement, int parameter, const struct field *fields,
+                          const void *object)
+{
+    AUTO(buffer) bytes = {0};
+    pack(fields, object, &bytes);
+    return bind_bytes(statement, parameter, &bytes);
+}
+
+bool store_row(struct store *store, sqlite3_stmt *statement)
+{
+    int result = store->failure.message ? SQLITE_DONE : sqlite3_step(statement);
+    return check(store, result) && result == SQLITE_ROW;
+}
+
+int64_t store_value(struct store *store, sqlite3_stmt *statement)
+{
+    int64_t value = store_row(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_reset(statement);
+    return value;
+}
+
+int64_t store_insert(struct store *store, sqlite3_stmt *statement)
+{
+    store_value(store, statement);
+    return sqlite3_last_insert_rowid(store->db);
+}
+
+char *column_text(sqlite3_stmt *row, int column)
+{
+    return text_copy((const char *)sqlite3_column_text(row, column));
+}
+
+void column_unpack(struct store *store, sqlite3_stmt *row, int column, const struct field *fields,
+                   void *object)
+{
+    const void *data = sqlite3_column_blob(row, column);
+    if (!unpack(fields, data, (size_t)sqlite3_column_bytes(row, column), object, &store->failure))
+        store_call_damaged(store->path, "a row cannot be read", &store->failure);
+}

@@ -1,1 +1,0 @@
-gpulot_folder(sbatch job)

@@ -1,1 +1,0 @@
-gpulot_folder(site slurm fence)

@@ -1,0 +1,164 @@
+/* gpulot cancel, hold, release and retry. */
+
+#include <inttypes.h>
+
+#include "queue/client/admission.h"
+#include "ui/cli/commands.h"
+
+enum {
+    MOST_RANGES = 8
+};
+
+static const struct flag retry_flags[] = {
+    {"failed", NULL, "only jobs that did not succeed, and that you did not cancel"},
+    {"hit-lot", NULL, "only jobs that were refused GPU memory, or ended for using too much"},
+    {0},
+};
+
+static void say_changed(const char *did, const struct id_ranges *ids)
+{
+    AUTO_FREE char *list = id_ranges_describe(ids, MOST_RANGES);
+    int64_t count = id_ranges_size(ids);
+    if (count == 1)
+        say("%s job %s", did, list);
+    else
+        say("%s %" PRId64 " jobs: %s", did, count, list);
+}
+
+struct change {
+    enum verb verb;
+    const char *did;
+    const char *applies_to;
+};
+
+static int make_change(const struct arguments *arguments, struct change change, struct error *err)
+{
+    bool named = arguments->operands.count;
+    AUTO(client) client = {0};
+    AUTO(answer) answer = {0};
+    AUTO(answer) counts = {0};
+    int status = ask_for_change(arguments, change.verb, &client, &answer, err);
+    if (status)
+        return status;
+    if (!answer.ids.count) {
+        error_set(err, "nothing to %s: it applies to jobs that are %s", arguments->typed[0],
+                  change.applies_to);
+        /* A job that has finished is as cancelled as it can be. */
+        return named && change.verb != ASK_CANCEL ? EXIT_FAILURE : EXIT_SUCCESS;
+    }
+    if (change.verb == ASK_CANCEL && !client_await(&client, &answer.ids, 0, &counts, err))
+        return EXIT_FAILURE;
+    say_notes(&answer);
+    say_changed(change.did, &answer.ids);
+    return EXIT_SUCCESS;
+}
+
+static int cancel(const struct arguments *arguments, struct error *err)
+{
+    return make_change(arguments, (struct change){ASK_CANCEL, "cancelled", "waiting or running"},
+                       err);
+}
+
+static int hold(const struct arguments *arguments, struct error *err)
+{
+    return make_change(arguments, (struct change){ASK_HOLD, "held", "pending"}, err);
+}
+
+static int release(const struct arguments *arguments, struct error *err)
+{
+    return make_change(arguments, (struct change){ASK_RELEASE, "released", "held"}, err);
+}
+
+/* Adds to `ids` the selected jobs that pass the filter. */
+static bool find_filtered(struct client *client, struct question *question, enum filter filter,
+                          struct id_ranges *ids, struct error *err)
+{
+    AUTO(answer) found = {0};
+    struct question find = {.verb = ASK_FIND, .selectors = question->selectors, .filter = filter};
+    if (!client_ask(client, &find, &found, err))
+        return false;
+    FOR_EACH(range, &found.ids)
+        id_ranges_add(ids, range->first, range->last);
+    id_ranges_tidy(ids);
+    return true;
+}
+
+static int retry(const struct arguments *arguments, struct error *err)
+{
+    bool failed = argument(arguments, "failed"), hit_lot = argument(arguments, "hit-lot");
+    if (!failed && !hit_lot && !arguments->operands.count)
+        return usage_error(err, "retry needs ids or names of jobs, or --failed, or --hit-lot");
+    AUTO(job_spec) changes = {.request = request_unset()};
+    if (!apply_job_flags(arguments, &changes, err))
+        return EXIT_USAGE;
+    AUTO(client) client = {0};
+    AUTO(question) question = {
+        .verb = ASK_RETRY, .changes = changes.request, .fence = text_copy(changes.fence)};
+    AUTO(answer) answer = {0};
+    select_operands(arguments, &question);
+    if (!client_open(&client, err) ||
+        (failed && !find_filtered(&client, &question, FAILED_JOBS, &question.ids, err)) ||
+        (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, &question.ids, err)))
+        return EXIT_FAILURE;
+    if (changes.request.gpus > 0 && admission_owner(&client.machine)) {
+        error_set(err, "retry cannot add GPUs that Slurm or HTCondor manages "
+                       "(GPULOT_SCHEDULER=none overrides that)");
+        return EXIT_FAILURE;
+    }
+    if ((failed || hit_lot) && !question.ids.count) {
+        say("nothing to retry: no job %s", failed ? "has failed" : "has hit its lot");
+        return EXIT_SUCCESS;
+    }
+    if (!client_ask(&client, &question, &answer, err))
+        return EXIT_FAILURE;
+    if (!answer.ids.count) {
+        error_set(err, "nothing to retry: it applies to jobs that have finished");
+        return EXIT_FAILURE;
+    }
+    say_notes(&answer);
+    say_changed("queued again", &answer.ids);
+    return EXIT_SUCCESS;
+}
+
+const struct command cancel_command = {
+    .name = "cancel",
+    .usage = "cancel ID...\ncancel --all",
+    .summary = "End jobs, or take them out of the queue",
+    .details =
+        "Every process of a running job gets TERM, and KILL 10 seconds later. It returns when\n"
+        "they are gone.\n\n" IDS_HELP,
+    .example = "gpulot cancel 17 20-40 'clip-00*'",
+    .flags = {all_flags},
+    .run = cancel,
+};
+
+const struct command hold_command = {
+    .name = "hold",
+    .usage = "hold ID...\nhold --all",
+    .summary = "Keep waiting jobs from starting",
+    .details = IDS_HELP,
+    .example = "gpulot hold 100-5000",
+    .flags = {all_flags},
+    .run = hold,
+};
+
+const struct command release_command = {
+    .name = "release",
+    .usage = "release ID...\nrelease --all",
+    .summary = "Let held jobs start",
+    .details = IDS_HELP,
+    .example = "gpulot release 100-5000",
+    .flags = {all_flags},
+    .run = release,
+};
+
+const struct command retry_command = {
+    .name = "retry",
+    .usage = "retry [OPTION...] ID...\nretry [OPTION...] --failed|--hit-lot [ID...]",
+    .summary = "Run finished jobs again",
+    .details = "A job keeps its id and all that it asked for, but for what the options "
+               "change.\n\n" IDS_HELP,
+    .example = "gpulot retry --failed\ngpulot retry --hit-lot --gpu-mem 3G",
+    .flags = {retry_flags, lot_flags, queue_flags},
+    .run = retry,
+};

@@ -1,0 +1,82 @@
+/* A command is a table entry: parsing, help, man pages and completion all come from it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_NOT_STARTED = 125, /* for commands whose other statuses belong to the user's program */
+};
+
+struct flag {
+    const char *name;  /* without the dashes; NULL ends a table */
+    const char *value; /* its placeholder in help, or NULL if it takes none */
+    const char *help;
+    char letter;
+};
+
+struct given_flag {
+    const struct flag *flag;
+    const char *value;
+};
+
+struct arguments {
+    LIST(struct given_flag);
+    struct strings operands;
+    struct strings command; /* what follows "--" */
+    struct strings passed;  /* options for another program */
+    char **typed;           /* all of them, from the command's name on */
+};
+
+struct command {
+    const char *name;    /* in full, such as "slurm pack" */
+    const char *usage;   /* one form a line */
+    const char *summary; /* NULL for a command that only gpulot itself runs */
+    const char *details;
+    const char *example;
+    const struct flag *flags[4];
+    bool takes_command; /* otherwise what follows "--" is more operands */
+    bool wraps_command; /* like env: the first operand starts the command */
+    /* Where options that are not in `flags` belong to another program: how many words the one at
+     * `argv` takes up. With 0, `err`, which comes with gpulot's own complaint, says why. */
+    size_t (*measure_option)(char **argv, struct error *err);
+    /* Returns the exit status. A message left in `err` is printed. */
+    int (*run)(const struct arguments *arguments, struct error *err);
+    /* For a group such as "slurm", in place of `run`: its commands, up to a NULL. */
+    const struct command *const *subcommands;
+};
+
+struct flags {
+    LIST(struct flag const *);
+};
+
+extern const struct flag help_flag;
+
+/* All that the command takes, with --help. */
+struct flags flags_of(const struct command *command);
+void flags_free(struct flags *flags);
+/* The flag that a word such as "--gpus=2" or "-f" names, or NULL. */
+const struct flag *command_flag(const struct command *command, const char *word);
+
+bool arguments_parse(const struct command *command, char **argv, struct arguments *arguments,
+                     struct error *err);
+/* The last value given to a flag ("" if it takes none), or NULL if it was not given. */
+const char *argument(const struct arguments *arguments, const char *name);
+/* Leaves `*value` alone if the flag was not given. */
+bool argument_integer(const struct arguments *arguments, const char *name, int64_t least,
+                      int64_t most, int64_t *value, struct error *err);
+void arguments_free(struct arguments *arguments);
+
+/* Sets `err` and returns EXIT_USAGE. */
+int usage_error(struct error *err, const char *pattern, ...) PRINTF(2, 3);
+
+/* The last word of its name. */
+const char *command_word(const struct command *command);
+/* The one in `table` whose name ends in `word`. `group` is NULL for gpulot's own table. */
+const struct command *command_find(const struct command *const *table, const struct command *group,
+                                   const char *word, struct error *err);
+void print_command_list(FILE *out, const struct command *const *table);
+void print_command_help(FILE *out, const struct command *command);

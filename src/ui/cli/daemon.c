@@ -1,0 +1,78 @@
+/* gpulot daemon: status, start and stop. */
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "node/keeper/restart_daemon.h"
+#include "queue/daemon/daemon.h"
+#include "ui/cli/commands.h"
+#include "ui/cli/json.h"
+
+enum {
+    EXIT_NOT_RUNNING = 3 /* as for init scripts */,
+    SETTLE_TRIES = 500,
+    SETTLE_US = 10000
+};
+
+/* One that has taken office may not be listening yet, or no longer. */
+static bool find_daemon(struct client *client)
+{
+    for (int tries = 0; tries < SETTLE_TRIES && !client_find_daemon(client); tries++) {
+        if (!daemon_is_running(client->machine.home.local))
+            break;
+        pause_us(SETTLE_US);
+    }
+    return client->connected;
+}
+
+static int print_status(const struct client *client, int64_t pid, bool json)
+{
+    const struct machine *machine = &client->machine;
+    const char *state = client->uses_system ? machine->settings.system_dir : machine->home.state;
+    AUTO_FREE char *safe = text_printable(state);
+    if (json)
+        json_print(json_pack("{sb so so}", "running", pid != 0, "pid",
+                             pid ? json_integer(pid) : json_null(), "directory", json_text(state)));
+    else if (pid)
+        printf("running as process %" PRId64 ", with its queue in %s\n", pid, safe);
+    else
+        printf("not running; its queue is in %s\n", safe);
+    return pid || json ? EXIT_SUCCESS : EXIT_NOT_RUNNING;
+}
+
+static int manage_daemon(const struct arguments *arguments, struct error *err)
+{
+    const char *action = arguments->operands.count ? arguments->operands.items[0] : "status";
+    bool start = text_equal(action, "start"), stop = text_equal(action, "stop");
+    if (arguments->operands.count == 1 && text_equal(action, "system"))
+        return daemon_serve_system(err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (arguments->operands.count > 1 || !(start || stop || text_equal(action, "status")))
+        return usage_error(err, "daemon takes one of status, start, stop and system");
+    AUTO(client) client = {0};
+    AUTO(answer) answer = {0};
+    struct question question = {.verb = stop ? ASK_STOP : ASK_STATUS};
+    if (!client_open(&client, err) ||
+        ((start || find_daemon(&client)) && !client_ask(&client, &question, &answer, err)))
+        return EXIT_FAILURE;
+    if (!stop)
+        return print_status(&client, answer.pid, argument(arguments, "json"));
+    client_await_exit(&client);
+    if (!sampler_open(&client.machine.sampler, client.machine.sampler_path, err))
+        return EXIT_FAILURE;
+    sampler_dismiss(&client.machine.sampler);
+    return forbid_revival(client.machine.home.local, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command daemon_command = {
+    .name = "daemon",
+    .usage = "daemon status [--json]\ndaemon start\ndaemon stop\ndaemon system",
+    .summary = "See, start or stop the process that holds your queue",
+    .details =
+        "It starts on first use and leaves when idle. Stopping it ends no job: running ones go\n"
+        "on, and waiting ones start after the next command that needs the queue.\n\n"
+        "`daemon system`, run by root, serves all users in the foreground; see gpulot.service.",
+    .example = "gpulot daemon status --json",
+    .flags = {json_flags},
+    .run = manage_daemon,
+};

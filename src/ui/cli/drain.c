@@ -1,0 +1,151 @@
+/* gpulot drain and undrain. They need no daemon: a waiting one looks again by itself. */
+
+#include <unistd.h>
+
+#include "node/machine/allowed_gpus.h"
+#include "ui/cli/commands.h"
+
+static const struct flag drain_flags[] = {
+    {"reason", "TEXT", "why, for those whose jobs wait", 'r'},
+    {0},
+};
+
+static const struct flag undrain_flags[] = {
+    {"all", NULL, "end every drain that you may", 'a'},
+    {0},
+};
+
+/* With no operands it leaves the driver alone, so a machine can be drained while that hangs. */
+static bool open_and_choose(const struct arguments *arguments, struct client *client,
+                            card_set *cards, struct error *err)
+{
+    const struct sample *sample = &client->machine.sample;
+    if (!client_open(client, err) ||
+        (arguments->operands.count && !machine_look(&client->machine, err)))
+        return false;
+    AUTO(strings) names = {0};
+    FOR_EACH(operand, &arguments->operands)
+        strings_split(&names, *operand, ", \t\r\n");
+    FOR_EACH(name, &names) {
+        card_set card = card_by_name(sample, *name);
+        if (!card)
+            return error_set(
+                err, "'%s' is not the index or UUID of a GPU here; see gpulot gpus --all", *name);
+        *cards |= card;
+    }
+    return *cards || !arguments->operands.count ||
+           error_set(err, "an empty operand names no GPU; leave it out to mean the machine");
+}
+
+static char *label(size_t card)
+{
+    return card == ON_HOST ? text_copy("the machine") : text_format("GPU %zu", card);
+}
+
+static bool drain_one(const struct client *client, size_t card, const char *reason,
+                      struct error *err)
+{
+    const struct machine *machine = &client->machine;
+    const char *uuid = card == ON_HOST ? NULL : machine->sample.gpus[card].uuid;
+    AUTO_FREE char *what = label(card);
+    if (uuid && !*uuid)
+        return error_set(err, "%s is lost and has not told its UUID; no job starts on it", what);
+    if (!drain_as_asked(machine, uuid, reason, err))
+        return false;
+    say("%s is drained for %s; running jobs go on", what,
+        geteuid() == 0        ? "all users"
+        : client->uses_system ? "your own runs, but not for the system's queue"
+                              : "your own queue and runs");
+    return true;
+}
+
+static int drain(const struct arguments *arguments, struct error *err)
+{
+    AUTO_FREE char *reason = text_trimmed(or_empty(argument(arguments, "reason")));
+    if (strlen(reason) > LONGEST_DRAIN_REASON)
+        return usage_error(err, "--reason takes at most %d bytes", LONGEST_DRAIN_REASON);
+    AUTO(client) client = {0};
+    card_set cards = 0;
+    bool done = open_and_choose(arguments, &client, &cards, err) &&
+                (cards || drain_one(&client, ON_HOST, reason, err));
+    for (size_t i = 0; done && i < MOST_CARDS; i++)
+        done = !(cards & card_bit(i)) || drain_one(&client, i, reason, err);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool may_lift(const struct drain *drain)
+{
+    return geteuid() == 0 ||
+           (drain->kind == DRAIN_FAILING ? drain->uid == geteuid() : !drain->by_root);
+}
+
+/* Fails if some drain still keeps the caller's jobs off it. */
+static bool report(const struct machine *machine, size_t card, struct error *err)
+{
+    const struct drain *left = drain_on(machine, card, geteuid());
+    AUTO_FREE char *what = label(card);
+    if (!left)
+        say("%s is not drained now", what);
+    else if (!may_lift(left))
+        return error_set(err, "%s stays drained: only root can end root's drain", what);
+    else
+        return error_set(err, "%s stays drained with %s; undrain that", what,
+                         left->uuid ? "its card" : "the machine");
+    return true;
+}
+
+static int undrain(const struct arguments *arguments, struct error *err)
+{
+    bool all = argument(arguments, "all");
+    if (all && arguments->operands.count)
+        return usage_error(err, "give either --all or GPUs");
+    AUTO(client) client = {0};
+    struct machine *machine = &client.machine;
+    card_set cards = 0;
+    if (!open_and_choose(arguments, &client, &cards, err) ||
+        (all && !sampler_open(&machine->sampler, machine->sampler_path, err)))
+        return EXIT_FAILURE;
+    drains_read(machine);
+    card_set wide = cards_with_instances(&machine->sample, cards);
+    FOR_EACH(one, &machine->drains) {
+        bool chosen = one->uuid ? cards_from_uuids(&machine->sample, one->uuid) & wide : !cards;
+        if ((chosen || all) && may_lift(one) && !drain_lift(one, err))
+            return EXIT_FAILURE;
+    }
+    drains_read(machine);
+    bool open = cards || report(machine, ON_HOST, err);
+    for (size_t i = 0; i < MOST_CARDS; i++) {
+        if (all || cards & card_bit(i))
+            sampler_retry_card(&machine->sampler, i);
+        if (cards & card_bit(i))
+            open &= report(machine, i, err);
+    }
+    size_t left = 0;
+    FOR_EACH(one, &machine->drains)
+        left += one->uuid && (one->kind != DRAIN_FAILING || one->uid == geteuid());
+    if (left && !cards)
+        say("some GPUs have drains of their own; see gpulot gpus");
+    return open ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command drain_command = {
+    .name = "drain",
+    .usage = "drain [OPTION...] [GPU...]",
+    .summary = "Start no more jobs on some GPUs, or on the machine",
+    .details =
+        "A GPU is an index or a UUID; with none, it is the machine. Running jobs go on. Root's\n"
+        "drain binds all users, and anyone else's binds that user's own queue and runs.",
+    .example = "gpulot drain 3 --reason 'fan is failing'",
+    .flags = {drain_flags},
+    .run = drain,
+};
+
+const struct command undrain_command = {
+    .name = "undrain",
+    .usage = "undrain [GPU...]\nundrain --all",
+    .summary = "Let jobs start again on some GPUs, or on the machine",
+    .details = "It also brings back a GPU that gpulot took out, for a fault or for failing jobs.",
+    .example = "gpulot undrain 3",
+    .flags = {undrain_flags},
+    .run = undrain,
+};

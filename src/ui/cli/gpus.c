@@ -1,0 +1,264 @@
+/* gpulot gpus: the cards, and how full they are. It needs no daemon. */
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "core/job/units.h"
+#include "node/keeper/nested.h"
+#include "node/keeper/orphans.h"
+#include "node/machine/survey.h"
+#include "queue/client/admission.h"
+#include "ui/cli/commands.h"
+#include "ui/cli/json.h"
+
+#define ROW "%-4s %-28s %-10s %-10s %-10s %-10s %-5s %s\n"
+#define USER_ROW "%-4s %-28s %-10s %-10s %-10s %-10s %zu\n"
+
+static const struct flag flags[] = {
+    {"all", NULL, "also the GPUs that gpulot would not hand out from here", 'a'},
+    {0},
+};
+
+struct holder {
+    struct signature by;
+    struct amount amount;
+};
+
+struct row {
+    size_t index;
+    const struct gpu *gpu;
+    const struct card_room *room;
+    int64_t claimed_mib, foreign_mib;
+    const struct supply *host_mib;
+    bool offered;
+    const struct drain *drain;
+    struct uids failing;
+    LIST(struct holder); /* by user */
+};
+
+static void row_free(struct row *row)
+{
+    free(row->items);
+    free(row->failing.items);
+}
+
+static int by_user(const void *a, const void *b)
+{
+    const struct holder *x = a, *y = b;
+    int64_t order = x->by.uid != y->by.uid ? x->by.uid - y->by.uid : x->by.pid - y->by.pid;
+    return (order > 0) - (order < 0);
+}
+
+static void read_holders(struct machine *machine, struct row *row)
+{
+    AUTO(error) ignored = {0};
+    AUTO(entries) claims = {0};
+    const struct ledger *ledger =
+        row->room->claims ? machine_card_ledger(machine, row->index, &ignored) : NULL;
+    if (ledger)
+        ledger_read(ledger, &claims, &ignored);
+    FOR_EACH(claim, &claims)
+        *LIST_ADD(row) = (struct holder){ledger_signature(ledger, claim), claim->amount};
+    if (row->count)
+        qsort(row->items, row->count, sizeof *row->items, by_user);
+}
+
+static char *user_name(int64_t uid)
+{
+    return uid < 0 ? NULL : name_of_user((uid_t)uid);
+}
+
+static int64_t total_mib(const struct row *row)
+{
+    return row->gpu->unified ? row->room->usable_mib : row->gpu->total_mib;
+}
+
+static int64_t free_mib(const struct row *row)
+{
+    const struct card_room *room = row->room;
+    bool takes_more = row->offered && room->working && !room->whole && !row->drain;
+    int64_t mib = room->usable_mib - room->taken_mib - room->foreign_mib;
+    if (row->gpu->unified)
+        mib = smaller(mib, row->host_mib->total - row->host_mib->taken);
+    return takes_more ? larger(mib, 0) : 0;
+}
+
+static const char *state_of(const struct row *row)
+{
+    if (row->gpu->lost)
+        return "lost";
+    static const char *const drained[] = {
+        [DRAIN_ASKED] = "drained", [DRAIN_XID] = "faulty", [DRAIN_FAILING] = "failing"};
+    if (row->drain)
+        return drained[row->drain->kind];
+    if (row->gpu->partitioned)
+        return "partitioned";
+    if (!row->offered)
+        return row->gpu->display ? "display" : "excluded";
+    if (!row->room->working)
+        return "unusable";
+    return row->room->whole ? "whole" : row->room->claims ? "shared" : "free";
+}
+
+static const char *reason_of(const struct row *row)
+{
+    if (row->gpu->hung)
+        return "the driver hangs when asked about it";
+    return row->drain && *row->drain->reason ? row->drain->reason : NULL;
+}
+
+static json_t *json_if_known(int64_t number)
+{
+    return number < 0 ? json_null() : json_integer(number);
+}
+
+static json_t *json_of_holders(const struct row *row)
+{
+    json_t *claims = json_array();
+    FOR_EACH(holder, row) {
+        AUTO_FREE char *user = user_name(holder->by.uid);
+        json_array_append_new(claims, json_pack("{so so so sI sb}", "user", json_text(user), "uid",
+                                                json_if_known(holder->by.uid), "pid",
+                                                json_if_known(holder->by.pid), "mib",
+                                                (json_int_t)holder->amount.mib, "whole",
+                                                holder->amount.whole));
+    }
+    return claims;
+}
+
+static json_t *json_of_row(const struct row *row)
+{
+    json_t *object = json_pack(
+        "{sI so so ss sI sI sI sI sI sI sI}", "index", (json_int_t)row->index, "uuid",
+        json_text(row->gpu->uuid), "name", json_text(row->gpu->name), "state", state_of(row),
+        "total_mib", (json_int_t)total_mib(row), "usable_mib", (json_int_t)row->room->usable_mib,
+        "claimed_mib", (json_int_t)row->claimed_mib, "used_mib", (json_int_t)row->gpu->used_mib,
+        "foreign_mib", (json_int_t)row->foreign_mib, "free_mib", (json_int_t)free_mib(row), "jobs",
+        (json_int_t)row->room->claims);
+    json_object_set_new(object, "claims", json_of_holders(row));
+    json_t *failing = json_array();
+    FOR_EACH(uid, &row->failing)
+        json_array_append_new(failing, json_integer(*uid));
+    json_object_set_new(object, "failing_for", failing);
+    json_object_set_new(object, "reason", json_text(reason_of(row)));
+    json_object_set_new(object, "mig_of",
+                        json_if_known(row->gpu->instance ? row->gpu->parent : -1));
+    json_object_set_new(object, "exclusive", json_boolean(row->gpu->exclusive));
+    json_object_set_new(object, "unified", json_boolean(row->gpu->unified));
+    return object;
+}
+
+static char *describe_state(const struct row *row)
+{
+    AUTO(buffer) state = {0};
+    buffer_add_text(&state, state_of(row));
+    if (reason_of(row))
+        buffer_printf(&state, ": %s", reason_of(row));
+    FOR_EACH(uid, &row->failing) {
+        AUTO_FREE char *user = user_name(*uid);
+        if (*uid != geteuid())
+            buffer_printf(&state, "; jobs of %s fail on it", user);
+    }
+    if (row->gpu->instance)
+        buffer_printf(&state, "; part of GPU %" PRId64, row->gpu->parent);
+    if (row->gpu->exclusive)
+        buffer_add_text(&state, "; one job at a time");
+    if (row->gpu->unified)
+        buffer_add_text(&state, "; uses the host's memory");
+    if (row->foreign_mib)
+        buffer_printf(&state, "; other processes use %s", size_label(row->foreign_mib).text);
+    return text_printable(state.data);
+}
+
+static void print_holders(const struct row *row)
+{
+    for (size_t first = 0, end = 0; first < row->count; first = end) {
+        int64_t uid = row->items[first].by.uid, mib = 0;
+        for (; end < row->count && row->items[end].by.uid == uid; end++)
+            mib += row->items[end].amount.mib;
+        AUTO_FREE char *user = user_name(uid);
+        AUTO_FREE char *indented = text_format("  %s", user ? user : "(starting)");
+        AUTO_FREE char *name = text_printable(indented);
+        printf(USER_ROW, "", name, "", size_label(mib).text, "", "", end - first);
+    }
+}
+
+static void print_row(const struct row *row)
+{
+    AUTO_FREE char *index = text_format("%zu", row->index);
+    AUTO_FREE char *name = text_printable(row->gpu->name);
+    AUTO_FREE char *jobs = text_format("%" PRId64, row->room->claims);
+    AUTO_FREE char *state = describe_state(row);
+    printf(ROW, index, name, size_label(total_mib(row)).text, size_label(row->claimed_mib).text,
+           size_label(row->gpu->used_mib).text, size_label(free_mib(row)).text, jobs, state);
+    print_holders(row);
+}
+
+static void print_host(const struct room *room)
+{
+    printf("\nClaimed of the host: %" PRId64 " of %" PRId64 " CPUs, %s of %s of memory\n",
+           room->cpus.taken, room->cpus.total, size_label(room->mem_mib.taken).text,
+           size_label(room->mem_mib.total).text);
+}
+
+static int gpus(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count)
+        return usage_error(err, "gpus takes no operands");
+    bool json = argument(arguments, "json"), all = argument(arguments, "all");
+    AUTO(client) client = {0};
+    struct machine *machine = &client.machine;
+    AUTO(admission) admission = {machine};
+    struct survey survey;
+    if (!client_open(&client, err))
+        return EXIT_FAILURE;
+    nest_enclose(machine);
+    survivors_sweep_runs(machine->home.local);
+    machine_inspect(machine, true);
+    if (!admission_look(&admission, err) || !survey_take(machine, &survey, err))
+        return EXIT_FAILURE;
+
+    int64_t printed = 0;
+    for (size_t i = 0; i < survey.room.card_count; i++) {
+        AUTO(row) row = {i,
+                         &machine->sample.gpus[i],
+                         &survey.room.cards[i],
+                         survey.claimed_mib[i],
+                         survey.foreign_mib[i],
+                         &survey.room.mem_mib,
+                         admission.cards & card_bit(i),
+                         drain_on(machine, i, geteuid())};
+        if (!row.offered && !all)
+            continue;
+        read_holders(machine, &row);
+        drains_list_failing(machine, i, &row.failing);
+        if (json) {
+            json_print_item(json_of_row(&row), &printed);
+            continue;
+        }
+        if (printed++ == 0)
+            printf(ROW, "GPU", "NAME", "TOTAL", "CLAIMED", "USED", "FREE", "JOBS", "STATE");
+        print_row(&row);
+    }
+    if (json)
+        json_end_array(printed);
+    else if (printed)
+        print_host(&survey.room);
+    if (!admission.cards)
+        error_set(err, "%s", admission.why_no_cards.message);
+    return machine->sample.gpu_count ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command gpus_command = {
+    .name = "gpus",
+    .usage = "gpus [OPTION...]",
+    .summary = "List the GPUs, and how much of each is claimed and used",
+    .details =
+        "Under each GPU are the users who have claims on it. FREE is the largest lot that could\n"
+        "start now.",
+    .example = "gpulot gpus",
+    .flags = {flags, json_flags},
+    .run = gpus,
+};

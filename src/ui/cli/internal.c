@@ -1,0 +1,75 @@
+/* The commands that only gpulot runs: the daemon, a keeper, the sampler and the warden of MPS. */
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "node/fence/fence.h"
+#include "node/keeper/handover.h"
+#include "node/keeper/keeper.h"
+#include "node/machine/drains.h"
+#include "nvidia/mps/supervisor.h"
+#include "queue/daemon/daemon.h"
+#include "queue/daemon/logout.h"
+#include "ui/cli/commands.h"
+
+enum {
+    STARTER_FD = 3
+};
+
+static const struct flag serve_flags[] = {
+    {"tell", NULL, "close descriptor 3 when ready, or write there why not"},
+    {"escaped", NULL, "this process is safe from a logout"},
+    {0},
+};
+
+static int serve(const struct arguments *arguments, struct error *err)
+{
+    AUTO_CLOSE int starter = argument(arguments, "tell") ? STARTER_FD : -1;
+    AUTO_FREE char *program = path_of_program();
+    char *again[] = {program, "serve", "--escaped", starter < 0 ? NULL : "--tell", NULL};
+    const char *warning = argument(arguments, "escaped") ? NULL : logout_escape(again);
+    if (daemon_serve(&starter, warning, err))
+        return EXIT_SUCCESS;
+    if (starter >= 0)
+        fd_write_all(starter, err->message, strlen(err->message));
+    return EXIT_FAILURE;
+}
+
+static int keeper(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count)
+        return usage_error(err, "only the daemon starts a keeper");
+    if (relay_keep_jobs(RELAY_FD, err))
+        return EXIT_SUCCESS;
+    return keeper_may_do_better(err) ? EXIT_TRY_LATER : EXIT_FAILURE;
+}
+
+static int sampler(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count != 1)
+        return usage_error(err, "only gpulot starts the sampler");
+    AUTO(sampler) own = {0};
+    if (!sampler_open(&own, arguments->operands.items[0], err))
+        return EXIT_FAILURE;
+    AUTO(drain_directories) directories = drain_directories_of_sampler(own.path);
+    sampler_serve(&own, &(struct sampler_hooks){drain_for_xid, drains_find_cards, &directories});
+    return EXIT_SUCCESS;
+}
+
+static int warden(const struct arguments *arguments, struct error *err)
+{
+    const struct strings *operands = &arguments->operands;
+    /* CUDA opens every card that it can, so the server would block the reset of the others. */
+    if (operands->count == 3)
+        fence_enter_best(operands->items[2]);
+    return operands->count == 3 && warden_serve(operands->items[0], operands->items[1], STARTER_FD)
+               ? EXIT_SUCCESS
+               : usage_error(err, "only gpulot starts a warden");
+}
+
+const struct command warden_command = {
+    .name = "warden", .usage = "warden DIRECTORY UUID NODE", .run = warden};
+const struct command serve_command = {
+    .name = "serve", .usage = "serve", .flags = {serve_flags}, .run = serve};
+const struct command keeper_command = {.name = "keeper", .usage = "keeper", .run = keeper};
+const struct command sampler_command = {.name = "sampler", .usage = "sampler PAGE", .run = sampler};

@@ -1,0 +1,144 @@
+#include "ui/cli/json.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+
+static json_t *integer_if(bool known, int64_t value)
+{
+    return known ? json_integer(value) : json_null();
+}
+
+static json_t *time_if_any(int64_t ms)
+{
+    return ms ? json_real((double)ms / 1000) : json_null();
+}
+
+static json_t *json_of_indexes(const char *indexes)
+{
+    json_t *array = json_array();
+    AUTO(strings) pieces = {0};
+    strings_split(&pieces, or_empty(indexes), ",");
+    FOR_EACH(piece, &pieces)
+        json_array_append_new(array, json_integer(strtoll(*piece, NULL, 10)));
+    return array;
+}
+
+static json_t *json_of_sizing(const struct sizing *sizing)
+{
+    if (!sizing->origin)
+        return json_null();
+    return json_pack(
+        "{s:o, s:I, s:I, s:b, s:f}", "source", json_text(size_origin_name(sizing->origin)), "peaks",
+        (json_int_t)sizing->peaks, "first_mib", (json_int_t)sizing->first_mib, "waiting",
+        sizing_is_waiting(sizing), "waited_seconds", (double)sizing->waited_ms / 1000);
+}
+
+static json_t *json_of_culprit(const struct culprit *culprit)
+{
+    const char *kind = culprit->kind == CULPRIT_PROCESS ? "process" : "job";
+    AUTO_FREE char *user = name_of_user((uid_t)culprit->uid);
+    return json_pack("{s:s, s:o, s:I, s:I, s:o, s:I, s:o}", "kind", kind, "id",
+                     integer_if(culprit->job_id, culprit->job_id), "pid", (json_int_t)culprit->pid,
+                     "uid", (json_int_t)culprit->uid, "user", json_text(user), "used_mib",
+                     (json_int_t)culprit->used_mib, "lot_mib",
+                     integer_if(culprit->lot_mib, culprit->lot_mib));
+}
+
+static json_t *json_of_card_full(const struct card_full *full)
+{
+    if (!full->needed_mib)
+        return json_null();
+    json_t *culprits = json_array();
+    for (size_t i = 0; i < MOST_CULPRITS && full->culprits[i].kind; i++)
+        json_array_append_new(culprits, json_of_culprit(&full->culprits[i]));
+    return json_pack("{s:I, s:I, s:o}", "gpu", (json_int_t)full->gpu, "needed_mib",
+                     (json_int_t)full->needed_mib, "culprits", culprits);
+}
+
+json_t *json_of_job(const struct job_view *job)
+{
+    const struct request *request = &job->request;
+    const struct outcome *outcome = &job->outcome;
+    json_t *argv = json_array(), *object = json_object();
+    FOR_EACH(word, &job->argv)
+        json_array_append_new(argv, json_text(*word));
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"id", json_integer(job->id)},
+        {"name", json_text(job->name)},
+        {"uid", json_integer(job->uid)},
+        {"state", json_text(job_state_name(job->state))},
+        {"reason", json_text(job->reason)},
+        {"exit_code", integer_if(outcome->has_exit_code, outcome->exit_code)},
+        {"signal", integer_if(outcome->signal, outcome->signal)},
+        {"gpus", json_of_indexes(job->gpus)},
+        {"gpu_count", json_integer(request->gpus)},
+        {"gpu_mem_mib", json_integer(request->gpu_mem_mib)},
+        {"auto", json_of_sizing(&outcome->sizing)},
+        {"peak_mib", json_integer(outcome->peak_mib)},
+        {"hit_lot", json_boolean(outcome->hit_lot || job->state == JOB_OVER_MEMORY)},
+        {"wanted_mib", integer_if(outcome->wanted_mib, outcome->wanted_mib)},
+        {"card_full", json_of_card_full(&outcome->card_full)},
+        {"fence", json_text(outcome->fence)},
+        {"fence_reason", json_text(outcome->fence_reason)},
+        {"remedy", json_text(outcome->remedy)},
+        {"cpus", json_integer(request->cpus)},
+        {"mem_mib", json_integer(request->mem_mib)},
+        {"time_limit_seconds", integer_if(request->time_seconds, request->time_seconds)},
+        {"priority", json_integer(request->priority)},
+        {"retries", json_integer(request->retries)},
+        {"preemptible", json_boolean(job->preemptible)},
+        {"suspended_seconds",
+         json_real((double)suspension_total_ms(&outcome->suspension,
+                                               outcome->ended_ms ? outcome->ended_ms : wall_ms()) /
+                   1000)},
+        {"attempts", json_integer(job->attempt)},
+        {"batch", json_integer(job->batch)},
+        {"array_id", integer_if(job->array_id, job->array_id)},
+        {"array_index", integer_if(job->array_id, job->array_index)},
+        {"submitted", time_if_any(job->submitted_ms)},
+        {"estimated_start", time_if_any(job->estimated_start_ms)},
+        {"started", time_if_any(outcome->started_ms)},
+        {"ended", time_if_any(outcome->ended_ms)},
+        {"pid", integer_if(job_is_under_way(job->state) && outcome->job_pid, outcome->job_pid)},
+        {"keeper_pid",
+         integer_if(job_is_under_way(job->state) && outcome->keeper_pid, outcome->keeper_pid)},
+        {"script", json_text(job->script_path)},
+        {"argv", argv},
+        {"directory", json_text(job->directory)},
+        {"stdout", json_text(job->output)},
+        {"stderr", json_text(job->error ? job->error : job->output)},
+    };
+    for (size_t i = 0; i < COUNT(members); i++)
+        json_object_set_new_nocheck(object, members[i].key, members[i].value);
+    return object;
+}
+
+static void dump(json_t *value, size_t format)
+{
+    /* In ASCII, since a terminal may take U+009B for the start of a command. */
+    AUTO_FREE char *text = json_dumps(value, format | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13));
+    fputs(or_empty(text), stdout);
+    json_decref(value);
+}
+
+void json_print(json_t *value)
+{
+    dump(value, JSON_INDENT(2));
+    putchar('\n');
+}
+
+void json_print_item(json_t *value, int64_t *printed)
+{
+    fputs((*printed)++ ? ",\n" : "[\n", stdout);
+    dump(value, 0);
+}
+
+void json_end_array(int64_t printed)
+{
+    puts(printed ? "\n]" : "[]");
+}

@@ -1,0 +1,99 @@
+/* gpulot logs: what a job has written. */
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/terminal.h"
+#include "queue/client/log.h"
+#include "ui/cli/commands.h"
+
+enum {
+    FOLLOW_MS = 100
+};
+
+static const struct flag flags[] = {
+    {"follow", NULL, "go on printing until the job has finished", 'f'},
+    {"stderr", NULL, "the error log, where the job has one of its own"},
+    {0},
+};
+
+/* Prints what the log has past `*offset`. A pipe or a file gets the job's own bytes. */
+static bool print_more(const struct job_view *job, bool errors, bool is_last, off_t *offset,
+                       struct error *err)
+{
+    off_t size;
+    AUTO_CLOSE int fd = log_open(job, errors, &size, err);
+    if (fd < 0)
+        return false;
+    if (size < *offset) /* another attempt has begun it again */
+        *offset = 0;
+    bool tames = isatty(STDOUT_FILENO);
+    char chunk[65536];
+    for (ssize_t got = size ? sizeof chunk : 0; got == sizeof chunk;) {
+        if ((got = pread(fd, chunk, sizeof chunk, *offset)) < 0)
+            return error_system(err, "%s", log_path(job, errors));
+        AUTO(buffer) tamed = {0};
+        size_t taken = (size_t)got;
+        if (tames)
+            taken = terminal_tame(chunk, taken, is_last && taken < sizeof chunk, &tamed);
+        if (!fd_write_all(STDOUT_FILENO, tames ? tamed.data : chunk, tames ? tamed.size : taken))
+            return error_system(err, "cannot write the output");
+        *offset += (off_t)taken;
+    }
+    return true;
+}
+
+static bool print_log(struct client *client, struct question *question, bool follow, bool errors,
+                      struct error *err)
+{
+    AUTO(answer) answer = {0};
+    AUTO(answer) counts = {0};
+    for (off_t offset = 0; find_one_job(client, question, &answer, err);) {
+        const struct job_view *job = answer.jobs.items;
+        if (!job->output)
+            return error_set(err, "job %" PRId64 " is another user's", job->id);
+        bool is_last = !follow || job_has_finished(job->state);
+        if (log_is_begun(job) && !print_more(job, errors, is_last, &offset, err))
+            return job->reason && err->number == ENOENT
+                       ? error_set(err, "job %" PRId64 " has no log: %s", job->id, job->reason)
+                       : false;
+        if (is_last) {
+            if (!job->attempt)
+                say("job %" PRId64 " has not started", job->id);
+            else if (job->error && !errors)
+                say("its errors are in %s, which --stderr prints", job->error);
+            return true;
+        }
+        if (!question->ids.count)
+            id_ranges_add(&question->ids, job->id, job->id);
+        if (!client_await(client, &question->ids, FOLLOW_MS, &counts, err))
+            return false;
+    }
+    return false;
+}
+
+static int logs(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count != 1)
+        return usage_error(err, "logs needs one job's id or name");
+    AUTO(client) client = {0};
+    AUTO(question) question = {0};
+    select_operands(arguments, &question);
+    bool printed =
+        client_open(&client, err) && print_log(&client, &question, argument(arguments, "follow"),
+                                               argument(arguments, "stderr"), err);
+    return printed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command logs_command = {
+    .name = "logs",
+    .usage = "logs [OPTION...] ID",
+    .summary = "Print a job's output",
+    .details =
+        "A terminal gets it without colours and other control sequences; a pipe gets every byte.",
+    .example = "gpulot logs -f 17",
+    .flags = {flags},
+    .run = logs,
+};

@@ -1,0 +1,129 @@
+/* Finds the command that was asked for, runs it, and prints its error. */
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cluster/htcondor/wrap.h"
+#include "compat/commands/programs.h"
+#include "node/watchdog/bypass.h"
+#include "ui/cli/commands.h"
+
+const struct command *const all_commands[] = {
+    &run_command,
+    &submit_command,
+    &wait_command,
+    &pick_command,
+    &queue_command,
+    &top_command,
+    &gpus_command,
+    &show_command,
+    &logs_command,
+    &report_command,
+    &metrics_command,
+    &cancel_command,
+    &retry_command,
+    &hold_command,
+    &release_command,
+    &suspend_command,
+    &resume_command,
+    &drain_command,
+    &undrain_command,
+    &daemon_command,
+    &doctor_command,
+    &selftest_command,
+    &simulate_command,
+    &slurm_group,
+    &slurm_commands_command,
+    &condor_group,
+    &serve_command,
+    &keeper_command,
+    &sampler_command,
+    &warden_command,
+    &trial_command,
+    &complete_command,
+    &manual_command,
+    NULL,
+};
+
+/* Of a group, or with NULL of all gpulot. */
+static void print_overview(FILE *out, const struct command *group)
+{
+    if (group) {
+        print_command_help(out, group);
+        return;
+    }
+    fputs("Usage: gpulot COMMAND [OPTION...]\n\n"
+          "Gives each job a whole GPU or a memory-sized lot on one, keeps it there, and queues\n"
+          "the rest.\n",
+          out);
+    print_command_list(out, all_commands);
+    fputs("\nExample:\n  gpulot submit --gpu-mem 2G jobs/*.sbatch\n  gpulot wait\n\n"
+          "`gpulot COMMAND --help` says more, and `gpulot --version` gives the version.\n",
+          out);
+}
+
+static int dispatch(const struct command *group, char **argv, bool help, struct error *err)
+{
+    if (!argv[0]) {
+        print_overview(help ? stdout : stderr, group);
+        return help ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+    if (!group && (text_equal(argv[0], "--version") || text_equal(argv[0], "-V"))) {
+        puts("gpulot " GPULOT_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (text_equal(argv[0], "help") || text_equal(argv[0], "--help") || text_equal(argv[0], "-h"))
+        return dispatch(group, argv + 1, true, err);
+    const struct command *command =
+        command_find(group ? group->subcommands : all_commands, group, argv[0], err);
+    if (!command)
+        return EXIT_USAGE;
+    if (command->subcommands)
+        return dispatch(command, argv + 1, help, err);
+    AUTO(arguments) arguments = {0};
+    if (!help && !arguments_parse(command, argv, &arguments, err))
+        return command->wraps_command ? EXIT_NOT_STARTED : EXIT_USAGE;
+    if (help || argument(&arguments, help_flag.name)) {
+        print_command_help(stdout, command);
+        return EXIT_SUCCESS;
+    }
+    return command->run(&arguments, err);
+}
+
+/* Every argument is the job's, even one that looks like an option. */
+static int wrap_for_condor(char **argv, struct error *err)
+{
+    AUTO(arguments) arguments = {0};
+    strings_add_all(&arguments.command, argv);
+    return condor_wrap_command.run(&arguments, err);
+}
+
+/* With a standard descriptor closed, the next file opened would take its place. */
+static void fill_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            _exit(EXIT_NOT_STARTED);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_descriptors();
+    guard_bypass_cap(true);
+    const struct slurm_command *alias = argc ? slurm_command_find(path_base(argv[0])) : NULL;
+    if (alias)
+        return slurm_command_run(alias, argv + 1);
+    AUTO(error) err = {0};
+    int status = argc && text_equal(path_base(argv[0]), WRAPPER_NAME)
+                     ? wrap_for_condor(argv + 1, &err)
+                     : dispatch(NULL, argv + (argc > 0), false, &err);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
+        error_system(&err, "cannot write the output");
+        status = EXIT_FAILURE;
+    }
+    if (err.message)
+        say("%s", err.message);
+    return status;
+}

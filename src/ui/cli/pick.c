@@ -1,0 +1,94 @@
+/* gpulot pick: claims GPUs for the calling script, and prints their numbers. */
+
+#include <inttypes.h>
+
+#include "node/keeper/lot_holder.h"
+#include "node/keeper/nested.h"
+#include "node/machine/allowed_gpus.h"
+#include "queue/client/admission.h"
+#include "ui/cli/commands.h"
+
+static const struct flag flags[] = {
+    {"gpu-mem", "SIZE", "claim only this much of each, so that others can share it"},
+    {"gpu-type", "TEXT", "only GPUs with this in their name"},
+    {"pid", "PID", "keep the claim until this process ends (default: the calling script)"},
+    {"no-wait", NULL, "exit with 75 if there is no room now"},
+    {"quiet", NULL, "do not say what was claimed", 'q'},
+    {"ignore-scheduler", NULL, "take GPUs even though Slurm or HTCondor manages them"},
+    {0},
+};
+
+static bool read_request(const struct arguments *arguments, struct job_spec *spec,
+                         struct process *user, struct error *err)
+{
+    const struct strings *operands = &arguments->operands;
+    int64_t pid = 0;
+    if (operands->count > 1 ||
+        (operands->count &&
+         !text_to_integer(operands->items[0], 1, MOST_REQUESTED_GPUS, &spec->request.gpus)))
+        return error_set(err, "pick takes the number of GPUs, from 1 to %d", MOST_REQUESTED_GPUS);
+    if (!argument_integer(arguments, "pid", 1, INT32_MAX, &pid, err) ||
+        !apply_job_flags(arguments, spec, err))
+        return false;
+    if (spec->request.gpu_mem_mib == AUTO_MIB)
+        return error_set(err, "--gpu-mem: only the memory cap can size a lot, and pick has none; "
+                              "give a size, or use `gpulot run`");
+    if (pid ? process_read((pid_t)pid, user) && user->state != 'Z' : holder_find_caller(user))
+        return true;
+    return pid ? error_set(err, "--pid: there is no process %" PRId64, pid)
+               : error_set(err, "cannot tell which script called; give --pid $$");
+}
+
+static bool is_allowed(const struct machine *machine, const struct demand *demand,
+                       struct error *err)
+{
+    enum scheduler owner = admission_owner(machine);
+    return !owner || admission_refer(owner, demand, "./YOUR-SCRIPT", err);
+}
+
+static int pick(const struct arguments *arguments, struct error *err)
+{
+    AUTO(launch) launch = {.spec = {.request = request_unset(), .name = text_copy("pick")}};
+    struct process user = {0};
+    if (!read_request(arguments, &launch.spec, &user, err))
+        return EXIT_USAGE;
+    AUTO(client) client = {0};
+    struct machine *machine = &client.machine;
+    AUTO(admission) admission = {machine};
+    struct demand demand;
+    if (!open_for_starting(arguments, &client, err))
+        return EXIT_FAILURE;
+    nest_enclose(machine);
+    if (machine->settings.default_gpu_mem_mib == AUTO_MIB)
+        machine->settings.default_gpu_mem_mib = 0;
+    if (!admission_check(&admission, &launch.spec, NULL, &demand, err) ||
+        !is_allowed(machine, &demand, err))
+        return EXIT_FAILURE;
+    demand.cpus = 0; /* scripts that pick have never been counted by their CPUs */
+    int status = await_lot(machine, &demand, !argument(arguments, "no-wait"), &launch.lot, err);
+    if (status)
+        return status == EXIT_NOT_STARTED ? EXIT_FAILURE : status;
+    AUTO_FREE char *numbers = holder_cuda_numbers(machine, &launch.lot, err);
+    if (!numbers || !holder_start(&launch.lot, &user, err))
+        return EXIT_FAILURE;
+    puts(numbers);
+    if (!argument(arguments, "quiet"))
+        say("picked %s until process %d (%s) ends, with no fence and no memory cap; `gpulot run` "
+            "has both",
+            numbers, user.pid, user.name);
+    return EXIT_SUCCESS;
+}
+
+const struct command pick_command = {
+    .name = "pick",
+    .usage = "pick [OPTION...] [N]",
+    .summary = "Claim free GPUs for the calling script, and print their numbers",
+    .details =
+        "It waits until N GPUs (default: 1) are free, and they stay claimed until the script "
+        "ends.\n"
+        "The numbers are those that CUDA uses in the script. There is no fence and no memory cap:\n"
+        "nothing keeps the script to what it picked.",
+    .example = "export CUDA_VISIBLE_DEVICES=$(gpulot pick 1)",
+    .flags = {flags},
+    .run = pick,
+};

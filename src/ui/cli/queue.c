@@ -1,0 +1,181 @@
+/* gpulot queue: the jobs, as a table or as JSON. */
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/terminal.h"
+#include "core/job/units.h"
+#include "ui/cli/commands.h"
+#include "ui/cli/json.h"
+#include "ui/top/draw.h"
+
+enum {
+    SHOWN_OF_A_KIND = 5,
+    NAME_COLUMNS = 20,
+    MOST_RANGES = 3,
+    MOST_PIPED_JOBS = 50,
+    USUAL_COLUMNS = 80,
+    USUAL_ROWS = 24,
+    FEWEST_ROWS = 16
+};
+
+#define ROW "%-7s %s%s%*s %-11s %-5s %-9s %-9s %-7s %s\n"
+
+static const struct flag flags[] = {
+    {"all", NULL, "finished jobs too", 'a'},
+    {"mine", NULL, "only yours, where one daemon serves all users"},
+    {"each", NULL, "a line for each job, however many there are"},
+    {0},
+};
+
+struct table {
+    bool folds;
+    bool names_users;
+    int64_t uid; /* of the last job, */
+    char *user;  /* and its column */
+    int64_t rows;
+    char *kind; /* the reason that the last few jobs share */
+    int64_t of_kind;
+    struct id_ranges folded;
+};
+
+static void end_kind(struct table *table)
+{
+    AUTO_FREE char *ids = id_ranges_describe(&table->folded, MOST_RANGES);
+    if (table->folded.count)
+        printf("        and %" PRId64 " more for the same reason: %s\n",
+               id_ranges_size(&table->folded), ids);
+    id_ranges_free(&table->folded);
+    text_replace(&table->kind, NULL);
+    table->of_kind = 0;
+}
+
+static bool fold(struct table *table, const struct job_view *job)
+{
+    const char *kind = table->folds && job->state < JOB_RUNNING ? job->reason : NULL;
+    if (!kind || !text_equal(kind, table->kind)) {
+        end_kind(table);
+        table->kind = text_copy(kind);
+    }
+    if (++table->of_kind <= SHOWN_OF_A_KIND)
+        return false;
+    id_ranges_add(&table->folded, job->id, job->id);
+    return true;
+}
+
+static int padding_after(const char *name)
+{
+    return (int)larger(NAME_COLUMNS - columns_of(name), 0);
+}
+
+static void print_row(const struct job_view *job, void *context)
+{
+    struct table *table = context;
+    if (table->rows++ == 0)
+        printf(ROW, "ID", table->names_users ? "USER       " : "", "NAME", padding_after("NAME"),
+               "", "STATE", "GPU", "LOT", "PEAK", "TIME", "REASON");
+    if (table->names_users && (!table->user || table->uid != job->uid)) {
+        AUTO_FREE char *raw_user = name_of_user((uid_t)job->uid);
+        AUTO_FREE char *user = text_printable(raw_user);
+        end_kind(table);
+        table->uid = job->uid;
+        text_replace(&table->user, text_format("%-10s ", user));
+    }
+    if (fold(table, job))
+        return;
+    const struct outcome *outcome = &job->outcome;
+    AUTO_FREE char *id = text_format("%" PRId64, job->id);
+    AUTO_FREE char *label = job_label(job);
+    AUTO_FREE char *name = text_printable(label);
+    AUTO_FREE char *raw_remark = job_remark(job, wall_ms());
+    AUTO_FREE char *remark = text_printable(raw_remark);
+    int64_t ms = outcome_ran_ms(outcome, wall_ms());
+    printf(ROW, id, or_empty(table->user), name, padding_after(name), "",
+           job_state_name(job->state), *or_empty(job->gpus) ? job->gpus : "-",
+           job->request.gpu_mem_mib ? size_label(job->request.gpu_mem_mib).text
+           : job->request.gpus      ? "whole"
+                                    : "no GPU",
+           outcome->peak_mib ? size_label(outcome->peak_mib).text : "-",
+           outcome->started_ms ? duration_label(ms / 1000).text : "-", remark);
+}
+
+static void print_json(const struct job_view *job, void *printed)
+{
+    json_print_item(json_of_job(job), printed);
+}
+
+/* Fetches no more jobs than the screen can show. */
+static bool print_batches(struct client *client, const struct answer *summary,
+                          struct screen *screen, struct error *err)
+{
+    AUTO(question) question = {.verb = ASK_LIST};
+    int room = screen->height;
+    FOR_EACH(range, &summary->ids)
+        for (int64_t id = range->first; id <= range->last && room-- > 0; id++)
+            id_ranges_add(&question.ids, id, id);
+    FOR_EACH(batch, &summary->batches)
+        id_ranges_add(&question.ids, batch->first_waiting, batch->first_waiting);
+    AUTO(answer) jobs = {0};
+    if (!client_ask(client, &question, &jobs, err))
+        return false;
+    struct table_shape shape = table_shape_for(summary, client->uses_system, wall_ms());
+    draw_queue(screen, summary, &jobs, &shape);
+    AUTO_FREE char *text = screen_text(screen);
+    fputs(text, stdout);
+    return true;
+}
+
+/* Sets `*printed` if the jobs are too many for a line each. */
+static bool print_if_long(struct client *client, bool utf8, bool *printed, struct error *err)
+{
+    struct terminal_size size = terminal_size();
+    int rows = size.rows ? (int)larger(size.rows, FEWEST_ROWS) : USUAL_ROWS;
+    AUTO(screen) screen = {size.columns ? size.columns : USUAL_COLUMNS, rows - 1, utf8};
+    struct question question = {.verb = ASK_SUMMARY, .filter = UNFINISHED_JOBS, .most = rows};
+    AUTO(answer) summary = {0};
+    if (!client_ask(client, &question, &summary, err))
+        return false;
+    *printed = batch_unfinished(&summary.total) > (size.rows ? rows - 2 : MOST_PIPED_JOBS);
+    return !*printed || print_batches(client, &summary, &screen, err);
+}
+
+static int queue(const struct arguments *arguments, struct error *err)
+{
+    bool json = argument(arguments, "json"), named = arguments->operands.count;
+    bool all = named || argument(arguments, "all");
+    AUTO(client) client = {.scope = argument(arguments, "mine") ? OWN_JOBS : EVERYONES_JOBS};
+    AUTO(question) question = {.filter = all ? ANY_JOB : UNFINISHED_JOBS, .with_detail = json};
+    select_operands(arguments, &question);
+    if (!client_open(&client, err))
+        return EXIT_FAILURE;
+    struct table table = {!named && !argument(arguments, "each"), client.uses_system};
+    bool utf8 = !json && terminal_adopt_locale(), printed = false;
+    if (table.folds && !all && !json && !print_if_long(&client, utf8, &printed, err))
+        return EXIT_FAILURE;
+    if (printed)
+        return EXIT_SUCCESS;
+    bool listed = (json ? client_list(&client, &question, print_json, &table.rows, err)
+                        : client_list(&client, &question, print_row, &table, err));
+    end_kind(&table);
+    free(table.user);
+    if (listed && json)
+        json_end_array(table.rows);
+    else if (listed && !table.rows)
+        say(all ? "there are no jobs" : "no job is waiting or running; --all shows finished ones");
+    return listed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command queue_command = {
+    .name = "queue",
+    .usage = "queue [OPTION...] [ID...]",
+    .summary = "List the jobs that are waiting or running",
+    .details =
+        "Jobs that are too many for the screen are summed up by batch, unless --each, --all,\n"
+        "--json or an ID is given.\n" IDS_HELP,
+    .example =
+        "gpulot queue\ngpulot queue --all --json | jq '.[] | select(.state == \"failed\").name'",
+    .flags = {flags, json_flags},
+    .run = queue,
+};

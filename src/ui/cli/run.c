@@ -1,0 +1,167 @@
+/* gpulot run: a keeper in the foreground. */
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/signals.h"
+#include "core/job/units.h"
+#include "core/plan/explain.h"
+#include "core/plan/size.h"
+#include "node/keeper/acquire.h"
+#include "node/keeper/keeper.h"
+#include "node/keeper/nested.h"
+#include "node/keeper/orphans.h"
+#include "node/keeper/restart_daemon.h"
+#include "node/machine/survey.h"
+#include "queue/client/admission.h"
+#include "ui/cli/commands.h"
+
+enum {
+    POLL_MS = 100,
+    SWEEP_EVERY = 10,
+    QUIET_POLLS = 2
+};
+
+static const struct flag flags[] = {
+    {"no-wait", NULL, "exit with 75 if there is no room now"},
+    {0},
+};
+
+static bool is_allowed(const struct arguments *arguments, const struct machine *machine,
+                       const struct demand *demand, struct error *err)
+{
+    enum scheduler owner = demand->gpus ? admission_owner(machine) : NO_SCHEDULER;
+    AUTO(strings) words = {0};
+    strings_add(&words, "gpulot");
+    strings_add_all(&words, arguments->typed);
+    AUTO_FREE char *line = strings_shell_line(&words);
+    return !owner || admission_refer(owner, demand, line, err);
+}
+
+int await_lot(struct machine *machine, const struct demand *demand, bool will_wait, struct lot *lot,
+              struct error *err)
+{
+    AUTO(line) line = {0};
+    for (int polls = 0;; polls++) {
+        if (polls % SWEEP_EVERY == 0)
+            survivors_sweep_runs(machine->home.local);
+        enum obstacle obstacle;
+        enum claim_result result = turn_try(machine, &line, demand, will_wait, lot, &obstacle, err);
+        if (result != CLAIM_NO_ROOM)
+            return result == CLAIM_MADE ? 0 : EXIT_NOT_STARTED;
+        if (polls % SWEEP_EVERY == 0 && !nest_has_keeper(machine))
+            revive_for_unkept(machine->home.local, machine->env.items);
+        AUTO_FREE char *reason = drains_explain(machine, geteuid(), *demand);
+        if (!reason)
+            reason = plan_reason(obstacle, demand);
+        if (!will_wait) {
+            error_set(err, "there is no room now; it would be %s", reason);
+            return EXIT_NO_ROOM;
+        }
+        if (polls == QUIET_POLLS)
+            say("%s", reason);
+        pause_us(POLL_MS * INT64_C(1000));
+        if (demand->gpus)
+            machine_refresh(machine, POLL_MS, POLL_MS);
+    }
+}
+
+/* With no store, it learns nothing, and with no queue it cannot be run again. */
+static void size_amply(struct machine *machine, struct demand *demand, struct launch *launch)
+{
+    AUTO(error) ignored = {0};
+    struct survey survey;
+    survey_take(machine, &survey, &ignored);
+    launch->spec.request.gpu_mem_mib = demand->gpu_mem_mib = plan_ample_mib(&survey.room, demand);
+    demand->may_grow = true;
+    launch->sizing = (struct sizing){SIZE_AMPLE, .first_mib = demand->gpu_mem_mib};
+}
+
+static int report(const struct launch *launch, const struct outcome *outcome)
+{
+    if (outcome->hit_lot)
+        say("%s was refused GPU memory: it needed a lot of at least %s, and had %s",
+            launch->spec.name, size_label(outcome->wanted_mib).text,
+            size_label(launch->spec.request.gpu_mem_mib).text);
+    if (outcome->reason && outcome->state == JOB_FAILED)
+        say("%s", outcome->reason);
+    else if (outcome->reason)
+        say("%s: %s", launch->spec.name, outcome->reason);
+    if (outcome->state == JOB_TIMEOUT)
+        return EXIT_TIME_LIMIT;
+    if (outcome->state == JOB_OVER_MEMORY)
+        return 128 + SIGKILL;
+    if (outcome->signal)
+        die_of((int)outcome->signal);
+    return (int)outcome->exit_code;
+}
+
+/* Sets `*again` if a fault under MPS has ended the command. */
+static int run_once(const struct arguments *arguments, bool may_use_mps, bool *again,
+                    struct error *err)
+{
+    AUTO(launch) launch = {.attempt = 1, .spec.request = request_unset()};
+    AUTO(client) client = {0};
+    struct machine *machine = &client.machine;
+    AUTO(admission) admission = {machine};
+    struct demand demand;
+    strings_add_all(&launch.spec.argv, arguments->command.items);
+    if (!launch.spec.argv.count) {
+        error_set(err, "run needs a command: gpulot run --gpu-mem 2G -- python train.py");
+        return EXIT_NOT_STARTED;
+    }
+    if (!apply_job_flags(arguments, &launch.spec, err) ||
+        !open_for_starting(arguments, &client, err))
+        return EXIT_NOT_STARTED;
+    launch.spec.mps &= may_use_mps;
+    bool nested = nest_enclose(machine);
+    if (!admission_check(&admission, &launch.spec, NULL, &demand, err))
+        return EXIT_NOT_STARTED;
+    if (launch.spec.request.gpu_mem_mib == AUTO_MIB)
+        size_amply(machine, &demand, &launch);
+    if (!is_allowed(arguments, machine, &demand, err))
+        return EXIT_NOT_STARTED;
+    int status = await_lot(machine, &demand, !argument(arguments, "no-wait"), &launch.lot, err);
+    if (status)
+        return status;
+
+    /* All of a card, to a job inside a lot, is that lot. */
+    if (demand.gpus && !demand.gpu_mem_mib)
+        launch.spec.request.gpu_mem_mib = machine->enclosure.gpu_mem_mib;
+    strings_add_all(&launch.context.env, nested ? environ : machine->env.items);
+    launch_describe_machine(&launch, machine);
+    AUTO(outcome) outcome = {0};
+    keep_in_foreground(&launch, &machine->env, &outcome);
+    *again = outcome.mps == MPS_FAULTED;
+    if (!*again)
+        return report(&launch, &outcome);
+    say("%s: %s", launch.spec.name, outcome.reason);
+    return EXIT_FAILURE;
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    bool again = false;
+    sigset_t mask;
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    int status = run_once(arguments, true, &again, err);
+    if (!again)
+        return status;
+    sigprocmask(SIG_SETMASK, &mask, NULL); /* the keeper has left signals blocked */
+    return run_once(arguments, false, &again, err);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .usage = "run [OPTION...] -- COMMAND...",
+    .summary = "Wait for room, and run a command here in its own lot",
+    .details =
+        "It needs no daemon. The terminal, signals and exit status pass through. Its own\n"
+        "statuses are 124 at the time limit, 125 if gpulot fails, 126 or 127 if COMMAND cannot\n"
+        "be run, and 137 if it was ended for passing its lot.",
+    .example = "gpulot run --gpu-mem 2G -- python train.py",
+    .flags = {lot_flags, start_flags, flags},
+    .wraps_command = true,
+    .run = run,
+};

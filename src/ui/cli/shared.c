@@ -1,0 +1,95 @@
+/* Flags and operands that several commands take. */
+
+#include "base/env.h"
+#include "core/job/options.h"
+#include "node/fence/fence.h"
+#include "ui/cli/commands.h"
+
+const struct flag lot_flags[] = {
+    {"gpus", "N", "how many GPUs (default: 1; with 0, none is visible)"},
+    {"gpu-mem", "SIZE", "a lot of this size on each: 2G, say, or auto (default: the whole GPU)"},
+    {"cpus", "N", "how many CPUs to count it as (default: 1)"},
+    {"mem", "SIZE", "how much host memory to count it as (default: none)"},
+    {"time", "D", "end it after so long: 90s, 2h, 1-12:00:00; a bare number is minutes"},
+    {"max-per-gpu", "N", "start it only on a GPU with fewer than N jobs (default: 0, no limit)"},
+    {"fence", "LEVEL", "insist on namespace, landlock or environment"},
+    {0},
+};
+
+const struct flag queue_flags[] = {
+    {"priority", "N", "jobs with a higher one start first (default: 0)"},
+    {"retries", "N", "run it again, up to N times, if it fails"},
+    {0},
+};
+
+const struct flag start_flags[] = {
+    {"gpu-type", "TEXT", "only GPUs with this in their name, or any"},
+    {"mps", NULL, "run shares under NVIDIA MPS: faster, but a fault in one ends the others"},
+    {"name", "NAME", "what to call it (default: the script's or the program's name)"},
+    {"ignore-scheduler", NULL, "take GPUs even though Slurm or HTCondor manages them"},
+    {0},
+};
+
+const struct flag all_flags[] = {{"all", NULL, "every job that it applies to", 'a'}, {0}};
+
+const struct flag json_flags[] = {{"json", NULL, "print JSON"}, {0}};
+
+bool apply_job_flags(const struct arguments *arguments, struct job_spec *spec, struct error *err)
+{
+    enum fence_level level;
+    FOR_EACH(given, arguments)
+        if (job_option_exists(given->flag->name) &&
+            !job_option_apply(spec, given->flag->name, given->value, err))
+            return false;
+    return !spec->fence || fence_level_parse(spec->fence, &level, err) ||
+           error_context(err, "--fence");
+}
+
+bool open_for_starting(const struct arguments *arguments, struct client *client, struct error *err)
+{
+    if (!client_open(client, err))
+        return false;
+    /* The jobs inherit it, for the sake of their successors. */
+    if (argument(arguments, "ignore-scheduler")) {
+        client->machine.settings.ignore_scheduler = true;
+        env_set(&client->machine.env, "GPULOT_SCHEDULER", "none");
+    }
+    return true;
+}
+
+void select_operands(const struct arguments *arguments, struct question *question)
+{
+    FOR_EACH(operand, &arguments->operands)
+        selectors_split(&question->selectors, *operand);
+}
+
+int ask_for_change(const struct arguments *arguments, enum verb verb, struct client *client,
+                   struct answer *answer, struct error *err)
+{
+    if (!arguments->operands.count == !argument(arguments, "all"))
+        return usage_error(err, "%s needs either ids or names of jobs, or --all",
+                           arguments->typed[0]);
+    AUTO(question) question = {.verb = verb, .filter = UNFINISHED_JOBS};
+    select_operands(arguments, &question);
+    return client_open(client, err) && client_ask(client, &question, answer, err) ? 0
+                                                                                  : EXIT_FAILURE;
+}
+
+bool find_one_job(struct client *client, struct question *question, struct answer *answer,
+                  struct error *err)
+{
+    question->verb = ASK_LIST;
+    question->with_detail = true;
+    question->latest_of_name = true;
+    if (!client_ask(client, question, answer, err))
+        return false;
+    AUTO_FREE char *ids = id_ranges_describe(&answer->ids, 5);
+    return answer->jobs.count == 1 || error_set(err, "that names several jobs (%s%s); choose one",
+                                                ids, answer->more ? ",..." : "");
+}
+
+void say_notes(const struct answer *answer)
+{
+    FOR_EACH(note, &answer->notes)
+        say("%s", *note);
+}

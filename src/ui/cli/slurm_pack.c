@@ -1,0 +1,233 @@
+/* gpulot slurm pack: scripts into a few allocations; and the command that those run. */
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cluster/slurm/pack/start.h"
+#include "cluster/slurm/pack/worker.h"
+#include "compat/sbatch/options.h"
+#include "core/job/options.h"
+#include "ui/cli/commands.h"
+#include "ui/cli/slurm_status.h"
+
+#define FOR_SCRIPT "script-"
+
+enum {
+    LARGEST_LIST_BYTES = 1 << 30
+};
+
+static const struct flag flags[] = {
+    {"gpu-mem", "SIZE", "each script's lot on its GPU, such as 2G (default: the whole GPU)"},
+    {"nodes", "N", "at most this many allocations, each on one node (default: 1)", 'N'},
+    {FOR_SCRIPT "gpus", "N", "each script's GPUs, whatever it says itself"},
+    {FOR_SCRIPT "cpus", "N", "likewise, its CPUs"},
+    {FOR_SCRIPT "mem", "SIZE", "likewise, its host memory"},
+    {FOR_SCRIPT "time", "D", "likewise, its time limit: 90s, 2h; a bare number is minutes"},
+    {"retries", "N", "run a script again, up to N times, if it fails"},
+    {"gpu-type", "TEXT", "scripts run only on GPUs with this in their name, or any"},
+    {"fence", "LEVEL", "insist on namespace, landlock or environment"},
+    {"list", "FILE", "the scripts' paths, one a line (- for standard input)"},
+    {"sbatch", "OPTION", "pass on an option that only this site's sbatch has"},
+    {"dry-run", NULL, "check the scripts and print the request; submit nothing"},
+    {0},
+};
+
+static size_t measure_sbatch_option(char **argv, struct error *err)
+{
+    struct option_reader reader = {FOR_SBATCH, argv};
+    AUTO(error) complaint = {0};
+    while (option_next(&reader, &complaint))
+        if (!reader.letters || !*reader.letters)
+            return reader.next;
+    if (reader.option || !strstr(err->message, "did you mean"))
+        error_set(err, "%s; see `gpulot slurm pack --help`", complaint.message);
+    return 0;
+}
+
+static bool read_overrides(const struct arguments *arguments, struct job_spec *overrides,
+                           struct error *err)
+{
+    FOR_EACH(given, arguments) {
+        const char *name = text_after(given->flag->name, FOR_SCRIPT);
+        if (name && !job_option_apply(overrides, name, given->value, err))
+            return error_set(err, "--" FOR_SCRIPT "%s", err->message + strlen("--"));
+    }
+    return apply_job_flags(arguments, overrides, err);
+}
+
+static bool add_listed(struct intake *intake, const char *path, struct error *err)
+{
+    AUTO(buffer) text = {0};
+    if (text_equal(path, "-") ? !fd_read_all(STDIN_FILENO, LARGEST_LIST_BYTES, &text, err)
+                              : !file_read(path, LARGEST_LIST_BYTES, &text, err))
+        return false;
+    if (strlen(or_empty(text.data)) != text.size)
+        return error_set(err, "%s has NUL bytes; write one path a line, in UTF-8", path);
+    normalize_line_ends(&text);
+    for (char *rest = text.data; rest;) {
+        AUTO_FREE char *script = text_trimmed(strsep(&rest, "\r\n"));
+        if (*script && !intake_add(intake, script, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_scripts(const struct arguments *arguments, struct intake *intake,
+                         struct error *err)
+{
+    if (!intake_begin(intake, err))
+        return false;
+    FOR_EACH(path, &arguments->operands)
+        if (!intake_add(intake, *path, err))
+            return false;
+    FOR_EACH(given, arguments)
+        if (text_equal(given->flag->name, "list") && !add_listed(intake, given->value, err))
+            return false;
+    const struct plan *plan = &intake->round->plan;
+    return plan->tasks || plan->done_before ? intake_end(intake, err)
+                                            : error_set(err, "the list names no script");
+}
+
+static void say_intake_notes(struct intake *intake)
+{
+    struct strings *ignored = &intake->result.ignored;
+    for (size_t i = ignored->count; i--;)
+        if (text_equal(ignored->items[i], "--partition") ||
+            text_equal(ignored->items[i], "--account") || text_equal(ignored->items[i], "--qos"))
+            strings_remove(ignored, i);
+    AUTO_FREE char *list = strings_join(ignored, ", ");
+    if (ignored->count)
+        say("ignored in the scripts: %s; give pack any that the allocations need", list);
+    FOR_EACH(remark, &intake->result.remarks)
+        say("%s", *remark);
+    int64_t unlimited = intake->needs.without_limit;
+    if (unlimited)
+        say("%" PRId64 " script%s no time limit, and may be cut off and started again when an "
+            "allocation's time ends; --script-time gives one",
+            unlimited, unlimited == 1 ? " has" : "s have");
+}
+
+static bool submit_round(const struct arguments *arguments, const struct wishes *wishes,
+                         struct intake *intake, bool *published, struct error *err)
+{
+    struct round *round = intake->round;
+    const struct plan *plan = &round->plan;
+    struct node_size node;
+    AUTO(shape) shape = {0};
+    if (!node_size_ask(wishes, &intake->needs, &node, err) ||
+        !shape_choose(&shape, wishes, &intake->needs, plan->tasks, node, err))
+        return false;
+    FOR_EACH(given, arguments)
+        if (text_equal(given->flag->name, "sbatch"))
+            strings_add(&shape.options, given->value);
+    say_intake_notes(intake);
+    bool dry = argument(arguments, "dry-run");
+    AUTO(strings) jobs = {0};
+    if (!dry && !(*published = round_start(round, &shape, &jobs, err)))
+        return false;
+    FOR_EACH(job, &jobs)
+        puts(*job);
+    fflush(stdout);
+    int64_t count = dry ? shape.allocations : (int64_t)jobs.count;
+    AUTO_FREE char *options = strings_shell_line(&shape.options);
+    AUTO_FREE char *before = text_format(" (%" PRId64 " more are done already)", plan->done_before);
+    if (count < shape.allocations)
+        say("sbatch took only %" PRId64 " of the allocations, which will do all the work", count);
+    say("%s %" PRId64 " script%s%s into %" PRId64 " allocation%s of: %s",
+        dry ? "would pack" : "packed", plan->tasks, plural(plan->tasks),
+        plan->done_before ? before : "", count, plural(count), options);
+    return true;
+}
+
+static bool check_idle(const struct round *latest, struct error *err)
+{
+    AUTO(roster) roster = {0};
+    if (!latest->plan.number)
+        return true;
+    if (!roster_ask(&roster, latest, err))
+        return false;
+    int64_t live = roster_live(&roster);
+    AUTO_FREE char *name = round_job_name(latest);
+    return !live || error_set(err,
+                              "the pack in %s still has %" PRId64 " allocation%s; wait for it, end "
+                              "it with `scancel --name=%s`, or give other scripts their own --dir",
+                              latest->pack, live, plural(live), name);
+}
+
+/* Leaves nothing behind unless it is `*published`. */
+static bool add_round(const struct arguments *arguments, const struct job_spec *overrides,
+                      const struct wishes *wishes, bool *published, struct error *err)
+{
+    AUTO(round) latest = {0};
+    AUTO(round) round = {0};
+    AUTO(settings) settings = {0};
+    AUTO(strings) env = {0};
+    strings_add_all(&env, environ);
+    if (!settings_load(&settings, &env, err) ||
+        !round_open_latest(&latest, pack_directory(arguments), err) || !check_idle(&latest, err))
+        return false;
+    struct intake intake = {&round, overrides, settings.default_gpu_mem_mib};
+    bool fine = round_create(&round, &latest, err) && read_scripts(arguments, &intake, err);
+    if (fine && round.plan.tasks)
+        fine = submit_round(arguments, wishes, &intake, published, err);
+    else if (fine)
+        say("nothing to do: %" PRId64 " of %" PRId64 " done; to run them anew, give another --dir",
+            round.plan.done_before, round.plan.done_before);
+    intake_free(&intake);
+    if (!*published)
+        round_discard(&round);
+    return fine;
+}
+
+static int pack_scripts(const struct arguments *arguments, struct error *err)
+{
+    if (!arguments->operands.count && !argument(arguments, "list"))
+        return usage_error(err, "pack needs scripts: gpulot slurm pack --gpu-mem 2G jobs/*.sbatch");
+    AUTO(job_spec) overrides = {.request = request_unset()};
+    AUTO(wishes) wishes = {.most_allocations = 1};
+    forget_slurm_preferences();
+    if (!read_overrides(arguments, &overrides, err) ||
+        !argument_integer(arguments, "nodes", 1, MOST_ALLOCATIONS, &wishes.most_allocations, err) ||
+        !wishes_read(&wishes, &arguments->passed, err))
+        return EXIT_USAGE;
+    bool published = false;
+    if (!add_round(arguments, &overrides, &wishes, &published, err))
+        return EXIT_FAILURE;
+    if (published && argument(arguments, "wait"))
+        return show_pack(arguments, err);
+    AUTO_FREE char *directory = text_shell_word(pack_directory(arguments));
+    bool named = argument(arguments, "dir");
+    if (published)
+        say("`gpulot slurm status%s%s` shows progress", named ? " --dir " : "",
+            named ? directory : "");
+    return EXIT_SUCCESS;
+}
+
+static int work(const struct arguments *arguments, struct error *err)
+{
+    const struct strings *operands = &arguments->operands;
+    if (operands->count != 2)
+        return usage_error(err, "only the allocations of `gpulot slurm pack` run this command");
+    return pack_work(operands->items[0], operands->items[1], err) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command slurm_pack_command = {
+    .name = "slurm pack",
+    .usage = "slurm pack [OPTION...] [SBATCH-OPTION...] SCRIPT...",
+    .summary = "Run many scripts in a few allocations, several to a GPU",
+    .details =
+        "It prints the allocations' job ids. Options of sbatch, such as --partition, --gres,\n"
+        "--cpus-per-task, --mem and --time, describe each allocation; by default one has a node's\n"
+        "GPUs and their share of its CPUs and memory. Running it again does only the scripts that\n"
+        "are unfinished or failed. It needs no admin rights, only a directory that the nodes "
+        "share.",
+    .example = "gpulot slurm pack --gpu-mem 2G --nodes 4 --partition gpu jobs/*.sbatch\n"
+               "gpulot slurm status",
+    .flags = {flags, pack_flags},
+    .measure_option = measure_sbatch_option,
+    .run = pack_scripts,
+};
+
+const struct command slurm_work_command = {
+    .name = "slurm work", .usage = "slurm work DIRECTORY TOKEN", .run = work};

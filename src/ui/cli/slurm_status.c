@@ -1,0 +1,195 @@
+/* gpulot slurm status: the progress of a pack, over all its allocations. */
+
+#include "ui/cli/slurm_status.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "ui/cli/commands.h"
+#include "ui/cli/json.h"
+#include "ui/cli/progress.h"
+
+enum {
+    MOST_ROWS = 20,
+    FIRST_PAUSE_MS = 500,
+    LONGEST_PAUSE_MS = 30000,
+    MOST_SILENCES = 20,
+};
+
+const struct flag pack_flags[] = {
+    {"dir", "DIR", "where the pack is kept, which all nodes must see (default: gpulot-pack)"},
+    {"wait", NULL, "wait for the end, and succeed only if every script did"},
+    {0},
+};
+
+const char *pack_directory(const struct arguments *arguments)
+{
+    const char *given = argument(arguments, "dir");
+    return given && *given ? given : "gpulot-pack";
+}
+
+static void draw(struct progress *progress, const struct tally *tally)
+{
+    AUTO(answer) answer = {0};
+    for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
+        *LIST_ADD(&answer.counts) = (struct state_count){state, tally->counts[state]};
+    progress_draw(progress, &answer);
+}
+
+/* It asks ever more rarely, and outlasts a restart of Slurm's controller. */
+static bool await_end(const struct round *round, struct tally *tally, struct error *err)
+{
+    bool draws = progress_can_be_seen();
+    struct progress progress = {0};
+    int64_t began_ms = monotonic_ms();
+    int silences = 0;
+    while (silences < MOST_SILENCES && (silences || roster_live(&tally->roster))) {
+        if (draws && !silences)
+            draw(&progress, tally);
+        pause_us(1000 *
+                 smaller(FIRST_PAUSE_MS + (monotonic_ms() - began_ms) / 20, LONGEST_PAUSE_MS));
+        error_free(err);
+        bool answered =
+            draws ? tally_take(tally, round, err) : roster_ask(&tally->roster, round, err);
+        silences = answered ? 0 : silences + 1;
+    }
+    progress_erase(&progress);
+    return !silences && tally_take(tally, round, err);
+}
+
+static void print_json(const struct round *round, const struct tally *tally)
+{
+    json_t *allocations = json_array(), *failures = json_array();
+    FOR_EACH(entry, &tally->roster) {
+        const struct share *share = &tally->shares[entry - tally->roster.items];
+        json_array_append_new(
+            allocations,
+            json_pack("{sI so so sI sI sI}", "job", (json_int_t)entry->job, "state",
+                      json_text(entry->state), "node", json_text(*entry->node ? entry->node : NULL),
+                      "restarts", (json_int_t)entry->restarts, "running",
+                      (json_int_t)share->running, "finished", (json_int_t)share->finished));
+    }
+    FOR_EACH(failure, &tally->failures)
+        json_array_append_new(failures,
+                              json_pack("{so ss so so}", "script", json_text(failure->script),
+                                        "state", job_state_name(failure->state), "reason",
+                                        json_text(failure->reason), "log",
+                                        json_text(*failure->log ? failure->log : NULL)));
+    AUTO_FREE char *name = round_job_name(round);
+    json_print(json_pack(
+        "{so sb sI sI sI sI sI so so}", "job_name", json_text(name), "active",
+        roster_live(&tally->roster) > 0, "total", (json_int_t)tally->total, "done",
+        (json_int_t)tally->counts[JOB_DONE], "failed", (json_int_t)tally->failures.count, "running",
+        (json_int_t)tally->counts[JOB_RUNNING], "waiting", (json_int_t)tally->counts[JOB_PENDING],
+        "allocations", allocations, "failures", failures));
+}
+
+static void print_rest(size_t count)
+{
+    if (count > MOST_ROWS)
+        printf("and %zu more, which --json lists\n", count - MOST_ROWS);
+}
+
+static void print_allocations(const struct tally *tally)
+{
+    const struct roster *roster = &tally->roster;
+    if (roster->count)
+        printf("\n%-10s %-11s %7s %8s  %s\n", "JOB", "STATE", "RUNNING", "FINISHED", "NODE");
+    for (size_t i = 0; i < roster->count && i < MOST_ROWS; i++) {
+        const struct roster_entry *entry = &roster->items[i];
+        AUTO_FREE char *place = *entry->node || entry->phase != ALLOCATION_WAITING
+                                    ? text_copy(entry->node)
+                                    : text_format("(%s)", entry->reason);
+        AUTO_FREE char *safe = text_printable(place);
+        printf("%-10" PRId64 " %-11s %7" PRId64 " %8" PRId64 "  %s\n", entry->job, entry->state,
+               tally->shares[i].running, tally->shares[i].finished, safe);
+    }
+    print_rest(roster->count);
+}
+
+static void print_failures(const struct tally *tally)
+{
+    for (size_t i = 0; i < tally->failures.count && i < MOST_ROWS; i++) {
+        const struct failure *failure = &tally->failures.items[i];
+        AUTO_FREE char *line =
+            text_format("%s: %s%s%s%s%s", failure->script, job_state_name(failure->state),
+                        *failure->reason ? ": " : "", failure->reason,
+                        *failure->log ? "; see " : "", failure->log);
+        AUTO_FREE char *safe = text_printable(line);
+        printf("%s%s\n", i ? "" : "\n", safe);
+    }
+    print_rest(tally->failures.count);
+}
+
+static bool has_output(const struct round *round)
+{
+    AUTO_FREE char *path = round_path(round, "slurm");
+    AUTO(strings) names = {0};
+    return list_directory(path, &names) && names.count;
+}
+
+static void print_text(const struct round *round, const struct tally *tally)
+{
+    bool active = roster_live(&tally->roster);
+    int64_t left = tally->counts[JOB_PENDING];
+    printf("%" PRId64 " of %" PRId64 " done", tally->counts[JOB_DONE], tally->total);
+    if (tally->failures.count)
+        printf(", %zu failed", tally->failures.count);
+    if (active)
+        printf(", %" PRId64 " running", tally->counts[JOB_RUNNING]);
+    if (left)
+        printf(", %" PRId64 " %s", left, active ? "waiting" : "unfinished");
+    putchar('\n');
+    print_allocations(tally);
+    print_failures(tally);
+    AUTO_FREE char *name = round_job_name(round);
+    AUTO_FREE char *path = text_printable(round->path);
+    if (active)
+        printf("\n`scancel --name=%s` ends the pack.\n", name);
+    else if (left && !has_output(round))
+        printf(
+            "\nNo allocation is left, and none has printed anything. If they started, see whether "
+            "the nodes share %s.\n",
+            path);
+    else if (left)
+        printf("\nNo allocation is left; what they printed is in %s/slurm.\n", path);
+    if (!active && (left || tally->failures.count))
+        printf("%sThe same `gpulot slurm pack` again runs only what is not done.\n",
+               left ? "" : "\n");
+}
+
+int show_pack(const struct arguments *arguments, struct error *err)
+{
+    AUTO(round) round = {0};
+    AUTO(tally) tally = {0};
+    bool waits = argument(arguments, "wait");
+    if (!round_open_latest(&round, pack_directory(arguments), err))
+        return EXIT_FAILURE;
+    if (!round.plan.number) {
+        error_set(err, "there is no pack in %s; go to where it was started, or give --dir",
+                  round.pack);
+        return EXIT_FAILURE;
+    }
+    if (!tally_take(&tally, &round, err) || (waits && !await_end(&round, &tally, err)))
+        return EXIT_FAILURE;
+    (argument(arguments, "json") ? print_json : print_text)(&round, &tally);
+    return !waits || tally.counts[JOB_DONE] == tally.total ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int status(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count)
+        return usage_error(err, "slurm status takes no operand; name a pack with --dir");
+    forget_slurm_preferences();
+    return show_pack(arguments, err);
+}
+
+const struct command slurm_status_command = {
+    .name = "slurm status",
+    .usage = "slurm status [--dir DIR] [--wait] [--json]",
+    .summary = "Show the progress of a pack over all its allocations",
+    .example = "gpulot slurm status --wait && python collect.py",
+    .flags = {pack_flags, json_flags},
+    .run = status,
+};

@@ -1,0 +1,12 @@
+/* What `slurm pack` and `slurm status` share. */
+#pragma once
+
+#include "cluster/slurm/pack/progress.h"
+#include "ui/cli/command.h"
+
+extern const struct command slurm_pack_command, slurm_work_command, slurm_status_command;
+extern const struct flag pack_flags[];
+
+const char *pack_directory(const struct arguments *arguments);
+/* Prints the pack's progress, after waiting for its end if asked to. Returns the exit status. */
+int show_pack(const struct arguments *arguments, struct error *err);

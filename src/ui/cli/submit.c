@@ -1,0 +1,236 @@
+/* gpulot submit: scripts, a command, or a file of commands, into the queue. */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "queue/client/command_list.h"
+#include "queue/client/submission.h"
+#include "ui/cli/commands.h"
+
+enum {
+    FEW_SCRIPTS = 3
+};
+
+static const struct flag flags[] = {
+    {"array", "SPEC", "a job for each index: 0-99, 1,5,9-20:2, or 1-500%10 for 10 at once"},
+    {"after", "ID", "start once these jobs have succeeded; may be repeated"},
+    {"hold", NULL, "do not start until `gpulot release`"},
+    {"preemptible", NULL, "let your jobs of a higher priority have it suspended while they run"},
+    {"no-requeue", NULL, "with --gpu-mem auto: fail an allocation rather than run a job again"},
+    {"on-end", "CMD", "run this shell command whenever one of the jobs has finished"},
+    {"on-batch-end", "CMD", "run this one when they all have"},
+    {"from", "FILE", "a job for each line of FILE (- for standard input), run by /bin/sh -c"},
+    {"dry-run", NULL, "check the jobs and say how many would run at once; queue nothing"},
+    {0},
+};
+
+struct submit {
+    const struct arguments *arguments;
+    struct job_spec from_flags;
+    struct submission *submission;
+};
+
+static bool add(const struct submit *submit, struct job_spec *spec, struct error *err)
+{
+    spec->hold |= argument(submit->arguments, "hold") != NULL;
+    return apply_job_flags(submit->arguments, spec, err) &&
+           submission_add(submit->submission, spec, err);
+}
+
+static bool add_script(const struct submit *submit, const char *path, struct error *err)
+{
+    AUTO(buffer) text = {0};
+    AUTO(job_spec) spec = {0};
+    if (!file_read(path, LARGEST_SCRIPT_BYTES, &text, err)) {
+        if (err->number == ENOENT && !strpbrk(path, "./"))
+            error_set(err, "there is no script %s; to submit a command, put -- before it", path);
+        return false;
+    }
+    struct sbatch_input input = {
+        .path = path,
+        .text = text.data,
+        .size = text.size,
+        .request = &submit->from_flags.request,
+        .name = submit->from_flags.name,
+        .array = submit->from_flags.array,
+        .default_gpus = 1,
+    };
+    return submission_read_script(submit->submission, &input, &spec, err) &&
+           add(submit, &spec, err);
+}
+
+static bool add_command(const struct submit *submit, char *const *argv, const char *name,
+                        struct error *err)
+{
+    AUTO(job_spec) spec = {.request = request_unset(), .name = text_copy(name)};
+    strings_add_all(&spec.argv, argv);
+    return add(submit, &spec, err);
+}
+
+static bool add_line(const struct submit *submit, char *line, struct error *err)
+{
+    line += strspn(line, " \t");
+    if (text_after(line, "#SBATCH"))
+        return error_set(err,
+                         "this is an sbatch script, and not a list of commands; leave out --from");
+    if (!*line || *line == '#')
+        return true;
+    size_t length = strlen(line);
+    if (line[length - 1] == '\\' && (length == 1 || line[length - 2] != '\\'))
+        return error_set(err, "the line ends in a backslash, but each line is a job of its own");
+    if (length > LONGEST_COMMAND_BYTES)
+        return error_set(err, LONG_LINE_ERROR);
+    AUTO_FREE char *program =
+        text_slice(line, (size_t)smaller((int64_t)strcspn(line, " \t;|&"), 200));
+    const char *name = *path_base(program) ? path_base(program) : NULL;
+    return add_command(submit, (char *[]){"/bin/sh", "-c", line, NULL}, name, err);
+}
+
+static bool add_lines(const struct submit *submit, const char *path, struct error *err)
+{
+    AUTO(buffer) text = {0};
+    bool is_stdin = text_equal(path, "-");
+    AUTO_CLOSE int file = is_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (is_stdin)
+        path = "standard input";
+    else if (file < 0)
+        return error_system(err, "%s", path);
+    if (!command_list_read(is_stdin ? STDIN_FILENO : file, path, &text, err))
+        return false;
+    normalize_line_ends(&text);
+    const char *line_end = strchr(text.data, '\n') ? "\n" : "\r";
+    char *rest = text.data;
+    for (int64_t number = 1; rest; number++)
+        if (!add_line(submit, strsep(&rest, line_end), err))
+            return error_context(err, "%s:%" PRId64, path, number);
+    return submit->submission->batch.jobs.size || error_set(err, "%s has no commands", path);
+}
+
+static bool add_all(const struct submit *submit, struct error *err)
+{
+    const struct arguments *arguments = submit->arguments;
+    if (arguments->command.count)
+        return add_command(submit, arguments->command.items, NULL, err);
+    FOR_EACH(path, &arguments->operands)
+        if (!add_script(submit, *path, err))
+            return false;
+    FOR_EACH(given, arguments)
+        if (text_equal(given->flag->name, "from") && !add_lines(submit, given->value, err))
+            return false;
+    return true;
+}
+
+/* The pattern that the shell may have expanded into these paths, quoted for a shell, or NULL. */
+static char *pattern_of(const struct strings *paths)
+{
+    if (paths->count <= FEW_SCRIPTS)
+        return NULL;
+    const char *first = paths->items[0], *base = path_base(first);
+    const char *suffix = or_empty(strrchr(base, '.'));
+    AUTO_FREE char *directory = text_slice(first, (size_t)(base - first));
+    if (!*directory && !*suffix) /* a bare * would match the log that sbatch is about to make */
+        return NULL;
+    AUTO_FREE char *pattern = text_format("%s*%s", directory, suffix);
+    glob_t found = {0};
+    bool same = glob(pattern, GLOB_NOSORT, NULL, &found) == 0 && found.gl_pathc == paths->count;
+    for (size_t i = 0; same && i < paths->count; i++)
+        same = strings_contain(paths, found.gl_pathv[i]);
+    globfree(&found);
+    AUTO_FREE char *before = *directory ? text_shell_word(directory) : NULL;
+    AUTO_FREE char *after = *suffix ? text_shell_word(suffix) : NULL;
+    return same ? text_format("%s*%s", or_empty(before), or_empty(after)) : NULL;
+}
+
+/* This command as it was typed, and then a wait. */
+static char *line_to_repeat(const struct arguments *arguments)
+{
+    AUTO(strings) words = {0};
+    FOR_EACH(given, arguments) {
+        strings_take(&words, text_format("--%s", given->flag->name));
+        if (given->value)
+            strings_add(&words, given->value);
+    }
+    AUTO_FREE char *pattern = pattern_of(&arguments->operands);
+    if (!pattern)
+        strings_add_all(&words, arguments->operands.items);
+    if (arguments->command.count)
+        strings_add(&words, "--");
+    strings_add_all(&words, arguments->command.items);
+    AUTO_FREE char *line = strings_shell_line(&words);
+    return text_format("gpulot submit %s%s%s && gpulot wait", line, *line && pattern ? " " : "",
+                       or_empty(pattern));
+}
+
+static bool finish(const struct submit *submit, struct error *err)
+{
+    struct submission *submission = submit->submission;
+    AUTO_FREE char *line = submission->owner ? line_to_repeat(submit->arguments) : NULL;
+    bool dry = argument(submit->arguments, "dry-run");
+    submission->batch.hooks =
+        (struct hooks){text_copy(argument(submit->arguments, "on-end")),
+                       text_copy(argument(submit->arguments, "on-batch-end"))};
+    AUTO(answer) answer = {0};
+    if (!submission_is_allowed(submission, line, err) ||
+        !(dry ? submission_rehearse(submission, err) : submission_send(submission, &answer, err)))
+        return false;
+    FOR_EACH(range, &answer.ids)
+        for (int64_t id = range->first; id <= range->last; id++)
+            printf("%" PRId64 "\n", id);
+    fflush(stdout);
+    sbatch_notes(&submission->scripts, &answer.notes);
+    say_notes(&answer);
+    int64_t jobs = submission->forecast.jobs;
+    AUTO_FREE char *forecast =
+        submission->has_automatic && submission->forecast.at_once
+            ? text_copy("how many run at once depends on the memory that they turn out to need")
+            : forecast_describe(&submission->forecast);
+    if (dry)
+        printf("would queue %" PRId64 " job%s; %s\n", jobs, plural(jobs), forecast);
+    else if (jobs > 1 || !submission->forecast.at_once)
+        say("queued %" PRId64 " job%s; %s", jobs, plural(jobs), forecast);
+    AUTO(strings) warnings = {0};
+    submission_warnings(submission, &warnings);
+    FOR_EACH(warning, &warnings)
+        say("%s", *warning);
+    return true;
+}
+
+static int submit(const struct arguments *arguments, struct error *err)
+{
+    int sources =
+        !!arguments->operands.count + !!arguments->command.count + !!argument(arguments, "from");
+    if (sources != 1)
+        return usage_error(err, "submit takes scripts, or -- and a command, or --from FILE%s",
+                           sources ? ", and only one of these" : "; see `gpulot submit --help`");
+    AUTO(job_spec) from_flags = {.request = request_unset()};
+    if (!apply_job_flags(arguments, &from_flags, err))
+        return EXIT_USAGE;
+    AUTO(client) client = {0};
+    AUTO(submission) submission = {0};
+    struct submit work = {arguments, from_flags, &submission};
+    bool done = open_for_starting(arguments, &client, err) &&
+                (from_flags.request.gpus ? submission_begin : submission_begin_without_gpus)(
+                    &submission, &client, err) &&
+                add_all(&work, err) && finish(&work, err);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command submit_command = {
+    .name = "submit",
+    .usage = "submit [OPTION...] SCRIPT...\nsubmit [OPTION...] -- COMMAND...\nsubmit [OPTION...] "
+             "--from FILE",
+    .summary = "Queue jobs, and print their ids",
+    .details =
+        "Scripts may have #SBATCH and #GPULOT lines, which the options override. Jobs run in\n"
+        "this directory with this environment. If one job is at fault, none is queued.",
+    .example = "gpulot submit --gpu-mem 2G jobs/*.sbatch\n"
+               "gpulot submit --array 1-100 -- sh -c 'python fit.py $GPULOT_ARRAY_INDEX'",
+    .flags = {lot_flags, start_flags, queue_flags, flags},
+    .takes_command = true,
+    .run = submit,
+};

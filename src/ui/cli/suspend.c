@@ -1,0 +1,123 @@
+/* gpulot suspend and resume. */
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "ui/cli/commands.h"
+
+enum {
+    POLL_US = 25000,
+    MOST_RANGES = 8
+};
+
+struct tally {
+    enum job_state wanted;
+    bool is_changing;
+    struct id_ranges there, waiting;
+    struct strings failures;
+};
+
+static void tally_free(struct tally *tally)
+{
+    id_ranges_free(&tally->there);
+    id_ranges_free(&tally->waiting);
+    strings_free(&tally->failures);
+    *tally = (struct tally){tally->wanted};
+}
+
+static void count(const struct job_view *job, void *context)
+{
+    struct tally *tally = context;
+    bool resumed = tally->wanted == JOB_RUNNING;
+    tally->is_changing |= job->is_changing;
+    /* It may have gone further: one that suspends itself sees no more until it is resumed. */
+    const struct suspension *told = &job->outcome.suspension;
+    bool is_past = resumed ? job_has_finished(job->state) && !told->is_fatal
+                           : job->state == JOB_RUNNING && told->phase && !job->reason;
+    if (job->state == tally->wanted || is_past)
+        id_ranges_add(&tally->there, job->id, job->id);
+    else if (job->state == JOB_SUSPENDED)
+        id_ranges_add(&tally->waiting, job->id, job->id);
+    else
+        strings_take(&tally->failures,
+                     text_format("job %" PRId64 " (%s): %s", job->id, job_state_name(job->state),
+                                 job->reason ? job->reason : "it was not suspended"));
+}
+
+static void say_jobs(const char *before, const struct id_ranges *ids, const char *after)
+{
+    AUTO_FREE char *list = id_ranges_describe(ids, MOST_RANGES);
+    if (ids->count)
+        say("%sjob%s %s%s", before, plural(id_ranges_size(ids)), list, after);
+}
+
+static bool await_keepers(struct client *client, const struct id_ranges *ids, struct tally *tally,
+                          struct error *err)
+{
+    for (;; pause_us(POLL_US)) {
+        struct question list = {.ids = *ids};
+        tally_free(tally);
+        if (!client_list(client, &list, count, tally, err))
+            return false;
+        if (!tally->is_changing)
+            return true;
+    }
+}
+
+static int change(const struct arguments *arguments, enum verb verb, struct error *err)
+{
+    bool named = arguments->operands.count, suspends = verb == ASK_SUSPEND;
+    AUTO(client) client = {0};
+    AUTO(answer) answer = {0};
+    AUTO(tally) tally = {suspends ? JOB_SUSPENDED : JOB_RUNNING};
+    int status = ask_for_change(arguments, verb, &client, &answer, err);
+    if (status)
+        return status;
+    if (!answer.ids.count) {
+        error_set(err, "nothing to %s: it applies to jobs that are %s", arguments->typed[0],
+                  suspends ? "running; `gpulot hold` is for those that wait" : "suspended");
+        return named ? EXIT_FAILURE : EXIT_SUCCESS;
+    }
+    say_notes(&answer);
+    if (!await_keepers(&client, &answer.ids, &tally, err))
+        return EXIT_FAILURE;
+    say_jobs(suspends ? "suspended " : "resumed ", &tally.there, "");
+    say_jobs("", &tally.waiting, " will be resumed when there is room");
+    FOR_EACH(failure, &tally.failures)
+        say("%s", *failure);
+    return tally.failures.count ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int suspend(const struct arguments *arguments, struct error *err)
+{
+    return change(arguments, ASK_SUSPEND, err);
+}
+
+static int resume(const struct arguments *arguments, struct error *err)
+{
+    return change(arguments, ASK_RESUME, err);
+}
+
+const struct command suspend_command = {
+    .name = "suspend",
+    .usage = "suspend ID...\nsuspend --all",
+    .summary = "Stop running jobs, and move their GPU memory to host memory",
+    .details = "Their GPUs and CPUs go to other jobs, and their time limits stand still. It takes\n"
+               "driver 570 or later and enough free RAM, and returns when the memory has "
+               "moved.\n\n" IDS_HELP,
+    .example = "gpulot suspend 17",
+    .flags = {all_flags},
+    .run = suspend,
+};
+
+const struct command resume_command = {
+    .name = "resume",
+    .usage = "resume ID...\nresume --all",
+    .summary = "Let suspended jobs go on",
+    .details =
+        "Each needs its lot back, on the same GPUs. If that is taken, it waits ahead of jobs\n"
+        "that have not begun, unless their priority is higher.\n\n" IDS_HELP,
+    .example = "gpulot resume 17",
+    .flags = {all_flags},
+    .run = resume,
+};

@@ -1,0 +1,180 @@
+/* gpulot wait: until jobs have finished, and then how they did. */
+
+#include <inttypes.h>
+
+#include "core/job/units.h"
+#include "queue/client/submitted_jobs.h"
+#include "ui/cli/commands.h"
+#include "ui/cli/progress.h"
+#include "ui/report/gather.h"
+#include "ui/report/shortfall.h"
+
+enum {
+    REDRAW_MS = 500,
+    MOST_RANGES = 8,
+    MOST_FULL_CARDS = 3
+};
+
+static bool choose_jobs(const struct arguments *arguments, struct client *client,
+                        struct answer *found, struct error *err)
+{
+    bool named = arguments->operands.count;
+    AUTO(question) find = {
+        .verb = ASK_FIND, .filter = named ? ANY_JOB : UNREPORTED_JOBS, .latest_of_name = true};
+    select_operands(arguments, &find);
+    bool in_job = !named && offspring_read(&client->machine, &find.ids);
+    if (in_job && !find.ids.count)
+        return true;
+    if (!client_ask(client, &find, found, err))
+        return false;
+    /* And those that are yet to be submitted, such as a job's successor. */
+    if (!named && !in_job)
+        id_ranges_add(&found->ids, found->last_id + 1, INT64_MAX);
+    return true;
+}
+
+static bool await_all(struct client *client, const struct id_ranges *ids, struct answer *counts,
+                      struct error *err)
+{
+    bool draws = progress_can_be_seen();
+    struct progress progress = {0};
+    bool answered = client_await(client, ids, 1, counts, err);
+    int64_t held = answer_count(counts, JOB_HELD, JOB_HELD);
+    if (held)
+        say("%" PRId64 " of the jobs will not start until `gpulot release`", held);
+    while (answered && answer_count(counts, JOB_PENDING, JOB_SUSPENDED)) {
+        if (draws)
+            progress_draw(&progress, counts);
+        answered = client_await(client, ids, draws ? REDRAW_MS : 0, counts, err);
+    }
+    progress_erase(&progress);
+    return answered;
+}
+
+static void say_counts(const struct answer *counts)
+{
+    AUTO(buffer) text = {0};
+    FOR_EACH(count, &counts->counts)
+        if (count->jobs)
+            buffer_printf(&text, "%s%" PRId64 " %s", text.size ? ", " : "", count->jobs,
+                          job_state_name(count->state));
+    say("%s", text.size ? text.data : "there is no job to wait for");
+}
+
+/* One range for them all, so that a retry does not reach back to earlier batches. */
+static char *span_of(const struct id_ranges *ids)
+{
+    struct id_range span = {0};
+    if (ids->count)
+        span = (struct id_range){ids->items[0].first, ids->items[ids->count - 1].last};
+    return id_ranges_describe(&(struct id_ranges){&span, 1}, 1);
+}
+
+static bool say_failures(struct client *client, const struct id_ranges *ids, struct error *err)
+{
+    struct question failed = {.verb = ASK_FIND, .ids = *ids, .filter = FAILED_JOBS};
+    AUTO(answer) found = {0};
+    if (!client_ask(client, &failed, &found, err))
+        return false;
+    AUTO_FREE char *list = id_ranges_describe(&found.ids, MOST_RANGES);
+    AUTO_FREE char *span = span_of(&found.ids);
+    if (found.ids.count)
+        say("did not succeed: %s; `gpulot report %s` says why, and "
+            "`gpulot retry --failed %s` runs them again",
+            list, span, span);
+    return true;
+}
+
+static bool say_refusals(struct client *client, const struct id_ranges *ids, struct error *err)
+{
+    struct question refused = {.verb = ASK_FIND, .ids = *ids, .filter = HIT_LOT_JOBS};
+    AUTO(answer) found = {0};
+    if (!client_ask(client, &refused, &found, err))
+        return false;
+    int64_t count = id_ranges_size(&found.ids);
+    if (!count)
+        return true;
+    AUTO(history) history = {0};
+    if (!gather_history(client, &(struct question){.ids = found.ids}, false, &history, err))
+        return false;
+    struct shortfall shortfall = {0};
+    FOR_EACH(job, &history)
+        shortfall_add(&shortfall, job);
+    struct larger_lot lot = shortfall_remedy(&shortfall, &history);
+
+    AUTO_FREE char *list = id_ranges_describe(&found.ids, MOST_RANGES);
+    AUTO_FREE char *span = span_of(&found.ids);
+    AUTO_FREE char *way_out =
+        lot.exists ? text_format("`gpulot retry --hit-lot --gpu-mem %s %s` runs %s again",
+                                 lot.option.text, span, count == 1 ? "it" : "them")
+                   : text_format("the GPU has only %s", size_label(lot.most_mib).text);
+    say("%" PRId64 " job%s refused GPU memory (%s), needing at least %s; %s", count,
+        count == 1 ? " was" : "s were", list, size_label(shortfall.need_mib).text, way_out);
+    return true;
+}
+
+static void say_card_full(const struct job_view *job, void *context)
+{
+    (void)context;
+    AUTO_FREE char *story = card_full_describe(&job->outcome.card_full);
+    say("job %" PRId64 " %s", job->id, story);
+}
+
+static bool say_full_cards(struct client *client, const struct id_ranges *ids, struct error *err)
+{
+    struct question question = {.verb = ASK_FIND, .ids = *ids, .filter = CARD_FULL_JOBS};
+    AUTO(answer) found = {0};
+    AUTO(error) ignored = {0};
+    /* A daemon that has run since before an upgrade refuses the question, and has no such jobs. */
+    if (!client_ask(client, &question, &found, &ignored) || !found.ids.count)
+        return true;
+    AUTO(question) first = {0};
+    FOR_EACH(range, &found.ids)
+        for (int64_t id = range->first;
+             id <= range->last && id_ranges_size(&first.ids) < MOST_FULL_CARDS; id++)
+            id_ranges_add(&first.ids, id, id);
+    if (!client_list(client, &first, say_card_full, NULL, err))
+        return false;
+    int64_t more = id_ranges_size(&found.ids) - MOST_FULL_CARDS;
+    AUTO_FREE char *span = span_of(&found.ids);
+    if (more > 0)
+        say("%" PRId64 " more job%s found a card full; `gpulot report %s` says why", more,
+            plural(more), span);
+    return true;
+}
+
+static int wait_for_jobs(const struct arguments *arguments, struct error *err)
+{
+    bool named = arguments->operands.count;
+    AUTO(client) client = {.scope = named ? OWN_UNLESS_NAMED : OWN_JOBS};
+    AUTO(answer) found = {0};
+    AUTO(answer) answer = {0};
+    if (!client_open(&client, err) || !choose_jobs(arguments, &client, &found, err))
+        return EXIT_FAILURE;
+    struct id_ranges *ids = &found.ids;
+    if (!await_all(&client, ids, &answer, err))
+        return EXIT_FAILURE;
+    say_counts(&answer);
+    bool succeeded = !answer_count(&answer, JOB_FAILED, JOB_LOST);
+    if (!answer_count(&answer, JOB_DONE, JOB_LOST))
+        return EXIT_SUCCESS;
+
+    FOR_EACH(range, ids)
+        range->last = smaller(range->last, answer.last_id);
+    struct question report = {.verb = ASK_REPORT, .ids = *ids};
+    bool reported = say_failures(&client, ids, err) && say_refusals(&client, ids, err) &&
+                    say_full_cards(&client, ids, err) && client_ask(&client, &report, &answer, err);
+    return reported && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command wait_command = {
+    .name = "wait",
+    .usage = "wait [ID...]",
+    .summary = "Wait for jobs to finish; succeed only if they all did",
+    .details =
+        "With no ID it covers every job that no earlier wait has reported, and any that are\n"
+        "submitted meanwhile; inside a job, only those that the job submitted. Interrupting\n"
+        "it does nothing to the jobs.\n\n" IDS_HELP,
+    .example = "gpulot wait && python collect.py",
+    .run = wait_for_jobs,
+};

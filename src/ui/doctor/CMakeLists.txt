@@ -1,0 +1,1 @@
+gpulot_folder(doctor client daemon config)

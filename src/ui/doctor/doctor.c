@@ -1,0 +1,46 @@
+#include "ui/doctor/internal.h"
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [WORKS] = "ok", [NOT_TRIED] = "untried", [LIMITED] = "limited", [BROKEN] = "problem"};
+    return names[verdict];
+}
+
+void note(struct checkup *checkup, const char *topic, enum verdict verdict, const char *remedy,
+          const char *pattern, ...)
+{
+    *LIST_ADD(&checkup->findings) =
+        (struct finding){topic, verdict, FORMAT_ARGUMENTS(pattern), text_copy(remedy)};
+}
+
+void checkup_run(struct checkup *checkup)
+{
+    check_settings(checkup);
+    check_driver(checkup);
+    check_cards(checkup);
+    check_scheduler(checkup);
+    check_ledger(checkup);
+    check_fences(checkup);
+    check_jobs(checkup);
+    check_logout(checkup);
+    check_state(checkup);
+}
+
+int64_t checkup_count(const struct checkup *checkup, enum verdict verdict)
+{
+    int64_t count = 0;
+    FOR_EACH(finding, &checkup->findings)
+        count += finding->verdict == verdict;
+    return count;
+}
+
+void checkup_free(struct checkup *checkup)
+{
+    FOR_EACH(finding, &checkup->findings) {
+        free(finding->text);
+        free(finding->remedy);
+    }
+    free(checkup->findings.items);
+    machine_free(&checkup->machine);
+}

@@ -1,0 +1,134 @@
+/* NVML and CUDA, each asked afresh: the sampler needs a state directory, and that may be at fault.
+ */
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "nvidia/call.h"
+#include "nvidia/query.h"
+#include "ui/doctor/internal.h"
+#include "ui/doctor/timed_child.h"
+
+#define REBOOT "see `dmesg | grep NVRM` for the cause; a reboot usually ends it"
+
+/* Shared with the child, so that it tells how far that got. */
+struct reading {
+    bool is_open;
+    size_t next_card;
+    char version[96];
+    struct sample sample;
+};
+
+static int read_nvml(void *context)
+{
+    struct reading *reading = context;
+    struct sample *sample = &reading->sample;
+    struct error err = {0};
+    struct nvidia *nvidia = nvidia_open(&sample->card_count, &err);
+    if (!nvidia) {
+        fputs(err.message, stdout);
+        return EXIT_FAILURE;
+    }
+    NVML(nvmlSystemGetDriverVersion, reading->version, sizeof reading->version);
+    sample->driver = nvidia_driver(nvidia);
+    if (!reading->is_open)
+        sample->gpu_count = sample->card_count;
+    reading->is_open = true;
+    for (; reading->next_card < sample->card_count; reading->next_card++) {
+        sample->gpus[reading->next_card].parent = (int64_t)reading->next_card;
+        nvidia_read(nvidia, reading->next_card, sample);
+    }
+    return EXIT_SUCCESS;
+}
+
+static const char *remedy_for(const char *complaint)
+{
+    if (strstr(complaint, "not installed"))
+        return "install NVIDIA's driver, or start this container with the GPUs (docker run --gpus "
+               "all); to try gpulot without one, run `gpulot simulate --gpus 4x8G -- bash`";
+    if (strcasestr(complaint, "mismatch"))
+        return "the driver was upgraded and the old module is still loaded: reboot";
+    if (strstr(complaint, "no devices"))
+        return "inside a job or a container, ask for a GPU; otherwise see `ls -l /dev/nvidia*`";
+    return "see whether nvidia-smi works, whether /dev/nvidia* can be opened, and "
+           "`dmesg | grep NVRM`";
+}
+
+/* A card that hangs is left out, and another child goes on from the next. */
+static bool ask_nvml(struct checkup *checkup, struct reading *reading)
+{
+    for (;;) {
+        AUTO(errand) errand = errand_run(read_nvml, reading, checkup->patience_ms);
+        reading->sample.processes = (struct gpu_processes){0};
+        if (errand.status == EXIT_SUCCESS)
+            return true;
+        if (errand.status != ERRAND_HUNG) {
+            note(checkup, "driver", BROKEN, remedy_for(errand.output), "%s",
+                 *errand.output ? errand.output : "NVML crashed");
+            return false;
+        }
+        if (!reading->is_open || reading->next_card == reading->sample.card_count) {
+            note(checkup, "driver", BROKEN, REBOOT, "NVML did not answer within %" PRId64 " s",
+                 checkup->patience_ms / 1000);
+            return false;
+        }
+        struct gpu *gpu = &reading->sample.gpus[reading->next_card++];
+        gpu->lost = gpu->hung = true;
+        if (reading->next_card == reading->sample.card_count)
+            return true;
+    }
+}
+
+static int list_cuda(void *context)
+{
+    (void)context;
+    AUTO_FREE char *lines = nvidia_cuda_capabilities();
+    fputs(or_empty(lines), stdout);
+    return !lines;
+}
+
+static void ask_cuda(struct checkup *checkup)
+{
+    const struct sample *sample = &checkup->machine.sample;
+    AUTO(errand) errand = errand_run(list_cuda, NULL, checkup->patience_ms);
+    AUTO(strings) lines = {0};
+    strings_split(&lines, errand.status ? "" : errand.output, "\n");
+    for (size_t line = 0; line < lines.count; line++)
+        for (size_t i = 0; i < sample->card_count; i++)
+            if (*sample->gpus[i].uuid && text_after(lines.items[line], sample->gpus[i].uuid))
+                checkup->cuda_indexes[i] = (int64_t)line;
+    const char *last_word = lines.count ? strrchr(lines.items[0], ' ') : NULL;
+    int64_t version = 0;
+    checkup->has_cuda = last_word && text_to_integer(last_word + 1, 0, INT32_MAX, &version);
+    if (checkup->has_cuda)
+        note(checkup, "cuda", WORKS, NULL, "CUDA %" PRId64 ".%" PRId64 " starts", version / 1000,
+             version % 1000 / 10);
+    else if (errand.status == ERRAND_HUNG)
+        note(checkup, "cuda", BROKEN, REBOOT, "CUDA did not start within %" PRId64 " s",
+             checkup->patience_ms / 1000);
+    else
+        note(checkup, "cuda", BROKEN,
+             "see that libcuda.so.1 is installed and that /dev/nvidia-uvm can be opened "
+             "(`nvidia-modprobe -u -c 0` makes it); with NVSwitch, that nvidia-fabricmanager runs",
+             "CUDA does not start, though NVML does");
+}
+
+void check_driver(struct checkup *checkup)
+{
+    for (size_t i = 0; i < MOST_GPUS; i++)
+        checkup->cuda_indexes[i] = -1;
+    struct reading *reading =
+        mmap(NULL, sizeof *reading, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (reading == MAP_FAILED) {
+        note(checkup, "driver", BROKEN, "free some memory", "there is no memory to ask it with");
+        return;
+    }
+    if (ask_nvml(checkup, reading)) {
+        checkup->machine.sample = reading->sample;
+        note(checkup, "driver", WORKS, NULL, "version %s, with %zu card%s", reading->version,
+             reading->sample.card_count, plural((int64_t)reading->sample.card_count));
+        ask_cuda(checkup);
+    }
+    munmap(reading, sizeof *reading);
+}

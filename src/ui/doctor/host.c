@@ -1,0 +1,159 @@
+/* All that is around the GPUs: settings, logging out, and the state. */
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "core/job/units.h"
+#include "node/keeper/nested.h"
+#include "queue/client/client.h"
+#include "queue/daemon/logout.h"
+#include "ui/doctor/internal.h"
+#include "ui/doctor/timed_child.h"
+
+#define MOVE_HOME "make room or mend the permissions, or set GPULOT_HOME to another directory"
+
+enum {
+    LEAST_FREE_MIB = 100
+};
+
+void check_settings(struct checkup *checkup)
+{
+    struct machine *machine = &checkup->machine;
+    AUTO(error) err = {0};
+    AUTO(error) again = {0};
+    AUTO(settings) settings = {0};
+    checkup->has_home = nest_open_machine(machine, &err);
+    checkup->has_settings = checkup->has_home || settings_load(&settings, &machine->env, &again);
+    if (!checkup->has_settings) {
+        note(checkup, "settings", BROKEN, "correct or remove it; no other command works until then",
+             "%s", err.message);
+        return;
+    }
+    if (checkup->has_home)
+        nest_enclose(machine);
+    note(checkup, "settings", WORKS, NULL, "jobs may have %lld CPU%s and %s of host memory",
+         (long long)machine->settings.cpus, plural(machine->settings.cpus),
+         size_label(machine->settings.mem_mib).text);
+    if (!checkup->has_home)
+        note(checkup, "state", BROKEN, MOVE_HOME, "%s", err.message);
+}
+
+static int ask_logind(void *context)
+{
+    (void)context;
+    fputs(or_empty(logout_escape(NULL)), stdout);
+    return EXIT_SUCCESS;
+}
+
+static bool uses_system(void)
+{
+    AUTO(client) client = {0};
+    AUTO(error) ignored = {0};
+    return client_open(&client, &ignored) && client.uses_system;
+}
+
+void check_logout(struct checkup *checkup)
+{
+    if (checkup->has_home && uses_system()) {
+        note(checkup, "logout", WORKS, NULL, "jobs belong to the system daemon, and outlive it");
+        return;
+    }
+    AUTO(errand) errand = errand_run(ask_logind, NULL, checkup->patience_ms);
+    char *remedy = strstr(errand.output, "; ");
+    if (remedy)
+        *remedy = '\0';
+    if (errand.status)
+        note(checkup, "logout", NOT_TRIED, "see `loginctl show-user $USER`",
+             "logind does not answer");
+    else if (*errand.output)
+        note(checkup, "logout", LIMITED,
+             remedy ? remedy + 2 : "stay logged in, or have root run `gpulot daemon system`", "%s",
+             errand.output);
+    else
+        note(checkup, "logout", WORKS, NULL, "jobs outlive it");
+}
+
+/* Prints how many MiB are free there, or why it cannot be written. */
+static int try_directory(void *directory)
+{
+    struct error err = {0};
+    struct statvfs space;
+    AUTO_FREE char *path = text_format("%s/doctor-%d", (char *)directory, getpid());
+    bool existed = file_exists(directory), made = make_private_directory(directory, &err);
+    AUTO_CLOSE int fd = made ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    bool written =
+        fd >= 0 && fd_write_all(fd, "\n", 1) && fsync(fd) == 0 && fstatvfs(fd, &space) == 0;
+    if (made && !written)
+        error_system(&err, "cannot write in %s", (char *)directory);
+    unlink(path);
+    if (!existed)
+        rmdir(directory);
+    if (written)
+        printf("%llu", (unsigned long long)(space.f_bavail * space.f_frsize) >> 20);
+    else
+        fputs(err.message, stdout);
+    return !written;
+}
+
+static void check_directory(struct checkup *checkup, char *directory, const char *what)
+{
+    AUTO(errand) errand = errand_run(try_directory, directory, checkup->patience_ms);
+    int64_t mib = 0;
+    if (errand.status == ERRAND_HUNG)
+        note(checkup, "state", BROKEN, "set GPULOT_HOME to a directory on a local disk",
+             "writing in %s hangs", directory);
+    else if (errand.status || !text_to_integer(errand.output, 0, INT64_MAX, &mib))
+        note(checkup, "state", BROKEN, MOVE_HOME, "%s", errand.output);
+    else
+        note(checkup, "state", mib < LEAST_FREE_MIB ? LIMITED : WORKS,
+             mib < LEAST_FREE_MIB ? MOVE_HOME : NULL, "%s in %s, with %s free", what, directory,
+             size_label(mib).text);
+}
+
+enum {
+    DAEMON_ANSWERS,
+    DAEMON_FAILS,
+    DAEMON_IS_ABSENT
+};
+
+static int ask_daemon(void *context)
+{
+    (void)context;
+    struct client client = {0};
+    struct answer answer = {0};
+    struct error err = {0};
+    if (!client_open(&client, &err) || !client_find_daemon(&client))
+        return DAEMON_IS_ABSENT;
+    bool answered = client_ask(&client, &(struct question){.verb = ASK_STATUS}, &answer, &err);
+    fputs(or_empty(err.message), stdout);
+    return answered ? DAEMON_ANSWERS : DAEMON_FAILS;
+}
+
+static void check_daemon(struct checkup *checkup)
+{
+    bool system = uses_system();
+    const char *whose = system ? "the system's" : "yours";
+    AUTO(errand) errand = errand_run(ask_daemon, NULL, checkup->patience_ms);
+    if (errand.status == DAEMON_ANSWERS)
+        note(checkup, "daemon", WORKS, NULL, "%s answers", whose);
+    else if (errand.status == DAEMON_IS_ABSENT && !system)
+        note(checkup, "daemon", WORKS, NULL, "yours starts when it is needed");
+    else
+        note(checkup, "daemon", BROKEN,
+             system ? "as root, `systemctl restart gpulot`"
+                    : "kill the process `gpulot serve`, which ends no job; the next command starts "
+                      "another",
+             "%s does not answer%s%s", whose, *errand.output ? ": " : "", errand.output);
+}
+
+void check_state(struct checkup *checkup)
+{
+    if (!checkup->has_home)
+        return;
+    check_directory(checkup, checkup->machine.home.state, "the queue and logs are");
+    check_directory(checkup, checkup->machine.home.local, "sockets and records are");
+    check_daemon(checkup);
+}

@@ -1,0 +1,19 @@
+/* What the parts of the doctor share. */
+#pragma once
+
+#include "ui/doctor/doctor.h"
+
+/* `remedy` may be NULL. */
+void note(struct checkup *checkup, const char *topic, enum verdict verdict, const char *remedy,
+          const char *pattern, ...) PRINTF(5, 6);
+
+/* In the order in which they run. */
+void check_settings(struct checkup *checkup);  /* host.c */
+void check_driver(struct checkup *checkup);    /* driver.c */
+void check_cards(struct checkup *checkup);     /* cards.c */
+void check_scheduler(struct checkup *checkup); /* scheduler.c */
+void check_ledger(struct checkup *checkup);    /* nodes.c */
+void check_fences(struct checkup *checkup);    /* nodes.c */
+void check_jobs(struct checkup *checkup);      /* jobs.c */
+void check_logout(struct checkup *checkup);    /* host.c */
+void check_state(struct checkup *checkup);     /* host.c */

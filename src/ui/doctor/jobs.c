@@ -1,0 +1,127 @@
+/* What only a job can try. Each trial is a `gpulot run`, so it claims its lot like any other job,
+ * and is left out if there is no room. */
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "node/keeper/keeper.h"
+#include "node/machine/survey.h"
+#include "nvidia/checkpoint.h"
+#include "nvidia/mps/control.h"
+#include "ui/doctor/internal.h"
+#include "ui/doctor/timed_child.h"
+#include "ui/doctor/trial_jobs.h"
+
+enum {
+    LOT_MIB = 1024
+};
+
+static const struct trial {
+    const char *name;
+    enum verdict failure;
+    const char *remedy;
+} trials[] = {
+    {"fence", BROKEN,
+     "see whether CUDA programs run outside gpulot, and try --fence with each level"},
+    {"cap", BROKEN,
+     "see that gpulot's lib/gpulot is not on a noexec mount, and that nothing resets LD_PRELOAD"},
+    {"watchdog", LIMITED, "in a container, share the host's pids (--pid=host); WSL has no way"},
+    {"suspend", LIMITED,
+     "for `suspend` and --preemptible, use driver 575 or later on x86-64; all else works without"},
+    {"mps", LIMITED, "see that the card is Volta or later; all but --mps works without"},
+};
+
+static const char *hindrance(const struct checkup *checkup)
+{
+    if (!checkup->has_home)
+        return "gpulot cannot start";
+    if (!checkup->has_cuda || !checkup->cards)
+        return "there is no GPU to try it on";
+    return checkup->owner ? "the GPUs are not gpulot's to take" : NULL;
+}
+
+/* Less than a card, so that what refuses more is the cap. */
+static int64_t lot_mib(const struct checkup *checkup)
+{
+    struct room room;
+    int64_t largest = 0;
+    survey_capacity(&checkup->machine, &room);
+    for (size_t i = 0; i < room.card_count; i++)
+        if (checkup->cards & card_bit(i))
+            largest = larger(largest, room.cards[i].usable_mib);
+    return larger(smaller(LOT_MIB, largest * 7 / 8), 100);
+}
+
+static struct errand run_job(const struct checkup *checkup, const struct trial *trial)
+{
+    AUTO_FREE char *program = path_of_program();
+    AUTO_FREE char *lot = text_format("--gpu-mem=%" PRId64 "M", lot_mib(checkup));
+    AUTO(strings) argv = {0};
+    strings_add_all(&argv, (char *[]){program, "run", "--no-wait", "--name=doctor", lot, NULL});
+    if (text_equal(trial->name, "mps"))
+        strings_add(&argv, "--mps");
+    strings_add_all(&argv, (char *[]){"--", program, "trial", (char *)trial->name, NULL});
+    return errand_run(errand_exec, argv.items, checkup->patience_ms);
+}
+
+/* Returns whether the next one is worth trying. */
+static bool run_trial(struct checkup *checkup, const struct trial *trial)
+{
+    AUTO(errand) errand = run_job(checkup, trial);
+    AUTO(strings) lines = {0};
+    strings_split(&lines, errand.output, "\n");
+    const char *passed = NULL, *failed = NULL, *last = "it printed nothing";
+    FOR_EACH(line, &lines) {
+        passed = passed ? passed : text_after(*line, TRIAL_PREFIX "ok ");
+        failed = failed ? failed : text_after(*line, TRIAL_PREFIX "no ");
+        last = text_after(*line, "gpulot: ") ? text_after(*line, "gpulot: ") : *line;
+    }
+    if (passed)
+        note(checkup, trial->name, WORKS, NULL, "%s", passed);
+    else if (failed)
+        note(checkup, trial->name, trial->failure, trial->remedy, "%s", failed);
+    else if (errand.status == EXIT_NO_ROOM)
+        note(checkup, trial->name, NOT_TRIED, "run doctor again when `gpulot gpus` shows room",
+             "there is no room for a job of %" PRId64 " MiB now", lot_mib(checkup));
+    else if (errand.status == ERRAND_HUNG)
+        note(checkup, trial->name, trial->failure,
+             "see whether nvidia-smi answers; on a slow machine, give more --patience",
+             "a small job did not end within %" PRId64 " s", checkup->patience_ms / 1000);
+    else
+        note(checkup, trial->name, trial->failure, trial->remedy,
+             "a small job ended with status %d: %s", errand.status, last);
+    return errand.status != ERRAND_HUNG || trial->failure != BROKEN;
+}
+
+/* An older driver still gets its trial, which then finds that it cannot suspend at all. */
+static bool fence_bars_suspension(const struct sample *sample)
+{
+    return sample->card_count > 1 && sample->driver >= FIRST_CHECKPOINT_DRIVER &&
+           checkpoint_needs_every_gpu(sample->driver);
+}
+
+void check_jobs(struct checkup *checkup)
+{
+    const char *why_not = hindrance(checkup);
+    for (size_t i = 0; i < COUNT(trials); i++) {
+        AUTO(error) missing = {0};
+        if (text_equal(trials[i].name, "mps"))
+            free(mps_probe(&checkup->machine.env, &missing));
+        char *way_out = missing.message ? strstr(missing.message, "; ") : NULL;
+        if (why_not) {
+            note(checkup, trials[i].name, NOT_TRIED, NULL, "%s", why_not);
+        } else if (way_out) {
+            *way_out = '\0';
+            note(checkup, "mps", LIMITED, way_out + 2, "%s", missing.message);
+        } else if (text_equal(trials[i].name, "suspend") &&
+                   fence_bars_suspension(&checkup->machine.sample)) {
+            note(checkup, "suspend", LIMITED,
+                 "use driver 575 or later, or give such jobs --fence environment",
+                 "driver %" PRId64 " cannot suspend a job whose fence hides other GPUs, so "
+                 "`suspend` refuses it and --preemptible does nothing",
+                 checkup->machine.sample.driver);
+        } else if (!run_trial(checkup, &trials[i])) {
+            why_not = "the last job hung";
+        }
+    }
+}

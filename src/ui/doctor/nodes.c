@@ -1,0 +1,140 @@
+/* The device nodes: whether they take the ledger's locks, and how they can be hidden. */
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "node/fence/fence.h"
+#include "ui/doctor/internal.h"
+#include "ui/doctor/timed_child.h"
+
+/* The machine's own nodes are on its one devtmpfs, wherever that is bound. */
+static bool is_private_node(const char *node)
+{
+    struct stat status;
+    if (!node || stat(node, &status) < 0 || !S_ISCHR(status.st_mode))
+        return false;
+    AUTO_FREE char *mounts = file_text("/proc/self/mountinfo");
+    AUTO_FREE char *device = text_format(" %u:%u ", major(status.st_dev), minor(status.st_dev));
+    AUTO(strings) lines = {0};
+    strings_split(&lines, or_empty(mounts), "\n");
+    FOR_EACH(line, &lines)
+        if (strstr(*line, device) && strstr(*line, " - devtmpfs "))
+            return false;
+    return lines.count;
+}
+
+/* It takes a place in the line, which counts for nothing until it is renewed. */
+static int try_locks(void *node)
+{
+    enum {
+        VALUE = 12345
+    };
+    struct ledger ledger = {0};
+    struct claim claim;
+    struct error err = {0};
+    if (!ledger_open_node(&ledger, node, &err) ||
+        ledger_take_slot(&ledger, TICKET_SINCE, SLOTS, VALUE, &claim, &err) != CLAIM_MADE ||
+        cell_read(ledger.fd, TICKET_SINCE, claim.slot) != VALUE) {
+        printf("%s", err.message ? err.message : "a lock on it cannot be seen");
+        return EXIT_FAILURE;
+    }
+    fputs(ledger.path, stdout);
+    return EXIT_SUCCESS;
+}
+
+static void list_nodes(const struct machine *machine, struct strings *nodes)
+{
+    const char *directory = machine->settings.device_dir;
+    strings_take(nodes, path_join(directory, "nvidiactl"));
+    for (size_t i = 0; i < machine->sample.card_count; i++)
+        if (!machine->sample.gpus[i].lost)
+            strings_take(
+                nodes, text_format("%s/nvidia%" PRId64, directory, machine->sample.gpus[i].minor));
+}
+
+void check_ledger(struct checkup *checkup)
+{
+    AUTO(strings) nodes = {0};
+    if (!checkup->has_settings || !checkup->machine.sample.gpu_count)
+        return;
+    list_nodes(&checkup->machine, &nodes);
+    size_t findings = checkup->findings.count;
+    FOR_EACH(node, &nodes) {
+        AUTO(errand) errand = errand_run(try_locks, *node, checkup->patience_ms);
+        if (errand.status)
+            note(checkup, "ledger", BROKEN,
+                 "every user of a GPU needs to read and write its node; see `ls -l /dev/nvidia*`",
+                 "no claim can be made on %s: %s", *node,
+                 errand.status == ERRAND_HUNG ? "it does not open" : errand.output);
+        else if (!text_equal(errand.output, *node))
+            note(checkup, "ledger", LIMITED,
+                 "see that all who use the GPUs share that directory (no PrivateTmp or "
+                 "pam_namespace)",
+                 "%s is missing, has no driver or takes no locks, so %s stands in", *node,
+                 errand.output);
+        else if (is_private_node(*node))
+            note(checkup, "ledger", LIMITED,
+                 "bind the host's nodes into the container (-v /dev/nvidia0:/dev/nvidia0, and so "
+                 "on), or give it GPUs that nobody else uses",
+                 "%s is this container's own, so jobs outside count only by the memory that they "
+                 "use, and two may start in the same room",
+                 *node);
+        if (checkup->findings.count > findings)
+            return;
+    }
+    note(checkup, "ledger", WORKS, NULL, "locks work on %zu nodes in %s", nodes.count,
+         checkup->machine.settings.device_dir);
+}
+
+struct fence_trial {
+    enum fence_level level;
+    struct strings *nodes;
+};
+
+static int try_fence(void *context)
+{
+    const struct fence_trial *trial = context;
+    struct error err = {0};
+    bool entered = fence_enter(trial->level, trial->nodes, &err);
+    fputs(or_empty(err.message), stdout);
+    return !entered;
+}
+
+void check_fences(struct checkup *checkup)
+{
+    const char *directory = checkup->machine.settings.device_dir;
+    AUTO(strings) nodes = {0};
+    AUTO(strings) working = {0};
+    AUTO(strings) failures = {0};
+    if (!checkup->has_settings || !checkup->machine.sample.gpu_count)
+        return;
+    fence_other_nodes(directory, NULL, 0, &nodes);
+    struct fence_order order =
+        fence_order(NULL, geteuid() == 0, &(struct strings){0}, &(struct buffer){0});
+    for (size_t i = 0; nodes.count && i < order.count; i++) {
+        if (order.items[i] == FENCE_ENVIRONMENT)
+            continue;
+        AUTO(errand) errand = errand_run(try_fence, &(struct fence_trial){order.items[i], &nodes},
+                                         checkup->patience_ms);
+        strings_add(errand.status ? &failures : &working,
+                    errand.status ? errand.output : fence_level_name(order.items[i]));
+    }
+    AUTO_FREE char *why = strings_join(&failures, "; ");
+    if (working.count)
+        note(checkup, "fence", WORKS, NULL, "%s hides GPUs%s%s%s%s", working.items[0],
+             working.count > 1 ? ", and so does " : "", or_empty(working.items[1]),
+             *why ? "; " : "", why);
+    else
+        note(
+            checkup, "fence", checkup->machine.sample.gpu_count > 1 ? LIMITED : WORKS,
+            checkup->machine.sample.gpu_count == 1 ? NULL
+            : nodes.count ? "use Linux 5.19 or later with landlock in lsm=, allow user namespaces, "
+                            "or have root run `gpulot daemon system`"
+                          : "have jobs keep LD_PRELOAD and GPULOT_LOT",
+            "only the environment fence works, which a job escapes by clearing its environment: %s",
+            nodes.count ? why : "the GPUs have no nodes of their own, as on WSL");
+}

@@ -1,0 +1,72 @@
+/* Whether Slurm or HTCondor manages the GPUs, and how it is set up to share them. */
+
+#include "base/process.h"
+#include "cluster/slurm/config/review.h"
+#include "queue/client/admission.h"
+#include "ui/doctor/internal.h"
+#include "ui/doctor/timed_child.h"
+
+static void review_slurm(struct checkup *checkup)
+{
+    AUTO(error) err = {0};
+    AUTO(site) site = {0};
+    AUTO(plugstack) plugstack = {0};
+    AUTO(review) review = {0};
+    AUTO_FREE char *path = site_default_path();
+    AUTO_FREE char *host = short_host_name();
+    if (!site_read(&site, path, host, &err) || !plugstack_read(&plugstack, &site, &err) ||
+        !site.node_place) {
+        note(checkup, "scheduler", NOT_TRIED, "run `gpulot slurm check --node NAME SLURM.CONF`",
+             "Slurm's files were not checked: %s",
+             err.message ? err.message : "they have no node of this host's name");
+        return;
+    }
+    review_site(&site, &plugstack, &checkup->machine.sample, &review);
+    const char *remedy = "that is for the administrator: `gpulot slurm config` prints the lines";
+    /* A site that has not taken the plugin up owes gpulot nothing. */
+    FOR_EACH(problem, &review.problems)
+        note(checkup, "scheduler", plugstack.place ? BROKEN : LIMITED, remedy, "%s", *problem);
+    FOR_EACH(remark, &review.notes)
+        note(checkup, "scheduler", LIMITED, remedy, "%s", *remark);
+}
+
+static void review_condor(struct checkup *checkup)
+{
+    AUTO(errand) errand = errand_run(
+        errand_exec, (char *[]){"condor_config_val", "GpulotCards", NULL}, checkup->patience_ms);
+    if (errand.status)
+        note(checkup, "scheduler", LIMITED,
+             "the administrator can install what `gpulot condor config` prints",
+             "HTCondor is not set up to hand out shares of a GPU (request_gpumemory)");
+}
+
+void check_scheduler(struct checkup *checkup)
+{
+    const struct machine *machine = &checkup->machine;
+    if (!checkup->has_home)
+        return;
+    if (machine->allocation.name || machine->enclosure.ledger_prefix) {
+        note(checkup, "scheduler", WORKS, NULL, "inside %s, gpulot hands out only what that has",
+             machine->allocation.name ? machine->allocation.name : "another job");
+        return;
+    }
+    if (machine->settings.ignore_scheduler) {
+        note(checkup, "scheduler", WORKS, NULL, "none is looked for, as `scheduler = none` says");
+        return;
+    }
+    checkup->owner = admission_owner(machine);
+    if (!checkup->owner) {
+        note(checkup, "scheduler", WORKS, NULL, "neither Slurm nor HTCondor manages these GPUs");
+        return;
+    }
+    bool slurm = checkup->owner == SCHEDULER_SLURM;
+    note(checkup, "scheduler", LIMITED,
+         slurm ? "run gpulot inside an allocation: `srun --gres=gpu:1 gpulot doctor`"
+               : "run gpulot inside a job: `condor_run -a request_gpus=1 gpulot doctor`",
+         "%s manages this machine's GPUs, so gpulot takes none outside its jobs",
+         slurm ? "Slurm" : "HTCondor");
+    if (!slurm)
+        review_condor(checkup);
+    else if (machine->sample.gpu_count)
+        review_slurm(checkup);
+}

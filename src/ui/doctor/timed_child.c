@@ -1,0 +1,95 @@
+#include "ui/doctor/timed_child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/signals.h"
+
+enum {
+    MOST_OUTPUT_BYTES = 1 << 16,
+    GRACE_MS = 1000,
+    POLL_MS = 5,
+};
+
+static _Noreturn void become_errand(int (*work)(void *context), void *context, int output)
+{
+    signals_reset();
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    fd_close_from(STDERR_FILENO + 1);
+    int status = work(context);
+    fflush(stdout);
+    _exit(status);
+}
+
+static void read_some(int *fd, struct buffer *output, int wait_ms)
+{
+    char bytes[4096];
+    while (poll(&(struct pollfd){*fd, POLLIN}, 1, wait_ms) > 0) {
+        ssize_t size = output->size < MOST_OUTPUT_BYTES ? read(*fd, bytes, sizeof bytes) : 0;
+        if (size <= 0) {
+            fd_close(fd);
+            return;
+        }
+        buffer_add(output, bytes, (size_t)size);
+    }
+}
+
+static int await_child(pid_t pid, int *fd, struct buffer *output, int64_t patience_ms)
+{
+    int status;
+    for (int64_t deadline = monotonic_ms() + patience_ms; monotonic_ms() < deadline;) {
+        read_some(fd, output, POLL_MS);
+        if (waitpid(pid, &status, WNOHANG) == pid) {
+            read_some(fd, output, 0);
+            return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        }
+    }
+    return ERRAND_HUNG;
+}
+
+struct errand errand_run(int (*work)(void *context), void *context, int64_t patience_ms)
+{
+    int ends[2] = {-1, -1};
+    fflush(stdout);
+    signal(SIGCHLD, SIG_DFL);
+    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid == 0)
+        become_errand(work, context, ends[1]);
+    AUTO_CLOSE int from_child = ends[0];
+    fd_close(&ends[1]);
+    if (pid < 0)
+        return (struct errand){EXIT_FAILURE,
+                               text_format("cannot start a process: %s", strerror(errno))};
+    AUTO(buffer) output = {0};
+    int status = await_child(pid, &from_child, &output, patience_ms);
+    /* Until it is reaped its group is its own. One that is stuck in the driver is left behind. */
+    if (status == ERRAND_HUNG && pid > 1 && kill(-pid, SIGTERM) == 0 &&
+        await_child(pid, &from_child, &output, GRACE_MS) == ERRAND_HUNG)
+        kill(-pid, SIGKILL);
+    return (struct errand){status, text_trimmed(or_empty(output.data))};
+}
+
+int errand_exec(void *context)
+{
+    char **argv = context;
+    execvp(argv[0], argv);
+    printf("cannot run %s: %s", argv[0], strerror(errno));
+    return 127;
+}
+
+void errand_free(struct errand *errand)
+{
+    text_replace(&errand->output, NULL);
+}

@@ -1,0 +1,124 @@
+/* The report as one JSON object. It is never shortened. */
+
+#include "ui/report/formats.h"
+#include "ui/report/json_text.h"
+
+static json_t *number_or_null(int64_t number)
+{
+    return number ? json_integer(number) : json_null();
+}
+
+static json_t *seconds(int64_t ms)
+{
+    return json_real((double)ms / 1000);
+}
+
+static json_t *texts(const struct strings *strings)
+{
+    json_t *array = json_array();
+    FOR_EACH(text, strings)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
+/* Adds the members of `more`, which it releases. */
+static json_t *joined(json_t *object, json_t *more)
+{
+    json_object_update(object, more);
+    json_decref(more);
+    return object;
+}
+
+static json_t *of_memory_time(const struct memory_time *memory)
+{
+    return json_pack("{sf sf sf sf}", "claimed_mib_seconds", memory->claimed, "used_mib_seconds",
+                     memory->used, "unused_mib_seconds", memory->claimed - memory->used,
+                     "unsuccessful_mib_seconds", memory->unsuccessful);
+}
+
+static json_t *of_spread(const struct usage *usage, struct spread spread)
+{
+    return usage->ran ? json_pack("{so so}", "median", seconds(spread.median_ms), "longest",
+                                  seconds(spread.longest_ms))
+                      : json_null();
+}
+
+static json_t *of_usage(const struct usage *usage)
+{
+    json_t *states = json_object();
+    for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
+        json_object_set_new(states, job_state_name(state), json_integer(usage->in_state[state]));
+    return joined(json_pack("{sI so so so so so sI}", "jobs", (json_int_t)usage->jobs, "states",
+                            states, "started", usage->ran ? seconds(usage->from_ms) : json_null(),
+                            "ended", usage->ran ? seconds(usage->until_ms) : json_null(),
+                            "wait_seconds", of_spread(usage, usage->wait), "run_seconds",
+                            of_spread(usage, usage->run), "peak_mib", (json_int_t)usage->peak_mib),
+                  of_memory_time(&usage->memory));
+}
+
+static json_t *of_group(const struct group *jobs)
+{
+    AUTO(id_ranges) ids = {0};
+    group_ids(jobs, &ids);
+    AUTO_FREE char *list = id_ranges_describe(&ids, SIZE_MAX);
+    AUTO_FREE char *name = group_name(jobs);
+    return json_pack("{sI ss so sI}", "jobs", (json_int_t)jobs->count, "ids", list, "name",
+                     json_text(name), "uid", (json_int_t)group_last(jobs)->uid);
+}
+
+static json_t *of_card(const struct history *history, const struct card_usage *card)
+{
+    return joined(json_pack("{sI so so sI sI so}", "index", (json_int_t)card->card, "name",
+                            json_text(history->card_names[card->card]), "usable_mib",
+                            number_or_null(history->room.cards[card->card].usable_mib), "jobs",
+                            (json_int_t)card->count, "most_at_once", (json_int_t)card->most_at_once,
+                            "busy_seconds", seconds(card->busy_ms)),
+                  of_memory_time(&card->memory));
+}
+
+static json_t *of_batch(const struct history *history, const struct group *batch)
+{
+    struct usage usage = usage_of(history, batch);
+    json_t *object = json_pack("{sI so}", "batch", (json_int_t)group_last(batch)->batch,
+                               "submitted", seconds(group_last(batch)->submitted_ms));
+    return joined(joined(object, of_group(batch)), of_usage(&usage));
+}
+
+static json_t *of_advice(const struct advice *advice)
+{
+    return joined(of_group(&advice->jobs),
+                  json_pack("{so so so so}", "text", texts(&advice->sentences), "options",
+                            texts(&advice->options), "to_a_card", number_or_null(advice->to_a_card),
+                            "at_once", number_or_null(advice->at_once)));
+}
+
+static json_t *of_failure(const struct failure *failure)
+{
+    const struct past_job *job = group_last(&failure->jobs);
+    json_t *example = json_pack("{sI so so so so so}", "id", (json_int_t)job->id, "exit_code",
+                                number_or_null(job->exit_code), "signal",
+                                number_or_null(job->signal), "log", json_text(job->log), "message",
+                                json_text(job->clue), "lines", texts(&failure->lines));
+    return joined(of_group(&failure->jobs),
+                  json_pack("{ss so sb so so so}", "cause", cause_name(failure->cause), "title",
+                            json_text(failure->title), "mixed", failure->is_mixed, "hint",
+                            json_text(failure->hint), "retry", json_text(failure->retry), "example",
+                            example));
+}
+
+json_t *report_json(const struct analysis *report)
+{
+    json_t *gpus = json_array(), *batches = json_array();
+    json_t *advices = json_array(), *failures = json_array();
+    FOR_EACH(card, &report->cards)
+        json_array_append_new(gpus, of_card(report->history, card));
+    FOR_EACH(batch, &report->batches)
+        json_array_append_new(batches, of_batch(report->history, batch));
+    FOR_EACH(advice, &report->advices)
+        json_array_append_new(advices, of_advice(advice));
+    FOR_EACH(failure, &report->failures)
+        json_array_append_new(failures, of_failure(failure));
+    return joined(of_usage(&report->usage),
+                  json_pack("{so so so so}", "gpus", gpus, "batches", batches, "advice", advices,
+                            "failures", failures));
+}

@@ -1,0 +1,100 @@
+#include "ui/report/usage.h"
+
+static void add_memory_time(struct memory_time *sum, const struct past_job *job, int64_t lot_mib)
+{
+    double seconds = (double)job->ran_ms / 1000;
+    sum->claimed += (double)lot_mib * seconds;
+    sum->used += (double)smaller(job->peak_mib, lot_mib) * seconds;
+    if (job->state > JOB_DONE)
+        sum->unsuccessful += (double)lot_mib * seconds;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return three_way(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static struct spread spread_of(int64_t *ms, int64_t count)
+{
+    qsort(ms, (size_t)count, sizeof *ms, ascending);
+    return count ? (struct spread){ms[count / 2], ms[count - 1]} : (struct spread){0};
+}
+
+struct usage usage_of(const struct history *history, const struct group *group)
+{
+    struct usage usage = {.jobs = (int64_t)group->count};
+    AUTO_FREE int64_t *runs = allocate(group->count + 1, sizeof *runs);
+    AUTO_FREE int64_t *waits = allocate(group->count + 1, sizeof *waits);
+    FOR_EACH(member, group) {
+        const struct past_job *job = *member;
+        usage.in_state[job->state]++;
+        if (!job->started_ms)
+            continue;
+        usage.from_ms = usage.ran ? smaller(usage.from_ms, job->started_ms) : job->started_ms;
+        usage.until_ms = larger(usage.until_ms, job->ended_ms);
+        usage.peak_mib = larger(usage.peak_mib, job->peak_mib);
+        runs[usage.ran] = job->ran_ms;
+        waits[usage.ran++] = larger(job->started_ms - job->submitted_ms, 0);
+        for (card_set cards = job->cards; cards; cards &= cards - 1)
+            add_memory_time(&usage.memory, job,
+                            job_lot_mib(history, job, (size_t)__builtin_ctzll(cards)));
+    }
+    usage.run = spread_of(runs, usage.ran);
+    usage.wait = spread_of(waits, usage.ran);
+    return usage;
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const struct past_job *x = ((const struct stay *)a)->job, *y = ((const struct stay *)b)->job;
+    return x->started_ms != y->started_ms ? three_way(x->started_ms, y->started_ms)
+                                          : three_way(x->ended_ms, y->ended_ms);
+}
+
+/* The stays that have begun and not ended, from the lowest offset up. */
+struct present {
+    LIST(struct stay);
+};
+
+/* Puts it in the lowest gap that will hold it. */
+static void settle(struct present *present, struct stay *stay)
+{
+    size_t kept = 0, place = 0;
+    FOR_EACH(other, present)
+        if (other->job->ended_ms > stay->job->started_ms)
+            present->items[kept++] = *other;
+    present->count = kept;
+    for (; place < kept && present->items[place].offset_mib < stay->offset_mib + stay->lot_mib;
+         place++)
+        stay->offset_mib = present->items[place].offset_mib + present->items[place].lot_mib;
+    struct stay *slot = LIST_ADD(present);
+    for (; slot > present->items + place; slot--)
+        *slot = slot[-1];
+    *slot = *stay;
+}
+
+struct card_usage card_usage_of(const struct history *history, size_t card)
+{
+    struct card_usage usage = {card};
+    FOR_EACH(job, history)
+        if (job->started_ms && job->cards & card_bit(card))
+            *LIST_ADD(&usage) = (struct stay){job, larger(job_lot_mib(history, job, card), 1)};
+    if (usage.count)
+        qsort(usage.items, usage.count, sizeof *usage.items, by_start);
+    struct present present = {0};
+    int64_t covered_ms = 0;
+    FOR_EACH(stay, &usage) {
+        settle(&present, stay);
+        usage.most_at_once = larger(usage.most_at_once, (int64_t)present.count);
+        usage.busy_ms += larger(stay->job->ended_ms - larger(stay->job->started_ms, covered_ms), 0);
+        covered_ms = larger(covered_ms, stay->job->ended_ms);
+        add_memory_time(&usage.memory, stay->job, stay->lot_mib);
+    }
+    free(present.items);
+    return usage;
+}
+
+void card_usage_free(struct card_usage *usage)
+{
+    free(usage->items);
+}

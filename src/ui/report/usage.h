@@ -1,0 +1,42 @@
+/* What jobs claimed, used and wasted. */
+#pragma once
+
+#include "ui/report/group.h"
+
+/* GPU memory over time, in MiB-seconds. Only peaks are recorded, so `used` is an upper bound. */
+struct memory_time {
+    double claimed, used;
+    double unsuccessful; /* the part of `claimed` that jobs had which did not succeed */
+};
+
+struct spread {
+    int64_t median_ms, longest_ms;
+};
+
+struct usage {
+    int64_t jobs, in_state[JOB_STATE_COUNT];
+    int64_t ran;               /* those that have started */
+    int64_t from_ms, until_ms; /* the first start and the last end */
+    struct spread run, wait;
+    struct memory_time memory;
+    int64_t peak_mib;
+};
+
+struct usage usage_of(const struct history *history, const struct group *group);
+
+/* A job's place in the picture of one card. Lots that coincide in time do not overlap. */
+struct stay {
+    const struct past_job *job;
+    int64_t lot_mib, offset_mib;
+};
+
+struct card_usage {
+    size_t card;
+    LIST(struct stay); /* in the order of their starts */
+    int64_t most_at_once;
+    int64_t busy_ms; /* with at least one job on it */
+    struct memory_time memory;
+};
+
+struct card_usage card_usage_of(const struct history *history, size_t card);
+void card_usage_free(struct card_usage *usage);

@@ -1,0 +1,77 @@
+#include "ui/top/node_watch.h"
+
+#include <inttypes.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum {
+    CONTEXT_MS = 1000, /* from a program's first open until NVML lists it */
+    BETWEEN_INSPECTIONS_MS = 10000
+};
+
+/* A watch on a file gives events with no name, so they are all of one size. */
+static bool take_events(const struct node_watch *watch)
+{
+    bool any = false;
+    for (struct inotify_event event; watch->is_open && read(watch->fd, &event, sizeof event) > 0;)
+        any = true;
+    return any;
+}
+
+static card_set idle_cards(const struct machine *machine)
+{
+    card_set cards = 0;
+    for (size_t card = 0; card < machine->sample.card_count; card++) {
+        const struct gpu *gpu = &machine->sample.gpus[card];
+        if (gpu->released && !gpu->lost && !drain_on(machine, card, geteuid()))
+            cards |= card_bit(card);
+    }
+    return cards;
+}
+
+/* Leaves `watched` without the cards that cannot be, so that the next call finds a change again. */
+static void watch_cards(struct node_watch *watch, const struct machine *machine, card_set cards)
+{
+    node_watch_free(watch);
+    watch->fd = cards ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
+    watch->is_open = watch->fd >= 0;
+    for (size_t card = 0; card < machine->sample.card_count; card++) {
+        AUTO_FREE char *node = text_format("%s/nvidia%" PRId64, machine->settings.device_dir,
+                                           machine->sample.gpus[card].minor);
+        if (cards & card_bit(card) && inotify_add_watch(watch->fd, node, IN_OPEN) >= 0)
+            watch->watched |= card_bit(card);
+    }
+}
+
+void node_watch_check(struct node_watch *watch, struct machine *machine)
+{
+    bool opened = take_events(watch);
+    if (watch->is_inspecting) { /* so those opens were our own */
+        watch->is_inspecting = machine->sample.taken_us < machine->woken_us;
+        return;
+    }
+    card_set cards = idle_cards(machine);
+    opened |= (cards & ~watch->watched) != 0; /* for all we know */
+    if (cards != watch->watched)
+        watch_cards(watch, machine, cards);
+    int64_t now = monotonic_ms();
+    if (opened && !watch->due_ms)
+        watch->due_ms = larger(now + CONTEXT_MS, watch->inspected_ms + BETWEEN_INSPECTIONS_MS);
+    if (watch->due_ms && now >= watch->due_ms) {
+        machine_inspect(machine, false);
+        watch->is_inspecting = true;
+        watch->inspected_ms = now;
+        watch->due_ms = 0;
+    }
+}
+
+void node_watch_free(struct node_watch *watch)
+{
+    if (watch->is_open)
+        close(watch->fd);
+    watch->is_open = false;
+    watch->watched = 0;
+}

@@ -1,0 +1,65 @@
+#include "ui/top/scene.h"
+
+void cards_free(struct cards *cards)
+{
+    FOR_EACH(card, cards) {
+        FOR_EACH(tenant, card) {
+            free(tenant->user);
+            free(tenant->name);
+            free(tenant->command);
+        }
+        free(card->items);
+        free(card->name);
+        free(card->trouble);
+    }
+    free(cards->items);
+    *cards = (struct cards){0};
+}
+
+void scene_free(struct scene *scene)
+{
+    free(scene->host);
+    cards_free(&scene->cards);
+    free(scene->gpu_problem);
+    answer_free(&scene->summary);
+    answer_free(&scene->jobs);
+    answer_free(&scene->logged);
+    strings_free(&scene->log);
+    free(scene->log_problem);
+    free(scene->matching);
+    free(scene->typed);
+    free(scene->notice);
+}
+
+const struct batch_view *scene_batch(const struct scene *scene)
+{
+    FOR_EACH(batch, &scene->summary.batches)
+        if (batch->first == scene->batch)
+            return batch;
+    return scene->summary.batches.count ? scene->summary.batches.items : NULL;
+}
+
+const struct job_view *scene_job(const struct scene *scene)
+{
+    const struct job_view *last = NULL;
+    FOR_EACH(job, &scene->jobs.jobs)
+        if ((last = job)->id >= scene->job)
+            break;
+    return last;
+}
+
+enum filter scene_filter(const struct scene *scene)
+{
+    const struct batch_view *batch = scene_batch(scene);
+    if (scene->pane != BATCHES_PANE || !batch)
+        return scene->filter;
+    return batch_unfinished(batch) ? UNFINISHED_JOBS : batch->failed ? UNSUCCESSFUL_JOBS : ANY_JOB;
+}
+
+size_t scene_tenant_count(const struct scene *scene)
+{
+    size_t count = 0;
+    FOR_EACH(card, &scene->cards)
+        count += card->count;
+    return count;
+}

@@ -1,0 +1,172 @@
+/* The GPUs, from the sampler and the ledgers. It needs no daemon. */
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "node/machine/allowed_gpus.h"
+#include "node/machine/survey.h"
+#include "ui/top/watch.h"
+
+enum {
+    FRESH_MS = 200,
+    STALE_MS = 5000,
+    NO_GPU_PAUSE_MS = 10000, /* each look would start a sampler */
+    LONGEST_COMMAND = 512
+};
+
+void watch_free(struct watch *watch)
+{
+    node_watch_free(&watch->nodes);
+    client_free(&watch->client);
+}
+
+static void name_process(struct tenant *tenant, const struct gpu_process *process)
+{
+    struct process found;
+    bool visible = process->visible && process_read(process->pid, &found);
+    AUTO(strings) words = {0};
+    if (visible)
+        process_read_strings(process->pid, "cmdline", LONGEST_COMMAND, &words);
+    tenant->pid = process->pid;
+    tenant->name = text_copy(visible ? found.name : "?");
+    tenant->command = words.count ? strings_join(&words, " ") : text_copy(tenant->name);
+    AUTO_FREE char *path = text_format("/proc/%d", process->pid);
+    struct stat status;
+    if (!tenant->user)
+        tenant->user =
+            visible && !stat(path, &status) ? name_of_user(status.st_uid) : text_copy("?");
+}
+
+static bool is_under(const struct gpu_process *process, int64_t keeper)
+{
+    return process->pid == keeper || gpu_process_descends_from(process, (pid_t)keeper);
+}
+
+static void add_claim(const struct sample *sample, size_t index, struct signature by,
+                      struct tenant claim, struct card *card, bool *claimed)
+{
+    const struct gpu_process *largest = NULL;
+    FOR_EACH(process, &sample->processes)
+        if (process->gpu == (int64_t)index && is_under(process, by.pid)) {
+            claimed[process - sample->processes.items] = true;
+            largest = largest && largest->mib >= process->mib ? largest : process;
+        }
+    claim.kind = by.uid == geteuid() ? OWN_CLAIM : OTHERS_CLAIM;
+    claim.user = by.uid < 0 ? text_copy("?") : name_of_user((uid_t)by.uid);
+    if (largest)
+        name_process(&claim, largest);
+    else
+        claim.command = text_copy(claim.used_mib ? "(hidden)" : "(no process on the GPU)");
+    *LIST_ADD(card) = claim;
+}
+
+static void add_tenants(struct machine *machine, size_t index, struct card *card)
+{
+    const struct sample *sample = &machine->sample;
+    AUTO(error) ignored = {0};
+    AUTO(entries) claims = {0};
+    const struct ledger *ledger = machine_card_ledger(machine, index, &ignored);
+    if (ledger)
+        ledger_read(ledger, &claims, &ignored);
+    AUTO_FREE int64_t *used = allocate(claims.count + 1, sizeof *used);
+    AUTO_FREE bool *claimed = allocate(sample->processes.count + 1, sizeof *claimed);
+    card->foreign_mib = survey_attribute_memory(sample, index, ledger, &claims, used);
+    for (size_t i = 0; i < claims.count; i++) {
+        struct tenant claim = {.claimed_mib = claims.items[i].amount.mib, .used_mib = used[i]};
+        card->claimed_mib += claim.claimed_mib;
+        add_claim(sample, index, ledger_signature(ledger, &claims.items[i]), claim, card, claimed);
+    }
+    /* Where all the memory is accounted for, a process that cannot be seen is some claim's. */
+    FOR_EACH(process, &sample->processes)
+        if (process->gpu == (int64_t)index && !claimed[process - sample->processes.items] &&
+            (card->foreign_mib || (process->visible && process->mib == UNKNOWN_MIB))) {
+            struct tenant *tenant = LIST_ADD(card);
+            *tenant = (struct tenant){NO_CLAIM, 0, larger(process->mib, 0)};
+            name_process(tenant, process);
+        }
+}
+
+static char *trouble_of(const struct watch *watch, size_t index, bool working)
+{
+    const struct machine *machine = &watch->client.machine;
+    const struct gpu *gpu = &machine->sample.gpus[index];
+    const struct drain *drain = drain_on(machine, index, geteuid());
+    if (!drain)
+        drain = drain_on(machine, ON_HOST, geteuid());
+    if (gpu->lost)
+        return text_copy("lost");
+    if (gpu->partitioned)
+        return text_copy("partitioned (MIG)");
+    if (drain)
+        return text_format("drained%s%s", *drain->reason ? ": " : "", drain->reason);
+    if (!working)
+        return text_copy("unusable");
+    return watch->offered & card_bit(index) ? NULL
+                                            : text_copy(gpu->display ? "display" : "excluded");
+}
+
+static void add_to_history(struct history *history, int64_t percent)
+{
+    if (history->count == HISTORY_LENGTH)
+        memmove(history->percents, history->percents + 1, (size_t)--history->count);
+    history->percents[history->count++] = (uint8_t)smaller(percent, 100);
+}
+
+static void add_card(struct watch *watch, size_t index, const struct card_room *room,
+                     struct scene *scene)
+{
+    struct machine *machine = &watch->client.machine;
+    const struct gpu *gpu = &machine->sample.gpus[index];
+    bool is_measured = !gpu->lost && !gpu->partitioned && !gpu->instance;
+    struct card *card = LIST_ADD(&scene->cards);
+    *card = (struct card){
+        .name = text_copy(gpu->name),
+        .trouble = trouble_of(watch, index, room->working),
+        .usable_mib = room->usable_mib,
+        .used_mib = gpu->used_mib,
+        .busy_percent = is_measured ? gpu->busy_percent : -1,
+        .celsius = gpu->celsius,
+        .watts = gpu->watts,
+    };
+    if (!gpu->lost && !gpu->partitioned)
+        add_tenants(machine, index, card);
+    if (is_measured)
+        add_to_history(&scene->histories[index], gpu->busy_percent);
+}
+
+void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms)
+{
+    struct machine *machine = &watch->client.machine;
+    const struct sample *sample = &machine->sample;
+    if (monotonic_ms() < watch->gpus_due_ms)
+        return;
+    AUTO(error) err = {0};
+    bool is_first = !machine->sampler.page;
+    if (!is_first || sampler_open(&machine->sampler, machine->sampler_path, &err))
+        sampler_want_sensors(&machine->sampler);
+    if (is_first)
+        machine_inspect(machine, false);
+    bool fresh = machine_refresh(machine, is_first ? 0 : FRESH_MS, patience_ms);
+    if (fresh && !sample->gpu_count)
+        watch->gpus_due_ms = monotonic_ms() + NO_GPU_PAUSE_MS;
+    if (watch->bounded_gpus != sample->gpu_count) {
+        AUTO(error) why_none = {0};
+        if (bounds_find(machine, &watch->offered, &why_none, &err))
+            watch->bounded_gpus = sample->gpu_count;
+    }
+    struct survey survey;
+    survey_take(machine, &survey, &err);
+    scene->cpus = survey.room.cpus;
+    cards_free(&scene->cards);
+    for (size_t i = 0; i < survey.room.card_count; i++)
+        add_card(watch, i, &survey.room.cards[i], scene);
+    machine_close_cards(machine);
+    if (!is_first)
+        node_watch_check(&watch->nodes, machine);
+    bool is_stale = !fresh && monotonic_ms() - sample->taken_us / 1000 > STALE_MS;
+    text_replace(&scene->gpu_problem, text_copy(err.message ? err.message
+                                                : is_stale  ? "NVIDIA's driver has not answered"
+                                                : !sample->gpu_count ? sample->problem
+                                                                     : NULL));
+}

@@ -1,0 +1,129 @@
+/* The queue, from the daemon if there is one. Each question has a connection of its own. */
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "queue/store/store.h"
+#include "ui/top/watch.h"
+
+enum {
+    PATIENCE_MS = 2000,
+    LISTED_BATCHES = 500
+};
+
+/* Every change is written there, and it exists only while a daemon does or after one was killed. */
+static struct stat journal_status(const struct watch *watch)
+{
+    AUTO_FREE char *path = path_join(watch->client.machine.home.state, STORE_FILE "-wal");
+    struct stat status;
+    return stat(path, &status) == 0 ? status : (struct stat){0};
+}
+
+static bool is_moving(const struct scene *scene)
+{
+    return scene->summary.total.running || scene->summary.total.waiting;
+}
+
+bool watch_queue_is_stale(const struct watch *watch, const struct scene *scene)
+{
+    struct stat now = journal_status(watch);
+    return watch->client.uses_system || !watch->is_current || is_moving(scene) ||
+           now.st_size != watch->journal.st_size ||
+           now.st_mtim.tv_sec != watch->journal.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != watch->journal.st_mtim.tv_nsec;
+}
+
+static bool ask(struct watch *watch, struct question question, struct answer *answer,
+                struct error *err)
+{
+    return client_ask_once(&watch->client, &question, PATIENCE_MS, answer, err);
+}
+
+static bool fetch_jobs(struct watch *watch, struct scene *scene, int rows, struct error *err)
+{
+    const struct batch_view *batch = scene_batch(scene);
+    struct id_range among = {1, INT64_MAX};
+    if (batch && !scene->every_batch)
+        among = (struct id_range){batch->first, batch->last};
+    struct question question = {.verb = ASK_BROWSE,
+                                .ids = {&among, 1},
+                                .filter = scene_filter(scene),
+                                .after_id = scene->job - 1,
+                                .most = rows,
+                                .matching = scene->matching};
+    AUTO(answer) found = {0};
+    if (!ask(watch, question, &found, err))
+        return false;
+    if (!found.ids.count)
+        answer_free(&scene->jobs);
+    return !found.ids.count ||
+           ask(watch, (struct question){.verb = ASK_LIST, .ids = found.ids}, &scene->jobs, err);
+}
+
+static bool fetch_logged(struct watch *watch, struct scene *scene, struct error *err)
+{
+    struct id_range id = {scene->log_job, scene->log_job};
+    return ask(watch, (struct question){.verb = ASK_LIST, .ids = {&id, 1}, .with_detail = true},
+               &scene->logged, err);
+}
+
+void watch_queue(struct watch *watch, struct scene *scene, int rows)
+{
+    AUTO(error) err = {0};
+    scene->names_users = watch->client.uses_system;
+    watch->journal = journal_status(watch);
+    watch->is_current = ask(watch, (struct question){.verb = ASK_SUMMARY, .most = LISTED_BATCHES},
+                            &scene->summary, &err) &&
+                        (scene->pane == LOG_PANE ? fetch_logged(watch, scene, &err)
+                                                 : fetch_jobs(watch, scene, rows, &err));
+    scene->daemon = err.number == ESRCH    ? DAEMON_ABSENT
+                    : err.number == EAGAIN ? DAEMON_SILENT
+                                           : DAEMON_PRESENT;
+    if (err.message && scene->daemon == DAEMON_PRESENT && !scene->proposed.verb)
+        text_replace(&scene->notice, text_copy(err.message));
+    /* What an idle daemon has left behind stays true. */
+    if (scene->daemon == DAEMON_ABSENT && is_moving(scene)) {
+        answer_free(&scene->summary);
+        answer_free(&scene->jobs);
+    }
+}
+
+static bool tell(struct watch *watch, struct scene *scene, struct question question,
+                 struct answer *answer)
+{
+    AUTO(error) err = {0};
+    if (scene->daemon == DAEMON_SILENT)
+        error_set(&err, "the daemon is not answering");
+    else if (watch->client.uses_system && !client_find_daemon(&watch->client))
+        error_set(&err, "the daemon that serves all users is not running");
+    else if (client_ask(&watch->client, &question, answer, &err))
+        return true;
+    text_replace(&scene->notice, text_copy(err.message));
+    return false;
+}
+
+void watch_start_daemon(struct watch *watch, struct scene *scene)
+{
+    AUTO(answer) answer = {0};
+    tell(watch, scene, (struct question){.verb = ASK_STATUS}, &answer);
+}
+
+void watch_change(struct watch *watch, struct scene *scene, struct change change)
+{
+    static const char *const past[] = {[ASK_CANCEL] = "Cancelled",
+                                       [ASK_HOLD] = "Held",
+                                       [ASK_RELEASE] = "Released",
+                                       [ASK_RETRY] = "Queued again"};
+    struct question question = {.verb = change.verb,
+                                .ids = {&change.ids, 1},
+                                .filter = change.filter,
+                                .changes = request_unset()};
+    AUTO(answer) answer = {0};
+    if (!tell(watch, scene, question, &answer))
+        return;
+    int64_t count = id_ranges_size(&answer.ids);
+    text_replace(&scene->notice,
+                 text_format("%s: %" PRId64 " job%s.%s", past[change.verb], count, plural(count),
+                             count && change.verb == ASK_HOLD ? " Press u to release." : ""));
+}

@@ -1,0 +1,203 @@
+#!/usr/bin/env bats
+# The opt-in sbatch, squeue, scancel, sacct, sinfo, scontrol and srun.
+# shellcheck disable=SC2016
+
+load ../common
+
+setup() {
+    sandbox
+    machine --gpus 2x8G --cpus 8
+    PLAIN_PATH=$PATH
+    eval "$(gpulot slurm-commands 2>/dev/null)"
+}
+
+teardown() { leave_machine; }
+
+has_state() {
+    [[ $(sacct -j "$1" -nP -o State) == "$2" ]]
+}
+
+@test "another sbatch is shadowed only when asked, and then with a note" {
+    PATH=$PLAIN_PATH
+    program sbatch 'echo other'
+    printf '#!/bin/sh\n#SBATCH -o log\nsbatch\n' >job.sh
+    gpulot submit job.sh
+    timeout 60 gpulot wait
+    same "$(cat log)" other
+    eval "$(gpulot slurm-commands 2>note)"
+    contains "$(cat note)" "$PWD/bin/sbatch"
+    same "$(sbatch --wrap true)" "Submitted batch job 2"
+}
+
+@test "a script that names no GPU gets none, unless there is a default share" {
+    sbatch -W -o without --wrap 'gpu-client count'
+    GPULOT_GPU_MEM_DEFAULT=2G sbatch -W -o share --wrap 'gpu-client count total'
+    sbatch -W -o whole -G 2 --wrap 'gpu-client count'
+    same "$(cat without share whole | xargs)" "0 1 2048 2"
+}
+
+@test "a loop of sbatch calls packs three to a card" {
+    printf '#!/bin/sh\nexec gpu-client alloc 1500 touch "up$SLURM_JOB_ID" until go\n' >job.sh
+    for _ in {1..8}; do GPULOT_GPU_MEM_DEFAULT=2G sbatch job.sh; done
+    eventually ls up{1..6}
+    same "$(squeue -h -o '%t %r' | uniq -c | xargs)" "2 PD Resources 6 R None"
+    same "$(sinfo -h -O Gres,GresUsed,CPUsState | xargs)" "gpu:2 gpu:2 6/2/0/8"
+    touch go
+    timeout 60 gpulot wait
+}
+
+@test "sbatch --wait exits with the highest status of an array" {
+    run -3 sbatch --parsable --wait -a 1-3 --wrap 'exit $SLURM_ARRAY_TASK_ID'
+    same "$output" 1
+    run -1 sbatch --wait --wrap 'kill -KILL $$'
+}
+
+@test "sbatch checks without queueing, and says where an override goes" {
+    sbatch --test-only --wrap true
+    run -1 sbatch -c 99 --wrap true
+    contains "$output" "sbatch: error: "
+    contains "$output" "#GPULOT"
+    same "$(sacct -n)" ""
+}
+
+@test "a job can sbatch its successor" {
+    printf '%s\n' '#!/bin/sh' '#SBATCH -G 1 -o %j.log' 'gpu-client count' \
+        '[ "$1" ] || sbatch -Q -G 2 -d "afterok:$SLURM_JOB_ID" job.sh last' >job.sh
+    sbatch --wait job.sh
+    timeout 60 gpulot wait 2
+    same "$(cat 1.log 2.log | xargs)" "1 2"
+}
+
+@test "sacct tells how jobs ended, as a table or for parsing" {
+    run -0 sbatch -W -J a-rather-long-name --wrap true
+    run -7 sbatch -W -J second -c 2 -t 90 -a 4 --wrap 'exit 7'
+    scancel "$(sbatch --parsable -H --wrap true)"
+    same "$(sacct -j 1)" "\
+JobID           JobName  Partition    Account  AllocCPUS      State ExitCode 
+------------ ---------- ---------- ---------- ---------- ---------- -------- 
+1            a-rather-+     gpulot                     1  COMPLETED      0:0 "
+    same "$(sacct -bP -j 2,99 -j 3.batch | xargs)" "JobID|State|ExitCode 2_4|FAILED|7:0 3|CANCELLED|0:0"
+    same "$(sacct -npX --name second -o jobidraw,timelimit --delimiter=,)" "2,01:30:00,"
+    same "$(sacct -n --job 1 --format=state%-12,ncpus%3)" "COMPLETED      1 "
+    same "$(sacct -nP -o jobid -s cd,ca -S now-1hour -E now | xargs)" "1 3"
+    same "$(sacct -nP -S tomorrow)$(sacct -nP -E 2001-01-01)$(sacct -nP -u someone-else)" ""
+    run -1 sacct -o Nonsense
+    contains "$output" "no field 'Nonsense'"
+}
+
+@test "squeue sorts, and keeps a name from reaching the terminal" {
+    sbatch -H -J $'red\e[31m' --wrap true
+    sbatch -H -J größere --wrap true
+    same "$(squeue -h -S -i -o '%i:%4j:%j' | xargs -d '\n')" '2:größ:größere 1:red\:red\x1b[31m'
+}
+
+@test "scancel cancels nothing that was not named" {
+    sbatch -H -a 1-4 --wrap true
+    run -1 scancel
+    run -1 scancel ""
+    run -1 scancel 1.0
+    run -1 scancel --partition=debug --me
+    run -1 scancel --state=
+    scancel 99
+    scancel --name=
+    scancel --user=someone-else
+    scancel 1_2
+    same "$(squeue -h -o %i)" "1_[1,3-4]"
+    scancel "$(squeue -h -o %i)"
+    same "$(squeue -h)" ""
+}
+
+@test "scancel --signal reaches the tasks, or with --batch the script" {
+    cat >job.sh <<'END'
+#!/bin/bash
+#SBATCH -o log
+trap 'echo script' USR1
+srun bash -c 'trap "echo task; exit" USR1; touch task; sleep 100 & wait'
+sleep 100 &
+touch script
+wait
+END
+    sbatch job.sh
+    eventually test -e task
+    scancel 1 --signal USR1
+    eventually test -e script
+    same "$(cat log)" task
+    scancel -b -s SIGUSR1 1
+    eventually grep -q script log
+}
+
+@test "scontrol holds, releases, shows and requeues" {
+    sbatch -b now+1hour -J kept --wrap true
+    scontrol hold 1
+    contains "$(scontrol -o show job 1)" "JobState=PENDING Reason=JobHeldUser"
+    scontrol release 1
+    contains "$(scontrol show jobid=1)" "Reason=BeginTime"
+
+    sbatch -W -a 1-2 -o %a.log --wrap 'echo "run ${SLURM_RESTART_COUNT:-0}"
+        [ "$SLURM_RESTART_COUNT" ] || [ "$SLURM_ARRAY_TASK_ID" = 2 ] ||
+            { scontrol requeue "$SLURM_JOB_ID"; sleep 100; }'
+    same "$(grep -h run 1.log 2.log | xargs)" "run 0 run 1 run 0"
+    scontrol requeue 2_2
+    eventually grep -q 'run 1' 2.log
+
+    contains "$(scontrol show node)" "CPUTot=8"
+    run -1 scontrol update JobId=1 TimeLimit=5
+    contains "$output" "no request 'update'"
+}
+
+@test "outside a job, srun takes a lot and runs its tasks there" {
+    same "$(srun gpu-client count)" 0
+    same "$(srun -n 2 --gpus-per-task=1 gpu-client reach | sort -u | wc -l)" 2
+    same "$(srun --gres=gpumem:2G -J named sh -c 'gpu-client total; echo $SLURM_JOB_NAME' | xargs)" "2048 named"
+    run -5 srun sh -c 'exit 5'
+    run -1 srun -G 3 true
+    srun sbatch --wait -o log --wrap 'echo queued'
+    has_state 1 COMPLETED
+}
+
+@test "each command has help and a version that tools can parse" {
+    local name
+    for name in sbatch squeue scancel sacct sinfo scontrol srun; do
+        contains "$("$name" --help)" "Usage: $name"
+        [[ $("$name" --version) =~ ^slurm\ [0-9.]+$ ]]
+        run -1 "$name" --no-such-option
+    done
+}
+
+@test "gpulot's own options work on #GPULOT lines, and elsewhere the error says so" {
+    printf '%s\n' '#!/bin/sh' '#GPULOT --gpu-mem auto --preemptible --max-per-gpu 2' \
+        'echo vllm serve' >job.sh
+    run -0 sbatch --hold job.sh
+    contains "$output" "vLLM takes most of a card"
+    same "$(gpulot show --json 1 | jq '.. | .preemptible? // empty')" true
+    [[ $(squeue -h -O tres-alloc:0) =~ gres/gpumem=[0-9]+[MG], ]]
+    run -1 sbatch --preemptible job.sh
+    contains "$output" "write it on a #GPULOT line"
+    run -1 srun --mps true
+    contains "$output" "#GPULOT line"
+}
+
+@test "sbatch says when a drain will hold its job up" {
+    gpulot drain
+    run -0 sbatch -G 1 --wrap true
+    contains "$output" drained
+}
+
+@test "a suspended job takes no signal, and its clocks and those of its steps stand still" {
+    printf '%s\n' '#!/bin/sh' '#SBATCH -n 2 -t 10 -o log' \
+        'srun --wait=10 sh -c "[ \$SLURM_PROCID = 0 ] || exec gpu-client touch up until go"' >job.sh
+    sbatch job.sh
+    eventually test -e up
+    gpulot suspend 1
+    has_state 1 SUSPENDED
+    run -1 scancel --signal=USR1 --full 1
+    contains "$output" "job 1 is suspended and got no signal"
+    ends_later() {
+        (($(date -d "$(squeue -h -o %e)" +%s) - $(date -d "$(squeue -h -o %S)" +%s) > 611))
+    }
+    eventually ends_later
+    touch go
+    scontrol resume 1
+    timeout 60 gpulot wait
+    same "$(cat log)" ""
+}

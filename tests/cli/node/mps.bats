@@ -1,0 +1,312 @@
+#!/usr/bin/env bats
+# --mps, with the simulated nvidia-cuda-mps-control.
+# shellcheck disable=SC2016,SC2030,SC2031
+
+load ../common
+load ../queue
+load ../nodes
+
+setup() {
+    sandbox
+    machine --gpus 1x8G
+}
+
+teardown() {
+    local pid
+    touch all.end
+    end_everything
+    # Those that a `gpulot run` started are not the simulator's to end.
+    for pid in $(service_pids gpulot-mps); do kill "$pid" || true; done
+    eventually no_service_is_left
+}
+
+# service_pids NAME-PATTERN: the processes of this test's services.
+service_pids() {
+    local pid
+    for pid in $(pgrep -x "$1"); do
+        if grep -qsxzF "GPULOT_HOME=$GPULOT_HOME" "/proc/$pid/environ"; then echo "$pid"; fi
+    done
+}
+
+# Names of processes end at 15 bytes, so the control daemon and the server have the same one.
+no_service_is_left() {
+    [[ -z $(service_pids 'gpulot-mps|nvidia-cuda-mps') ]]
+}
+
+switch_to() {
+    leave_machine
+    machine "$@"
+}
+
+# client NAME STEP...: a job under MPS that has a kernel under way, and then takes the steps.
+client() {
+    gpulot submit --mps --gpu-mem 1G --name "$1" -- \
+        sh -c 'echo "$CUDA_MPS_PIPE_DIRECTORY" >"$0.pipe"; exec gpu-client "$@"' "$1" \
+        mps launch touch "$1.ready" "${@:2}" >/dev/null
+    eventually test -e "$1.ready"
+}
+
+# Whether each attempt was a client of MPS: "1 0".
+attempts_of() {
+    gpulot logs "$1" | grep -x '[01]' | paste -sd ' '
+}
+
+server_of() {
+    CUDA_MPS_PIPE_DIRECTORY=$(<"$1.pipe") nvidia-cuda-mps-control <<<get_server_list
+}
+
+control_daemon() {
+    pgrep -P "$(service_pids gpulot-mps)" -f 'nvidia-cuda-mps-control -f'
+}
+
+@test "shares on one card have one server, which goes with its files after the last of them" {
+    client a until all.end sync
+    client b until all.end sync
+    same "$(<a.pipe)" "$(<b.pipe)"
+    same "$(stat -c %a "$(dirname "$(<a.pipe)")")" 700
+    same "$(service_pids gpulot-mps | wc -l)" 1
+    same "$(gpulot run --gpu-mem 1G -- gpu-client mps)" 0
+    touch all.end
+    gpulot wait
+    same "$(attempts_of a) $(attempts_of b)" "1 1"
+    contains "$(gpulot show a)" "MPS         yes"
+    eventually no_service_is_left
+    [[ ! -e $(dirname "$(<a.pipe)") ]]
+}
+
+@test "runs that start at once share one service, however long the path of their home" {
+    GPULOT_HOME+=/$(printf 'x%.0s' {1..150})
+    local pids=() pid i
+    for i in {1..6}; do
+        gpulot run --mps --gpu-mem 1G -- \
+            sh -c 'echo $CUDA_MPS_PIPE_DIRECTORY $(gpu-client mps) >"$0"; gpu-client until all.end' "$i.seen" 3>&- &
+        pids+=("$!")
+    done
+    for i in {1..6}; do eventually test -s "$i.seen"; done
+    touch all.end
+    for pid in "${pids[@]}"; do wait "$pid"; done
+    same "$(sort -u ./*.seen | cut -d ' ' -f 2)" 1
+}
+
+@test "cap and fence hold under MPS, even against the server of another card" {
+    switch_to --gpus 3x8G --shuffle
+    client a until all.end sync
+    local uuid fence
+    uuid=$(gpulot gpus --json | jq -r '.[1].uuid')
+    export CUDA_VISIBLE_DEVICES=$uuid
+    for fence in "" environment; do
+        run -0 --separate-stderr gpulot run --mps --gpu-mem 1G ${fence:+--fence "$fence"} -- \
+            env CUDA_VISIBLE_DEVICES=0,1,2 gpu-client mps uuids meminfo try 800 try 100
+        same "${lines[*]}" "1 $uuid 824 1024 ok refused"
+        run -0 gpulot run --mps --gpu-mem 1G ${fence:+--fence "$fence"} -- \
+            env -u LD_PRELOAD -u CUDA_VISIBLE_DEVICES GPULOT_NO_PRELOAD=1 gpu-client uuids
+        same "$output" "$uuid"
+        run -0 gpulot run --mps --gpu-mem 1G ${fence:+--fence "$fence"} -- \
+            env CUDA_MPS_PIPE_DIRECTORY="$(<a.pipe)" gpu-client count
+        same "$output" 0
+    done
+    run -137 gpulot run --mps --gpu-mem 1G -- env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold
+}
+
+@test "after a fault, its victims run again and succeed, and the culprit fails alone" {
+    client victim until crashed sync
+    client culprit until go trap touch crashed sync
+    touch go
+    run -1 gpulot wait
+    same "$(states)" "done failed"
+    same "$(attempts_of victim), $(attempts_of culprit)" "1 0, 1 0"
+    contains "$(gpulot logs victim)" "runs again without MPS"
+    contains "$(gpulot show victim)" "no, after a fault"
+}
+
+@test "a fault spares the other cards, and new jobs get a new server while victims linger" {
+    switch_to --gpus 2x8G
+    client lingerer until all.end sync
+    client spared until all.end sync
+    CUDA_VISIBLE_DEVICES=0 run -1 gpulot run --mps --gpu-mem 1G -- gpu-client trap sync
+    CUDA_VISIBLE_DEVICES=0 run -0 gpulot run --mps --gpu-mem 1G -- gpu-client mps launch sync
+    same "$output" 1
+    touch all.end
+    gpulot wait
+    same "$(attempts_of lingerer), $(attempts_of spared)" "1 0, 1"
+}
+
+@test "the culprit's --retries are its own, and none is under MPS" {
+    gpulot submit --mps --gpu-mem 1G --retries 2 --name bad -- gpu-client mps trap sync
+    run -1 gpulot wait
+    same "$(attempts_of bad)" "1 0 0 0"
+}
+
+@test "a job that fails with no fault is not run again" {
+    gpulot submit --mps --gpu-mem 1G --name bad -- gpu-client mps alloc 5000
+    run -1 gpulot wait
+    same "$(attempts_of bad)" 1
+}
+
+@test "run runs its command again after another's fault" {
+    in_background gpulot run --mps --gpu-mem 1G -- gpu-client mps touch ready until crashed sync >out 2>err
+    local victim=$!
+    eventually test -e ready
+    run -1 gpulot run --mps --gpu-mem 1G -- gpu-client trap sync
+    touch crashed
+    wait "$victim"
+    same "$(paste -sd ' ' out)" "1 0"
+    contains "$(<err)" "runs again without MPS"
+}
+
+@test "a job that gpulot ends in the middle of a kernel harms no other" {
+    export GPULOT_KILL_GRACE=1s
+    client bystander until all.end sync
+    client cancelled hold
+    gpulot submit --mps --gpu-mem 1G --name stubborn -- \
+        sh -c 'trap "" TERM; gpu-client launch touch stubborn.ready hold'
+    in_background gpulot run --mps --gpu-mem 1G -- gpu-client launch touch run.ready hold
+    eventually test -e stubborn.ready -a -e run.ready
+    end_background
+    gpulot cancel cancelled stubborn
+    eventually count_is cancelled 2
+    touch all.end
+    gpulot wait bystander
+    same "$(attempts_of bystander)" 1
+}
+
+@test "a job that handles SIGTERM keeps its GPU to save its work" {
+    export GPULOT_KILL_GRACE=60s
+    gpulot submit --mps --gpu-mem 1G --name saver -- \
+        sh -c 'trap "" TERM; gpu-client launch touch ready until told sync touch saved'
+    client witness hold
+    eventually test -e ready
+    in_background gpulot cancel saver witness
+    eventually is witness cancelled
+    touch told
+    eventually test -e saved
+}
+
+@test "a job whose keeper is killed leaves the others their service, or a second run" {
+    client bystander until all.end sync
+    gpulot submit --mps --gpu-mem 1G --name orphan -- sh -c 'echo $PPID >keeper; exec gpu-client mps touch ready hold'
+    eventually test -e ready
+    kill_now "$(<keeper)"
+    eventually is orphan lost
+    touch all.end
+    gpulot wait bystander
+    same "$(attempts_of bystander)" 1
+    eventually no_service_is_left
+}
+
+@test "whichever part of the service is killed, jobs finish and nothing is left" {
+    local part pid
+    for part in warden daemon server both; do
+        client "$part" until "$part.end" sync
+        case $part in
+        warden) pid=$(service_pids gpulot-mps) ;;
+        daemon) pid=$(control_daemon) ;;
+        server) pid=$(server_of server) ;;
+        both)
+            pid=$(service_pids gpulot-mps)
+            kill -STOP "$pid"
+            kill_now "$(control_daemon)"
+            ;;
+        esac
+        kill_now "$pid"
+        [[ $part != warden ]] || eventually no_service_is_left
+        touch "$part.end"
+        gpulot wait
+        same "$(attempts_of "$part")" "1 0"
+        eventually no_service_is_left
+    done
+    same "$(gpulot run --mps --gpu-mem 1G -- gpu-client mps)" 1
+}
+
+@test "where MPS is not installed, --mps is refused and nothing is queued" {
+    local gpulot=$BUILD/gpulot
+    run -1 env PATH=/nonexistent "$gpulot" submit --mps --gpu-mem 1G -- true
+    contains "$output" "--mps: MPS is not installed"
+    run -125 env PATH=/nonexistent "$gpulot" run --mps --gpu-mem 1G -- true
+    same "$(states)" ""
+}
+
+@test "a job that cannot have MPS runs without, and is told why" {
+    run -0 gpulot run --mps -- gpu-client mps
+    contains "${lines[0]}" "without MPS: it is for shares of one GPU"
+    same "${lines[1]}" 0
+    touch "$GPULOT_SIM_FAULTS/mps-fails"
+    run -0 gpulot run --mps --gpu-mem 1G -- gpu-client mps
+    contains "${lines[0]}" "without MPS: the MPS server did not start: Failed to start"
+    same "${lines[1]}" 0
+}
+
+@test "a job that runs under MPS cannot be suspended, but one that only asked for it can" {
+    holder served --mps --gpu-mem 1G
+    eventually test -e served.ready
+    run -1 gpulot suspend served
+    contains "$output" "it runs under MPS"
+    touch served.end
+    gpulot wait
+    holder alone --mps
+    eventually test -e alone.ready
+    gpulot suspend alone
+    is alone suspended
+}
+
+@test "no more jobs go to a card than its server takes" {
+    switch_to --gpus 1x80G --cpus 100
+    contains "$(gpulot submit --dry-run --mps --gpu-mem 1G --array 1-99 -- true)" "48 at once"
+}
+
+@test "a run with --mps inside a job has a service that ends with that job" {
+    run -0 gpulot run --gpu-mem 4G -- gpulot run --mps --gpu-mem 1G -- gpu-client mps
+    same "$output" 1
+    no_service_is_left
+}
+
+@test "an automatic lot runs under MPS too" {
+    gpulot submit --mps --gpu-mem auto --array 1-2 -- gpu-client mps alloc 1000
+    gpulot wait
+    same "$(attempts_of 1) $(attempts_of 2)" "1 1"
+}
+
+@test "the server is found in sbin, where Debian has it, and --mps is refused if there is none" {
+    local tree=${GPULOT_DEVICE_DIR%/*}
+    mkdir "$tree/sbin"
+    mv "$tree/bin/nvidia-cuda-mps-server" "$tree/sbin"
+    same "$(gpulot run --mps --gpu-mem 1G -- gpu-client mps)" 1
+    [[ ! -e /usr/sbin/nvidia-cuda-mps-server ]] || skip "this machine has a real server"
+    rm "$tree/sbin/nvidia-cuda-mps-server"
+    run -125 env PATH="$tree/bin" "$BUILD/gpulot" run --mps --gpu-mem 1G -- true
+    contains "$output" "there is no nvidia-cuda-mps-server"
+}
+
+@test "with driver 535, which has no status to ask for, a job waits until the server is ready" {
+    touch "$GPULOT_SIM_FAULTS"/mps-{535,slow}
+    gpulot submit --mps --gpu-mem 1G --name early -- sh -c 'touch started; gpu-client mps'
+    asked_again() {
+        local words
+        mapfile -d '' words <"/proc/$(service_pids gpulot-mps)/cmdline"
+        (($(grep -c Cmd:get_server_status "${words[2]}/log/control.log") > 5))
+    }
+    eventually asked_again
+    [[ ! -e started ]]
+    rm "$GPULOT_SIM_FAULTS/mps-slow"
+    gpulot wait
+    same "$(attempts_of early)" 1
+}
+
+@test "with driver 535, a fault is known from the one log that there is" {
+    touch "$GPULOT_SIM_FAULTS/mps-535"
+    client victim until crashed sync
+    same "$(ls "$(<victim.pipe)/../log")" control.log
+    client culprit until go trap touch crashed sync
+    touch go
+    run -1 gpulot wait
+    same "$(attempts_of victim), $(attempts_of culprit)" "1 0, 1 0"
+}
+
+@test "the server of one card does not keep another open" {
+    switch_to --gpus 2x8G
+    client a until all.end sync
+    gpulot show a | grep -qE 'landlock|namespace' || skip "this kernel allows no fence"
+    is_held_by 0 nvidia-cuda-mps
+    gpulot drain 1
+    eventually is_closed 1
+}

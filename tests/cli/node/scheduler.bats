@@ -1,0 +1,100 @@
+#!/usr/bin/env bats
+# gpulot beside Slurm, HTCondor and logind, as their processes and variables show them.
+# tests/slurm/allocation.bats does the same with a real Slurm.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load ../common
+load ../queue
+
+setup() {
+    sandbox
+}
+
+teardown() {
+    end_everything
+}
+
+# running NAME ARGUMENT...: a process of that name.
+running() {
+    ! pgrep -x "slurmd|condor_startd" >/dev/null || skip "a real scheduler is running here"
+    printf '#!/bin/sh\ntouch "$0.up"; while :; do sleep 0.1; done\n' >"$1"
+    chmod +x "$1"
+    in_background "./$1" "${@:2}"
+    eventually test -e "$1.up"
+}
+
+@test "beside a slurmd that manages the GPUs, gpulot refuses and prints the line that works" {
+    GPULOT_SCHEDULER=auto machine --gpus 10x8G --cpus 56
+    echo 'NodeName=n1 Gres=gpu:10' >slurm.conf
+    running slurmd -f "$PWD/slurm.conf"
+    "$ROOT/scripts/make-jobs" 40 jobs
+    run -1 gpulot submit --gpu-mem 2G jobs/*.sbatch
+    contains "$output" "sbatch --gres=gpu:10 --cpus-per-task=30 --wrap 'gpulot submit --gpu-mem 2G jobs/*.sbatch && gpulot wait'"
+    run -125 gpulot run -- true
+    same "$(states)" ""
+    gpulot run --gpus 0 -- true
+    gpulot run --ignore-scheduler -- true
+    GPULOT_SCHEDULER=none gpulot run -- true
+    gpulot submit --ignore-scheduler -- gpulot submit -- true
+    gpulot wait
+    id=$(gpulot submit --gpus 0 -- gpulot submit -- true)
+    run -1 gpulot wait
+    run -1 gpulot retry --gpus 1 "$id"
+}
+
+@test "simulated GPUs are no scheduler's by default" {
+    running condor_startd
+    GPULOT_SCHEDULER=auto run -125 gpulot simulate --gpus 1x8G -- gpulot run -- true
+    gpulot simulate --gpus 1x8G -- gpulot run -- true
+}
+
+@test "a slurmd with no GPUs to manage is not in the way, and neither is an installed one" {
+    GPULOT_SCHEDULER=auto machine --gpus 1x8G
+    program slurmd true
+    echo 'NodeName=n1 CPUs=4 # Gres=gpu:1' >slurm.conf
+    running slurmd -f "$PWD/slurm.conf"
+    gpulot run -- true
+}
+
+@test "an allocation has only what it was granted, and a queue of its own" {
+    machine --gpus 4x8G --cpus 56
+    first() { SLURM_JOB_ID=11 CUDA_VISIBLE_DEVICES=0,1 SLURM_CPUS_ON_NODE=4 SLURM_MEM_PER_CPU=1000 "$@"; }
+    second() { SLURM_JOB_ID=12 CUDA_VISIBLE_DEVICES=3 SLURM_CPUS_ON_NODE=4 "$@"; }
+    contains "$(first holder a --gpu-mem 2G --array 1-6 2>&1)" "4 at once, limited by CPUs"
+    second holder b --gpu-mem 2G --array 1-4
+    same "$(first states)" "running running running running pending pending"
+    same "$(second states)" "running running running pending"
+    same "$(claimed)" "4096 4096 0 6144"
+    run -1 first gpulot submit --mem 5G -- true
+    SLURM_JOB_ID=13 run -1 gpulot submit -- true
+    contains "$output" "granted no GPU"
+    touch a.end b.end
+    for allocation in first second; do
+        "$allocation" gpulot wait
+        "$allocation" gpulot daemon stop
+    done
+}
+
+@test "an HTCondor slot is an allocation too" {
+    machine --gpus 2x8G
+    printf 'Cpus = 2\nMemory = 3000\nTotalCpus = 56\n' >machine.ad
+    uuid=$(gpulot gpus --json | jq -r '.[1].uuid')
+    slot() { _CONDOR_MACHINE_AD=$PWD/machine.ad CUDA_VISIBLE_DEVICES=${uuid:0:12} "$@"; }
+    same "$(slot gpulot run -- gpu-client reach)" "$uuid"
+    run -125 slot gpulot run --cpus 3 -- true
+}
+
+@test "where logind kills at logout, submit warns, or the daemon leaves the session" {
+    machine --gpus 1x8G
+    program busctl 'printf "b true\nas 0\nas 1 \"someone-else\"\n"'
+    program loginctl 'echo "Linger=$LINGER"'
+    program systemd-run "echo \"\$@\" >>'$PWD/scopes'; shift 3; exec \"\$@\""
+    export XDG_SESSION_ID=7
+    LINGER=no run -0 gpulot submit -- true
+    contains "$output" "loginctl enable-linger"
+    gpulot daemon stop
+    LINGER=yes run -0 gpulot submit -- true
+    same "$output" 2
+    contains "$(cat scopes)" "--user --scope --quiet $BUILD/gpulot serve"
+    gpulot wait
+}

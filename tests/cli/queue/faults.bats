@@ -1,0 +1,281 @@
+#!/usr/bin/env bats
+# Single faults at chosen moments, each of which once cost a job. docs/faults.md has the library.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load ../common
+load ../queue
+
+setup() {
+    sandbox
+    machine --gpus 2x8G
+    export SABOTEUR_BOARD=$BATS_TEST_TMPDIR/board
+    board clear
+    export LD_PRELOAD=$BUILD/tests/bin/saboteur.so
+}
+
+teardown() {
+    board clear
+    end_everything
+    [[ ! ${LOCAL:-} ]] || rm -rf "$LOCAL"
+}
+
+board() {
+    python3 "$ROOT/tests/faults/board.py" "$@"
+}
+
+# was_hit ROLE STEP
+was_hit() {
+    (($(board hits "$@") > 0))
+}
+
+kill_sampler() {
+    local pid
+    pid=$(pgrep -f "^gpulot sampler $GPULOT_HOME/")
+    kill_now "$pid"
+}
+
+# starts_later_after STEP ERRNO [OPTION...]
+starts_later_after() {
+    board trap keeper "$1" "$2"
+    gpulot submit "${@:3}" -- sh -c 'gpu-client count >>ran'
+    gpulot wait
+    was_hit keeper "$1"
+    same "$(cat ran) $(of 1 .attempts)" "1 1"
+    lacks "$(of 1 .fence_reason)" "cannot start the job"
+}
+
+@test "a submit that is refused because fsync failed is not found by the next daemon" {
+    gpulot submit --hold -- true
+    board trap daemon syncing EIO
+    run -1 gpulot submit --hold -- true
+    lacks "$output" "may have been"
+    same "$(states)" held
+}
+
+@test "if fsync goes on failing, the refusal says that it is in doubt" {
+    gpulot submit --hold -- true
+    board trap daemon syncing EIO 100
+    run -1 gpulot submit --hold -- true
+    contains "$output" "may have been made all the same"
+}
+
+@test "a submit that loses its daemon and gets no other says that it is in doubt" {
+    gpulot submit --hold -- true
+    board trap daemon sending kill
+    board trap client forking EAGAIN 100
+    run -1 gpulot submit --hold -- true
+    contains "$output" "the jobs may have been queued"
+}
+
+@test "a submit that has to ask again is queued once, though the clock has leapt" {
+    gpulot daemon start
+    daemon=$(daemon_pid)
+    board trap daemon sending stall
+    in_background gpulot submit --hold -- true
+    eventually was_hit daemon sending
+    board shift wall 864000
+    kill_now "$daemon"
+    wait $!
+    same "$(states)" held
+}
+
+@test "what a daemon wrote and did not sync is synced before the next one confirms it" {
+    gpulot submit --hold -- true
+    board trap daemon syncing kill
+    board trap daemon synced stall
+    in_background gpulot submit --hold -- true
+    eventually was_hit daemon synced
+    board clear
+    wait $!
+    same "$(states)" "held held"
+}
+
+@test "a job waits while there are no processes" {
+    starts_later_after forking EAGAIN
+}
+
+@test "a job waits while there are no descriptors" {
+    starts_later_after piping EMFILE
+}
+
+@test "a job waits while its start cannot be recorded" {
+    starts_later_after marking ENOSPC
+}
+
+@test "a job waits while its keeper cannot tell its own birth" {
+    starts_later_after looking ENFILE
+}
+
+@test "a job is not left unfenced because the GPUs could not be listed" {
+    starts_later_after listing ENFILE
+}
+
+@test "a Landlock fence is not left with rules missing" {
+    gpulot run --fence landlock -- true || skip "this kernel has no Landlock"
+    starts_later_after ruling ENFILE --fence landlock
+}
+
+@test "the reason of a job that cannot start names the lack" {
+    board trap keeper forking EAGAIN 1000
+    gpulot submit -- true
+    names_lack() { [[ $(of 1 .reason) == *"for lack of"* ]]; }
+    eventually names_lack
+}
+
+@test "a shortage of processes refuses a suspension and delays a resumption, and ends no job" {
+    gpulot submit --gpu-mem 1G -- gpu-client alloc 100 touch ready until end check
+    eventually test -e ready
+    board trap keeper forking EAGAIN 1000
+    run -1 gpulot suspend 1
+    contains "$output" "no process could be started"
+    board clear
+    gpulot suspend 1
+    board trap keeper forking EAGAIN 5
+    gpulot resume 1
+    was_hit keeper forking
+    touch end
+    gpulot wait
+}
+
+@test "an outcome that finds the disk full is recorded when there is room, and frees its lot at once" {
+    board trap keeper concluding ENOSPC 100000
+    gpulot submit -- sh -c 'exit 7'
+    eventually was_hit keeper concluding
+    eventually claimed_is "0 0"
+    board clear
+    run -1 gpulot wait
+    same "$(of 1 '[.state, .exit_code]')" '["failed",7]'
+}
+
+@test "a record that cannot be opened is not taken for one that is gone" {
+    holder job
+    eventually test -e job.ready
+    board trap daemon reading ENFILE 1 1
+    touch job.end
+    gpulot wait
+    was_hit daemon reading
+}
+
+@test "a daemon that cannot read the boot's id does not take the machine to have rebooted" {
+    holder job
+    eventually test -e job.ready
+    kill_now "$(daemon_pid)"
+    board trap daemon looking ENFILE 100
+    run -1 gpulot queue
+    contains "$output" "cannot read the id of this boot"
+    board clear
+    is job running
+}
+
+@test "a job is not lost until the daemon has been able to look for its survivors" {
+    gpulot submit -- sh -c 'echo $$ >first; exec sleep 600'
+    eventually test -s first
+    board trap daemon looking ENFILE 20
+    kill_now "$(of 1 .keeper_pid)"
+    run -1 gpulot wait
+    gone "$(cat first)"
+}
+
+@test "a job that never ran is not lost if the daemon dies while it is starting it again" {
+    board trap keeper marking kill
+    board trap daemon recording kill 1 1
+    gpulot submit -- true
+    gpulot wait
+    same "$(board hits keeper marking) $(board hits daemon recording)" "1 1"
+}
+
+@test "a process that is orphaned while its keeper starts the sampler ends with the job" {
+    gpulot submit -- sh -c 'touch ready; gpu-client until go
+        (sleep 600 & echo $! >new); mv new stray; gpu-client until end'
+    eventually test -e ready
+    board trap keeper not-reaping stall
+    kill_sampler
+    eventually was_hit keeper not-reaping
+    touch go
+    eventually test -e stray
+    board clear
+    touch end
+    gpulot wait
+    gone "$(cat stray)"
+}
+
+@test "a daemon whose socket is removed makes another" {
+    holder job
+    daemon=$(daemon_pid)
+    rm "$GPULOT_HOME"/*/local-*/socket
+    is job running
+    same "$(daemon_pid)" "$daemon"
+}
+
+@test "when the local directory is removed, running jobs keep their outcomes and the queue goes on" {
+    unset GPULOT_HOME
+    gpulot submit -- sh -c 'echo "${GPULOT_RECORD%/jobs/*}" >local; gpu-client until end; exit 7'
+    holder cancelled
+    gpulot submit -- touch third
+    eventually test -s local -a -e cancelled.ready
+    daemon=$(daemon_pid)
+    LOCAL=$(cat local)
+    rm -r "$LOCAL"
+    eventually gone "$daemon"
+    eventually test -S "$LOCAL/socket"
+    same "$(states)" "running running pending"
+    touch end
+    eventually test -e third
+    gpulot cancel cancelled
+    run -1 gpulot wait
+    same "$(states) $(of 1 .exit_code)" "failed cancelled done 7"
+}
+
+@test "the survivors of a job whose record was removed are ended" {
+    gpulot submit -- sh -c 'echo $$ >first; exec env -i sleep 600'
+    eventually test -s first
+    keeper=$(of 1 .keeper_pid)
+    kill_now "$(daemon_pid)"
+    kill_now "$keeper"
+    rm -r "$GPULOT_HOME"/*/local-*
+    run -1 gpulot wait
+    gone "$(cat first)"
+}
+
+@test "the daemon finds a new sampler after the old one's file was removed" {
+    holder first --gpus 2
+    gpulot submit -- touch second
+    eventually test -e first.ready
+    rm -r "$GPULOT_HOME"/*/local-*/boot-*
+    kill_sampler
+    board shift monotonic 10
+    touch first.end
+    eventually test -e second
+}
+
+@test "a card that has hung is asked again after 30 seconds, and then after 10 minutes" {
+    card_is() { [[ $(gpulot gpus --json | jq -r '.[1].state') == "$1" ]]; }
+    shifted=0
+    pass() { board shift monotonic $((shifted += $1)); }
+    hang() {
+        touch "$GPULOT_SIM_FAULTS/hangs-1"
+        pass "$1"
+        card_is lost
+    }
+    card_is free
+    hang 1
+    rm "$GPULOT_SIM_FAULTS/hangs-1"
+    pass 1
+    card_is lost
+    pass 30
+    card_is free
+    hang 1
+    hang 31
+    rm "$GPULOT_SIM_FAULTS/hangs-1"
+    pass 31
+    card_is lost
+    pass 600
+    card_is free
+}
+
+@test "while NVML hangs as it starts, a job that needs no GPU is submitted and runs" {
+    touch "$GPULOT_SIM_FAULTS/nvml-hangs"
+    gpulot submit --gpus 0 -- true
+    gpulot wait
+    rm "$GPULOT_SIM_FAULTS/nvml-hangs"
+}

@@ -1,0 +1,48 @@
+/* Any bytes, as a Slurm site's files, give a description of a node or an error. A form feed ends
+ * each file. */
+
+#include "cluster/slurm/config/plugin_options.h"
+#include "cluster/slurm/config/plugstack.h"
+#include "cluster/slurm/config/site.h"
+#include "fuzz.h"
+
+static void put_files(const uint8_t *data, size_t size)
+{
+    static const char *const names[] = {"slurm.conf", "gres.conf", "plugstack.conf", "cgroup.conf"};
+    AUTO(buffer) text = {0};
+    buffer_add(&text, data, size);
+    /* It must not be led out of this directory, so what could name a file loses its slashes. */
+    bool names_files = strcasestr(text.data, "inc") || strcasestr(text.data, "stack") ||
+                       strpbrk(text.data, "\\") || strlen(text.data) < size;
+    for (size_t i = 0; names_files && i < size; i++)
+        if (text.data[i] == '/')
+            text.data[i] = '_';
+    const char *at = text.data, *end = at + size;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *feed = memchr(at, '\f', (size_t)(end - at));
+        put_file(names[i], at, (size_t)((feed ? feed : end) - at));
+        at = feed ? feed + 1 : end;
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO(site) site = {0};
+    AUTO(plugstack) plugstack = {0};
+    AUTO(error) err = {0};
+    struct plugin_options options = {0};
+    put_files(data, size);
+    if (!site_read(&site, "./slurm.conf", "n1", &err) || !plugstack_read(&plugstack, &site, &err) ||
+        (plugstack.words.count > 2 &&
+         !plugin_options_parse(plugstack.words.items + 2, plugstack.words.count - 2, &options,
+                               &err))) {
+        require(*or_empty(err.message));
+        return 0;
+    }
+    require(resource_promised(&site.gpu) >= 0 && resource_promised(&site.shard) >= 0);
+    FOR_EACH(device, &site.shard.listed)
+        require(device->count >= 0 && device->place);
+    require(options.shard_mib >= 0);
+    site_constrains_devices(&site);
+    return 0;
+}
