@@ -77,11 +77,11 @@ struct account *account_of(CUdevice device)
     return accounts[device];
 }
 
-struct tally share_tally(const struct share *share)
+struct count_usage share_usage(const struct share *share)
 {
-    struct tally tally = count_tally(&share->lot->count, share->place);
-    tally.held.bytes += share->gpu->stray_bytes;
-    return tally;
+    struct count_usage usage = count_usage(&share->lot->count, share->place);
+    usage.held.bytes += share->gpu->stray_bytes;
+    return usage;
 }
 
 static void store(_Atomic int64_t *figure, int64_t value)

@@ -30,6 +30,6 @@ struct account {
 /* Without the mutex. NULL if the driver knows no such device. */
 struct account *account_of(CUdevice device);
 /* What the whole job has on the device, with its strays. */
-struct tally share_tally(const struct share *share);
+struct count_usage share_usage(const struct share *share);
 /* With the mutex. */
 void account_publish(struct account *account);

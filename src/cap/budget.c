@@ -19,7 +19,7 @@
 #define CONTEST_US 5000000 /* sixteen contexts that are made at once take seconds */
 
 /* From best to worst. */
-enum verdict {
+enum fit {
     FITS,
     NEAR,      /* fits, if the count is right */
     CONTESTED, /* fits only if a reservation of another thread or process comes to nothing */
@@ -47,23 +47,23 @@ bool budget_covers(CUdevice device)
 }
 
 /* With the request's bytes published as pending. */
-static enum verdict judge(struct share *share, const struct request *request)
+static enum fit judge(struct share *share, const struct request *request)
 {
     int64_t lot = lot_bytes(share);
     if (!lot)
         return FITS;
-    struct tally tally = share_tally(share);
-    int64_t held = count_bytes(share->gpu, tally.held), need = held + request->bytes;
+    struct count_usage usage = share_usage(share);
+    int64_t held = count_bytes(share->gpu, usage.held), need = held + request->bytes;
     /* A context cannot be measured until there is one, so the guess gets the benefit of doubt. */
     if (request->is_context && !share->gpu->context_is_measured)
         lot += request->bytes / 2;
     if (need > lot)
         return FULL;
-    if (request->bytes && held + tally.pending > lot)
+    if (request->bytes && held + usage.pending > lot)
         return CONTESTED;
     if (request->is_context || !request->bytes ||
         need <= share->vetted_bytes + VETTING_STEP_BYTES ||
-        need + NEAR_BYTES + tally.held.contexts * CONTEXT_DOUBT_BYTES <= lot)
+        need + NEAR_BYTES + usage.held.contexts * CONTEXT_DOUBT_BYTES <= lot)
         return FITS;
     share->vetted_bytes = need;
     return NEAR;
@@ -71,13 +71,13 @@ static enum verdict judge(struct share *share, const struct request *request)
 
 static void note_refusal(const struct share *share, const struct request *request)
 {
-    struct tally tally = share_tally(share);
-    tally.held.bytes += tally.pending - (request->is_context ? request->bytes : 0);
-    tally.held.contexts += request->is_context;
-    count_raise(share->gpu, &share->gpu->wanted, tally.held);
+    struct count_usage usage = share_usage(share);
+    usage.held.bytes += usage.pending - (request->is_context ? request->bytes : 0);
+    usage.held.contexts += request->is_context;
+    count_raise(share->gpu, &share->gpu->wanted, usage.held);
 }
 
-static enum verdict attempt(struct request *request, bool last)
+static enum fit attempt(struct request *request, bool last)
 {
     struct account *account = request->account;
     if (request->is_context) /* a measurement may have replaced the guess */
@@ -86,14 +86,14 @@ static enum verdict attempt(struct request *request, bool last)
     account->pending += request->bytes;
     account->calls++;
     account_publish(account);
-    enum verdict worst = FITS;
+    enum fit worst = FITS;
     FOR_EACH_SHARE(share, account) {
-        enum verdict verdict = judge(share, request);
-        if (last && verdict == NEAR)
-            verdict = FITS;
-        if (last && verdict != FITS)
+        enum fit fit = judge(share, request);
+        if (last && fit == NEAR)
+            fit = FITS;
+        if (last && fit != FITS)
             note_refusal(share, request);
-        worst = verdict > worst ? verdict : worst;
+        worst = fit > worst ? fit : worst;
     }
     if (worst != FITS) {
         account->pending -= request->bytes;
@@ -120,7 +120,7 @@ static void sweep(struct account *account)
 static bool has_guesses(struct account *account)
 {
     FOR_EACH_SHARE(share, account)
-        if (share_tally(share).held.contexts && !share->lot->count.file->unattributed)
+        if (share_usage(share).held.contexts && !share->lot->count.file->unattributed)
             return true;
     return false;
 }
@@ -129,8 +129,8 @@ static void measure(struct account *account)
 {
     FOR_EACH_SHARE(share, account) {
         int64_t measured_us = share->lot->count.file->measured_us;
-        struct tally tally = share_tally(share);
-        bool fresh = measured_us > tally.changed_us && cap_now_us() - measured_us < FRESH_US &&
+        struct count_usage usage = share_usage(share);
+        bool fresh = measured_us > usage.changed_us && cap_now_us() - measured_us < FRESH_US &&
                      !share->gpu->stray_bytes;
         if (lot_bytes(share) && !fresh)
             lot_measure(share->lot);
@@ -145,14 +145,14 @@ static void back_off(int64_t waited_us)
     nanosleep(&pause, NULL);
 }
 
-static enum verdict attempt_until_decided(struct request *request, int64_t since_us)
+static enum fit attempt_until_decided(struct request *request, int64_t since_us)
 {
     for (;;) {
         sweep(request->account);
-        enum verdict verdict = attempt(request, false);
+        enum fit fit = attempt(request, false);
         int64_t waited_us = cap_now_us() - since_us;
-        if (verdict != CONTESTED || waited_us > CONTEST_US)
-            return verdict;
+        if (fit != CONTESTED || waited_us > CONTEST_US)
+            return fit;
         back_off(waited_us);
     }
 }
@@ -166,34 +166,34 @@ static bool ask_for_room(struct request *request, bool blocked)
 
 static bool wait_for_room(struct request *request)
 {
-    enum verdict verdict;
+    enum fit fit;
     do
-        verdict = attempt(request, false);
-    while (verdict == NEAR || (verdict != FITS && ask_for_room(request, true)));
-    return verdict == FITS;
+        fit = attempt(request, false);
+    while (fit == NEAR || (fit != FITS && ask_for_room(request, true)));
+    return fit == FITS;
 }
 
-static bool persist(struct request *request, enum verdict verdict)
+static bool persist(struct request *request, enum fit fit)
 {
     bool is_automatic = growth_could_help(request->account, 0);
     /* Where the card has room, growing costs the job less than giving back its pools. */
-    if (verdict != NEAR && is_automatic)
+    if (fit != NEAR && is_automatic)
         ask_for_room(request, false);
     int64_t since_us = cap_now_us();
-    if (verdict != NEAR)
-        verdict = attempt_until_decided(request, since_us);
-    if (verdict == FULL) {
+    if (fit != NEAR)
+        fit = attempt_until_decided(request, since_us);
+    if (fit == FULL) {
         pools_trim(request->device, request->spares_graphs);
-        verdict = attempt_until_decided(request, since_us);
+        fit = attempt_until_decided(request, since_us);
     }
     /* While one measurement is taken, other processes may make contexts that need the next. */
-    for (int round = 0; verdict != FITS && round < MOST_MEASUREMENTS; round++) {
+    for (int round = 0; fit != FITS && round < MOST_MEASUREMENTS; round++) {
         if (round > 0 && !has_guesses(request->account))
             break;
         measure(request->account);
-        verdict = attempt_until_decided(request, since_us);
+        fit = attempt_until_decided(request, since_us);
     }
-    if (verdict == FITS)
+    if (fit == FITS)
         return true;
     pools_trim(request->device, request->spares_graphs);
     return (is_automatic && wait_for_room(request)) || attempt(request, true) == FITS;
@@ -201,8 +201,8 @@ static bool persist(struct request *request, enum verdict verdict)
 
 static bool reserve(struct request *request, struct reservation *reservation)
 {
-    enum verdict verdict = attempt(request, false);
-    bool granted = verdict == FITS || persist(request, verdict);
+    enum fit fit = attempt(request, false);
+    bool granted = fit == FITS || persist(request, fit);
     *reservation = (struct reservation){request->device, request->bytes};
     return granted;
 }
@@ -225,7 +225,7 @@ bool budget_has_room(CUdevice device, int64_t bytes)
     struct account *account = account_of(device);
     FOR_EACH_SHARE(share, account)
         if (bytes > 0 && lot_bytes(share) &&
-            count_bytes(share->gpu, share_tally(share).held) + bytes > lot_bytes(share))
+            count_bytes(share->gpu, share_usage(share).held) + bytes > lot_bytes(share))
             return false;
     return true;
 }
@@ -268,14 +268,14 @@ struct reservation budget_announce(CUdevice device)
 static void note_peak(const struct share *share)
 {
     const struct count *count = &share->lot->count;
-    struct tally tally = count_tally(count, share->place);
-    if (count_bytes(share->gpu, tally.held) <= count_mark_bytes(share->gpu, share->gpu->peak))
+    struct count_usage usage = count_usage(count, share->place);
+    if (count_bytes(share->gpu, usage.held) <= count_mark_bytes(share->gpu, share->gpu->peak))
         return;
-    if (tally.holders > 1) {
+    if (usage.holders > 1) {
         lot_sweep(share->lot);
-        tally = count_tally(count, share->place);
+        usage = count_usage(count, share->place);
     }
-    count_raise(share->gpu, &share->gpu->peak, tally.held);
+    count_raise(share->gpu, &share->gpu->peak, usage.held);
 }
 
 static void apply(const struct reservation *reservation, int calls, struct figures change)

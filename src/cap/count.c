@@ -191,57 +191,57 @@ bool count_wake_keeper(const struct count *count)
     return keeper >= 0;
 }
 
-static void add_holding(struct tally *tally, const struct count_holding *holding)
+static void add_holding(struct count_usage *usage, const struct count_holding *holding)
 {
     /* The owner adds to a figure before it takes from `pending`, so this order misses nothing. */
-    tally->pending += holding->pending;
+    usage->pending += holding->pending;
     int64_t pooled = holding->pooled, released = holding->released;
-    tally->held.bytes += holding->plain + holding->managed;
-    tally->held.bytes += pooled > released ? pooled - released : 0;
+    usage->held.bytes += holding->plain + holding->managed;
+    usage->held.bytes += pooled > released ? pooled - released : 0;
 
     int64_t contexts = holding->contexts, measured = holding->measured_contexts;
     if (contexts >= measured) {
-        tally->held.bytes += holding->overhead;
-        tally->held.contexts += contexts - measured;
+        usage->held.bytes += holding->overhead;
+        usage->held.contexts += contexts - measured;
     } else if (measured > 0) {
-        tally->held.bytes += holding->overhead / measured * contexts;
+        usage->held.bytes += holding->overhead / measured * contexts;
     }
     int64_t changed_us = holding->changed_us;
-    if (changed_us > tally->changed_us)
-        tally->changed_us = changed_us;
-    tally->holders++;
+    if (changed_us > usage->changed_us)
+        usage->changed_us = changed_us;
+    usage->holders++;
 }
 
 int64_t count_orphan_bytes(const struct count_gpu *gpu, const struct count_holding *holding)
 {
-    struct tally tally = {0};
-    add_holding(&tally, holding);
-    return count_bytes(gpu, tally.held) + tally.pending;
+    struct count_usage usage = {0};
+    add_holding(&usage, holding);
+    return count_bytes(gpu, usage.held) + usage.pending;
 }
 
-static void add_orphan(struct tally *tally, const struct count_gpu *gpu,
+static void add_orphan(struct count_usage *usage, const struct count_gpu *gpu,
                        const struct count_holding *holding)
 {
     int64_t bytes = count_orphan_bytes(gpu, holding) - holding->freed;
-    tally->held.bytes += bytes > 0 ? bytes : 0;
-    if (holding->changed_us > tally->changed_us)
-        tally->changed_us = holding->changed_us;
-    tally->holders++;
+    usage->held.bytes += bytes > 0 ? bytes : 0;
+    if (holding->changed_us > usage->changed_us)
+        usage->changed_us = holding->changed_us;
+    usage->holders++;
 }
 
-struct tally count_tally(const struct count *count, size_t gpu)
+struct count_usage count_usage(const struct count *count, size_t gpu)
 {
-    struct tally tally = {0};
+    struct count_usage usage = {0};
     int used = count_slots_used(count);
     for (int slot = 0; slot < used; slot++) {
         const struct count_holding *holding = count_holding(count, slot, gpu);
         uint64_t owner = holding->owner;
         if (owner == COUNT_ORPHAN)
-            add_orphan(&tally, &count->file->gpus[gpu], holding);
+            add_orphan(&usage, &count->file->gpus[gpu], holding);
         else if (owner)
-            add_holding(&tally, holding);
+            add_holding(&usage, holding);
     }
-    return tally;
+    return usage;
 }
 
 int64_t count_bytes(const struct count_gpu *gpu, struct amount amount)

@@ -114,7 +114,7 @@ struct count {
     int inherited_fd; /* for the lock that forked children keep; 0 until it is opened */
 };
 
-struct tally {
+struct count_usage {
     struct amount held; /* without what is pending, and without strays */
     int64_t pending;
     int64_t changed_us;
@@ -151,7 +151,7 @@ void count_sweep(const struct count *count, int own);
 /* Sends SIGURG, where it can. False if the keeper is gone. */
 bool count_wake_keeper(const struct count *count);
 
-struct tally count_tally(const struct count *count, size_t gpu);
+struct count_usage count_usage(const struct count *count, size_t gpu);
 /* What an orphan's owner had when it died, with any allocation that was under way. */
 int64_t count_orphan_bytes(const struct count_gpu *gpu, const struct count_holding *holding);
 int64_t count_bytes(const struct count_gpu *gpu, struct amount amount);

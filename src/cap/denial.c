@@ -20,7 +20,7 @@ static bool post_denial(const struct share *share, int64_t asked_bytes, int64_t 
         return false;
     denial->gpu = (uint32_t)share->place;
     denial->asked_bytes = asked_bytes;
-    denial->held_bytes = count_bytes(share->gpu, share_tally(share).held);
+    denial->held_bytes = count_bytes(share->gpu, share_usage(share).held);
     denial->free_bytes = free_bytes;
     denial->at_us = cap_now_us();
     denial->state = DENIAL_POSTED;

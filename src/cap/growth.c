@@ -11,7 +11,7 @@ bool growth_could_help(struct account *account, int64_t bytes)
     FOR_EACH_SHARE(share, account) {
         const struct count_file *file = share->lot->count.file;
         int64_t most = file->most_bytes ? file->most_bytes : file->lot_bytes;
-        if (most && count_bytes(share->gpu, share_tally(share).held) + bytes > most)
+        if (most && count_bytes(share->gpu, share_usage(share).held) + bytes > most)
             return false;
         any |= file->most_bytes != 0;
     }

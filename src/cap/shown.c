@@ -28,11 +28,11 @@ void shown_limit_free(const struct share *share, size_t *bytes)
     lot_sweep(share->lot);
     cap_unlock();
     /* Programs allocate what this reports, so a guess will not do where NVML can tell. */
-    struct tally tally = share_tally(share);
-    if (tally.held.contexts && file->measured_us <= tally.changed_us && !file->unattributed) {
+    struct count_usage usage = share_usage(share);
+    if (usage.held.contexts && file->measured_us <= usage.changed_us && !file->unattributed) {
         lot_measure(share->lot);
-        tally = share_tally(share);
+        usage = share_usage(share);
     }
-    int64_t room = shown_bytes(file) - count_bytes(share->gpu, tally.held) - tally.pending;
+    int64_t room = shown_bytes(file) - count_bytes(share->gpu, usage.held) - usage.pending;
     lower(bytes, room > COUNT_MIB ? room - room % (2 * COUNT_MIB) : room);
 }

@@ -150,16 +150,16 @@ static void take_turn(struct daemon *daemon, const struct turn *turn)
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     AUTO_CLOSE int client = ends[0];
-    AUTO(peers) peers = {0};
+    AUTO(connections) connections = {0};
     int64_t uid = daemon->is_system ? turn->uid & 3 : 0;
-    *LIST_ADD(&peers) = (struct peer){ends[1], {uid, uid}};
+    *LIST_ADD(&connections) = (struct connection){ends[1], {uid, uid}};
     uint32_t length = htole32((uint32_t)turn->question.size);
     require(turn->unframed || fd_write_all(client, &length, sizeof length));
     require(fd_write_all(client, turn->question.data, turn->question.size));
-    peer_receive(&peers, peers.items);
-    peers_answer(&peers, daemon, true);
-    peers_answer(&peers, daemon, false);
-    peers_send(&peers);
+    connection_receive(&connections, connections.items);
+    connections_answer(&connections, daemon, true);
+    connections_answer(&connections, daemon, false);
+    connections_send(&connections);
     if (daemon->store.failure.message)
         say("%s", daemon->store.failure.message);
     require(!daemon->store.failure.message);

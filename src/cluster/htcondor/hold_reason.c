@@ -5,41 +5,41 @@
 
 #define REQUESTED "request_gpumemory is %" PRId64 ". Raise it and release the job."
 
-struct verdict verdict_of_fault(const char *cause)
+struct hold_reason hold_reason_of_fault(const char *cause)
 {
-    return (struct verdict){HOLD_FAULT, text_format("the job was not started: %s", cause)};
+    return (struct hold_reason){HOLD_FAULT, text_format("the job was not started: %s", cause)};
 }
 
-struct verdict verdict_on(const struct outcome *outcome, int64_t gpu_mem_mib,
-                          int64_t checkpoint_code)
+struct hold_reason hold_reason_of_outcome(const struct outcome *outcome, int64_t gpu_mem_mib,
+                                          int64_t checkpoint_code)
 {
     if (outcome->state == JOB_OVER_MEMORY)
-        return (struct verdict){HOLD_OVER_REQUEST,
-                                text_format("the job was ended for using %" PRId64
-                                            " MiB of GPU memory; " REQUESTED,
-                                            outcome->peak_mib, gpu_mem_mib)};
+        return (struct hold_reason){HOLD_OVER_REQUEST,
+                                    text_format("the job was ended for using %" PRId64
+                                                " MiB of GPU memory; " REQUESTED,
+                                                outcome->peak_mib, gpu_mem_mib)};
     if (outcome->reason)
-        return verdict_of_fault(outcome->reason);
+        return hold_reason_of_fault(outcome->reason);
     /* A job that another has crowded out has been told so, and a larger request would not help. */
     if (!outcome->hit_lot || !gpu_mem_mib || outcome->card_full.culprits[0].kind)
-        return (struct verdict){NO_HOLD};
+        return (struct hold_reason){NO_HOLD};
     /* Frameworks try an allocation, free their caches and carry on, so a refusal alone is no
      * failure. Nor is being evicted afterwards. */
     if (!outcome->exit_code || outcome->exit_code == checkpoint_code ||
         outcome->signal == SIGTERM || outcome->signal == SIGKILL)
-        return (struct verdict){
+        return (struct hold_reason){
             NO_HOLD,
             text_format("note: the job was refused GPU memory that would have brought it to "
                         "%" PRId64 " MiB; request_gpumemory is %" PRId64,
                         outcome->wanted_mib, gpu_mem_mib)};
-    return (struct verdict){
+    return (struct hold_reason){
         HOLD_OVER_REQUEST,
         text_format("the job was refused GPU memory and then failed with status %" PRId64
                     ". It needed at least %" PRId64 " MiB; " REQUESTED,
                     outcome->exit_code, outcome->wanted_mib, gpu_mem_mib)};
 }
 
-void verdict_free(struct verdict *verdict)
+void hold_reason_free(struct hold_reason *hold)
 {
-    text_replace(&verdict->message, NULL);
+    text_replace(&hold->message, NULL);
 }

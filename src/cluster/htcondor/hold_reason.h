@@ -4,13 +4,13 @@
 #include "cluster/htcondor/report.h"
 #include "node/keeper/launch.h"
 
-struct verdict {
+struct hold_reason {
     enum hold_code code;
     char *message; /* NULL if there is nothing to say */
 };
 
 /* `checkpoint_code` is the exit code with which the job asks to be started again, or -1. */
-struct verdict verdict_on(const struct outcome *outcome, int64_t gpu_mem_mib,
-                          int64_t checkpoint_code);
-struct verdict verdict_of_fault(const char *cause);
-void verdict_free(struct verdict *verdict);
+struct hold_reason hold_reason_of_outcome(const struct outcome *outcome, int64_t gpu_mem_mib,
+                                          int64_t checkpoint_code);
+struct hold_reason hold_reason_of_fault(const char *cause);
+void hold_reason_free(struct hold_reason *hold);

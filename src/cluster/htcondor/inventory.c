@@ -50,7 +50,7 @@ bool inventory_take(struct inventory *inventory, const char *only, struct error 
         return false;
     if (only)
         inventory->cards = cards_from_uuids(sample, only);
-    else if (!bounds_find(machine, &inventory->cards, &why_none, err))
+    else if (!allowed_gpus_find(machine, &inventory->cards, &why_none, err))
         return false;
     for (size_t i = 0; i < sample->gpu_count; i++)
         if (sample->gpus[i].lost || sample->gpus[i].prohibited || !sample->gpus[i].total_mib)

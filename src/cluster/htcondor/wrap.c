@@ -78,7 +78,7 @@ static bool read_slot(struct wrap *wrap, struct error *err)
 static void make_environment(const struct wrap *wrap, struct strings *env)
 {
     strings_add_all(env, environ);
-    guard_strip_environment(env);
+    watchdog_strip_environment(env);
     outer_env_restore(env);
     static const char *const stale[] = {RECORD_VARIABLE, "GPULOT_JOB_ID", "GPULOT_DEVICE_DIR",
                                         "GPULOT_USE_GPUS", "GPU_DEVICE_ORDINAL"};
@@ -111,7 +111,8 @@ static bool write_grant(const struct wrap *wrap, struct error *err)
 /* The job has the claim already, and a session's memory goes into the job's count. */
 static void join_job(struct wrap *wrap)
 {
-    env_setf(&wrap->launch.context.env, GUARD_LOT_VARIABLE, "%s" COUNT_SUFFIX, wrap->record_path);
+    env_setf(&wrap->launch.context.env, WATCHDOG_LOT_VARIABLE, "%s" COUNT_SUFFIX,
+             wrap->record_path);
     text_replace(&wrap->record_path,
                  text_format("%s/" SLOT_HOME "/session-%d", wrap->scratch, getpid()));
     text_replace(&wrap->machine.enclosure.ledger_prefix,
@@ -205,14 +206,14 @@ static void await_hold(void)
         continue;
 }
 
-static void deliver(struct wrap *wrap, const struct verdict *verdict)
+static void deliver(struct wrap *wrap, const struct hold_reason *hold)
 {
     AUTO(error) ignored = {0};
-    if (verdict->message)
-        say("%s", verdict->message);
-    if (verdict->code && !wrap->is_session && start_reporting(wrap, &ignored)) {
-        AUTO_FREE char *reason = text_format("gpulot: %s", verdict->message);
-        report_write(&wrap->report, wrap->outcome.peak_mib, verdict->code, reason);
+    if (hold->message)
+        say("%s", hold->message);
+    if (hold->code && !wrap->is_session && start_reporting(wrap, &ignored)) {
+        AUTO_FREE char *reason = text_format("gpulot: %s", hold->message);
+        report_write(&wrap->report, wrap->outcome.peak_mib, hold->code, reason);
         await_hold();
     }
 }
@@ -227,24 +228,24 @@ static void finish_gpu_job(const struct wrap *wrap, int64_t start_us)
     leave_final_peak(wrap);
 }
 
-static struct verdict keep_job(struct wrap *wrap)
+static struct hold_reason keep_job(struct wrap *wrap)
 {
     struct outcome *outcome = &wrap->outcome;
     AUTO(error) err = {0};
     if (!read_slot(wrap, &err) || !prepare_launch(wrap, &err)) {
         outcome->exit_code = EXIT_KEEPER_FAILED;
-        return verdict_of_fault(err.message);
+        return hold_reason_of_fault(err.message);
     }
     if (wrap->grant.uuids.count && !wrap->is_session && !start_reporting(wrap, &err))
         say("warning: %s, so the job is fenced and capped but cannot be held", err.message);
-    keep_for_scheduler(&wrap->launch, wrap->record_path,
-                       &(struct observer){pass_through_sshd, report_peak, wrap}, outcome);
+    keeper_run_for_scheduler(&wrap->launch, wrap->record_path,
+                             &(struct observer){pass_through_sshd, report_peak, wrap}, outcome);
     if (!wrap->launch.spec.fence && outcome->job_pid &&
         text_equal(outcome->fence, fence_level_name(FENCE_ENVIRONMENT)))
         say("note: only the environment kept this job off other GPUs: %s",
             or_empty(outcome->fence_reason));
-    return verdict_on(outcome, wrap->grant.gpu_mem_mib,
-                      count_or(&wrap->job, "SuccessCheckpointExitCode", -1));
+    return hold_reason_of_outcome(outcome, wrap->grant.gpu_mem_mib,
+                                  count_or(&wrap->job, "SuccessCheckpointExitCode", -1));
 }
 
 int condor_wrap(const struct strings *argv, int *signal)
@@ -261,8 +262,8 @@ int condor_wrap(const struct strings *argv, int *signal)
         return EXIT_CANNOT_RUN;
     }
     int64_t start_us = monotonic_us();
-    AUTO(verdict) verdict = keep_job(&wrap);
-    deliver(&wrap, &verdict);
+    AUTO(hold_reason) hold = keep_job(&wrap);
+    deliver(&wrap, &hold);
     if (wrap.grant.uuids.count && !wrap.is_session)
         finish_gpu_job(&wrap, start_us);
     if (wrap.outcome.state == JOB_OVER_MEMORY)

@@ -43,7 +43,7 @@ static int run_step(const struct slurm_settings *settings, char *const *command,
     if (setting(settings, SET_TEST_ONLY))
         return EXIT_SUCCESS;
     AUTO_FREE char *path = text_format("%s" STEPS_SUFFIX, getenv(RECORD_VARIABLE));
-    AUTO_CLOSE int seats = seats_take(path, &step, patience_seconds(settings), err);
+    AUTO_CLOSE int seats = step_slots_take(path, &step, patience_seconds(settings), err);
     if (seats < 0)
         return EXIT_FAILURE;
     step_environment(settings, &step, env);

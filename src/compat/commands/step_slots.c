@@ -55,7 +55,8 @@ static bool wait_for_seats(int fd, struct step *step, int64_t patience_seconds, 
     }
 }
 
-int seats_take(const char *path, struct step *step, int64_t patience_seconds, struct error *err)
+int step_slots_take(const char *path, struct step *step, int64_t patience_seconds,
+                    struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (fd >= 0 && !wait_for_seats(fd, step, patience_seconds, err))

@@ -6,4 +6,5 @@
 
 /* Sets step->id and step->gpus, waiting until enough is free, for at most `patience_seconds` if
  * that is not negative. Returns the descriptor that holds them, or -1. */
-int seats_take(const char *path, struct step *step, int64_t patience_seconds, struct error *err);
+int step_slots_take(const char *path, struct step *step, int64_t patience_seconds,
+                    struct error *err);

@@ -89,7 +89,7 @@ static _Noreturn void become_task(const struct crew *crew, int64_t task, char *c
     bool entered = !directory || chdir(directory) == 0;
     if (entered) {
         environ = env.items;
-        guard_bypass_cap(false); /* --export may have changed LD_PRELOAD */
+        watchdog_bypass_cap(false); /* --export may have changed LD_PRELOAD */
         execvp(argv[0], argv);
     }
     int failure = errno;

@@ -9,7 +9,7 @@ enum {
     LONGEST_BACKOFF_US = 4000
 };
 
-static enum claim_result try_claims(struct machine *machine, struct line *line,
+static enum claim_result try_claims(struct machine *machine, struct waitlist *line,
                                     const struct demand *demand, bool will_wait, struct lot *lot,
                                     enum obstacle *obstacle, struct error *err)
 {
@@ -26,10 +26,10 @@ static enum claim_result try_claims(struct machine *machine, struct line *line,
         open = *demand;
         if (!drains_admit(machine, geteuid(), &open)) {
             *obstacle = TOO_FEW_GPUS;
-            line_leave(line);
+            waitlist_leave(line);
             return CLAIM_NO_ROOM;
         }
-        line_begin(line, machine, &survey.room);
+        waitlist_begin(line, machine, &survey.room);
         struct placement placement = plan_place(&survey.room, &open);
         if (placement.obstacle) {
             *obstacle = placement.obstacle;
@@ -38,7 +38,7 @@ static enum claim_result try_claims(struct machine *machine, struct line *line,
         enum claim_result result =
             lot_claim(machine, &survey.room, demand, placement.cards, lot, err);
         if (result != CLAIM_NO_ROOM) {
-            line_leave(line);
+            waitlist_leave(line);
             return result;
         }
         pause_us((int64_t)(random_bits() % LONGEST_BACKOFF_US));
@@ -47,13 +47,13 @@ static enum claim_result try_claims(struct machine *machine, struct line *line,
             break;
     }
     if (will_wait)
-        line_wait(line, machine, &open);
+        waitlist_wait(line, machine, &open);
     return CLAIM_NO_ROOM;
 }
 
-enum claim_result turn_try(struct machine *machine, struct line *line, const struct demand *demand,
-                           bool will_wait, struct lot *lot, enum obstacle *obstacle,
-                           struct error *err)
+enum claim_result acquire_lot(struct machine *machine, struct waitlist *line,
+                              const struct demand *demand, bool will_wait, struct lot *lot,
+                              enum obstacle *obstacle, struct error *err)
 {
     enum claim_result result = try_claims(machine, line, demand, will_wait, lot, obstacle, err);
     machine_close_cards(machine);

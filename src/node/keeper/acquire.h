@@ -6,6 +6,6 @@
 
 /* One try at claiming a lot, which takes or keeps a place in `line` if `will_wait`. With
  * CLAIM_NO_ROOM, `obstacle` says why. */
-enum claim_result turn_try(struct machine *machine, struct line *line, const struct demand *demand,
-                           bool will_wait, struct lot *lot, enum obstacle *obstacle,
-                           struct error *err);
+enum claim_result acquire_lot(struct machine *machine, struct waitlist *line,
+                              const struct demand *demand, bool will_wait, struct lot *lot,
+                              enum obstacle *obstacle, struct error *err);

@@ -38,10 +38,10 @@ static void tell_job(const struct launch *launch, const struct card_full *full)
         say("%s %s", launch->spec.name, story);
 }
 
-bool card_full_explain(struct keeper *keeper, const struct guard_usage *usage, bool last)
+bool card_full_explain(struct keeper *keeper, const struct watchdog_usage *usage, bool last)
 {
-    struct guard_denial denial;
-    if (!guard_denial(&keeper->guard, &denial))
+    struct watchdog_denial denial;
+    if (!watchdog_denial(&keeper->watchdog, &denial))
         return false;
     const struct launch *launch = keeper->launch;
     const struct lot_gpu *gpu = &launch->lot.gpus.items[denial.gpu];
@@ -52,7 +52,7 @@ bool card_full_explain(struct keeper *keeper, const struct guard_usage *usage, b
         .asked_mib = denial.asked_mib,
         .held_mib = denial.held_mib,
         .free_mib = denial.free_mib,
-        .lot_mib = guard_lot_mib(&keeper->guard),
+        .lot_mib = watchdog_lot_mib(&keeper->watchdog),
         .at_us = denial.at_us,
         .job_born = keeper->outcome->job_born,
         .job_of_keeper = job_of_keeper,
@@ -64,7 +64,7 @@ bool card_full_explain(struct keeper *keeper, const struct guard_usage *usage, b
         LIST_ADD(&failed.own)->pid = use->pid;
     bool found = culprits_find(&failed, keeper->sample, &keeper->outcome->card_full);
     processes_free(&failed.own);
-    guard_close_denial(&keeper->guard, found);
+    watchdog_close_denial(&keeper->watchdog, found);
     if (found)
         tell_job(launch, &keeper->outcome->card_full);
     return found;

@@ -17,9 +17,9 @@ enum {
     MOST_ROUNDS = 5,
 };
 
-struct move_log *move_log_open(struct error *err)
+struct checkpoint_log *checkpoint_log_open(struct error *err)
 {
-    void *log = mmap(NULL, sizeof(struct move_log), PROT_READ | PROT_WRITE,
+    void *log = mmap(NULL, sizeof(struct checkpoint_log), PROT_READ | PROT_WRITE,
                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (log != MAP_FAILED)
         return log;
@@ -27,7 +27,7 @@ struct move_log *move_log_open(struct error *err)
     return NULL;
 }
 
-void move_log_close(struct move_log *log)
+void checkpoint_log_close(struct checkpoint_log *log)
 {
     if (log)
         munmap(log, sizeof *log);
@@ -72,7 +72,7 @@ static bool may_use_cuda(pid_t pid)
            strstr(or_empty(maps.data), "/libcuda.so");
 }
 
-static bool is_logged(const struct move_log *log, const struct process *process)
+static bool is_logged(const struct checkpoint_log *log, const struct process *process)
 {
     for (size_t i = 0; i < log->count; i++)
         if (log->moved[i].pid == process->pid && log->moved[i].born == process->born)
@@ -81,7 +81,7 @@ static bool is_logged(const struct move_log *log, const struct process *process)
 }
 
 /* Logs those of a stopped job that use CUDA and are not logged yet. */
-static bool find_cuda(struct move_log *log, struct checkpointer *checkpointer,
+static bool find_cuda(struct checkpoint_log *log, struct checkpointer *checkpointer,
                       const struct processes *job, struct error *err)
 {
     FOR_EACH(process, job) {
@@ -105,8 +105,8 @@ static bool find_cuda(struct move_log *log, struct checkpointer *checkpointer,
 }
 
 /* All are locked before any goes further, since they may be working with each other. */
-static bool move_all(const struct move_log *log, struct checkpointer *checkpointer, size_t first,
-                     enum checkpoint_stage goal, struct error *err)
+static bool move_all(const struct checkpoint_log *log, struct checkpointer *checkpointer,
+                     size_t first, enum checkpoint_stage goal, struct error *err)
 {
     if (first < log->count && !checkpointer->library && !checkpointer_open(checkpointer, err))
         return false;
@@ -125,7 +125,7 @@ static bool move_all(const struct move_log *log, struct checkpointer *checkpoint
 }
 
 /* Those that use CUDA run while they are moved, and may start others meanwhile. */
-static bool move_out(struct move_log *log, struct error *err)
+static bool move_out(struct checkpoint_log *log, struct error *err)
 {
     struct checkpointer checkpointer = {0};
     AUTO(processes) job = {0};
@@ -140,7 +140,7 @@ static bool move_out(struct move_log *log, struct error *err)
     return error_set(err, "it keeps starting processes that use CUDA");
 }
 
-static _Noreturn void move(struct move_log *log, bool out, pid_t keeper)
+static _Noreturn void move(struct checkpoint_log *log, bool out, pid_t keeper)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != keeper)
@@ -158,7 +158,7 @@ static _Noreturn void move(struct move_log *log, bool out, pid_t keeper)
     _exit(EXIT_SUCCESS);
 }
 
-pid_t mover_start(struct move_log *log, bool out)
+pid_t checkpoint_worker_start(struct checkpoint_log *log, bool out)
 {
     log->done = false;
     snprintf(log->problem, sizeof log->problem, "the process that calls the driver was killed");
@@ -168,15 +168,15 @@ pid_t mover_start(struct move_log *log, bool out)
     return pid > 0 ? pid : 0;
 }
 
-bool mover_is_running(pid_t mover)
+bool checkpoint_worker_is_running(pid_t mover)
 {
     siginfo_t info = {0};
     return mover > 1 && waitid(P_PID, (id_t)mover, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
            !info.si_pid;
 }
 
-void mover_kill(pid_t mover)
+void checkpoint_worker_kill(pid_t mover)
 {
-    if (mover_is_running(mover))
+    if (checkpoint_worker_is_running(mover))
         kill(mover, SIGKILL);
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Shared by the keeper and its movers. */
-struct move_log {
+struct checkpoint_log {
     bool done;
     char problem[256];
     char cuda_refusal[256]; /* if set, a job that uses CUDA must not be moved, for this reason */
@@ -17,11 +17,12 @@ struct move_log {
     struct process moved[MOST_MOVED]; /* all that may not be running, as far as CUDA goes */
 };
 
-struct move_log *move_log_open(struct error *err);
-void move_log_close(struct move_log *log);
+struct checkpoint_log *checkpoint_log_open(struct error *err);
+void checkpoint_log_close(struct checkpoint_log *log);
 
 /* With `out`, every process of the job ends up stopped; otherwise the keeper continues them. */
-pid_t mover_start(struct move_log *log, bool out); /* 0 if no process could be made */
+pid_t checkpoint_worker_start(struct checkpoint_log *log,
+                              bool out); /* 0 if no process could be made */
 /* These need no descriptor, so a shortage is never taken for its death. */
-bool mover_is_running(pid_t mover);
-void mover_kill(pid_t mover);
+bool checkpoint_worker_is_running(pid_t mover);
+void checkpoint_worker_kill(pid_t mover);

@@ -72,7 +72,7 @@ static void apply_limits(const struct context *context)
     }
 }
 
-struct birth {
+struct job_start {
     enum fence_level level;
     char *const *argv;
     cpu_set_t cpus;
@@ -87,7 +87,7 @@ static bool enter_fence(const struct keeper *keeper, enum fence_level level, str
 }
 
 /* Returns the exit code that tells why it could not. */
-static int become_job(const struct keeper *keeper, const struct birth *birth, struct error *err)
+static int become_job(const struct keeper *keeper, const struct job_start *birth, struct error *err)
 {
     /* With the claims open in the job, a keeper's death frees nothing that is still in use. */
     pass_on(birth->mark);
@@ -114,7 +114,7 @@ static int become_job(const struct keeper *keeper, const struct birth *birth, st
     return err->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-static int live(const struct keeper *keeper, const struct birth *birth, struct error *err)
+static int live(const struct keeper *keeper, const struct job_start *birth, struct error *err)
 {
     int code = become_job(keeper, birth, err);
     /* No more than the pipe takes, since the keeper cannot read until we have gone. */
@@ -123,8 +123,8 @@ static int live(const struct keeper *keeper, const struct birth *birth, struct e
 }
 
 /* A process that changes its user shares no memory with one that does not. */
-__attribute__((noinline)) static pid_t give_birth(const struct keeper *keeper,
-                                                  const struct birth *birth, struct error *err)
+__attribute__((noinline)) static pid_t fork_job(const struct keeper *keeper,
+                                                const struct job_start *birth, struct error *err)
 {
     // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     pid_t pid = keeper->launch->by_system ? fork() : vfork();
@@ -142,12 +142,12 @@ static int start_process(struct keeper *keeper, enum fence_level level, const st
     job_environment(keeper, level != FENCE_ENVIRONMENT || !keeper->other_nodes.count, &env);
     int ends[2] = {-1, -1}, status = 0;
     cpu_set_t cpus = job_cpus(keeper->launch);
-    AUTO_CLOSE int mark = survivors_open_mark(keeper->record_path);
+    AUTO_CLOSE int mark = orphans_open_mark(keeper->record_path);
     bool piped = (mark >= 0 || !is_shortage(errno)) && pipe2(ends, O_CLOEXEC) == 0;
-    struct birth birth = {level, argv->items, cpus, ends[1], mark};
+    struct job_start birth = {level, argv->items, cpus, ends[1], mark};
     char **own_env = environ;
     environ = env.items; /* execvp() takes PATH from there */
-    pid_t pid = piped ? give_birth(keeper, &birth, err) : -1;
+    pid_t pid = piped ? fork_job(keeper, &birth, err) : -1;
     environ = own_env;
     AUTO_CLOSE int from_child = ends[0];
     fd_close(&ends[1]);
@@ -172,7 +172,8 @@ static int try_level(struct keeper *keeper, enum fence_level level, const struct
     bool prepared = keeper->launch->by_system ||
                     fence_prepare(&keeper->post->fence, level, &keeper->other_nodes, err);
     int code = prepared ? start_process(keeper, level, argv, err) : EXIT_KEEPER_FAILED;
-    if (code == EXIT_KEEPER_FAILED && keeper->launch->spec.fence && !keeper_may_do_better(err))
+    if (code == EXIT_KEEPER_FAILED && keeper->launch->spec.fence &&
+        !start_failure_is_temporary(err))
         error_set(err, "%s; without --fence, the best that does is used", err->message);
     return code;
 }
@@ -212,7 +213,7 @@ static int try_levels(struct keeper *keeper, const struct fence_order *order,
             add_reason(outcome, "the job names ", order->spared[i]);
         text_replace(&outcome->fence, text_copy(fence_level_name(order->items[i])));
         code = try_level(keeper, order->items[i], argv, err);
-        if (code && keeper_may_do_better(err)) /* which is no reason for a weaker fence */
+        if (code && start_failure_is_temporary(err)) /* which is no reason for a weaker fence */
             break;
     }
     return code;

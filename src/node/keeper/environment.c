@@ -91,7 +91,7 @@ void job_environment(struct keeper *keeper, bool kernel_fenced, struct strings *
     strings_add_all(env, launch->context.env.items);
     if (keeper->observer) {
         describe_gpus(keeper, kernel_fenced, env);
-        guard_environment(&keeper->guard, kernel_fenced, env);
+        watchdog_environment(&keeper->watchdog, kernel_fenced, env);
         keeper->observer->starting(keeper->observer->context, env);
         return;
     }
@@ -113,6 +113,6 @@ void job_environment(struct keeper *keeper, bool kernel_fenced, struct strings *
     mps_export(&keeper->mps, env);
     if (launch->sizing.origin)
         frameworks_allocate_on_demand(env);
-    guard_environment(&keeper->guard, kernel_fenced, env);
+    watchdog_environment(&keeper->watchdog, kernel_fenced, env);
     outer_env_note(&launch->context.env, env);
 }

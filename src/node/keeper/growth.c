@@ -45,9 +45,9 @@ void growth_open(struct keeper *keeper)
     *sizing = launch->sizing;
     sizing->lot_mib = sizing->first_mib;
     keeper->growth.started_ms = monotonic_ms();
-    guard_let_grow(&keeper->guard,
-                   larger(smallest_card_mib(&launch->lot, false), sizing->requeue_up_to_mib),
-                   smallest_card_mib(&launch->lot, true));
+    watchdog_let_grow(&keeper->watchdog,
+                      larger(smallest_card_mib(&launch->lot, false), sizing->requeue_up_to_mib),
+                      smallest_card_mib(&launch->lot, true));
 }
 
 /* NULL for a whole claim, or if it cannot be opened. */
@@ -112,7 +112,7 @@ static void shrink(struct keeper *keeper, int64_t mib)
 {
     if (mib >= sizing_of(keeper)->lot_mib)
         return;
-    mib = guard_resize(&keeper->guard, mib);
+    mib = watchdog_resize(&keeper->watchdog, mib);
     reduce_claims(keeper, mib);
     note_size(keeper, mib);
 }
@@ -129,7 +129,7 @@ static bool enlarge(struct keeper *keeper, const struct card *cards, int64_t mib
             return false;
         }
     }
-    note_size(keeper, guard_resize(&keeper->guard, mib));
+    note_size(keeper, watchdog_resize(&keeper->watchdog, mib));
     return true;
 }
 
@@ -161,7 +161,7 @@ static void stop_wanting(struct keeper *keeper)
     sizing->waits_over = sizing->waits;
 }
 
-static void want(struct keeper *keeper, const struct card *cards, struct guard_need need)
+static void want(struct keeper *keeper, const struct card *cards, struct watchdog_need need)
 {
     struct sizing *sizing = sizing_of(keeper);
     const struct lot *lot = &keeper->launch->lot;
@@ -201,7 +201,7 @@ static void give_way(struct keeper *keeper, int64_t needed_mib, bool may_requeue
     if (may_requeue && growth_gives_way(keeper, needed_mib))
         return;
     stop_wanting(keeper);
-    guard_answer(&keeper->guard, true);
+    watchdog_answer(&keeper->watchdog, true);
 }
 
 /* For how long the job must have been stuck on this card before it gives way; -1 if it is not. */
@@ -247,7 +247,7 @@ static void break_deadlock(struct keeper *keeper, const struct card *cards, int6
         give_way(keeper, needed_mib, rerun_could_help(keeper, needed_mib));
 }
 
-static void grow(struct keeper *keeper, struct guard_need need)
+static void grow(struct keeper *keeper, struct watchdog_need need)
 {
     const struct lot *lot = &keeper->launch->lot;
     const struct sizing *sizing = sizing_of(keeper);
@@ -275,11 +275,11 @@ static void grow(struct keeper *keeper, struct guard_need need)
 }
 
 /* A context alone says nothing: a job may load its data for minutes before it allocates. */
-static void settle(struct keeper *keeper, struct guard_need need)
+static void settle(struct keeper *keeper, struct watchdog_need need)
 {
     struct growth *growth = &keeper->growth;
     struct sizing *sizing = sizing_of(keeper);
-    int64_t peak_mib = guard_report(&keeper->guard).peak_mib, now = monotonic_ms();
+    int64_t peak_mib = watchdog_report(&keeper->watchdog).peak_mib, now = monotonic_ms();
     if (!growth->peak_since_ms && !need.has_allocated)
         return;
     if (!growth->peak_since_ms || growth->wants ||
@@ -298,11 +298,11 @@ static void settle(struct keeper *keeper, struct guard_need need)
 
 /* Where jobs of its kind have differed, a job may never use its first lot. Once it is at work, a
  * neighbour that waits has more use for the rest. */
-static void spare(struct keeper *keeper, struct guard_need need)
+static void spare(struct keeper *keeper, struct watchdog_need need)
 {
     const struct sizing *sizing = sizing_of(keeper);
     int64_t mib =
-        larger(sizing->least_mib, guard_report(&keeper->guard).peak_mib) + SPARED_MARGIN_MIB;
+        larger(sizing->least_mib, watchdog_report(&keeper->watchdog).peak_mib) + SPARED_MARGIN_MIB;
     if (!sizing->least_mib || !need.has_allocated || need.is_asked)
         return;
     for (size_t i = 0; mib < sizing->lot_mib && i < keeper->launch->lot.gpus.count; i++) {
@@ -317,14 +317,14 @@ bool growth_tick(struct keeper *keeper)
     struct sizing *sizing = sizing_of(keeper), before = *sizing;
     if (!sizing->origin || sizing->outgrown_mib)
         return false;
-    struct guard_need need = guard_need(&keeper->guard);
+    struct watchdog_need need = watchdog_need(&keeper->watchdog);
     if (need.mib + (need.is_asked ? need.pending_mib : 0) > sizing->lot_mib)
         grow(keeper, need);
     else
         stop_wanting(keeper);
     /* Answering one that is blocked in vain would have it ask again at once. */
     if (need.is_asked && !(need.is_blocked && sizing->lot_mib <= before.lot_mib))
-        guard_answer(&keeper->guard, false);
+        watchdog_answer(&keeper->watchdog, false);
     settle(keeper, need);
     spare(keeper, need);
     return memcmp(sizing, &before, sizeof before) != 0;

@@ -28,7 +28,7 @@ struct handover {
     size_t count;
 };
 
-bool relay_hand_over(int socket, const char *record_path, int record_fd, struct lot *lot)
+bool handover_send(int socket, const char *record_path, int record_fd, struct lot *lot)
 {
     int fds[MOST_DESCRIPTORS] = {record_fd};
     size_t count = 1;
@@ -48,23 +48,23 @@ bool relay_hand_over(int socket, const char *record_path, int record_fd, struct 
     return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
-bool relay_open(struct relay *relay, const char *record_path, int record_fd, struct lot *lot,
-                struct error *err)
+bool keeper_channel_open(struct keeper_channel *channel, const char *record_path, int record_fd,
+                         struct lot *lot, struct error *err)
 {
     int ends[2] = {-1, -1};
     bool connected = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
-    *relay = (struct relay){ends[0], ends[1]};
-    return (connected && relay_hand_over(relay->ours, record_path, record_fd, lot)) ||
+    *channel = (struct keeper_channel){ends[0], ends[1]};
+    return (connected && handover_send(channel->ours, record_path, record_fd, lot)) ||
            error_system(err, "cannot hand a job to a keeper");
 }
 
-void relay_free(struct relay *relay)
+void keeper_channel_free(struct keeper_channel *channel)
 {
-    fd_close(&relay->ours);
-    fd_close(&relay->theirs);
+    fd_close(&channel->ours);
+    fd_close(&channel->theirs);
 }
 
-bool relay_keeper_is_free(int socket)
+bool handover_keeper_is_free(int socket)
 {
     return recv(socket, &(char){0}, 1, MSG_DONTWAIT) == 1;
 }
@@ -134,7 +134,7 @@ static bool may_revive_after(const struct record *record)
            !record->launch.by_system;
 }
 
-bool relay_keep_jobs(int socket, struct error *err)
+bool handover_serve(int socket, struct error *err)
 {
     int standard[STANDARD_FDS];
     for (int fd = 0; fd < STANDARD_FDS; fd++)
@@ -142,18 +142,18 @@ bool relay_keep_jobs(int socket, struct error *err)
     struct handover job;
     if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 || !receive(socket, &job))
         return error_set(err, "only the daemon starts a keeper");
-    AUTO(post) post = post_take();
+    AUTO(keeper_state) post = keeper_state_open();
     AUTO_FREE char *local = NULL;
     bool recorded;
     do {
         AUTO(record) record = {0};
         if (!open_job(&job, &record, err))
             return false;
-        recorded = keep_queued(&post, job.path, job.fds[0], &record, err);
+        recorded = keeper_run_queued(&post, job.path, job.fds[0], &record, err);
         if (!may_revive_after(&record))
             return recorded;
         text_replace(&local, text_copy(record.launch.local_dir));
     } while (recorded && leave_context(standard) && await_job(socket, &job));
-    revive_daemon(local, environ);
+    restart_daemon(local, environ);
     return recorded;
 }

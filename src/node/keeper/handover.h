@@ -14,19 +14,19 @@ enum {
 };
 
 /* The socket for a keeper that is about to be started. */
-struct relay {
+struct keeper_channel {
     int ours, theirs;
 };
 
 /* Makes one with the first job in it. Whatever the result, `relay` must be freed. */
-bool relay_open(struct relay *relay, const char *record_path, int record_fd, struct lot *lot,
-                struct error *err);
-void relay_free(struct relay *relay);
+bool keeper_channel_open(struct keeper_channel *channel, const char *record_path, int record_fd,
+                         struct lot *lot, struct error *err);
+void keeper_channel_free(struct keeper_channel *channel);
 
-bool relay_hand_over(int socket, const char *record_path, int record_fd, struct lot *lot);
+bool handover_send(int socket, const char *record_path, int record_fd, struct lot *lot);
 /* Whether the keeper has said that it has let go of its job. False at its death too. */
-bool relay_keeper_is_free(int socket);
+bool handover_keeper_is_free(int socket);
 
 /* The keeper's side. Returns when the other end is closed, or after a job that leaves this process
  * unfit for another. SIGTERM ends a job as `cancelled`. */
-bool relay_keep_jobs(int socket, struct error *err);
+bool handover_serve(int socket, struct error *err);

@@ -11,7 +11,7 @@
 #include "nvidia/mps/service.h"
 
 /* What a keeper's process carries from one job to the next. */
-struct post {
+struct keeper_state {
     int64_t born;
     struct fence fence;
 };
@@ -21,14 +21,14 @@ struct keeper {
     struct outcome *outcome;
     const char *record_path; /* of the record that the job knows */
     int record_fd;
-    struct post *post;
+    struct keeper_state *post;
     bool foreground;
     char *const *daemon_env;
     const struct observer *observer; /* NULL unless the job is a scheduler's */
     sigset_t first_mask;             /* of signals, before the keeper blocked those it handles */
 
     struct strings other_nodes; /* what the fence has to hide */
-    struct guard guard;
+    struct watchdog watchdog;
     struct growth growth;
     struct sampler sampler;
     bool has_spawned_daemon;
@@ -41,11 +41,11 @@ struct keeper {
 };
 
 /* Makes this process a keeper of queued jobs, in a session of its own. */
-struct post post_take(void);
-void post_free(struct post *post);
+struct keeper_state keeper_state_open(void);
+void keeper_state_free(struct keeper_state *post);
 /* Closes `record_fd` and the lot's descriptors. False if the record could not be written. */
-bool keep_queued(struct post *post, const char *record_path, int record_fd, struct record *record,
-                 struct error *err);
+bool keeper_run_queued(struct keeper_state *post, const char *record_path, int record_fd,
+                       struct record *record, struct error *err);
 
 /* What CUDA_VISIBLE_DEVICES calls one of the job's GPUs where no kernel fence renumbers them. */
 int unfenced_index(const struct keeper *keeper, const struct lot_gpu *gpu);

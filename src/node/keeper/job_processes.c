@@ -27,7 +27,7 @@ static void list_job(const struct keeper *keeper, struct processes *job)
     processes_add_descendants(job, &all);
 }
 
-void family_note_strangers(struct keeper *keeper)
+void job_processes_note_unrelated(struct keeper *keeper)
 {
     /* In `gpulot run train > >(tee log)`, the shell leaves tee as our child. */
     struct processes earlier = {0};

@@ -5,7 +5,7 @@
 #include "node/keeper/internal.h"
 
 /* Call it before the job starts. */
-void family_note_strangers(struct keeper *keeper);
+void job_processes_note_unrelated(struct keeper *keeper);
 bool job_remains(const struct keeper *keeper);
 
 /* `name` is that of the processes to reach, or NULL for all. */

@@ -72,7 +72,7 @@ static void fail_to_start(struct outcome *outcome, const struct error *why)
     text_replace(&outcome->reason, text_copy(why->message));
 }
 
-bool keeper_may_do_better(const struct error *err)
+bool start_failure_is_temporary(const struct error *err)
 {
     return is_shortage(err->number) || err->number == EAGAIN || err->number == ENOSPC ||
            err->number == EDQUOT;
@@ -93,14 +93,14 @@ static int keep(struct keeper *keeper)
     bool started = entered && child_find_other_nodes(keeper, &err) && watch_open(keeper, &err) &&
                    under_mps_begin(keeper, &err) && child_start(keeper, &err);
     /* The disk of its logs is the job's own choice, and no reason to hold the others up. */
-    bool lacked = entered ? !started && keeper_may_do_better(&err) : is_shortage(err.number);
+    bool lacked = entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
     user_give_up_root(keeper->launch);
     if (started) {
         record_append(keeper->record_fd, outcome, &err);
         supervise(keeper);
         /* What lost its parent while we were starting the sampler or a daemon is not our child. */
         if (keeper->sampler.has_spawned || keeper->has_spawned_daemon)
-            survivors_end(keeper->record_path, outcome);
+            orphans_end(keeper->record_path, outcome);
     } else {
         fail_to_start(outcome, &err);
     }
@@ -118,14 +118,14 @@ static char *new_record_path(const struct launch *launch)
                        (uint32_t)random_bits());
 }
 
-void post_free(struct post *post)
+void keeper_state_free(struct keeper_state *post)
 {
     fence_free(&post->fence);
 }
 
 static void keep_here(struct keeper *keeper)
 {
-    AUTO(post) post = {0};
+    AUTO(keeper_state) post = {0};
     keeper->post = &post;
     supervise_prepare(keeper);
     AUTO(error) err = {0};
@@ -140,16 +140,16 @@ static void keep_here(struct keeper *keeper)
     keeper->post = NULL;
 }
 
-void keep_in_foreground(struct launch *launch, const struct strings *outer_env,
-                        struct outcome *outcome)
+void keeper_run_foreground(struct launch *launch, const struct strings *outer_env,
+                           struct outcome *outcome)
 {
     AUTO_FREE char *path = new_record_path(launch);
     keep_here(&(struct keeper){launch, outcome, path, .foreground = true,
                                .daemon_env = outer_env->items});
 }
 
-void keep_for_scheduler(struct launch *launch, const char *record_path,
-                        const struct observer *observer, struct outcome *outcome)
+void keeper_run_for_scheduler(struct launch *launch, const char *record_path,
+                              const struct observer *observer, struct outcome *outcome)
 {
     keep_here(&(struct keeper){launch, outcome, record_path, .foreground = true,
                                .daemon_env = environ, .observer = observer});
@@ -175,13 +175,13 @@ static void keep_as_user(struct keeper *keeper)
         record_remove(outcome->token, &keeper->launch->lot);
 }
 
-struct post post_take(void)
+struct keeper_state keeper_state_open(void)
 {
     /* Jobs inherit these actions, so what the keeper must survive is blocked and not ignored. */
     signals_reset();
     signals_block(SIGNALS(SIGXFSZ));
     setsid();
-    return (struct post){0};
+    return (struct keeper_state){0};
 }
 
 /* On a full disk it waits for room, or for SIGTERM: nobody else knows how the job ended. */
@@ -191,7 +191,7 @@ static bool record_outcome(const struct keeper *keeper, struct error *err)
         struct lot *lot = &keeper->launch->lot;
         for (size_t i = 0; lot_claim_at(lot, i); i++)
             cells_release((int)lot_claim_at(lot, i)->fd);
-        if (!keeper_may_do_better(err) ||
+        if (!start_failure_is_temporary(err) ||
             signals_await(SIGNALS(SIGTERM), RECORD_AGAIN_MS, NULL) > 0)
             return false;
     }
@@ -199,8 +199,8 @@ static bool record_outcome(const struct keeper *keeper, struct error *err)
     return true;
 }
 
-bool keep_queued(struct post *post, const char *record_path, int record_fd, struct record *record,
-                 struct error *err)
+bool keeper_run_queued(struct keeper_state *post, const char *record_path, int record_fd,
+                       struct record *record, struct error *err)
 {
     struct launch *launch = &record->launch;
     struct outcome *outcome = &record->outcome;

@@ -16,8 +16,8 @@ enum {
 /* Keeps a job in the foreground, with this process's descriptors, terminal and signals, and then
  * releases its lot. `outer_env` is for a daemon that the job may need. The caller reports
  * `outcome`. */
-void keep_in_foreground(struct launch *launch, const struct strings *outer_env,
-                        struct outcome *outcome);
+void keeper_run_foreground(struct launch *launch, const struct strings *outer_env,
+                           struct outcome *outcome);
 
 /* A queue's keeper exits with this if the machine lacked something that it needed to start its job,
  * whose record then says that it never ran. */
@@ -25,7 +25,7 @@ enum {
     EXIT_TRY_LATER = 75
 };
 /* Whether a keeper that failed so is to exit with that. */
-bool keeper_may_do_better(const struct error *err);
+bool start_failure_is_temporary(const struct error *err);
 
 struct observer {
     /* Before each attempt to start the job, with the environment that it is to have. */
@@ -37,5 +37,5 @@ struct observer {
 
 /* Likewise for a job of a cluster's scheduler, with its record at `record_path`. To gpulot
  * commands inside it, that is an allocation and not a job of their own queue. */
-void keep_for_scheduler(struct launch *launch, const char *record_path,
-                        const struct observer *observer, struct outcome *outcome);
+void keeper_run_for_scheduler(struct launch *launch, const char *record_path,
+                              const struct observer *observer, struct outcome *outcome);

@@ -62,7 +62,7 @@ static bool is_fork_of(pid_t child, pid_t parent)
 
 /* The caller is whoever reads the numbers: directly, or from a subshell of its own, as in
  * $(gpulot pick | tr , ' '). Where no ancestor does, it is the parent. */
-bool holder_find_caller(struct process *caller)
+bool lot_holder_find_caller(struct process *caller)
 {
     struct process ancestor = {.parent = getppid()};
     pid_t below = 0;
@@ -77,7 +77,8 @@ bool holder_find_caller(struct process *caller)
     return process_read(getppid(), caller);
 }
 
-char *holder_cuda_numbers(const struct machine *machine, const struct lot *lot, struct error *err)
+char *lot_holder_cuda_numbers(const struct machine *machine, const struct lot *lot,
+                              struct error *err)
 {
     /* Asked anew, since the order depends on the caller's variables and on what it may open. */
     AUTO_FREE char *lines = nvidia_cuda_order();
@@ -129,7 +130,7 @@ static _Noreturn void hold(struct lot *lot, const struct process *user)
     _exit(EXIT_SUCCESS);
 }
 
-bool holder_start(struct lot *lot, const struct process *user, struct error *err)
+bool lot_holder_start(struct lot *lot, const struct process *user, struct error *err)
 {
     for (size_t i = 0; lot_claim_at(lot, i); i++)
         claim_sign_for(lot_claim_at(lot, i), user->pid);

@@ -5,8 +5,9 @@
 #include "node/machine/lot.h"
 
 /* The script that called this process, and not a subshell or a wrapper inside its $(...). */
-bool holder_find_caller(struct process *caller);
+bool lot_holder_find_caller(struct process *caller);
 /* The lot's GPUs as the caller's CUDA_VISIBLE_DEVICES must name them, or NULL. */
-char *holder_cuda_numbers(const struct machine *machine, const struct lot *lot, struct error *err);
+char *lot_holder_cuda_numbers(const struct machine *machine, const struct lot *lot,
+                              struct error *err);
 /* From here on the lot lasts as long as `user` does. */
-bool holder_start(struct lot *lot, const struct process *user, struct error *err);
+bool lot_holder_start(struct lot *lot, const struct process *user, struct error *err);

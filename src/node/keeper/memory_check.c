@@ -21,15 +21,15 @@ bool watch_open(struct keeper *keeper, struct error *err)
 {
     const struct launch *launch = keeper->launch;
     keeper->sample = sample_new();
-    AUTO_FREE struct guard_gpu *gpus = allocate(launch->lot.gpus.count + 1, sizeof *gpus);
+    AUTO_FREE struct watchdog_gpu *gpus = allocate(launch->lot.gpus.count + 1, sizeof *gpus);
     for (size_t i = 0; i < launch->lot.gpus.count; i++) {
         const struct lot_gpu *gpu = &launch->lot.gpus.items[i];
-        gpus[i] = (struct guard_gpu){gpu->uuid, unfenced_index(keeper, gpu)};
+        gpus[i] = (struct watchdog_gpu){gpu->uuid, unfenced_index(keeper, gpu)};
     }
     AUTO_FREE char *path = text_format("%s" COUNT_SUFFIX, keeper->record_path);
-    struct guard_terms terms = {path, gpus, launch->lot.gpus.count,
-                                launch->spec.request.gpu_mem_mib};
-    if (!guard_open(&keeper->guard, &terms, err))
+    struct watchdog_terms terms = {path, gpus, launch->lot.gpus.count,
+                                   launch->spec.request.gpu_mem_mib};
+    if (!watchdog_open(&keeper->watchdog, &terms, err))
         return false;
     growth_open(keeper);
     return true;
@@ -54,7 +54,7 @@ static bool is_the_jobs(const struct keeper *keeper, const struct gpu_process *p
            !process_is_exiting(process->pid);
 }
 
-static void measure(const struct keeper *keeper, struct guard_usage *usage)
+static void measure(const struct keeper *keeper, struct watchdog_usage *usage)
 {
     const struct sample *sample = keeper->sample;
     const struct lot *lot = &keeper->launch->lot;
@@ -66,7 +66,7 @@ static void measure(const struct keeper *keeper, struct guard_usage *usage)
                 continue;
             bool ours = is_the_jobs(keeper, process);
             if (ours && process->mib != UNKNOWN_MIB)
-                *LIST_ADD(usage) = (struct guard_use){i, process->pid, process->mib};
+                *LIST_ADD(usage) = (struct watchdog_use){i, process->pid, process->mib};
             else if (ours)
                 usage->unattributed = true;
         }
@@ -78,7 +78,7 @@ static void measure_ownerless(const struct keeper *keeper, int64_t *mib)
 {
     const struct sample *sample = keeper->sample;
     const struct lot *lot = &keeper->launch->lot;
-    bool has_orphans = guard_has_orphans(&keeper->guard);
+    bool has_orphans = watchdog_has_orphans(&keeper->watchdog);
     for (size_t i = 0; i < lot->gpus.count; i++)
         mib[i] = has_orphans ? survey_ownerless_mib(sample, lot->gpus.items[i].uuid) : UNKNOWN_MIB;
 }
@@ -90,15 +90,15 @@ static void report_use(const struct keeper *keeper)
     for (size_t i = 0; i < lot->gpus.count; i++) {
         const struct claim *claim = &lot->gpus.items[i].claim;
         cell_write((int)claim->fd, CLAIM_MANAGED, claim->slot,
-                   guard_managed_mib(&keeper->guard, i));
-        claim_report_use(claim, guard_used_mib(&keeper->guard, i));
+                   watchdog_managed_mib(&keeper->watchdog, i));
+        claim_report_use(claim, watchdog_used_mib(&keeper->watchdog, i));
     }
 }
 
 /* Returns whether there is anything new in it. */
 static bool take_report(struct keeper *keeper)
 {
-    struct guard_report report = guard_report(&keeper->guard);
+    struct watchdog_report report = watchdog_report(&keeper->watchdog);
     struct outcome *outcome = keeper->outcome;
     bool changed = report.peak_mib != outcome->peak_mib || report.wanted_mib != outcome->wanted_mib;
     outcome->peak_mib = report.peak_mib;
@@ -112,7 +112,8 @@ static bool take_report(struct keeper *keeper)
 bool watch_tick(struct keeper *keeper)
 {
     const struct launch *launch = keeper->launch;
-    bool called = guard_take_call(&keeper->guard), awaited = guard_is_awaited(&keeper->guard);
+    bool called = watchdog_take_call(&keeper->watchdog),
+         awaited = watchdog_is_awaited(&keeper->watchdog);
     if (called)
         keeper->has_spawned_daemon |= start_wanted_daemon(launch->local_dir, keeper->daemon_env);
     AUTO(error) ignored = {0};
@@ -124,17 +125,17 @@ bool watch_tick(struct keeper *keeper)
                  awaited ? AWAITED_PATIENCE_MS : 0, keeper->sample);
 
     int64_t used_mib = 0, ownerless_mib[MOST_GPUS];
-    struct guard_usage usage = {.ownerless_mib = ownerless_mib};
+    struct watchdog_usage usage = {.ownerless_mib = ownerless_mib};
     measure(keeper, &usage);
     measure_ownerless(keeper, ownerless_mib);
     bool explained = card_full_explain(keeper, &usage, false);
-    bool over = guard_check(&keeper->guard, &usage, &used_mib);
+    bool over = watchdog_check(&keeper->watchdog, &usage, &used_mib);
     free(usage.items);
     report_use(keeper);
     bool resized = growth_tick(keeper);
     if (take_report(keeper) || resized || explained)
         record_append(keeper->record_fd, keeper->outcome, &ignored);
-    over &= used_mib > guard_lot_mib(&keeper->guard);
+    over &= used_mib > watchdog_lot_mib(&keeper->watchdog);
     if (over && !growth_gives_way(keeper, used_mib))
         text_replace(&keeper->outcome->reason,
                      text_format("ended for using %s of GPU memory in a lot of %s",
@@ -146,21 +147,21 @@ bool watch_tick(struct keeper *keeper)
 /* For a job that ended before a sample could show why the driver refused it. */
 static void explain_last_denial(struct keeper *keeper)
 {
-    struct guard_denial denial;
-    if (!guard_denial(&keeper->guard, &denial) || !keeper->sampler.page)
+    struct watchdog_denial denial;
+    if (!watchdog_denial(&keeper->watchdog, &denial) || !keeper->sampler.page)
         return;
     sampler_read(&keeper->sampler, denial.at_us, LAST_PATIENCE_MS, keeper->sample);
-    card_full_explain(keeper, &(struct guard_usage){0}, true);
+    card_full_explain(keeper, &(struct watchdog_usage){0}, true);
 }
 
 void watch_close(struct keeper *keeper)
 {
-    if (keeper->guard.count) {
+    if (keeper->watchdog.count) {
         explain_last_denial(keeper);
         take_report(keeper);
     }
     growth_close(keeper);
-    guard_close(&keeper->guard);
+    watchdog_close(&keeper->watchdog);
     sampler_free(&keeper->sampler);
     if (keeper->sample)
         sample_free(keeper->sample);

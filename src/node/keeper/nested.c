@@ -7,26 +7,26 @@
 #include "node/keeper/record.h"
 #include "node/watchdog/watchdog.h"
 
-bool nest_call_keeper(void)
+bool nested_call_keeper(void)
 {
-    const char *lots = getenv(GUARD_LOT_VARIABLE);
-    return lots && guard_call_keeper(lots);
+    const char *lots = getenv(WATCHDOG_LOT_VARIABLE);
+    return lots && watchdog_call_keeper(lots);
 }
 
-bool nest_open_machine(struct machine *machine, struct error *err)
+bool machine_open_outside_job(struct machine *machine, struct error *err)
 {
     struct strings env = {0};
     strings_add_all(&env, environ);
     const char *record = getenv(RECORD_VARIABLE);
     if (record) {
-        guard_strip_environment(&env);
+        watchdog_strip_environment(&env);
         outer_env_restore(&env);
     }
     if (!machine_open(machine, &env, err))
         return false;
     const char *within_home = record ? text_after(record, machine->home.local) : NULL;
     if (within_home && *within_home == '/' && record_is_locked(record))
-        machine->sampler.delegate = nest_call_keeper;
+        machine->sampler.delegate = nested_call_keeper;
     return true;
 }
 
@@ -64,7 +64,7 @@ static void choose_gpus(const struct record *outer, struct strings *uuids)
         strings_add(uuids, gpu->uuid);
 }
 
-bool nest_enclose(struct machine *machine)
+bool machine_narrow_to_job(struct machine *machine)
 {
     const char *path = getenv(RECORD_VARIABLE);
     AUTO(record) outer = {0};

@@ -4,14 +4,14 @@
 #include "node/machine/machine.h"
 
 /* Opens the machine as it is outside any job that this process is in. */
-bool nest_open_machine(struct machine *machine, struct error *err);
+bool machine_open_outside_job(struct machine *machine, struct error *err);
 
 /* Whether this process is in a job of the same home, whose keeper starts things for it. */
-static inline bool nest_has_keeper(const struct machine *machine)
+static inline bool nested_has_keeper(const struct machine *machine)
 {
     return machine->sampler.delegate;
 }
-bool nest_call_keeper(void);
+bool nested_call_keeper(void);
 
 /* Narrows the machine to the lot of the job that this process is in. False if it is in none. */
-bool nest_enclose(struct machine *machine);
+bool machine_narrow_to_job(struct machine *machine);

@@ -16,7 +16,7 @@ enum {
     SWEEP_PAUSE_US = 10000
 };
 
-int survivors_open_mark(const char *record_path)
+int orphans_open_mark(const char *record_path)
 {
     return open(record_path, O_PATH | O_CLOEXEC);
 }
@@ -53,7 +53,7 @@ static char *link_to_record(struct search *search, pid_t pid, bool only_mark)
     return NULL;
 }
 
-int survivors_reopen_record(const char *record_path)
+int orphans_reopen_record(const char *record_path)
 {
     AUTO(processes) all = {0};
     struct search search = {record_path, .was_blind = !processes_read_all(&all)};
@@ -107,8 +107,8 @@ static void find_survivors(struct search *search, const struct outcome *outcome,
     processes_add_descendants(found, &all);
 }
 
-size_t survivors_kill(const char *record_path, const struct outcome *outcome,
-                      const struct processes *orphans)
+size_t orphans_kill(const char *record_path, const struct outcome *outcome,
+                    const struct processes *orphans)
 {
     AUTO(processes) found = {0};
     for (size_t i = 0; orphans && i < orphans->count; i++)
@@ -126,9 +126,9 @@ size_t survivors_kill(const char *record_path, const struct outcome *outcome,
     return count;
 }
 
-bool survivors_end(const char *record_path, const struct outcome *outcome)
+bool orphans_end(const char *record_path, const struct outcome *outcome)
 {
-    for (int round = 0; survivors_kill(record_path, outcome, NULL); round++) {
+    for (int round = 0; orphans_kill(record_path, outcome, NULL); round++) {
         if (round == SWEEP_ROUNDS)
             return false;
         pause_us(SWEEP_PAUSE_US);
@@ -148,12 +148,12 @@ static void sweep_run(const char *path)
         return;
     bool may_survive = text_equal(record.launch.boot, boot) && record.outcome.started_ms;
     /* If one is stuck in the kernel, the record stays for the next command. */
-    if (may_survive && !survivors_end(path, &record.outcome))
+    if (may_survive && !orphans_end(path, &record.outcome))
         return;
     record_remove(path, &record.launch.lot);
 }
 
-void survivors_sweep_runs(const char *local_dir)
+void orphans_sweep_runs(const char *local_dir)
 {
     AUTO_FREE char *directory = path_join(local_dir, RUNS_DIRECTORY);
     AUTO(strings) names = {0};

@@ -9,18 +9,18 @@
 #include "node/keeper/record.h"
 
 /* The descriptor for the job to inherit. */
-int survivors_open_mark(const char *record_path);
+int orphans_open_mark(const char *record_path);
 
 /* Kills them, and returns how many there were: call it until that is none. `orphans` are processes
  * known to be the job's; it may be NULL. The record must be from this boot. */
-size_t survivors_kill(const char *record_path, const struct outcome *outcome,
-                      const struct processes *orphans);
+size_t orphans_kill(const char *record_path, const struct outcome *outcome,
+                    const struct processes *orphans);
 
 /* Does that for each `gpulot run` of this home that was killed. */
-void survivors_sweep_runs(const char *local_dir);
+void orphans_sweep_runs(const char *local_dir);
 /* Kills and waits, for about half a second. Returns whether none is left. */
-bool survivors_end(const char *record_path, const struct outcome *outcome);
+bool orphans_end(const char *record_path, const struct outcome *outcome);
 
 /* A descriptor of a record that has been removed and that its keeper or its job
  * still has. Otherwise -1, with ENOENT unless a shortage kept it from looking. */
-int survivors_reopen_record(const char *record_path);
+int orphans_reopen_record(const char *record_path);

@@ -23,20 +23,20 @@ void spawn_daemon(char *const *env)
     spawn_detached((char *[]){"gpulot", "serve", NULL}, env, -1, &ignored);
 }
 
-bool forbid_revival(const char *local, struct error *err)
+bool forbid_restart(const char *local, struct error *err)
 {
     AUTO_FREE char *stopped = path_join(local, STOPPED_FILE);
     return file_write(stopped, "", 0, 0600, err);
 }
 
-void revive_daemon(const char *local, char *const *env)
+void restart_daemon(const char *local, char *const *env)
 {
     AUTO_FREE char *stopped = path_join(local, STOPPED_FILE);
     if (!daemon_is_running(local) && file_exists(local) && !file_exists(stopped))
         spawn_daemon(env);
 }
 
-void revive_for_unkept(const char *local, char *const *env)
+void restart_daemon_for_orphans(const char *local, char *const *env)
 {
     AUTO_FREE char *directory = path_join(local, JOBS_DIRECTORY);
     AUTO(strings) names = {0};
@@ -45,7 +45,7 @@ void revive_for_unkept(const char *local, char *const *env)
     FOR_EACH(name, &names) {
         AUTO_FREE char *path = path_join(directory, *name);
         if (!strchr(*name, '.') && !record_is_locked(path)) {
-            revive_daemon(local, env);
+            restart_daemon(local, env);
             return;
         }
     }
@@ -55,7 +55,7 @@ bool want_daemon(const char *local)
 {
     AUTO(error) ignored = {0};
     AUTO_FREE char *wanted = path_join(local, WANTED_FILE);
-    return file_write(wanted, "", 0, 0600, &ignored) && nest_call_keeper();
+    return file_write(wanted, "", 0, 0600, &ignored) && nested_call_keeper();
 }
 
 bool start_wanted_daemon(const char *local, char *const *env)

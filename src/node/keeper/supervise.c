@@ -38,7 +38,7 @@ void supervise_prepare(struct keeper *keeper)
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &handled, &keeper->first_mask);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    family_note_strangers(keeper);
+    job_processes_note_unrelated(keeper);
 }
 
 /* So that the shell sees Ctrl-Z take effect. Returns once we are continued. */

@@ -34,13 +34,13 @@ static void tell(struct keeper *keeper, enum suspension_phase phase)
 static void obeyed(const struct suspender *suspender, struct keeper *keeper,
                    enum suspension_phase phase)
 {
-    keeper->outcome->suspension.obeyed = suspender->bidding.number;
+    keeper->outcome->suspension.obeyed = suspender->suspend_request.number;
     tell(keeper, phase);
 }
 
 static void note_problem(const struct suspender *suspender, struct keeper *keeper, const char *text)
 {
-    keeper->outcome->suspension.refused = suspender->bidding.number;
+    keeper->outcome->suspension.refused = suspender->suspend_request.number;
     text_replace(&keeper->outcome->suspension.problem, text_copy(text));
 }
 
@@ -55,7 +55,8 @@ static void start_move(struct suspender *suspender, int move)
 {
     suspender->move = move;
     suspender->move_due_ms = monotonic_ms() + LEAST_MOVE_MS + suspender->moved_mib * MOVE_MS_A_MIB;
-    suspender->mover = mover_start(suspender->log, move == MOVING_OUT || move == UNDOING_BACK);
+    suspender->mover =
+        checkpoint_worker_start(suspender->log, move == MOVING_OUT || move == UNDOING_BACK);
 }
 
 static bool take_sample(struct keeper *keeper)
@@ -109,7 +110,7 @@ static bool weigh(struct suspender *suspender, struct keeper *keeper, struct err
     take_sample(keeper);
     if (watch_tick(keeper) || keeper->outcome->sizing.outgrown_mib)
         return error_set(err, "it has passed its lot");
-    if (guard_has_orphans(&keeper->guard))
+    if (watchdog_has_orphans(&keeper->watchdog))
         return error_set(err, "the children of one of its dead processes keep memory that the "
                               "driver cannot move");
     suspender->moved_mib = 0;
@@ -118,9 +119,9 @@ static bool weigh(struct suspender *suspender, struct keeper *keeper, struct err
         if (gpu && gpu->unified)
             return error_set(err, "its GPU uses the host's memory, so nothing would come free");
         /* The driver would fail, and might leave the process unusable. */
-        if (guard_has_managed_memory(&keeper->guard, i))
+        if (watchdog_has_managed_memory(&keeper->watchdog, i))
             return error_set(err, "it has managed (unified) memory, which the driver cannot move");
-        suspender->moved_mib += suspender->used_mib[i] = guard_used_mib(&keeper->guard, i);
+        suspender->moved_mib += suspender->used_mib[i] = watchdog_used_mib(&keeper->watchdog, i);
     }
     return true;
 }
@@ -130,7 +131,7 @@ static bool may_leave(struct suspender *suspender, struct keeper *keeper, struct
     if (keeper->outcome->mps == MPS_USED)
         return error_set(err, "it runs under MPS");
     if (!weigh(suspender, keeper, err) ||
-        (!suspender->log && !(suspender->log = move_log_open(err))))
+        (!suspender->log && !(suspender->log = checkpoint_log_open(err))))
         return false;
     int64_t mib = suspender->moved_mib;
     AUTO(error) unsuited = {0};
@@ -141,15 +142,15 @@ static bool may_leave(struct suspender *suspender, struct keeper *keeper, struct
     /* It may yet turn out to use CUDA. */
     snprintf(suspender->log->cuda_refusal, sizeof suspender->log->cuda_refusal, "%s",
              or_empty(unsuited.message));
-    struct free_ram ram = ram_free_for(keeper->child);
-    ram.mib -= SPARE_RAM_MIB + (ram.is_cgroups ? 0 : suspender->bidding.others_mib);
+    struct free_host_memory ram = host_memory_free_for(keeper->child);
+    ram.mib -= SPARE_RAM_MIB + (ram.is_cgroups ? 0 : suspender->suspend_request.others_mib);
     if (mib && mib > ram.mib)
         return error_set(err, "its %s on the GPU would not fit in the %s of host memory that %s",
                          size_label(mib).text, size_label(larger(ram.mib, 0)).text,
                          ram.is_cgroups ? "its cgroup leaves it; ask for more with --mem"
                                         : "is free");
-    return vacancy_begin(&suspender->vacancy, &keeper->launch->lot, mib, suspender->bidding.mem_mib,
-                         err);
+    return suspended_lot_begin(&suspender->suspended_lot, &keeper->launch->lot, mib,
+                               suspender->suspend_request.mem_mib, err);
 }
 
 static void leave(struct suspender *suspender, struct keeper *keeper)
@@ -181,8 +182,8 @@ static pid_t straggler(struct keeper *keeper)
 static void go_on(struct suspender *suspender, struct keeper *keeper)
 {
     take_sample(keeper); /* so that the watchdog sees none from the middle of a move */
-    growth_skip(keeper, monotonic_ms() - suspender->vacancy.since_ms);
-    vacancy_end(&suspender->vacancy, &keeper->launch->lot);
+    growth_skip(keeper, monotonic_ms() - suspender->suspended_lot.since_ms);
+    suspended_lot_end(&suspender->suspended_lot, &keeper->launch->lot);
     signal_descendants(SIGCONT);
     obeyed(suspender, keeper, SUSPENSION_OVER);
 }
@@ -190,7 +191,7 @@ static void go_on(struct suspender *suspender, struct keeper *keeper)
 /* After a restore that ran out of memory no other works, so the card must really have the room. */
 static bool claim_again(struct suspender *suspender, struct keeper *keeper, struct error *err)
 {
-    const struct bidding *bidding = &suspender->bidding;
+    const struct suspend_request *suspend_request = &suspender->suspend_request;
     struct lot *lot = &keeper->launch->lot;
     int64_t limits_mib[MOST_GPUS];
     if (lot->gpus.count && !take_sample(keeper))
@@ -201,9 +202,10 @@ static bool claim_again(struct suspender *suspender, struct keeper *keeper, stru
             gpu->total_mib - gpu->reserved_mib - gpu->used_mib < suspender->used_mib[i])
             return error_set(err, "its GPU lacks the %s that it had",
                              size_label(suspender->used_mib[i]).text);
-        limits_mib[i] = i < bidding->cards.count ? bidding->cards.items[i].mib : 0;
+        limits_mib[i] = i < suspend_request->cards.count ? suspend_request->cards.items[i].mib : 0;
     }
-    return vacancy_reclaim(&suspender->vacancy, lot, limits_mib, bidding->cpus) ||
+    return suspended_lot_reclaim(&suspender->suspended_lot, lot, limits_mib,
+                                 suspend_request->cpus) ||
            error_set(err, "another job was quicker to claim the room");
 }
 
@@ -231,7 +233,8 @@ static void finish_leaving(struct suspender *suspender, struct keeper *keeper, c
         start_move(suspender, UNDOING_OUT);
         return;
     }
-    keeper->outcome->suspension.lot_mib = vacancy_yield(&suspender->vacancy, &keeper->launch->lot);
+    keeper->outcome->suspension.lot_mib =
+        suspended_lot_yield(&suspender->suspended_lot, &keeper->launch->lot);
     obeyed(suspender, keeper, SUSPENSION_AWAY);
 }
 
@@ -252,7 +255,7 @@ static void finish_move(struct suspender *suspender, struct keeper *keeper, cons
     } else if (problem || ++suspender->failed_returns == MOST_FAILED_RETURNS) {
         strand(keeper, "resumed");
     } else {
-        vacancy_yield(&suspender->vacancy, &keeper->launch->lot);
+        suspended_lot_yield(&suspender->suspended_lot, &keeper->launch->lot);
         suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
         tell(keeper, SUSPENSION_AWAY);
     }
@@ -260,18 +263,18 @@ static void finish_move(struct suspender *suspender, struct keeper *keeper, cons
 
 static void watch_mover(struct suspender *suspender, struct keeper *keeper)
 {
-    const struct move_log *log = suspender->log;
+    const struct checkpoint_log *log = suspender->log;
     if (!suspender->mover && suspender->move == MOVING_OUT) { /* so nothing has been touched */
         suspender->move = NO_MOVE;
         note_problem(suspender, keeper, "no process could be started to call the driver");
         go_on(suspender, keeper);
     } else if (!suspender->mover) { /* a shortage of processes must not cost the job */
         start_move(suspender, suspender->move);
-    } else if (!mover_is_running(suspender->mover)) {
+    } else if (!checkpoint_worker_is_running(suspender->mover)) {
         AUTO_FREE char *problem = log->done ? NULL : text_copy(log->problem);
         finish_move(suspender, keeper, problem);
     } else if (monotonic_ms() >= suspender->move_due_ms) {
-        mover_kill(suspender->mover);
+        checkpoint_worker_kill(suspender->mover);
         finish_move(suspender, keeper, "the driver did not return");
     }
 }
@@ -279,20 +282,20 @@ static void watch_mover(struct suspender *suspender, struct keeper *keeper)
 static void obey(struct suspender *suspender, struct keeper *keeper)
 {
     const struct suspension *suspension = &keeper->outcome->suspension;
-    const struct bidding *bidding = &suspender->bidding;
+    const struct suspend_request *suspend_request = &suspender->suspend_request;
     if (suspender->has_news) {
-        int64_t number = bidding->number;
-        bidding_read(keeper->record_fd, &suspender->bidding);
-        if (bidding->number != number)
+        int64_t number = suspend_request->number;
+        suspend_request_read(keeper->record_fd, &suspender->suspend_request);
+        if (suspend_request->number != number)
             suspender->give_up_ms = monotonic_ms() + ROOM_PATIENCE_MS;
         suspender->has_news = false;
     }
     bool away = suspension->phase == SUSPENSION_AWAY;
-    if (bidding->number == suspension->obeyed)
+    if (suspend_request->number == suspension->obeyed)
         return;
-    if (!away && (bidding->wish == WISH_SUSPEND || bidding->wish == WISH_YIELD))
+    if (!away && (suspend_request->wish == WISH_SUSPEND || suspend_request->wish == WISH_YIELD))
         leave(suspender, keeper);
-    else if (away && bidding->wish == WISH_RESUME)
+    else if (away && suspend_request->wish == WISH_RESUME)
         come_back(suspender, keeper);
     else
         obeyed(suspender, keeper, suspension->phase);
@@ -301,7 +304,7 @@ static void obey(struct suspender *suspender, struct keeper *keeper)
 /* With its lot still its own, the job can have the usual time to end. */
 static void abandon(struct suspender *suspender, struct keeper *keeper)
 {
-    mover_kill(suspender->mover);
+    checkpoint_worker_kill(suspender->mover);
     suspender->move = NO_MOVE;
     signal_descendants(SIGCONT);
     tell(keeper, SUSPENSION_OVER);
@@ -325,7 +328,7 @@ void suspender_close(struct suspender *suspender, struct keeper *keeper)
 {
     if (suspension_is_on(&keeper->outcome->suspension))
         tell(keeper, SUSPENSION_OVER);
-    move_log_close(suspender->log);
-    bidding_free(&suspender->bidding);
-    vacancy_free(&suspender->vacancy);
+    checkpoint_log_close(suspender->log);
+    suspend_request_free(&suspender->suspend_request);
+    suspended_lot_free(&suspender->suspended_lot);
 }

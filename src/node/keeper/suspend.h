@@ -13,7 +13,7 @@
 /* Zeroed, the job is running and nothing has been asked. */
 struct suspender {
     bool has_news; /* BIDDING_SIGNAL has come */
-    struct bidding bidding;
+    struct suspend_request suspend_request;
     enum {
         NO_MOVE,
         MOVING_OUT,
@@ -22,12 +22,12 @@ struct suspender {
         UNDOING_BACK,
     } move;
     pid_t mover;
-    struct move_log *log;
+    struct checkpoint_log *log;
     int64_t move_due_ms;            /* when the mover counts as hung */
     int64_t try_due_ms, give_up_ms; /* for finding the room that the daemon saw */
     int failed_returns;
     int64_t used_mib[MOST_GPUS], moved_mib;
-    struct vacancy vacancy;
+    struct suspended_lot suspended_lot;
 };
 
 enum job_motion {

@@ -21,7 +21,7 @@ struct card_limit {
     int64_t mib;
 };
 
-struct bidding {
+struct suspend_request {
     int64_t number; /* from 1 */
     int64_t wish;
     int64_t for_job, for_cards; /* with WISH_YIELD: who is to have which cards */
@@ -33,7 +33,8 @@ struct bidding {
     } cards; /* with WISH_RESUME, for each GPU of the lot */
 };
 
-bool bidding_write(const char *record_path, const struct bidding *bidding, struct error *err);
+bool suspend_request_write(const char *record_path, const struct suspend_request *suspend_request,
+                           struct error *err);
 /* Replaces `bidding` with the last one in the record, or with zeros. */
-void bidding_read(int record_fd, struct bidding *bidding);
-void bidding_free(struct bidding *bidding);
+void suspend_request_read(int record_fd, struct suspend_request *suspend_request);
+void suspend_request_free(struct suspend_request *suspend_request);

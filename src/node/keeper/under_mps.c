@@ -18,7 +18,7 @@ static bool join(struct keeper *keeper, struct error *err)
     /* The server belongs to no job, so the cap of a share that we are inside must not follow it. */
     AUTO(strings) env = {0};
     strings_add_all(&env, launch->context.env.items);
-    guard_strip_environment(&env);
+    watchdog_strip_environment(&env);
     /* A service that is started inside a job ends with that job, so it serves no other. */
     struct mps_terms terms = {launch->local_dir, lot->gpus.items[0].uuid, node,
                               env_get(&launch->context.env, RECORD_VARIABLE), &env};

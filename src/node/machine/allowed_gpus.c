@@ -206,8 +206,8 @@ static void explain_none(const struct machine *machine, const char *list, struct
         error_set(why, "the setting use_gpus leaves no GPU to hand out");
 }
 
-bool bounds_find(const struct machine *machine, card_set *cards, struct error *why_none,
-                 struct error *err)
+bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct error *why_none,
+                       struct error *err)
 {
     const struct sample *sample = &machine->sample;
     *cards = 0;

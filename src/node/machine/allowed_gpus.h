@@ -5,8 +5,8 @@
 
 /* Those that the settings, CUDA_VISIBLE_DEVICES, the allocation and the enclosing job all leave.
  * If that is none, `why_none` says why. A bad setting is an error. */
-bool bounds_find(const struct machine *machine, card_set *cards, struct error *why_none,
-                 struct error *err);
+bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct error *why_none,
+                       struct error *err);
 
 /* Those among `cards` whose name has `type` in it, whatever the case and punctuation. */
 card_set cards_of_type(const struct sample *sample, card_set cards, const char *type);

@@ -43,9 +43,10 @@ static int64_t left_mib(const char *root, const struct layout *layout, char *pat
     return least;
 }
 
-struct free_ram ram_free_under(const char *root, pid_t pid)
+struct free_host_memory host_memory_free_under(const char *root, pid_t pid)
 {
-    struct free_ram ram = {larger(number_in(root, "proc/meminfo", "MemAvailable:"), 0) >> 10};
+    struct free_host_memory ram = {larger(number_in(root, "proc/meminfo", "MemAvailable:"), 0) >>
+                                   10};
     AUTO_FREE char *path = text_format("%s/proc/%d/cgroup", root, pid);
     AUTO_FREE char *text = file_text(path);
     AUTO(strings) lines = {0};
@@ -59,13 +60,13 @@ struct free_ram ram_free_under(const char *root, pid_t pid)
                               ? left_mib(root, &layouts[i], rest)
                               : INT64_MAX;
             if (mib < ram.mib)
-                ram = (struct free_ram){mib, true};
+                ram = (struct free_host_memory){mib, true};
         }
     }
     return ram;
 }
 
-struct free_ram ram_free_for(pid_t pid)
+struct free_host_memory host_memory_free_for(pid_t pid)
 {
-    return ram_free_under("", pid);
+    return host_memory_free_under("", pid);
 }

@@ -5,11 +5,11 @@
 
 #include "base/memory.h"
 
-struct free_ram {
+struct free_host_memory {
     int64_t mib;
     bool is_cgroups; /* a limit on one of its cgroups comes before the machine's own */
 };
 
-struct free_ram ram_free_for(pid_t pid);
+struct free_host_memory host_memory_free_for(pid_t pid);
 /* The same, with `root` before the paths in /proc and /sys. */
-struct free_ram ram_free_under(const char *root, pid_t pid);
+struct free_host_memory host_memory_free_under(const char *root, pid_t pid);

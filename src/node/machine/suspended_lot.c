@@ -4,28 +4,29 @@
 #include "base/node.h"
 #include "core/job/units.h"
 
-static struct amount amount_of(const struct vacancy *vacancy, size_t number)
+static struct amount amount_of(const struct suspended_lot *suspended_lot, size_t number)
 {
-    return amount_decode(vacancy->items[number].cells[CLAIM_AMOUNT]);
+    return amount_decode(suspended_lot->items[number].cells[CLAIM_AMOUNT]);
 }
 
-static void set_host(const struct vacancy *vacancy, const struct lot *lot, bool with_moved,
-                     bool with_cpus)
+static void set_host(const struct suspended_lot *suspended_lot, const struct lot *lot,
+                     bool with_moved, bool with_cpus)
 {
-    struct amount amount = amount_of(vacancy, lot->gpus.count);
-    amount.mib += with_moved ? vacancy->moved_mib : 0;
+    struct amount amount = amount_of(suspended_lot, lot->gpus.count);
+    amount.mib += with_moved ? suspended_lot->moved_mib : 0;
     amount.count = with_cpus ? amount.count : 0;
     cell_write((int)lot->host.fd, CLAIM_AMOUNT, lot->host.slot, amount_encode(amount));
 }
 
-static bool remember(struct vacancy *vacancy, struct lot *lot, size_t number, struct error *err)
+static bool remember(struct suspended_lot *suspended_lot, struct lot *lot, size_t number,
+                     struct error *err)
 {
     const struct claim *claim = lot_claim_at(lot, number);
     AUTO_FREE char *path = text_format("/proc/self/fd/%d", (int)claim->fd);
     int fd = node_open(path);
     if (fd < 0)
         return error_system(err, "cannot open the node of one of its claims");
-    struct vacated_claim *vacated = LIST_ADD(vacancy);
+    struct vacated_claim *vacated = LIST_ADD(suspended_lot);
     vacated->ledger = (struct ledger){text_copy(path), fd, .slots = SLOTS};
     if (number < lot->gpus.count && lot->gpus.items[number].instance)
         ledger_narrow(&vacated->ledger, lot->gpus.items[number].instance - 1);
@@ -34,33 +35,33 @@ static bool remember(struct vacancy *vacancy, struct lot *lot, size_t number, st
     return vacated->cells[CLAIM_AMOUNT] >= 0 || error_set(err, "one of its claims is gone");
 }
 
-bool vacancy_begin(struct vacancy *vacancy, struct lot *lot, int64_t moved_mib,
-                   int64_t mem_limit_mib, struct error *err)
+bool suspended_lot_begin(struct suspended_lot *suspended_lot, struct lot *lot, int64_t moved_mib,
+                         int64_t mem_limit_mib, struct error *err)
 {
-    vacancy_free(vacancy);
-    vacancy->moved_mib = moved_mib;
-    vacancy->since_ms = monotonic_ms();
+    suspended_lot_free(suspended_lot);
+    suspended_lot->moved_mib = moved_mib;
+    suspended_lot->since_ms = monotonic_ms();
     for (size_t i = 0; lot_claim_at(lot, i); i++)
-        if (!remember(vacancy, lot, i, err))
+        if (!remember(suspended_lot, lot, i, err))
             return false;
-    set_host(vacancy, lot, true, true);
-    if (ledger_is_within(&vacancy->items[lot->gpus.count].ledger, (struct amount){moved_mib},
+    set_host(suspended_lot, lot, true, true);
+    if (ledger_is_within(&suspended_lot->items[lot->gpus.count].ledger, (struct amount){moved_mib},
                          (struct amount){mem_limit_mib}))
         return true;
-    set_host(vacancy, lot, false, true);
+    set_host(suspended_lot, lot, false, true);
     return error_set(err, "its %s on the GPU would not fit in the host memory that jobs have left",
                      size_label(moved_mib).text);
 }
 
-int64_t vacancy_yield(const struct vacancy *vacancy, struct lot *lot)
+int64_t suspended_lot_yield(const struct suspended_lot *suspended_lot, struct lot *lot)
 {
     int64_t most_mib = 0;
     for (size_t i = 0; i < lot->gpus.count; i++) {
         cells_release((int)lot->gpus.items[i].claim.fd);
-        if (!amount_of(vacancy, i).whole)
-            most_mib = larger(most_mib, amount_of(vacancy, i).mib);
+        if (!amount_of(suspended_lot, i).whole)
+            most_mib = larger(most_mib, amount_of(suspended_lot, i).mib);
     }
-    set_host(vacancy, lot, true, false);
+    set_host(suspended_lot, lot, true, false);
     return most_mib;
 }
 
@@ -81,40 +82,40 @@ static bool place_again(const struct vacated_claim *vacated, struct claim *claim
     return false;
 }
 
-bool vacancy_reclaim(const struct vacancy *vacancy, struct lot *lot, const int64_t *limits_mib,
-                     int64_t cpu_limit)
+bool suspended_lot_reclaim(const struct suspended_lot *suspended_lot, struct lot *lot,
+                           const int64_t *limits_mib, int64_t cpu_limit)
 {
     size_t host = lot->gpus.count;
-    set_host(vacancy, lot, true, true);
-    bool fits = ledger_is_within(&vacancy->items[host].ledger,
-                                 (struct amount){.count = amount_of(vacancy, host).count},
+    set_host(suspended_lot, lot, true, true);
+    bool fits = ledger_is_within(&suspended_lot->items[host].ledger,
+                                 (struct amount){.count = amount_of(suspended_lot, host).count},
                                  (struct amount){.count = cpu_limit});
     for (size_t i = 0; fits && i < lot->gpus.count; i++)
-        fits = place_again(&vacancy->items[i], &lot->gpus.items[i].claim) &&
-               ledger_is_within(&vacancy->items[i].ledger, amount_of(vacancy, i),
+        fits = place_again(&suspended_lot->items[i], &lot->gpus.items[i].claim) &&
+               ledger_is_within(&suspended_lot->items[i].ledger, amount_of(suspended_lot, i),
                                 (struct amount){limits_mib[i]});
     if (!fits)
-        vacancy_yield(vacancy, lot);
+        suspended_lot_yield(suspended_lot, lot);
     return fits;
 }
 
-void vacancy_end(struct vacancy *vacancy, struct lot *lot)
+void suspended_lot_end(struct suspended_lot *suspended_lot, struct lot *lot)
 {
-    set_host(vacancy, lot, false, true);
-    for (size_t i = 0; i < vacancy->count; i++) {
+    set_host(suspended_lot, lot, false, true);
+    for (size_t i = 0; i < suspended_lot->count; i++) {
         const struct claim *claim = lot_claim_at(lot, i);
-        int64_t ends_ms = vacancy->items[i].cells[CLAIM_ENDS];
+        int64_t ends_ms = suspended_lot->items[i].cells[CLAIM_ENDS];
         if (ends_ms >= 0)
             cell_write((int)claim->fd, CLAIM_ENDS, claim->slot,
-                       ends_ms + monotonic_ms() - vacancy->since_ms);
+                       ends_ms + monotonic_ms() - suspended_lot->since_ms);
     }
-    vacancy_free(vacancy);
+    suspended_lot_free(suspended_lot);
 }
 
-void vacancy_free(struct vacancy *vacancy)
+void suspended_lot_free(struct suspended_lot *suspended_lot)
 {
-    FOR_EACH(vacated, vacancy)
+    FOR_EACH(vacated, suspended_lot)
         ledger_free(&vacated->ledger);
-    free(vacancy->items);
-    *vacancy = (struct vacancy){0};
+    free(suspended_lot->items);
+    *suspended_lot = (struct suspended_lot){0};
 }

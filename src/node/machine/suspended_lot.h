@@ -10,20 +10,20 @@ struct vacated_claim {
     int64_t cells[TICKET_SINCE]; /* the columns of a claim, as they were */
 };
 
-struct vacancy {
+struct suspended_lot {
     LIST(struct vacated_claim); /* in the order of lot_claim_at() */
     int64_t moved_mib;
     int64_t since_ms;
 };
 
 /* Claims the host memory, within `mem_limit_mib` for all claims together. */
-bool vacancy_begin(struct vacancy *vacancy, struct lot *lot, int64_t moved_mib,
-                   int64_t mem_limit_mib, struct error *err);
+bool suspended_lot_begin(struct suspended_lot *suspended_lot, struct lot *lot, int64_t moved_mib,
+                         int64_t mem_limit_mib, struct error *err);
 /* Gives back the GPUs and CPUs. Returns the most that it had on a GPU, or 0 for whole cards. */
-int64_t vacancy_yield(const struct vacancy *vacancy, struct lot *lot);
+int64_t suspended_lot_yield(const struct suspended_lot *suspended_lot, struct lot *lot);
 /* Claims all of them again, or none. There is a limit for each GPU of the lot. */
-bool vacancy_reclaim(const struct vacancy *vacancy, struct lot *lot, const int64_t *limits_mib,
-                     int64_t cpu_limit);
+bool suspended_lot_reclaim(const struct suspended_lot *suspended_lot, struct lot *lot,
+                           const int64_t *limits_mib, int64_t cpu_limit);
 /* Gives back the host memory, and moves the claims' ends on by the time that has passed. */
-void vacancy_end(struct vacancy *vacancy, struct lot *lot);
-void vacancy_free(struct vacancy *vacancy);
+void suspended_lot_end(struct suspended_lot *suspended_lot, struct lot *lot);
+void suspended_lot_free(struct suspended_lot *suspended_lot);

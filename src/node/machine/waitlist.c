@@ -10,7 +10,7 @@ static uint64_t minor_bit(const struct sample *sample, size_t card)
     return UINT64_C(1) << sample->gpus[card].minor % 64;
 }
 
-struct demand line_demand(const struct ticket *ticket, const struct sample *sample)
+struct demand waitlist_demand(const struct ticket *ticket, const struct sample *sample)
 {
     struct demand demand = {ticket->gpus.count,           ticket->gpus.mib,
                             ticket->host.count,           ticket->host.mib,
@@ -24,13 +24,13 @@ struct demand line_demand(const struct ticket *ticket, const struct sample *samp
 static void make_way(const struct tickets *tickets, const struct sample *sample, struct room *room)
 {
     FOR_EACH(ticket, tickets) {
-        struct demand demand = line_demand(ticket, sample);
+        struct demand demand = waitlist_demand(ticket, sample);
         plan_place(room, &demand);
     }
 }
 
-void line_read(const struct line *line, struct machine *machine, struct tickets *ahead,
-               struct tickets *behind)
+void waitlist_read(const struct waitlist *line, struct machine *machine, struct tickets *ahead,
+                   struct tickets *behind)
 {
     AUTO(error) ignored = {0};
     AUTO(tickets) all = {0};
@@ -46,20 +46,20 @@ void line_read(const struct line *line, struct machine *machine, struct tickets 
     }
 }
 
-void line_begin(struct line *line, struct machine *machine, struct room *room)
+void waitlist_begin(struct waitlist *line, struct machine *machine, struct room *room)
 {
     if (line->has_place)
         ticket_renew(&line->place);
     AUTO(tickets) ahead = {0};
     line->behind.count = 0;
-    line_read(line, machine, &ahead, &line->behind);
+    waitlist_read(line, machine, &ahead, &line->behind);
     line->has_company = ahead.count || line->behind.count;
     FOR_EACH(ticket, &line->behind)
         room->pack |= ticket->gpus.count && !ticket->gpus.mib;
     make_way(&ahead, &machine->sample, room);
 }
 
-void line_yield(struct line *line, const struct machine *machine, struct room *room)
+void waitlist_yield(struct waitlist *line, const struct machine *machine, struct room *room)
 {
     make_way(&line->behind, &machine->sample, room);
     line->behind.count = 0;
@@ -72,7 +72,7 @@ static bool asks_the_same(const struct ticket *a, const struct ticket *b)
            a->lasts_ms == b->lasts_ms && a->max_per_gpu == b->max_per_gpu;
 }
 
-void line_wait(struct line *line, struct machine *machine, const struct demand *demand)
+void waitlist_wait(struct waitlist *line, struct machine *machine, const struct demand *demand)
 {
     struct ticket ticket = {
         .since_ms = line->has_place ? line->own.since_ms : monotonic_ms(),
@@ -86,22 +86,22 @@ void line_wait(struct line *line, struct machine *machine, const struct demand *
             ticket.minors |= minor_bit(&machine->sample, i);
     if (line->has_place && asks_the_same(&ticket, &line->own))
         return;
-    line_leave(line);
+    waitlist_leave(line);
     AUTO(error) ignored = {0};
     const struct ledger *host = machine_host_ledger(machine, &ignored);
     line->own = ticket;
     line->has_place = host && ticket_take(host, &ticket, &line->place);
 }
 
-void line_leave(struct line *line)
+void waitlist_leave(struct waitlist *line)
 {
     if (line->has_place)
         claim_release(&line->place);
     line->has_place = false;
 }
 
-void line_free(struct line *line)
+void waitlist_free(struct waitlist *line)
 {
-    line_leave(line);
+    waitlist_leave(line);
     tickets_free(&line->behind);
 }

@@ -6,26 +6,26 @@
 #include "node/machine/machine.h"
 
 /* Zeroed, it has no place. */
-struct line {
+struct waitlist {
     bool has_place;
     struct claim place;
     struct ticket own;
-    struct tickets behind; /* as of line_begin() */
+    struct tickets behind; /* as of waitlist_begin() */
     bool has_company;      /* likewise */
 };
 
 /* The places of the other waiters. All are ahead of us if we have none. */
-void line_read(const struct line *line, struct machine *machine, struct tickets *ahead,
-               struct tickets *behind);
-struct demand line_demand(const struct ticket *ticket, const struct sample *sample);
+void waitlist_read(const struct waitlist *line, struct machine *machine, struct tickets *ahead,
+                   struct tickets *behind);
+struct demand waitlist_demand(const struct ticket *ticket, const struct sample *sample);
 
 /* Sets aside in `room` what the waiters ahead of us need: all of them, if we have no place.
  * Renews our place, which lapses unless this is called about once a second. */
-void line_begin(struct line *line, struct machine *machine, struct room *room);
+void waitlist_begin(struct waitlist *line, struct machine *machine, struct room *room);
 /* Does the same for those behind us, once our first job has had its turn. */
-void line_yield(struct line *line, const struct machine *machine, struct room *room);
+void waitlist_yield(struct waitlist *line, const struct machine *machine, struct room *room);
 
 /* Takes a place for `demand`, or keeps ours. */
-void line_wait(struct line *line, struct machine *machine, const struct demand *demand);
-void line_leave(struct line *line);
-void line_free(struct line *line);
+void waitlist_wait(struct waitlist *line, struct machine *machine, const struct demand *demand);
+void waitlist_leave(struct waitlist *line);
+void waitlist_free(struct waitlist *line);

@@ -6,7 +6,7 @@
 #include "cap/count.h"
 #include "cap/inherited.h"
 
-void guard_bypass_cap(bool bypass)
+void watchdog_bypass_cap(bool bypass)
 {
     void *function = getenv(COUNT_VARIABLE) ? dlsym(RTLD_DEFAULT, "gpulot_cap_bypass") : NULL;
     if (function)

@@ -5,4 +5,4 @@
 
 /* With `bypass`, this process reads NVML's true figures, and the programs that it starts get the
  * environment that it gives them. Does nothing outside a job. */
-void guard_bypass_cap(bool bypass);
+void watchdog_bypass_cap(bool bypass);

@@ -55,7 +55,7 @@ static void measure(struct count_gpu *gpu, struct count_holding *holding, int64_
 /* Whether NVML shows the orphan's owner as alive and without a slot: it has only lost its lock, and
  * its memory is counted as a stray's. */
 static bool is_stray(pid_t pid, size_t gpu, const pid_t *owners, int slots,
-                     const struct guard_usage *usage)
+                     const struct watchdog_usage *usage)
 {
     for (int slot = 0; slot < slots; slot++)
         if (owners[slot] == pid)
@@ -69,7 +69,7 @@ static bool is_stray(pid_t pid, size_t gpu, const pid_t *owners, int slots,
 /* The driver may have freed an orphan's memory although the children live, at a clean exit say. So
  * orphans count for no more than the card has in use under no living process. */
 static void measure_orphans(const struct count *count, size_t gpu, const pid_t *owners, int slots,
-                            const struct guard_usage *usage, struct survey *survey)
+                            const struct watchdog_usage *usage, struct survey *survey)
 {
     if (!usage->ownerless_mib || usage->ownerless_mib[gpu] < 0)
         return;
@@ -91,7 +91,7 @@ static void measure_orphans(const struct count *count, size_t gpu, const pid_t *
 }
 
 static struct survey survey_gpu(const struct count *count, size_t gpu, const pid_t *owners,
-                                int slots, const struct guard_usage *usage)
+                                int slots, const struct watchdog_usage *usage)
 {
     struct count_gpu *figures = &count->file->gpus[gpu];
     struct survey survey = {0};
@@ -117,9 +117,9 @@ static struct survey survey_gpu(const struct count *count, size_t gpu, const pid
 }
 
 /* What the job uses on the fullest of the GPUs where it is past all excuse, or 0. */
-static int64_t survey_job(const struct guard *guard, const struct guard_usage *usage)
+static int64_t survey_job(const struct watchdog *watchdog, const struct watchdog_usage *usage)
 {
-    const struct count *count = guard->count;
+    const struct count *count = watchdog->count;
     int slots = count_slots_used(count);
     AUTO_FREE pid_t *owners = allocate((size_t)slots + 1, sizeof *owners);
     for (int slot = 0; slot < slots; slot++)
@@ -130,42 +130,43 @@ static int64_t survey_job(const struct guard *guard, const struct guard_usage *u
         struct survey survey = survey_gpu(count, gpu, owners, slots, usage);
         int64_t forgiven = survey.stray_mib ? 0 : survey.counted_processes * LATE_OVERHEAD_MIB;
         int64_t used_mib = survey.listed_mib + survey.orphan_mib;
-        if (guard->lot_mib && used_mib > guard->lot_mib + MARGIN_MIB + forgiven)
+        if (watchdog->lot_mib && used_mib > watchdog->lot_mib + MARGIN_MIB + forgiven)
             worst_mib = larger(worst_mib, used_mib);
     }
     return worst_mib;
 }
 
-bool guard_has_orphans(const struct guard *guard)
+bool watchdog_has_orphans(const struct watchdog *watchdog)
 {
-    for (int slot = 0; slot < count_slots_used(guard->count); slot++)
-        if (count_holding(guard->count, slot, 0)->owner == COUNT_ORPHAN)
+    for (int slot = 0; slot < count_slots_used(watchdog->count); slot++)
+        if (count_holding(watchdog->count, slot, 0)->owner == COUNT_ORPHAN)
             return true;
     return false;
 }
 
-bool guard_check(struct guard *guard, const struct guard_usage *usage, int64_t *used_mib)
+bool watchdog_check(struct watchdog *watchdog, const struct watchdog_usage *usage,
+                    int64_t *used_mib)
 {
-    if (usage->taken_us <= guard->checked_us)
+    if (usage->taken_us <= watchdog->checked_us)
         return false;
-    struct count_file *file = guard->count->file;
-    count_sweep(guard->count, COUNT_KEEPER);
+    struct count_file *file = watchdog->count->file;
+    count_sweep(watchdog->count, COUNT_KEEPER);
     int64_t over_mib = 0;
     if (usage->unattributed)
-        for (size_t gpu = 0; gpu < guard->count->gpu_count; gpu++)
+        for (size_t gpu = 0; gpu < watchdog->count->gpu_count; gpu++)
             file->gpus[gpu].stray_bytes = 0;
     else
-        over_mib = survey_job(guard, usage);
+        over_mib = survey_job(watchdog, usage);
 
     file->unattributed = usage->unattributed;
-    file->measured_us = guard->checked_us = usage->taken_us;
+    file->measured_us = watchdog->checked_us = usage->taken_us;
     file->measurements++;
     if (file->asked_us)
         syscall(SYS_futex, &file->measurements, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 
-    if (!over_mib || !guard->over_since_us)
-        guard->over_since_us = over_mib ? usage->taken_us : 0;
-    if (!over_mib || usage->taken_us - guard->over_since_us < CONFIRM_US)
+    if (!over_mib || !watchdog->over_since_us)
+        watchdog->over_since_us = over_mib ? usage->taken_us : 0;
+    if (!over_mib || usage->taken_us - watchdog->over_since_us < CONFIRM_US)
         return false;
     *used_mib = over_mib;
     return true;

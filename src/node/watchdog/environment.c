@@ -40,29 +40,29 @@ static void with_library(struct env_changes *changes, char *const env[], const c
     change_to_preload_in_containers(changes, env, library, env_value(env, COUNT_VARIABLE));
 }
 
-void guard_strip_environment(struct strings *env)
+void watchdog_strip_environment(struct strings *env)
 {
     apply(without_library, NULL, env);
 }
 
-void guard_environment(struct guard *guard, bool kernel_fenced, struct strings *env)
+void watchdog_environment(struct watchdog *watchdog, bool kernel_fenced, struct strings *env)
 {
-    guard->count->file->kernel_fenced = kernel_fenced;
+    watchdog->count->file->kernel_fenced = kernel_fenced;
     AUTO(buffer) lots = {0};
-    for (const char *c = guard->path; *c; c++)
+    for (const char *c = watchdog->path; *c; c++)
         if (*c == ':' || *c == '%')
             buffer_printf(&lots, "%%%02X", (unsigned)*c);
         else
             buffer_add(&lots, c, 1);
     AUTO(strings) outer = {0};
-    strings_split(&outer, or_empty(env_get(env, GUARD_LOT_VARIABLE)), ":");
+    strings_split(&outer, or_empty(env_get(env, WATCHDOG_LOT_VARIABLE)), ":");
     AUTO_FREE char *own = text_copy(lots.data);
     FOR_EACH(path, &outer)
         if (!text_equal(*path, own))
             buffer_printf(&lots, ":%s", *path);
 
     /* One copy of the library serves every lot. */
-    guard_strip_environment(env);
-    env_set(env, GUARD_LOT_VARIABLE, lots.data);
-    apply(with_library, guard->library, env);
+    watchdog_strip_environment(env);
+    env_set(env, WATCHDOG_LOT_VARIABLE, lots.data);
+    apply(with_library, watchdog->library, env);
 }

@@ -3,4 +3,4 @@
 
 #include "cap/environment.h"
 
-#define GUARD_LIBRARY CAP_LIBRARY
+#define WATCHDOG_LIBRARY CAP_LIBRARY

@@ -4,9 +4,9 @@
 #include "node/watchdog/watchdog.h"
 
 /* What the job's living processes have allocated for one of its GPUs, wherever it is now. */
-int64_t guard_managed_mib(const struct guard *guard, size_t gpu);
+int64_t watchdog_managed_mib(const struct watchdog *watchdog, size_t gpu);
 
-static inline bool guard_has_managed_memory(const struct guard *guard, size_t gpu)
+static inline bool watchdog_has_managed_memory(const struct watchdog *watchdog, size_t gpu)
 {
-    return guard_managed_mib(guard, gpu) > 0;
+    return watchdog_managed_mib(watchdog, gpu) > 0;
 }

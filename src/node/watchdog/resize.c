@@ -8,20 +8,20 @@
 #include "cap/count.h"
 #include "node/watchdog/watchdog.h"
 
-void guard_let_grow(struct guard *guard, int64_t most_mib, int64_t shown_mib)
+void watchdog_let_grow(struct watchdog *watchdog, int64_t most_mib, int64_t shown_mib)
 {
-    guard->count->file->most_bytes = most_mib * COUNT_MIB;
-    guard->count->file->shown_bytes = shown_mib * COUNT_MIB;
+    watchdog->count->file->most_bytes = most_mib * COUNT_MIB;
+    watchdog->count->file->shown_bytes = shown_mib * COUNT_MIB;
 }
 
-struct guard_need guard_need(const struct guard *guard)
+struct watchdog_need watchdog_need(const struct watchdog *watchdog)
 {
-    const struct count *count = guard->count;
-    struct guard_need need = {0};
+    const struct count *count = watchdog->count;
+    struct watchdog_need need = {0};
     count_sweep(count, COUNT_KEEPER);
     for (size_t gpu = 0; gpu < count->gpu_count; gpu++) {
         const struct count_gpu *figures = &count->file->gpus[gpu];
-        struct tally tally = count_tally(count, gpu);
+        struct count_usage tally = count_usage(count, gpu);
         int64_t held = count_bytes(figures, tally.held) + figures->stray_bytes, awaited = 0;
         need.has_allocated |= figures->stray_bytes > 0;
         /* After the tally, since a process stops awaiting before it holds. */
@@ -39,24 +39,24 @@ struct guard_need guard_need(const struct guard *guard)
     return need;
 }
 
-int64_t guard_resize(struct guard *guard, int64_t mib)
+int64_t watchdog_resize(struct watchdog *watchdog, int64_t mib)
 {
-    const struct count *count = guard->count;
+    const struct count *count = watchdog->count;
     /* A process publishes and then reads the lot, so either it sees this or we see its bytes. */
     count->file->lot_bytes = mib * COUNT_MIB;
-    for (size_t gpu = 0; mib < guard->lot_mib && gpu < count->gpu_count; gpu++) {
+    for (size_t gpu = 0; mib < watchdog->lot_mib && gpu < count->gpu_count; gpu++) {
         const struct count_gpu *figures = &count->file->gpus[gpu];
-        struct tally tally = count_tally(count, gpu);
+        struct count_usage tally = count_usage(count, gpu);
         int64_t taken = count_bytes(figures, tally.held) + figures->stray_bytes + tally.pending;
-        mib = smaller(larger(mib, count_mib(taken)), guard->lot_mib);
+        mib = smaller(larger(mib, count_mib(taken)), watchdog->lot_mib);
     }
     count->file->lot_bytes = mib * COUNT_MIB;
-    return guard->lot_mib = mib;
+    return watchdog->lot_mib = mib;
 }
 
-void guard_answer(struct guard *guard, bool refuse)
+void watchdog_answer(struct watchdog *watchdog, bool refuse)
 {
-    struct count_file *file = guard->count->file;
+    struct count_file *file = watchdog->count->file;
     file->refusals += refuse;
     file->answers++;
     syscall(SYS_futex, &file->answers, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);

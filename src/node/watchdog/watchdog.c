@@ -15,32 +15,33 @@
 
 static bool is_shared(const char *path)
 {
-    return text_equal(path_base(path), GUARD_SHARED_NAME);
+    return text_equal(path_base(path), WATCHDOG_SHARED_NAME);
 }
 
-static bool find_library(struct guard *guard, const struct guard_terms *terms, struct error *err)
+static bool find_library(struct watchdog *watchdog, const struct watchdog_terms *terms,
+                         struct error *err)
 {
-    guard->library =
-        terms->library ? text_copy(terms->library) : path_of_private_file(GUARD_LIBRARY, err);
-    if (!guard->library)
+    watchdog->library =
+        terms->library ? text_copy(terms->library) : path_of_private_file(WATCHDOG_LIBRARY, err);
+    if (!watchdog->library)
         return false;
-    if (!strpbrk(guard->library, PRELOAD_SEPARATORS))
+    if (!strpbrk(watchdog->library, PRELOAD_SEPARATORS))
         return true;
-    AUTO_FREE char *link = text_format("%s." GUARD_LIBRARY, terms->path);
+    AUTO_FREE char *link = text_format("%s." WATCHDOG_LIBRARY, terms->path);
     if (strpbrk(link, PRELOAD_SEPARATORS))
         return error_set(err,
                          "cannot preload %s: its path has a space or a colon; install gpulot "
                          "in a directory without one",
-                         guard->library);
+                         watchdog->library);
     unlink(link);
-    if (symlink(guard->library, link) != 0)
+    if (symlink(watchdog->library, link) != 0)
         return error_system(err, "cannot make %s", link);
-    text_replace(&guard->library, text_copy(link));
-    guard->library_is_link = !is_shared(terms->path);
+    text_replace(&watchdog->library, text_copy(link));
+    watchdog->library_is_link = !is_shared(terms->path);
     return true;
 }
 
-static bool write_file(const struct guard_terms *terms, struct error *err)
+static bool write_file(const struct watchdog_terms *terms, struct error *err)
 {
     size_t head_size = count_offset(terms->gpu_count, 0);
     AUTO_FREE struct count_file *head = allocate(1, head_size);
@@ -64,104 +65,104 @@ static bool write_file(const struct guard_terms *terms, struct error *err)
     return true;
 }
 
-static bool map_file(struct guard *guard, struct error *err)
+static bool map_file(struct watchdog *watchdog, struct error *err)
 {
     struct count count;
-    if (!count_open(&count, guard->path))
-        return error_system(err, "cannot map %s", guard->path);
-    guard->count = allocate(1, sizeof count);
-    *guard->count = count;
-    guard->lot_mib = count_mib(count.file->lot_bytes);
-    return guard_lead(guard) || is_shared(guard->path) ||
-           error_system(err, "cannot lock %s", guard->path);
+    if (!count_open(&count, watchdog->path))
+        return error_system(err, "cannot map %s", watchdog->path);
+    watchdog->count = allocate(1, sizeof count);
+    *watchdog->count = count;
+    watchdog->lot_mib = count_mib(count.file->lot_bytes);
+    return watchdog_lead(watchdog) || is_shared(watchdog->path) ||
+           error_system(err, "cannot lock %s", watchdog->path);
 }
 
-bool guard_lead(const struct guard *guard)
+bool watchdog_lead(const struct watchdog *watchdog)
 {
-    return count_lock(guard->count, COUNT_KEEPER);
+    return count_lock(watchdog->count, COUNT_KEEPER);
 }
 
-int64_t guard_lot_mib(const struct guard *guard)
+int64_t watchdog_lot_mib(const struct watchdog *watchdog)
 {
-    return guard->lot_mib;
+    return watchdog->lot_mib;
 }
 
-bool guard_open(struct guard *guard, const struct guard_terms *terms, struct error *err)
+bool watchdog_open(struct watchdog *watchdog, const struct watchdog_terms *terms, struct error *err)
 {
     if (terms->gpu_count > COUNT_MOST_GPUS)
         return error_set(err, "a job can have %d GPUs at most", COUNT_MOST_GPUS);
-    *guard = (struct guard){.path = text_copy(terms->path)};
+    *watchdog = (struct watchdog){.path = text_copy(terms->path)};
     bool joins = is_shared(terms->path) && file_exists(terms->path);
-    if (find_library(guard, terms, err) && (joins || write_file(terms, err)) &&
-        map_file(guard, err))
+    if (find_library(watchdog, terms, err) && (joins || write_file(terms, err)) &&
+        map_file(watchdog, err))
         return true;
-    guard_close(guard);
+    watchdog_close(watchdog);
     return false;
 }
 
-void guard_close(struct guard *guard)
+void watchdog_close(struct watchdog *watchdog)
 {
-    if (guard->path && !is_shared(guard->path))
-        unlink(guard->path);
-    if (guard->library_is_link)
-        unlink(guard->library);
-    if (guard->count)
-        count_close(guard->count);
-    free(guard->count);
-    free(guard->path);
-    free(guard->library);
-    *guard = (struct guard){0};
+    if (watchdog->path && !is_shared(watchdog->path))
+        unlink(watchdog->path);
+    if (watchdog->library_is_link)
+        unlink(watchdog->library);
+    if (watchdog->count)
+        count_close(watchdog->count);
+    free(watchdog->count);
+    free(watchdog->path);
+    free(watchdog->library);
+    *watchdog = (struct watchdog){0};
 }
 
-bool guard_is_awaited(const struct guard *guard)
+bool watchdog_is_awaited(const struct watchdog *watchdog)
 {
-    int64_t asked_us = guard->count->file->asked_us;
-    return asked_us > guard->checked_us && monotonic_us() - asked_us < COUNT_WAIT_US;
+    int64_t asked_us = watchdog->count->file->asked_us;
+    return asked_us > watchdog->checked_us && monotonic_us() - asked_us < COUNT_WAIT_US;
 }
 
-struct guard_report guard_report(const struct guard *guard)
+struct watchdog_report watchdog_report(const struct watchdog *watchdog)
 {
     int64_t peak = 0, wanted = 0;
-    for (size_t i = 0; guard->count && i < guard->count->gpu_count; i++) {
-        const struct count_gpu *gpu = &guard->count->file->gpus[i];
+    for (size_t i = 0; watchdog->count && i < watchdog->count->gpu_count; i++) {
+        const struct count_gpu *gpu = &watchdog->count->file->gpus[i];
         peak = larger(peak, count_mark_bytes(gpu, gpu->peak));
         wanted = larger(wanted, count_mark_bytes(gpu, gpu->wanted));
     }
-    return (struct guard_report){
+    return (struct watchdog_report){
         .peak_mib = count_mib(peak),
         .hit_lot = wanted > 0,
-        .wanted_mib = wanted > 0 ? larger(count_mib(wanted), guard->lot_mib + 1) : 0,
+        .wanted_mib = wanted > 0 ? larger(count_mib(wanted), watchdog->lot_mib + 1) : 0,
     };
 }
 
-int64_t guard_used_mib(const struct guard *guard, size_t gpu)
+int64_t watchdog_used_mib(const struct watchdog *watchdog, size_t gpu)
 {
-    const struct count_gpu *figures = &guard->count->file->gpus[gpu];
-    return count_mib(count_bytes(figures, count_tally(guard->count, gpu).held) +
+    const struct count_gpu *figures = &watchdog->count->file->gpus[gpu];
+    return count_mib(count_bytes(figures, count_usage(watchdog->count, gpu).held) +
                      figures->stray_bytes);
 }
 
-bool guard_denial(const struct guard *guard, struct guard_denial *denial)
+bool watchdog_denial(const struct watchdog *watchdog, struct watchdog_denial *denial)
 {
-    const struct count_denial *posted = &guard->count->file->denial;
+    const struct count_denial *posted = &watchdog->count->file->denial;
     if (posted->state != DENIAL_POSTED)
         return false;
-    *denial = (struct guard_denial){
+    *denial = (struct watchdog_denial){
         .gpu = posted->gpu,
         .asked_mib = count_mib(posted->asked_bytes),
         .held_mib = count_mib(posted->held_bytes),
         .free_mib = posted->free_bytes < 0 ? -1 : posted->free_bytes / COUNT_MIB,
         .at_us = posted->at_us,
     };
-    return denial->gpu < guard->count->gpu_count;
+    return denial->gpu < watchdog->count->gpu_count;
 }
 
-void guard_close_denial(struct guard *guard, bool reported)
+void watchdog_close_denial(struct watchdog *watchdog, bool reported)
 {
-    guard->count->file->denial.state = reported ? DENIAL_REPORTED : DENIAL_NONE;
+    watchdog->count->file->denial.state = reported ? DENIAL_REPORTED : DENIAL_NONE;
 }
 
-bool guard_call_keeper(const char *lot_variable)
+bool watchdog_call_keeper(const char *lot_variable)
 {
     AUTO_FREE char *list = text_copy(lot_variable);
     const char *outermost = NULL;
@@ -176,7 +177,7 @@ bool guard_call_keeper(const char *lot_variable)
     return alive;
 }
 
-bool guard_take_call(struct guard *guard)
+bool watchdog_take_call(struct watchdog *watchdog)
 {
-    return atomic_exchange(&guard->count->file->called, 0);
+    return atomic_exchange(&watchdog->count->file->called, 0);
 }

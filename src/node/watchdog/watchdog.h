@@ -1,7 +1,7 @@
 /* The keeper's side of the cap. It makes the count file that the job's processes share, writes
  * into it what only NVML can see, and judges whether the job has got round the library.
  *
- * The keeper calls guard_check() on every tick. SIGURG tells it that a process is waiting for a
+ * The keeper calls watchdog_check() on every tick. SIGURG tells it that a process is waiting for a
  * measurement or has called for it, and that it should tick now. */
 #pragma once
 
@@ -11,34 +11,34 @@
 #include "base/text.h"
 
 /* The paths of the count files of this job and of the jobs around it, innermost first. */
-#define GUARD_LOT_VARIABLE "GPULOT_LOT"
+#define WATCHDOG_LOT_VARIABLE "GPULOT_LOT"
 
 /* The name of a count file that several guards share, as the steps of a Slurm job do. The first
  * makes it, the others take its terms, one at a time leads, and none removes it or takes calls. */
-#define GUARD_SHARED_NAME "shared-count"
+#define WATCHDOG_SHARED_NAME "shared-count"
 
-struct guard_gpu {
+struct watchdog_gpu {
     const char *uuid; /* "GPU-..." or "MIG-..." */
     int index;        /* what CUDA_VISIBLE_DEVICES calls it where there is no kernel fence */
 };
 
-struct guard_terms {
-    const char *path;             /* absolute, on a local disk; an older file is replaced */
-    const struct guard_gpu *gpus; /* in the job's order */
-    size_t gpu_count;             /* may be 0 */
-    int64_t lot_mib;              /* on each GPU; 0 for whole cards */
-    const char *library;          /* NULL for the one that is installed with this program */
+struct watchdog_terms {
+    const char *path;                /* absolute, on a local disk; an older file is replaced */
+    const struct watchdog_gpu *gpus; /* in the job's order */
+    size_t gpu_count;                /* may be 0 */
+    int64_t lot_mib;                 /* on each GPU; 0 for whole cards */
+    const char *library;             /* NULL for the one that is installed with this program */
 };
 
 /* What NVML shows for one of the job's processes on one of the job's GPUs. */
-struct guard_use {
+struct watchdog_use {
     size_t gpu; /* its place in the terms */
     pid_t pid;
     int64_t mib;
 };
 
-struct guard_usage {
-    LIST(struct guard_use);
+struct watchdog_usage {
+    LIST(struct watchdog_use);
     int64_t taken_us;  /* monotonic_us() just before NVML was asked */
     bool unattributed; /* NVML cannot say which process uses what, or does not answer */
     /* For each GPU of the terms, what is in use under no living process, or -1 if that is unknown.
@@ -46,14 +46,14 @@ struct guard_usage {
     const int64_t *ownerless_mib;
 };
 
-struct guard_report {
+struct watchdog_report {
     int64_t peak_mib;   /* the most that the job has had on any one GPU */
     bool hit_lot;       /* an allocation was refused */
     int64_t wanted_mib; /* the lot that the largest refused allocation would have needed */
 };
 
 /* Zeroed, it is closed. The members are private. */
-struct guard {
+struct watchdog {
     struct count *count;
     int64_t lot_mib;
     char *path;
@@ -64,34 +64,37 @@ struct guard {
 };
 
 /* Call it in the keeper's own process: the lock that it takes is not inherited. */
-bool guard_open(struct guard *guard, const struct guard_terms *terms, struct error *err);
-/* Whether this guard of a shared file is the one to call guard_check(). It takes over if it can. */
-bool guard_lead(const struct guard *guard);
-int64_t guard_lot_mib(const struct guard *guard);
+bool watchdog_open(struct watchdog *watchdog, const struct watchdog_terms *terms,
+                   struct error *err);
+/* Whether this guard of a shared file is the one to call watchdog_check(). It takes over if it can.
+ */
+bool watchdog_lead(const struct watchdog *watchdog);
+int64_t watchdog_lot_mib(const struct watchdog *watchdog);
 /* Adds LD_PRELOAD, GPULOT_LOT and what Apptainer needs to pass both on. CUDA_VISIBLE_DEVICES is
  * the keeper's to set: 0...n-1 if `kernel_fenced`, and otherwise the indexes in the terms. */
-void guard_environment(struct guard *guard, bool kernel_fenced, struct strings *env);
-/* Takes out of a job's environment all that guard_environment() added, at any depth. */
-void guard_strip_environment(struct strings *env);
+void watchdog_environment(struct watchdog *watchdog, bool kernel_fenced, struct strings *env);
+/* Takes out of a job's environment all that watchdog_environment() added, at any depth. */
+void watchdog_strip_environment(struct strings *env);
 
 /* It only reads memory. A waiting process needs a measurement taken after it asked. */
-bool guard_is_awaited(const struct guard *guard);
+bool watchdog_is_awaited(const struct watchdog *watchdog);
 
 /* Records a measurement and wakes those who waited for it. Returns true if the job must be ended,
  * with what it uses on its fullest GPU in `*used_mib`. A measurement seen before is ignored.
  * A job that cleared its environment never calls for a measurement, so check on every tick
  * regardless. */
-bool guard_check(struct guard *guard, const struct guard_usage *usage, int64_t *used_mib);
+bool watchdog_check(struct watchdog *watchdog, const struct watchdog_usage *usage,
+                    int64_t *used_mib);
 
 /* Whether forked children keep the memory of a dead process. Only then is `ownerless_mib` read. */
-bool guard_has_orphans(const struct guard *guard);
+bool watchdog_has_orphans(const struct watchdog *watchdog);
 
-struct guard_report guard_report(const struct guard *guard);
+struct watchdog_report watchdog_report(const struct watchdog *watchdog);
 /* What the job has now on one of its GPUs, overhead included. */
-int64_t guard_used_mib(const struct guard *guard, size_t gpu);
+int64_t watchdog_used_mib(const struct watchdog *watchdog, size_t gpu);
 
 /* An allocation that the lot had room for, and that the driver failed for lack of memory. */
-struct guard_denial {
+struct watchdog_denial {
     size_t gpu; /* its place in the terms */
     int64_t asked_mib;
     int64_t held_mib; /* by the job, at that moment */
@@ -99,34 +102,34 @@ struct guard_denial {
     int64_t at_us;
 };
 
-/* Whether there is one to look into. Its process waits for the next guard_check(). */
-bool guard_denial(const struct guard *guard, struct guard_denial *denial);
+/* Whether there is one to look into. Its process waits for the next watchdog_check(). */
+bool watchdog_denial(const struct watchdog *watchdog, struct watchdog_denial *denial);
 /* Forgets it. Once one has been `reported`, the job's processes post no more. */
-void guard_close_denial(struct guard *guard, bool reported);
+void watchdog_close_denial(struct watchdog *watchdog, bool reported);
 
 /* Makes the lot automatic, before the job starts. A process that finds it full asks for more, up to
  * `most_mib`, and waits. `shown_mib` is what it takes the card's size to be. */
-void guard_let_grow(struct guard *guard, int64_t most_mib, int64_t shown_mib);
+void watchdog_let_grow(struct watchdog *watchdog, int64_t most_mib, int64_t shown_mib);
 
-struct guard_need {
+struct watchdog_need {
     int64_t mib;         /* the lot for what the job has, and the most that a process asks for */
     int64_t pending_mib; /* besides: allocations that are under way, and may come to nothing */
-    bool is_asked;       /* a process waits for guard_answer() */
+    bool is_asked;       /* a process waits for watchdog_answer() */
     bool is_blocked;     /* and has tried all else */
     bool has_allocated;  /* more than contexts */
 };
 
-struct guard_need guard_need(const struct guard *guard);
+struct watchdog_need watchdog_need(const struct watchdog *watchdog);
 /* Returns the new size, since a lot is never lowered past what the job has. */
-int64_t guard_resize(struct guard *guard, int64_t mib);
+int64_t watchdog_resize(struct watchdog *watchdog, int64_t mib);
 /* Has those who asked try again or, with `refuse`, fail. */
-void guard_answer(struct guard *guard, bool refuse);
+void watchdog_answer(struct watchdog *watchdog, bool refuse);
 
 /* Removes the file. Does nothing to a closed guard. */
-void guard_close(struct guard *guard);
+void watchdog_close(struct watchdog *watchdog);
 
 /* From inside a job, given GPULOT_LOT: asks the outermost keeper to start the daemon and the
  * sampler outside the fence. Does not wait. False if that keeper is gone. */
-bool guard_call_keeper(const char *lot_variable);
+bool watchdog_call_keeper(const char *lot_variable);
 /* Whether anyone has called since the last time. */
-bool guard_take_call(struct guard *guard);
+bool watchdog_take_call(struct watchdog *watchdog);

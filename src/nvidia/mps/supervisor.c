@@ -23,7 +23,7 @@ enum {
     QUIT_MS = 3000
 };
 
-struct warden {
+struct supervisor {
     const char *directory;
     int lock_fd;
     struct strings env;
@@ -32,32 +32,33 @@ struct warden {
     bool told_to_end;
 };
 
-static void wait_a_little(struct warden *warden, int64_t ms)
+static void wait_a_little(struct supervisor *supervisor, int64_t ms)
 {
-    int signal = signals_await(warden->signals, ms, NULL);
-    warden->told_to_end |= signal > 0 && signal != SIGCHLD;
+    int signal = signals_await(supervisor->signals, ms, NULL);
+    supervisor->told_to_end |= signal > 0 && signal != SIGCHLD;
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-        if (pid == warden->control)
-            warden->control = 0;
+        if (pid == supervisor->control)
+            supervisor->control = 0;
 }
 
 /* The first job's own settings for MPS, such as a share of the threads, must not bind the rest. */
-static void make_environment(struct warden *warden, const char *uuid)
+static void make_environment(struct supervisor *supervisor, const char *uuid)
 {
     for (char **assignment = environ; *assignment; assignment++)
         if (!text_after(*assignment, "CUDA_"))
-            strings_add(&warden->env, *assignment);
-    env_set(&warden->env, "CUDA_VISIBLE_DEVICES", uuid);
-    env_setf(&warden->env, MPS_LOG_VARIABLE, "%s/log", warden->directory);
-    directory_export(warden->directory, &warden->env);
+            strings_add(&supervisor->env, *assignment);
+    env_set(&supervisor->env, "CUDA_VISIBLE_DEVICES", uuid);
+    env_setf(&supervisor->env, MPS_LOG_VARIABLE, "%s/log", supervisor->directory);
+    directory_export(supervisor->directory, &supervisor->env);
 }
 
-static _Noreturn void become_control(const struct warden *warden, char *program, pid_t parent)
+static _Noreturn void become_control(const struct supervisor *supervisor, char *program,
+                                     pid_t parent)
 {
     signals_reset();
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent)
         _exit(EXIT_FAILURE);
-    AUTO_FREE char *log = path_join(warden->directory, MPS_LOG);
+    AUTO_FREE char *log = path_join(supervisor->directory, MPS_LOG);
     int fd = open(log, O_WRONLY | O_CREAT | O_APPEND, 0600);
     dup2(fd, STDOUT_FILENO);
     dup2(fd, STDERR_FILENO);
@@ -66,44 +67,45 @@ static _Noreturn void become_control(const struct warden *warden, char *program,
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    execve(program, (char *[]){program, "-f", NULL}, warden->env.items);
+    execve(program, (char *[]){program, "-f", NULL}, supervisor->env.items);
     _exit(EXIT_FAILURE);
 }
 
-static bool start_control(struct warden *warden, struct error *err)
+static bool start_control(struct supervisor *supervisor, struct error *err)
 {
-    AUTO_FREE char *pipes = path_join(warden->directory, "pipe");
-    AUTO_FREE char *logs = path_join(warden->directory, "log");
-    AUTO_FREE char *program = mps_probe(&warden->env, err);
+    AUTO_FREE char *pipes = path_join(supervisor->directory, "pipe");
+    AUTO_FREE char *logs = path_join(supervisor->directory, "log");
+    AUTO_FREE char *program = mps_probe(&supervisor->env, err);
     if (!program || !make_directories(pipes, 0700, err) || !make_directories(logs, 0700, err))
         return false;
-    mps_add_server_to_path(&warden->env);
+    mps_add_server_to_path(&supervisor->env);
     pid_t self = getpid(), pid = fork();
     if (pid == 0)
-        become_control(warden, program, self);
-    warden->control = pid > 0 ? pid : 0;
+        become_control(supervisor, program, self);
+    supervisor->control = pid > 0 ? pid : 0;
     return pid > 0 || error_system(err, "cannot start %s", program);
 }
 
 /* A server is listed from the moment that it is forked. Driver 535 has no command for its status,
  * and tells only the log when it takes clients. */
-static bool server_is_ready(const struct warden *warden)
+static bool server_is_ready(const struct supervisor *supervisor)
 {
-    AUTO_FREE char *list = mps_command(&warden->env, "get_server_list");
+    AUTO_FREE char *list = mps_command(&supervisor->env, "get_server_list");
     AUTO(strings) servers = {0};
     mps_read_pids(list, &servers);
     if (!servers.count)
         return false;
-    AUTO_FREE char *status = mps_command(&warden->env, "get_server_status %s", servers.items[0]);
-    AUTO_FREE char *log = directory_log(warden->directory);
+    AUTO_FREE char *status =
+        mps_command(&supervisor->env, "get_server_status %s", servers.items[0]);
+    AUTO_FREE char *log = directory_log(supervisor->directory);
     AUTO_FREE char *ready = text_format("NEW SERVER %s: Ready", servers.items[0]);
     return strstr(or_empty(status), "ACTIVE") ||
            (strstr(log, ready) && !strstr(or_empty(status), "INITIALIZING"));
 }
 
-static bool server_has_exited(const struct warden *warden)
+static bool server_has_exited(const struct supervisor *supervisor)
 {
-    AUTO_FREE char *log = directory_log(warden->directory);
+    AUTO_FREE char *log = directory_log(supervisor->directory);
     return strstr(log, "exited with status");
 }
 
@@ -117,10 +119,10 @@ static bool is_daemons_line(const char *line)
 
 /* Adds the last line of the log. With `by_server`, that is the server's own last line, or else the
  * daemon's word of its exit: the daemon also logs each of our commands. */
-static bool explain_failure(const struct warden *warden, bool by_server, const char *what,
+static bool explain_failure(const struct supervisor *supervisor, bool by_server, const char *what,
                             struct error *err)
 {
-    AUTO_FREE char *log = directory_log(warden->directory);
+    AUTO_FREE char *log = directory_log(supervisor->directory);
     AUTO(strings) lines = {0};
     strings_split(&lines, log, "\n");
     const char *last = "";
@@ -132,72 +134,75 @@ static bool explain_failure(const struct warden *warden, bool by_server, const c
 }
 
 /* It is started before any client, so that a card that MPS cannot serve fails no job. */
-static bool start_server(struct warden *warden, struct error *err)
+static bool start_server(struct supervisor *supervisor, struct error *err)
 {
     bool asked = false;
     for (int64_t deadline = monotonic_ms() + START_MS; monotonic_ms() < deadline;) {
-        wait_a_little(warden, START_POLL_MS);
-        if (!warden->control || warden->told_to_end)
-            return explain_failure(warden, false, MPS_CONTROL " ended", err);
-        if (!asked && directory_has(warden->directory, "pipe/control")) {
-            AUTO_FREE char *answer = mps_command(&warden->env, "start_server -uid %u", getuid());
+        wait_a_little(supervisor, START_POLL_MS);
+        if (!supervisor->control || supervisor->told_to_end)
+            return explain_failure(supervisor, false, MPS_CONTROL " ended", err);
+        if (!asked && directory_has(supervisor->directory, "pipe/control")) {
+            AUTO_FREE char *answer =
+                mps_command(&supervisor->env, "start_server -uid %u", getuid());
             asked = answer;
         }
-        bool ready = asked && server_is_ready(warden);
-        if (server_has_exited(warden))
-            return explain_failure(warden, true, "the MPS server did not start", err);
+        bool ready = asked && server_is_ready(supervisor);
+        if (server_has_exited(supervisor))
+            return explain_failure(supervisor, true, "the MPS server did not start", err);
         if (ready)
             return true;
     }
-    return explain_failure(warden, true, "MPS took too long to start", err);
+    return explain_failure(supervisor, true, "MPS took too long to start", err);
 }
 
 /* Returns whether it has shut out new users. Otherwise the last user removes the directory. */
-static bool wait_until_unused(struct warden *warden)
+static bool wait_until_unused(struct supervisor *supervisor)
 {
-    for (int64_t used_ms = monotonic_ms(); !warden->told_to_end; wait_a_little(warden, POLL_MS)) {
-        if (directory_is_locked(warden->lock_fd, USERS_LOCK))
+    for (int64_t used_ms = monotonic_ms(); !supervisor->told_to_end;
+         wait_a_little(supervisor, POLL_MS)) {
+        if (directory_is_locked(supervisor->lock_fd, USERS_LOCK))
             used_ms = monotonic_ms();
-        bool spent = directory_has(warden->directory, MARK_FAULTED);
+        bool spent = directory_has(supervisor->directory, MARK_FAULTED);
         if ((spent || monotonic_ms() - used_ms >= LINGER_MS) &&
-            directory_lock(warden->lock_fd, USERS_LOCK, F_WRLCK))
+            directory_lock(supervisor->lock_fd, USERS_LOCK, F_WRLCK))
             return true;
-        if (!warden->control && !directory_has(warden->directory, MARK_FAILED))
+        if (!supervisor->control && !directory_has(supervisor->directory, MARK_FAILED))
             break;
     }
-    directory_mark(warden->directory, MARK_FAULTED, "");
-    return directory_lock(warden->lock_fd, USERS_LOCK, F_WRLCK);
+    directory_mark(supervisor->directory, MARK_FAULTED, "");
+    return directory_lock(supervisor->lock_fd, USERS_LOCK, F_WRLCK);
 }
 
-static void stop(struct warden *warden)
+static void stop(struct supervisor *supervisor)
 {
-    if (warden->control)
-        free(mps_command(&warden->env, "quit"));
-    for (int64_t deadline = monotonic_ms() + QUIT_MS; warden->control && monotonic_ms() < deadline;)
-        wait_a_little(warden, START_POLL_MS);
+    if (supervisor->control)
+        free(mps_command(&supervisor->env, "quit"));
+    for (int64_t deadline = monotonic_ms() + QUIT_MS;
+         supervisor->control && monotonic_ms() < deadline;)
+        wait_a_little(supervisor, START_POLL_MS);
     for (int64_t deadline = monotonic_ms() + QUIT_MS;
          signal_descendants(SIGKILL) && monotonic_ms() < deadline;)
-        wait_a_little(warden, START_POLL_MS);
+        wait_a_little(supervisor, START_POLL_MS);
 }
 
-bool warden_serve(const char *directory, const char *uuid, int lock_fd)
+bool mps_supervisor_serve(const char *directory, const char *uuid, int lock_fd)
 {
     if (!directory_is_current(directory, lock_fd))
         return false;
-    struct warden warden = {directory, lock_fd,
-                            .signals = SIGNALS(SIGCHLD, SIGTERM, SIGINT, SIGHUP)};
-    signals_block(warden.signals);
+    struct supervisor supervisor = {directory, lock_fd,
+                                    .signals = SIGNALS(SIGCHLD, SIGTERM, SIGINT, SIGHUP)};
+    signals_block(supervisor.signals);
     prctl(PR_SET_NAME, WARDEN_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    make_environment(&warden, uuid);
+    make_environment(&supervisor, uuid);
 
     AUTO(error) err = {0};
-    bool ready = start_control(&warden, &err) && start_server(&warden, &err);
+    bool ready = start_control(&supervisor, &err) && start_server(&supervisor, &err);
     directory_mark(directory, ready ? MARK_READY : MARK_FAILED, or_empty(err.message));
-    bool alone = wait_until_unused(&warden);
-    stop(&warden);
+    bool alone = wait_until_unused(&supervisor);
+    stop(&supervisor);
     if (alone || directory_lock(lock_fd, USERS_LOCK, F_WRLCK))
         directory_clear(directory);
-    strings_free(&warden.env);
+    strings_free(&supervisor.env);
     return true;
 }

@@ -9,4 +9,4 @@
 
 /* The server sees the card with this UUID alone. False, with nothing done, unless `lock_fd` is the
  * directory's lock. */
-bool warden_serve(const char *directory, const char *uuid, int lock_fd);
+bool mps_supervisor_serve(const char *directory, const char *uuid, int lock_fd);

@@ -15,7 +15,7 @@ bool admission_look(struct admission *admission, struct error *err)
     if (!admission->has_looked)
         admission->has_looked =
             machine_look(admission->machine, err) &&
-            bounds_find(admission->machine, &admission->cards, &admission->why_no_cards, err);
+            allowed_gpus_find(admission->machine, &admission->cards, &admission->why_no_cards, err);
     return admission->has_looked;
 }
 

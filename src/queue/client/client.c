@@ -24,7 +24,7 @@ enum {
 bool client_open(struct client *client, struct error *err)
 {
     const struct machine *machine = &client->machine;
-    if (!nest_open_machine(&client->machine, err))
+    if (!machine_open_outside_job(&client->machine, err))
         return false;
     /* The socket stays while that daemon is down, so that jobs never go to two queues. */
     AUTO_FREE char *socket = path_join(machine->settings.system_dir, SOCKET_NAME);
@@ -98,7 +98,7 @@ static bool start_daemon(struct client *client, struct error *err)
 {
     if (client->uses_system)
         return await_system_daemon(client, err);
-    if (nest_has_keeper(&client->machine))
+    if (nested_has_keeper(&client->machine))
         return start_through_keeper(client, err);
     const char *job = getenv(RECORD_VARIABLE);
     if (job && record_is_locked(job))

@@ -193,6 +193,6 @@ bool submission_send(struct submission *submission, struct answer *answer, struc
     struct question question = {.verb = ASK_SUBMIT, .batch = submission->batch};
     if (!client_ask(submission->client, &question, answer, err))
         return false;
-    offspring_note(&submission->client->machine, &answer->ids);
+    submitted_jobs_note(&submission->client->machine, &answer->ids);
     return true;
 }

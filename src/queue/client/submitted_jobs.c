@@ -10,11 +10,11 @@
 
 static char *list_path(const struct machine *machine)
 {
-    return nest_has_keeper(machine) ? text_format("%s" OFFSPRING_SUFFIX, getenv(RECORD_VARIABLE))
-                                    : NULL;
+    return nested_has_keeper(machine) ? text_format("%s" OFFSPRING_SUFFIX, getenv(RECORD_VARIABLE))
+                                      : NULL;
 }
 
-void offspring_note(const struct machine *machine, const struct id_ranges *ids)
+void submitted_jobs_note(const struct machine *machine, const struct id_ranges *ids)
 {
     AUTO_FREE char *path = list_path(machine);
     AUTO_CLOSE int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
@@ -22,7 +22,7 @@ void offspring_note(const struct machine *machine, const struct id_ranges *ids)
         dprintf(fd, "%" PRId64 "-%" PRId64 "\n", ids->items[i].first, ids->items[i].last);
 }
 
-bool offspring_read(const struct machine *machine, struct id_ranges *ids)
+bool submitted_jobs_read(const struct machine *machine, struct id_ranges *ids)
 {
     AUTO_FREE char *path = list_path(machine);
     AUTO_FREE char *text = path ? file_text(path) : NULL;

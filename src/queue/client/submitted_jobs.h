@@ -6,6 +6,6 @@
 #include "node/machine/machine.h"
 
 /* Does nothing outside a job. */
-void offspring_note(const struct machine *machine, const struct id_ranges *ids);
+void submitted_jobs_note(const struct machine *machine, const struct id_ranges *ids);
 /* False outside a job. */
-bool offspring_read(const struct machine *machine, struct id_ranges *ids);
+bool submitted_jobs_read(const struct machine *machine, struct id_ranges *ids);

@@ -100,7 +100,7 @@ static bool find_record(struct attempt *attempt)
 {
     if (file_exists(record_of(attempt)))
         return true;
-    attempt->record_fd = survivors_reopen_record(attempt->record_path);
+    attempt->record_fd = orphans_reopen_record(attempt->record_path);
     if (attempt->record_fd < 0)
         return !is_shortage(errno);
     attempt->record_link = text_format("/proc/self/fd/%d", attempt->record_fd);
@@ -145,7 +145,7 @@ bool attempt_prepare(struct daemon *daemon, const struct lane *lane, struct lot 
     launch_load(store, &daemon->machine.home, &job, lane, &launch);
     launch_describe_machine(&launch, &daemon->machine);
     pack_copy(lot_fields, lot, &launch.lot);
-    sizes_describe_launch(daemon, lane, &launch);
+    auto_size_describe_launch(daemon, lane, &launch);
 
     struct attempt *attempt = add_attempt(daemon, &job);
     attempt->lot = *lot;
@@ -164,7 +164,7 @@ bool attempt_prepare(struct daemon *daemon, const struct lane *lane, struct lot 
 
     text_replace(&job.gpus, lot_indexes(lot));
     job_save(store, &job);
-    after_change(store, job.id);
+    dependencies_after_change(store, job.id);
     return true;
 }
 

@@ -15,8 +15,8 @@ enum {
     SAMPLE_PATIENCE_MS = 20,
 };
 
-void sizes_choose_lane(struct lane *lane, int64_t gpu_mem_mib, const struct job_spec *spec,
-                       const char *directory)
+void auto_size_choose_lane(struct lane *lane, int64_t gpu_mem_mib, const struct job_spec *spec,
+                           const char *directory)
 {
     bool automatic = gpu_mem_mib == AUTO_MIB;
     lane->gpu_mem_mib = automatic ? LEAST_AUTO_MIB : gpu_mem_mib;
@@ -79,8 +79,8 @@ static struct sizing recall(struct store *store, const struct lane *lane)
     return sizing.origin ? sizing : (struct sizing){SIZE_AMPLE};
 }
 
-struct sizing sizes_suit(struct daemon *daemon, const struct lane *lane, const struct room *room,
-                         struct demand *demand)
+struct sizing auto_size_demand(struct daemon *daemon, const struct lane *lane,
+                               const struct room *room, struct demand *demand)
 {
     if (!lane->kind)
         return (struct sizing){0};
@@ -99,18 +99,19 @@ struct sizing sizes_suit(struct daemon *daemon, const struct lane *lane, const s
     return sizing;
 }
 
-void sizes_describe_launch(struct daemon *daemon, const struct lane *lane, struct launch *launch)
+void auto_size_describe_launch(struct daemon *daemon, const struct lane *lane,
+                               struct launch *launch)
 {
     if (!lane->kind)
         return;
     struct demand demand = demand_of_lane(daemon, lane);
-    launch->sizing = sizes_suit(daemon, lane, NULL, &demand);
+    launch->sizing = auto_size_demand(daemon, lane, NULL, &demand);
     launch->sizing.first_mib = launch->spec.request.gpu_mem_mib = launch->lot.gpus.items[0].mib;
     if (launch->spec.no_requeue)
         launch->sizing.requeue_up_to_mib = 0;
 }
 
-void sizes_describe_view(struct daemon *daemon, const struct lane *lane, struct job_view *view)
+void auto_size_describe_view(struct daemon *daemon, const struct lane *lane, struct job_view *view)
 {
     if (!lane->kind)
         return;
@@ -120,7 +121,7 @@ void sizes_describe_view(struct daemon *daemon, const struct lane *lane, struct 
         struct lane own = *lane;
         own.head_job = view->id;
         struct demand demand = demand_of_lane(daemon, &own);
-        *sizing = sizes_suit(daemon, &own, NULL, &demand);
+        *sizing = auto_size_demand(daemon, &own, NULL, &demand);
     }
     bool has_finished = job_has_finished(view->state);
     /* A lot is cut down while its job waits. */
@@ -206,7 +207,7 @@ static void watch(struct daemon *daemon, struct attempt *attempt, int64_t now)
         daemon->move_due_ms = now + AFTER_MOVE_MS;
 }
 
-int64_t sizes_watch(struct daemon *daemon)
+int64_t auto_size_watch(struct daemon *daemon)
 {
     int64_t now = monotonic_ms();
     bool is_due = now >= daemon->sizes_due_ms, any = false;
@@ -220,7 +221,7 @@ int64_t sizes_watch(struct daemon *daemon)
     return any ? daemon->sizes_due_ms : NO_DEADLINE;
 }
 
-void sizes_conclude(struct daemon *daemon, struct job *job, struct outcome *outcome)
+void auto_size_conclude(struct daemon *daemon, struct job *job, struct outcome *outcome)
 {
     const struct sizing *sizing = &outcome->sizing;
     if (!sizing->origin)

@@ -37,11 +37,11 @@ static bool move_lane(struct daemon *daemon, struct job *job, const struct reque
     AUTO(launch) launch = {0};
     if (request.gpu_mem_mib == AUTO_MIB)
         launch_load(&daemon->store, &daemon->machine.home, job, &lane, &launch);
-    sizes_choose_lane(&lane, request.gpu_mem_mib, &launch.spec, launch.context.directory);
+    auto_size_choose_lane(&lane, request.gpu_mem_mib, &launch.spec, launch.context.directory);
     lane.cpus = request.cpus;
     lane.mem_mib = request.mem_mib;
     lane.max_per_gpu = request.max_per_gpu;
-    if (!vet_request(&request, err) || !vet_lane(daemon, &lane, err))
+    if (!validate_request(&request, err) || !validate_lane(daemon, &lane, err))
         return error_context(err, "job %" PRId64, job->id);
     job->lane = lane_find(&daemon->store, &lane);
     job->rank = -request.priority;
@@ -112,7 +112,7 @@ static bool change_one(struct daemon *daemon, const struct question *question, i
         return true;
     }
     if (--tally->room < 0)
-        return vet_refuse_more(daemon, question->asker, err);
+        return queue_full_error(daemon, question->asker, err);
     id_ranges_add(&answer->ids, id, id);
     return change(daemon, question, &job, err);
 }
@@ -126,7 +126,7 @@ bool answer_change(struct daemon *daemon, const struct question *question, struc
     /* Jobs follow only earlier ones. Cancelled last to first, none is taken for a casualty of
      * another; retried first to last, each finds those that it follows waiting again. */
     struct tally tally = {
-        0, question->verb == ASK_RETRY ? vet_room_in_queue(daemon, question->asker) : INT64_MAX};
+        0, question->verb == ASK_RETRY ? queue_room_for_user(daemon, question->asker) : INT64_MAX};
     bool backwards = question->verb == ASK_CANCEL;
     for (size_t i = 0; i < chosen.count; i++) {
         struct id_range range = chosen.items[backwards ? chosen.count - 1 - i : i];

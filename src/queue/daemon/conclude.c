@@ -30,8 +30,7 @@ static size_t kill_survivors(const struct daemon *daemon, const struct attempt *
             !text_equal(process->name, SAMPLER_NAME) && !text_equal(process->name, WARDEN_NAME))
             *LIST_ADD(&orphans) = *process;
     cgroups_add_members(&record->launch.cgroups, &orphans);
-    return survivors_kill(outcome->token ? outcome->token : attempt->record_path, outcome,
-                          &orphans);
+    return orphans_kill(outcome->token ? outcome->token : attempt->record_path, outcome, &orphans);
 }
 
 static void settle_cgroups(struct record *record)
@@ -60,7 +59,7 @@ bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
         return false;
     settle_cgroups(&record);
     if (finished || (same_boot && !never_ran))
-        shares_charge(daemon, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
+        fairshare_charge(daemon, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
 
     AUTO(job) job = {0};
     job_load(&daemon->store, attempt->job, &job);
@@ -82,7 +81,7 @@ bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
                                            : "its record was removed while it ran"));
     }
     health_note(daemon, attempt, outcome);
-    sizes_conclude(daemon, &job, outcome);
+    auto_size_conclude(daemon, &job, outcome);
     job_conclude(daemon, &job, outcome);
     return true;
 }

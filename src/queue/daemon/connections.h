@@ -5,7 +5,7 @@
 
 #include "queue/daemon/internal.h"
 
-struct peer {
+struct connection {
     int fd;                 /* -1 once it has gone */
     struct account account; /* all zero for a personal daemon */
     enum {
@@ -21,21 +21,21 @@ struct peer {
     int64_t deadline_ms, witness; /* for ASK_AWAIT; the witness is a job that has not finished */
 };
 
-struct peers {
-    LIST(struct peer);
+struct connections {
+    LIST(struct connection);
 };
 
 /* From any user if `from_all`, and otherwise only from ours. */
-void peers_accept(struct peers *peers, int listener, bool from_all);
-struct pollfd peer_interest(const struct peer *peer);
-void peer_receive(struct peers *peers, struct peer *peer);
+void connections_accept(struct connections *connections, int listener, bool from_all);
+struct pollfd connection_poll_events(const struct connection *connection);
+void connection_receive(struct connections *connections, struct connection *connection);
 
 /* Answers the questions that change things, or those that do not and are ready. */
-void peers_answer(struct peers *peers, struct daemon *daemon, bool changes);
+void connections_answer(struct connections *connections, struct daemon *daemon, bool changes);
 /* Replaces every answer that is owed, and has not been committed, with an error. */
-void peers_refuse(struct peers *peers, const char *message);
+void connections_refuse(struct connections *connections, const char *message);
 /* Call it after the commit. It also forgets the peers that have gone. */
-void peers_send(struct peers *peers);
+void connections_send(struct connections *connections);
 /* When a waiter's patience ends. */
-int64_t peers_deadline(const struct peers *peers);
-void peers_free(struct peers *peers);
+int64_t connections_deadline(const struct connections *connections);
+void connections_free(struct connections *connections);

@@ -27,7 +27,7 @@ enum {
 static void daemon_free(struct daemon *daemon)
 {
     attempts_free(daemon);
-    line_free(&daemon->line);
+    waitlist_free(&daemon->line);
     free(daemon->stalled.items);
     estimates_free(&daemon->estimates);
     error_free(&daemon->trouble);
@@ -39,7 +39,7 @@ static void daemon_free(struct daemon *daemon)
 
 static bool open_store(struct daemon *daemon, struct error *err)
 {
-    if (!custody_open(&daemon->store, daemon->machine.home.state, err))
+    if (!store_open_checked(&daemon->store, daemon->machine.home.state, err))
         return false;
 
     daemon->boot = text_copy(daemon->machine.home.boot);
@@ -75,57 +75,57 @@ static int ms_until(int64_t deadline)
                                    : (int)smaller(larger(deadline - monotonic_ms(), 0), INT32_MAX);
 }
 
-static void await_events(struct daemon *daemon, struct doors *doors, struct peers *peers,
-                         int64_t deadline)
+static void await_events(struct daemon *daemon, struct listener *listener,
+                         struct connections *connections, int64_t deadline)
 {
-    AUTO_FREE struct pollfd *fds = allocate(peers->count + 4, sizeof *fds);
-    size_t count = peers->count;
+    AUTO_FREE struct pollfd *fds = allocate(connections->count + 4, sizeof *fds);
+    size_t count = connections->count;
     for (size_t i = 0; i < count; i++)
-        fds[i] = peer_interest(&peers->items[i]);
-    fds[count] = (struct pollfd){doors->signals, POLLIN};
-    fds[count + 1] = (struct pollfd){doors->listener, POLLIN};
+        fds[i] = connection_poll_events(&connections->items[i]);
+    fds[count] = (struct pollfd){listener->signals, POLLIN};
+    fds[count + 1] = (struct pollfd){listener->socket_fd, POLLIN};
     fds[count + 2] = (struct pollfd){daemon->keepers.events, POLLIN};
-    fds[count + 3] = (struct pollfd){doors->removals, POLLIN};
-    while (poll(fds, count + 4, ms_until(smaller(deadline, doors->look_due_ms))) == 1 &&
+    fds[count + 3] = (struct pollfd){listener->removals, POLLIN};
+    while (poll(fds, count + 4, ms_until(smaller(deadline, listener->look_due_ms))) == 1 &&
            fds[count + 3].revents)
-        doors_hear_removals(doors);
+        listener_read_removals(listener);
     if (fds[count + 3].revents)
-        doors_hear_removals(doors);
+        listener_read_removals(listener);
     for (size_t i = 0; i < count; i++)
         if (fds[i].revents)
-            peer_receive(peers, &peers->items[i]);
+            connection_receive(connections, &connections->items[i]);
     if (fds[count + 2].revents)
         attempts_hear_keepers(daemon);
     if (fds[count].revents)
-        take_signals(daemon, doors->signals);
+        take_signals(daemon, listener->signals);
     if (fds[count + 1].revents)
-        peers_accept(peers, doors->listener, daemon->is_system);
+        connections_accept(connections, listener->socket_fd, daemon->is_system);
 }
 
-static bool take_turn(struct daemon *daemon, struct peers *peers, struct error *err)
+static bool take_turn(struct daemon *daemon, struct connections *connections, struct error *err)
 {
     if (monotonic_ms() >= daemon->attempts_due_ms)
         attempts_check(daemon);
     if (monotonic_ms() >= daemon->prune_due_ms)
         prune(daemon);
-    peers_answer(peers, daemon, true);
+    connections_answer(connections, daemon, true);
     if (monotonic_ms() >= daemon->plan_due_ms && !daemon->stopping)
         schedule(daemon);
-    peers_answer(peers, daemon, false);
+    connections_answer(connections, daemon, false);
     bool committed = store_commit(&daemon->store, err);
     if (!committed)
-        peers_refuse(peers, err->message);
-    peers_send(peers);
+        connections_refuse(connections, err->message);
+    connections_send(connections);
     if (committed)
         attempts_act(daemon);
     return committed;
 }
 
 /* To go on would be to accept jobs that no later daemon can find. */
-static bool was_removed(struct daemon *daemon, int office)
+static bool was_removed(struct daemon *daemon, int home_lock_fd)
 {
     struct stat status;
-    return (fstat(office, &status) == 0 && status.st_nlink == 0) ||
+    return (fstat(home_lock_fd, &status) == 0 && status.st_nlink == 0) ||
            store_was_removed(&daemon->store);
 }
 
@@ -136,7 +136,7 @@ static void leave_removed(struct daemon *daemon)
     const struct home *home = &daemon->machine.home;
     if (store_was_removed(&daemon->store)) {
         SQL_VALUE(&daemon->store, "ROLLBACK");
-        custody_rescue(&daemon->store);
+        store_rescue(&daemon->store);
     } else if (!daemon->is_system && !text_after(home->local, home->state) &&
                SQL_VALUE(&daemon->store, "SELECT 1 FROM jobs WHERE state < 4")) {
         spawn_daemon(environ);
@@ -147,7 +147,7 @@ static void leave_removed(struct daemon *daemon)
  * using GPUs that are now another's. */
 static bool leave_allocation(struct daemon *daemon, struct error *err)
 {
-    bool forbidden = forbid_revival(daemon->machine.home.local, err);
+    bool forbidden = forbid_restart(daemon->machine.home.local, err);
     FOR_EACH(attempt, &daemon->attempts)
         attempt->must_end = true;
     attempts_act(daemon);
@@ -156,35 +156,35 @@ static bool leave_allocation(struct daemon *daemon, struct error *err)
 
 /* After a failure of the store it just ends: the next daemon recovers as from any other death.
  * `ready` stays open for the first turn, so that whoever started us hears if that fails. */
-static bool serve(struct daemon *daemon, struct doors *doors, struct peers *peers, int *ready,
-                  struct error *err)
+static bool serve(struct daemon *daemon, struct listener *listener, struct connections *connections,
+                  int *ready, struct error *err)
 {
     struct process task;
     bool has_task = allocation_find_task(&daemon->machine.env, &task);
     int64_t needed_ms = monotonic_ms();
-    while (!was_removed(daemon, doors->office)) {
-        doors_look_around(doors, has_task);
+    while (!was_removed(daemon, listener->home_lock_fd)) {
+        listener_check_files(listener, has_task);
         if (has_task && !process_lives(&task))
             return leave_allocation(daemon, err);
-        if (!take_turn(daemon, peers, err))
+        if (!take_turn(daemon, connections, err))
             return false;
         fd_close(ready);
         if (daemon->stopping)
             return true;
-        int64_t deadline =
-            smaller(smaller(daemon->plan_due_ms, daemon->attempts_due_ms), peers_deadline(peers));
+        int64_t deadline = smaller(smaller(daemon->plan_due_ms, daemon->attempts_due_ms),
+                                   connections_deadline(connections));
         if (daemon->is_pruning)
             deadline = 0;
         bool idle = !daemon->is_system && deadline == NO_DEADLINE && !daemon->attempts.count &&
-                    !peers->count;
+                    !connections->count;
         if (idle && monotonic_ms() - needed_ms >= IDLE_MS)
             return true;
         if (idle)
             deadline = needed_ms + IDLE_MS;
         if (machine_close_unused_cards(&daemon->machine))
             deadline = smaller(deadline, monotonic_ms() + CLOSE_CARDS_MS);
-        await_events(daemon, doors, peers, deadline);
-        if (!idle || peers->count)
+        await_events(daemon, listener, connections, deadline);
+        if (!idle || connections->count)
             needed_ms = monotonic_ms();
     }
     leave_removed(daemon);
@@ -192,37 +192,37 @@ static bool serve(struct daemon *daemon, struct doors *doors, struct peers *peer
 }
 
 /* `public` is the directory of the socket. */
-static bool open_and_serve(struct daemon *daemon, struct doors *doors, const char *public,
+static bool open_and_serve(struct daemon *daemon, struct listener *listener, const char *public,
                            int *ready, struct error *err)
 {
     const char *local = daemon->machine.home.local;
     daemon->machine.must_not_block = true;
-    if (!doors_take_office(doors, local, public, err))
+    if (!listener_lock_home(listener, local, public, err))
         return !err->message &&
                (!daemon->is_system || error_set(err, "a daemon is serving %s already", public));
     if (!keepers_open(&daemon->keepers, err) || !open_store(daemon, err) ||
-        !doors_open(doors, public, err))
+        !listener_open(listener, public, err))
         return false;
-    doors_watch_removals(doors, daemon->machine.home.state);
-    survivors_sweep_runs(local);
-    AUTO(peers) peers = {0};
-    bool served = serve(daemon, doors, &peers, ready, err);
+    listener_watch_removals(listener, daemon->machine.home.state);
+    orphans_sweep_runs(local);
+    AUTO(connections) connections = {0};
+    bool served = serve(daemon, listener, &connections, ready, err);
     /* Clients take the end of their connection for the end of the daemon. */
-    fd_close(&doors->listener);
+    fd_close(&listener->socket_fd);
     store_free(&daemon->store);
-    line_leave(&daemon->line);
-    fd_close(&doors->office);
+    waitlist_leave(&daemon->line);
+    fd_close(&listener->home_lock_fd);
     return served;
 }
 
 bool daemon_serve(int *ready, const char *logout_warning, struct error *err)
 {
     /* In this order, so that the store is closed before the office is given up. */
-    AUTO(doors) doors = {-1, -1, -1, .removals = -1};
+    AUTO(listener) listener = {-1, -1, -1, .removals = -1};
     AUTO(daemon) daemon = {.logout_warning = logout_warning, .keepers.events = -1};
     prepare_process();
-    return nest_open_machine(&daemon.machine, err) &&
-           open_and_serve(&daemon, &doors, daemon.machine.home.local, ready, err);
+    return machine_open_outside_job(&daemon.machine, err) &&
+           open_and_serve(&daemon, &listener, daemon.machine.home.local, ready, err);
 }
 
 static bool open_system_machine(struct machine *machine, struct error *err)
@@ -245,7 +245,7 @@ static bool open_system_machine(struct machine *machine, struct error *err)
 
 bool daemon_serve_system(struct error *err)
 {
-    AUTO(doors) doors = {-1, -1, -1, .removals = -1};
+    AUTO(listener) listener = {-1, -1, -1, .removals = -1};
     AUTO(daemon) daemon = {.is_system = true, .keepers.events = -1};
     /* Keepers, and so other users' jobs, would inherit them. */
     fd_close_from(STDERR_FILENO + 1);
@@ -259,5 +259,5 @@ bool daemon_serve_system(struct error *err)
     cgroups_open(&daemon.cgroups, directory);
     if (daemon.cgroups.problem.message)
         say("jobs get no cgroups: %s", daemon.cgroups.problem.message);
-    return open_and_serve(&daemon, &doors, directory, &(int){-1}, err);
+    return open_and_serve(&daemon, &listener, directory, &(int){-1}, err);
 }

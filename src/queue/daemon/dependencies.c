@@ -99,7 +99,7 @@ static void cancel(struct job *job, int64_t culprit, int64_t kind)
                              kind == AFTER_NOT_OK ? "fail" : "succeed"));
 }
 
-void after_decide(struct store *store, struct job *job, const struct terms *terms)
+void dependencies_decide(struct store *store, struct job *job, const struct terms *terms)
 {
     size_t count[NEVER + 1] = {0};
     int64_t culprit = 0, culprit_kind = 0, earliest = INT64_MAX, latest = 0;
@@ -129,14 +129,14 @@ void after_decide(struct store *store, struct job *job, const struct terms *term
     }
 }
 
-bool after_reconsider(struct store *store, int64_t id)
+bool dependencies_reconsider(struct store *store, int64_t id)
 {
     AUTO(job) job = {0};
     AUTO(terms) terms = {0};
     if (!job_load(store, id, &job) || job.blocked != BLOCKED_BY_JOBS)
         return false;
     terms_load(store, job.spec, &terms);
-    after_decide(store, &job, &terms);
+    dependencies_decide(store, &job, &terms);
     if (job.blocked != BLOCKED_BY_JOBS)
         job_save(store, &job);
     if (job.state == JOB_CANCELLED)
@@ -144,7 +144,7 @@ bool after_reconsider(struct store *store, int64_t id)
     return job.state == JOB_CANCELLED;
 }
 
-void after_change(struct store *store, int64_t id)
+void dependencies_after_change(struct store *store, int64_t id)
 {
     /* A list and not recursion, since a chain of jobs can be as long as the queue. */
     AUTO(id_ranges) changed = {0};
@@ -158,12 +158,12 @@ void after_change(struct store *store, int64_t id)
         if (waiters.count)
             SQL_VALUE(store, "DELETE FROM watches WHERE job = ?", job);
         FOR_EACH(waiter, &waiters)
-            if (after_reconsider(store, waiter->first))
+            if (dependencies_reconsider(store, waiter->first))
                 *LIST_ADD(&changed) = *waiter;
     }
 }
 
-int64_t after_time(struct store *store)
+int64_t dependencies_release_due(struct store *store)
 {
     static const char next[] = "SELECT min(begin_ms) FROM jobs WHERE blocked = 2";
     int64_t begin_ms = SQL_VALUE(store, next);
@@ -173,7 +173,7 @@ int64_t after_time(struct store *store)
     return SQL_VALUE(store, next);
 }
 
-char *after_reason(struct store *store, const struct job *job)
+char *dependencies_reason(struct store *store, const struct job *job)
 {
     static const char *const verbs[] = {
         [AFTER_OK] = "succeed",

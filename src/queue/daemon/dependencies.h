@@ -7,13 +7,13 @@
 #include "queue/store/jobs.h"
 
 /* Sets whether a waiting job is blocked, or cancels it if it can never run. It is not saved. */
-void after_decide(struct store *store, struct job *job, const struct terms *terms);
+void dependencies_decide(struct store *store, struct job *job, const struct terms *terms);
 /* Does that for a job in the store, if it is blocked by others. Returns whether it is cancelled. */
-bool after_reconsider(struct store *store, int64_t id);
+bool dependencies_reconsider(struct store *store, int64_t id);
 /* Call it after saving a job that has started or finished. */
-void after_change(struct store *store, int64_t id);
+void dependencies_after_change(struct store *store, int64_t id);
 /* Unblocks the jobs whose time has come. Returns the next such time since 1970, or 0. */
-int64_t after_time(struct store *store);
+int64_t dependencies_release_due(struct store *store);
 
 /* What a blocked job waits for. */
-char *after_reason(struct store *store, const struct job *job);
+char *dependencies_reason(struct store *store, const struct job *job);

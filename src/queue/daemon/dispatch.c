@@ -20,7 +20,7 @@ static bool answer_status(struct daemon *daemon, const struct question *question
     if (question->asker != 0)
         return error_set(err, "only root can stop the daemon that serves all users");
     daemon->stopping = daemon->told_to_stop = true;
-    return forbid_revival(daemon->machine.home.local, err);
+    return forbid_restart(daemon->machine.home.local, err);
 }
 
 enum effect {

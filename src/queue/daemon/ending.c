@@ -10,7 +10,7 @@ static void save(struct daemon *daemon, const struct job *job)
     job_save(&daemon->store, job);
     if (job_has_finished(job->state)) {
         hooks_fire(&daemon->store, job);
-        after_change(&daemon->store, job->id);
+        dependencies_after_change(&daemon->store, job->id);
     }
     daemon->plan_due_ms = 0;
 }
@@ -31,7 +31,7 @@ void job_requeue(struct daemon *daemon, struct job *job)
     if (had_finished) {
         AUTO(terms) terms = {0};
         terms_load(&daemon->store, job->spec, &terms);
-        after_decide(&daemon->store, job, &terms);
+        dependencies_decide(&daemon->store, job, &terms);
     }
     save(daemon, job);
 }

@@ -17,7 +17,7 @@ static void add_waiters(const struct daemon *daemon, const struct tickets *ticke
     FOR_EACH(ticket, tickets) {
         *LIST_ADD(&rehearsal->jobs) =
             (struct rehearsed_job){.lane = rehearsal->lanes.count, .lasts_ms = ticket->lasts_ms};
-        LIST_ADD(&rehearsal->lanes)->demand = line_demand(ticket, &daemon->machine.sample);
+        LIST_ADD(&rehearsal->lanes)->demand = waitlist_demand(ticket, &daemon->machine.sample);
     }
 }
 
@@ -79,7 +79,7 @@ static void load_front(struct daemon *daemon, const struct contender *user, int6
             (struct waiting){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
                              lasts_ms(daemon, sqlite3_column_int64(rows, 2))};
     front->is_all = (int64_t)front->count < most;
-    front->use = shares_use(daemon, user, wall_ms());
+    front->use = fairshare_usage(daemon, user, wall_ms());
 }
 
 /* That of the user whose turn it is. NULL if there is none, or that user's next job is not in it.
@@ -97,7 +97,7 @@ static void add_queue(struct daemon *daemon, struct rehearsal *rehearsal)
 {
     AUTO(tickets) ahead = {0};
     AUTO(tickets) behind = {0};
-    line_read(&daemon->line, &daemon->machine, &ahead, &behind);
+    waitlist_read(&daemon->line, &daemon->machine, &ahead, &behind);
     add_waiters(daemon, &ahead, rehearsal);
     AUTO(order) users = {0};
     order_begin(&daemon->store, &users);
@@ -109,8 +109,8 @@ static void add_queue(struct daemon *daemon, struct rehearsal *rehearsal)
         const struct waiting *job = &front->items[front->taken++];
         size_t lane = place_of_lane(daemon, job->lane, rehearsal);
         *LIST_ADD(&rehearsal->jobs) = (struct rehearsed_job){job->id, lane, job->lasts_ms};
-        front->use += shares_cost(daemon, &rehearsal->lanes.items[lane].demand,
-                                  job->lasts_ms ? job->lasts_ms : END_OF_TIME);
+        front->use += fairshare_cost(daemon, &rehearsal->lanes.items[lane].demand,
+                                     job->lasts_ms ? job->lasts_ms : END_OF_TIME);
         /* Our place in the line is for our first job alone. */
         add_waiters(daemon, &behind, rehearsal);
         behind.count = 0;

@@ -25,7 +25,7 @@ static double gpus_of(const struct daemon *daemon, int64_t gpus, int64_t gpu_mem
 
 /* CPUs count where they are the larger part of the machine, or a stream of jobs with no GPU would
  * always go first. */
-double shares_cost(const struct daemon *daemon, const struct demand *demand, int64_t ms)
+double fairshare_cost(const struct daemon *daemon, const struct demand *demand, int64_t ms)
 {
     double cpus = (double)(demand->cpus * larger((int64_t)daemon->machine.sample.gpu_count, 1)) /
                   (double)daemon->machine.settings.cpus;
@@ -41,12 +41,12 @@ static double past_use(struct store *store, int64_t owner)
     return sqlite3_column_double(row, 0) * exp2(-(double)age_ms / HALF_LIFE_MS);
 }
 
-void shares_charge(struct daemon *daemon, const struct attempt *attempt, int64_t ended_ms)
+void fairshare_charge(struct daemon *daemon, const struct attempt *attempt, int64_t ended_ms)
 {
     if (!daemon->is_system)
         return;
     double amount = past_use(&daemon->store, attempt->owner) +
-                    shares_cost(daemon, &attempt->demand, ended_ms - attempt->started_ms);
+                    fairshare_cost(daemon, &attempt->demand, ended_ms - attempt->started_ms);
     SQL_VALUE(&daemon->store, "INSERT OR REPLACE INTO usage VALUES (?, ?, ?)", attempt->owner,
               llround(amount), wall_ms());
 }
@@ -65,13 +65,14 @@ void order_begin(struct store *store, struct order *order)
     }
 }
 
-double shares_use(const struct daemon *daemon, const struct contender *contender, int64_t now_ms)
+double fairshare_usage(const struct daemon *daemon, const struct contender *contender,
+                       int64_t now_ms)
 {
     double use = contender->past;
     FOR_EACH(attempt, &daemon->attempts)
         if (attempt->owner == contender->lane.owner && attempt->phase != CONCLUDED)
-            use +=
-                shares_cost(daemon, &attempt->demand, now_ms - attempt->started_ms + LOOKAHEAD_MS);
+            use += fairshare_cost(daemon, &attempt->demand,
+                                  now_ms - attempt->started_ms + LOOKAHEAD_MS);
     return use;
 }
 
@@ -81,7 +82,7 @@ static struct contender *least_served(const struct daemon *daemon, const struct 
     double least_use = INFINITY;
     int64_t now = wall_ms();
     for (size_t i = 0; order->count > 1 && i < order->count; i++) {
-        double use = shares_use(daemon, &order->items[i], now);
+        double use = fairshare_usage(daemon, &order->items[i], now);
         if (use < least_use) {
             least = &order->items[i];
             least_use = use;
@@ -99,12 +100,12 @@ const struct lane *order_next(struct daemon *daemon, struct order *order)
         struct contender *next = least_served(daemon, order);
         if (next->passed_over < MOST_STALLED && lane_next(&daemon->store, &next->lane)) {
             AUTO(error) ignored = {0};
-            if (!shares_admit(daemon, &next->lane, &ignored)) { /* the limit has been lowered */
+            if (!fairshare_admit(daemon, &next->lane, &ignored)) { /* the limit has been lowered */
                 next->passed_over++;
                 continue;
             }
             /* A user at a limit waits in order, or small jobs could keep a large one out. */
-            if (!shares_limit_reached(daemon, &next->lane))
+            if (!fairshare_limit_reached(daemon, &next->lane))
                 return &next->lane;
         }
         lane_free(&next->lane);
@@ -131,7 +132,7 @@ static bool is_over(double gpus, int64_t limit)
     return limit && gpus > (double)limit + 1e-9;
 }
 
-const char *shares_limit_reached(const struct daemon *daemon, const struct lane *lane)
+const char *fairshare_limit_reached(const struct daemon *daemon, const struct lane *lane)
 {
     if (!daemon->is_system)
         return NULL;
@@ -150,7 +151,7 @@ const char *shares_limit_reached(const struct daemon *daemon, const struct lane 
                                                                                         : NULL;
 }
 
-bool shares_admit(const struct daemon *daemon, const struct lane *lane, struct error *err)
+bool fairshare_admit(const struct daemon *daemon, const struct lane *lane, struct error *err)
 {
     int64_t most =
         daemon->is_system ? user_limit_of(&daemon->machine.settings.max_gpus, lane->owner) : 0;

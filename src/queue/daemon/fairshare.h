@@ -26,12 +26,13 @@ void order_pass_over(struct order *order, const struct lane *lane);
 void order_free(struct order *order);
 
 /* In GPU-milliseconds: what a job adds to its user's use, and that use with the running jobs. */
-double shares_cost(const struct daemon *daemon, const struct demand *demand, int64_t ms);
-double shares_use(const struct daemon *daemon, const struct contender *contender, int64_t now_ms);
+double fairshare_cost(const struct daemon *daemon, const struct demand *demand, int64_t ms);
+double fairshare_usage(const struct daemon *daemon, const struct contender *contender,
+                       int64_t now_ms);
 /* Counts an attempt that has ended against its owner. */
-void shares_charge(struct daemon *daemon, const struct attempt *attempt, int64_t ended_ms);
+void fairshare_charge(struct daemon *daemon, const struct attempt *attempt, int64_t ended_ms);
 
 /* The name of the setting that keeps the lane's next job from starting now, or NULL. */
-const char *shares_limit_reached(const struct daemon *daemon, const struct lane *lane);
+const char *fairshare_limit_reached(const struct daemon *daemon, const struct lane *lane);
 /* Whether a job of this lane is within max_gpus on its own. */
-bool shares_admit(const struct daemon *daemon, const struct lane *lane, struct error *err);
+bool fairshare_admit(const struct daemon *daemon, const struct lane *lane, struct error *err);

@@ -33,7 +33,7 @@ static void queue_hook(struct store *store, const struct job *ended, const char 
     };
     hook.batch = hook.id;
     job_insert(store, &hook);
-    tally_add(store, hook.id, hook.id);
+    batch_counts_add(store, hook.id, hook.id);
 }
 
 void hooks_fire(struct store *store, const struct job *job)

@@ -91,7 +91,7 @@ struct daemon {
         LIST(struct standing);
     } standings; /* see card_health.c */
 
-    struct line line;
+    struct waitlist line;
     struct {
         LIST(struct stalled_lane);
     } stalled;
@@ -133,14 +133,14 @@ void submit_recall_settings(struct daemon *daemon);
 void prune(struct daemon *daemon);
 
 /* validate.c */
-bool vet_name(const char *name, struct error *err);
-bool vet_request(const struct request *request, struct error *err);
+bool validate_name(const char *name, struct error *err);
+bool validate_request(const struct request *request, struct error *err);
 /* Whether its jobs can ever run. The system daemon narrows `allowed` to the cards that it offers.
  */
-bool vet_lane(struct daemon *daemon, struct lane *lane, struct error *err);
+bool validate_lane(struct daemon *daemon, struct lane *lane, struct error *err);
 /* How many more unfinished jobs this user may have, and the error for one too many. */
-int64_t vet_room_in_queue(struct daemon *daemon, int64_t owner);
-bool vet_refuse_more(const struct daemon *daemon, int64_t owner, struct error *err);
+int64_t queue_room_for_user(struct daemon *daemon, int64_t owner);
+bool queue_full_error(const struct daemon *daemon, int64_t owner, struct error *err);
 
 /* estimate.c */
 /* Since 1970, or 0 if it cannot be known. The answers stand until estimates_free(). */

@@ -18,7 +18,7 @@ bool keepers_open(struct keepers *keepers, struct error *err)
     return keepers->events >= 0 || error_system(err, "cannot listen to keepers");
 }
 
-static void dismiss(struct keepers *keepers, struct hired_keeper *keeper)
+static void dismiss(struct keepers *keepers, struct child_keeper *keeper)
 {
     if (keeper->socket >= 0)
         epoll_ctl(keepers->events, EPOLL_CTL_DEL, keeper->socket, NULL);
@@ -34,7 +34,7 @@ void keepers_free(struct keepers *keepers)
     fd_close(&keepers->events);
 }
 
-static struct hired_keeper *find(const struct keepers *keepers, pid_t pid)
+static struct child_keeper *find(const struct keepers *keepers, pid_t pid)
 {
     FOR_EACH(keeper, keepers)
         if (keeper->pid == pid)
@@ -49,7 +49,7 @@ bool keepers_include(const struct keepers *keepers, pid_t pid)
 
 void keepers_dismiss(struct keepers *keepers, pid_t pid)
 {
-    struct hired_keeper *keeper = find(keepers, pid);
+    struct child_keeper *keeper = find(keepers, pid);
     if (keeper)
         dismiss(keepers, keeper);
 }
@@ -63,7 +63,7 @@ void keepers_dismiss_free(struct keepers *keepers, int spare)
 
 void keepers_forget(struct keepers *keepers, pid_t pid)
 {
-    struct hired_keeper *keeper = find(keepers, pid);
+    struct child_keeper *keeper = find(keepers, pid);
     if (keeper) {
         dismiss(keepers, keeper);
         LIST_DROP(keepers, keeper);
@@ -73,8 +73,8 @@ void keepers_forget(struct keepers *keepers, pid_t pid)
 pid_t keepers_next_free(struct keepers *keepers)
 {
     for (struct epoll_event event; epoll_wait(keepers->events, &event, 1, 0) == 1;) {
-        struct hired_keeper *keeper = find(keepers, (pid_t)event.data.u32);
-        if ((keeper->is_free = relay_keeper_is_free(keeper->socket)))
+        struct child_keeper *keeper = find(keepers, (pid_t)event.data.u32);
+        if ((keeper->is_free = handover_keeper_is_free(keeper->socket)))
             return keeper->pid;
         dismiss(keepers, keeper); /* its exit status will tell the rest */
     }
@@ -82,9 +82,9 @@ pid_t keepers_next_free(struct keepers *keepers)
 }
 
 /* One that has just left the same card may still have its fence ready. */
-static struct hired_keeper *best_free(const struct keepers *keepers, int64_t card)
+static struct child_keeper *best_free(const struct keepers *keepers, int64_t card)
 {
-    struct hired_keeper *best = NULL;
+    struct child_keeper *best = NULL;
     FOR_EACH(keeper, keepers)
         if (keeper->is_free && (!best || keeper->card == card))
             best = keeper;
@@ -109,22 +109,23 @@ pid_t keepers_hand_over(struct keepers *keepers, const char *record_path, int re
                         struct lot *lot, struct error *err)
 {
     int64_t card = lot->gpus.count ? lot->gpus.items[0].index : -1;
-    for (struct hired_keeper *keeper; (keeper = best_free(keepers, card));) {
-        if (relay_hand_over(keeper->socket, record_path, record_fd, lot)) {
-            *keeper = (struct hired_keeper){keeper->pid, keeper->socket, .card = card};
+    for (struct child_keeper *keeper; (keeper = best_free(keepers, card));) {
+        if (handover_send(keeper->socket, record_path, record_fd, lot)) {
+            *keeper = (struct child_keeper){keeper->pid, keeper->socket, .card = card};
             return keeper->pid;
         }
         dismiss(keepers, keeper);
     }
-    AUTO(relay) relay;
-    pid_t pid =
-        relay_open(&relay, record_path, record_fd, lot, err) ? spawn_keeper(relay.theirs, err) : 0;
+    AUTO(keeper_channel) channel;
+    pid_t pid = keeper_channel_open(&channel, record_path, record_fd, lot, err)
+                    ? spawn_keeper(channel.theirs, err)
+                    : 0;
     if (!pid)
         return 0;
     struct epoll_event event = {EPOLLIN, {.u32 = (uint32_t)pid}};
     bool stays = keepers->count < MOST_HIRED &&
-                 epoll_ctl(keepers->events, EPOLL_CTL_ADD, relay.ours, &event) == 0;
+                 epoll_ctl(keepers->events, EPOLL_CTL_ADD, channel.ours, &event) == 0;
     *LIST_ADD(keepers) =
-        (struct hired_keeper){pid, stays ? fd_take(&relay.ours) : -1, .card = card};
+        (struct child_keeper){pid, stays ? fd_take(&channel.ours) : -1, .card = card};
     return pid;
 }

@@ -3,7 +3,7 @@
 
 #include "node/keeper/handover.h"
 
-struct hired_keeper {
+struct child_keeper {
     pid_t pid;
     int socket; /* -1 once it is dismissed */
     bool is_free;
@@ -11,7 +11,7 @@ struct hired_keeper {
 };
 
 struct keepers {
-    LIST(struct hired_keeper);
+    LIST(struct child_keeper);
     int events; /* readable when one of them has let go of its job */
 };
 

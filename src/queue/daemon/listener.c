@@ -18,21 +18,21 @@ enum {
     OFFICE_PATIENCE_MS = 30000
 };
 
-void doors_free(struct doors *doors)
+void listener_free(struct listener *listener)
 {
-    fd_close(&doors->listener);
-    fd_close(&doors->signals);
-    fd_close(&doors->office);
-    fd_close(&doors->removals);
+    fd_close(&listener->socket_fd);
+    fd_close(&listener->signals);
+    fd_close(&listener->home_lock_fd);
+    fd_close(&listener->removals);
 }
 
-bool doors_take_office(struct doors *doors, const char *local, const char *public,
-                       struct error *err)
+bool listener_lock_home(struct listener *listener, const char *local, const char *public,
+                        struct error *err)
 {
-    doors->office = open(local, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    listener->home_lock_fd = open(local, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int64_t deadline = monotonic_ms() + OFFICE_PATIENCE_MS;
-    while (flock(doors->office, LOCK_EX | LOCK_NB) < 0) {
-        if (doors->office < 0 || monotonic_ms() > deadline)
+    while (flock(listener->home_lock_fd, LOCK_EX | LOCK_NB) < 0) {
+        if (listener->home_lock_fd < 0 || monotonic_ms() > deadline)
             return error_system(err, "cannot lock %s", local);
         AUTO_CLOSE int other = socket_connect(public);
         if (other >= 0)
@@ -42,51 +42,51 @@ bool doors_take_office(struct doors *doors, const char *local, const char *publi
     return true;
 }
 
-bool doors_open(struct doors *doors, const char *public, struct error *err)
+bool listener_open(struct listener *listener, const char *public, struct error *err)
 {
     sigset_t handled = SIGNALS(SIGCHLD, SIGTERM, SIGINT, SIGHUP);
     signals_block(handled);
-    doors->signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
-    doors->public = public;
-    doors->listener = doors->signals < 0 ? -1 : socket_listen(public);
-    unlinkat(doors->office, STOPPED_FILE, 0);
-    return doors->listener >= 0 || error_system(err, "cannot make a socket in %s", public);
+    listener->signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
+    listener->public = public;
+    listener->socket_fd = listener->signals < 0 ? -1 : socket_listen(public);
+    unlinkat(listener->home_lock_fd, STOPPED_FILE, 0);
+    return listener->socket_fd >= 0 || error_system(err, "cannot make a socket in %s", public);
 }
 
-void doors_watch_removals(struct doors *doors, const char *state)
+void listener_watch_removals(struct listener *listener, const char *state)
 {
     uint32_t events = IN_DELETE | IN_MOVED_FROM | IN_MOVE_SELF;
-    doors->removals = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (inotify_add_watch(doors->removals, doors->public, events) < 0 ||
-        inotify_add_watch(doors->removals, state, events) < 0)
-        fd_close(&doors->removals);
+    listener->removals = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (inotify_add_watch(listener->removals, listener->public, events) < 0 ||
+        inotify_add_watch(listener->removals, state, events) < 0)
+        fd_close(&listener->removals);
 }
 
-void doors_hear_removals(struct doors *doors)
+void listener_read_removals(struct listener *listener)
 {
     char events[4096];
-    while (read(doors->removals, events, sizeof events) > 0)
+    while (read(listener->removals, events, sizeof events) > 0)
         continue;
-    doors->look_due_ms = smaller(doors->look_due_ms, monotonic_ms() + LOOK_AROUND_MS);
+    listener->look_due_ms = smaller(listener->look_due_ms, monotonic_ms() + LOOK_AROUND_MS);
 }
 
-static bool mend_socket(struct doors *doors)
+static bool mend_socket(struct listener *listener)
 {
-    AUTO_FREE char *path = path_join(doors->public, SOCKET_NAME);
+    AUTO_FREE char *path = path_join(listener->public, SOCKET_NAME);
     if (file_exists(path))
         return true;
-    int listener = socket_listen(doors->public);
-    if (listener >= 0) {
-        fd_close(&doors->listener);
-        doors->listener = listener;
+    int socket_fd = socket_listen(listener->public);
+    if (socket_fd >= 0) {
+        fd_close(&listener->socket_fd);
+        listener->socket_fd = socket_fd;
     }
-    return listener >= 0;
+    return socket_fd >= 0;
 }
 
-void doors_look_around(struct doors *doors, bool again)
+void listener_check_files(struct listener *listener, bool again)
 {
-    if (monotonic_ms() < doors->look_due_ms)
+    if (monotonic_ms() < listener->look_due_ms)
         return;
-    bool settled = mend_socket(doors) && !again && doors->removals >= 0;
-    doors->look_due_ms = settled ? INT64_MAX : monotonic_ms() + LOOK_AROUND_MS;
+    bool settled = mend_socket(listener) && !again && listener->removals >= 0;
+    listener->look_due_ms = settled ? INT64_MAX : monotonic_ms() + LOOK_AROUND_MS;
 }

@@ -62,7 +62,7 @@ static bool line_lacks_host_memory(struct daemon *daemon, const struct room *roo
 {
     AUTO(tickets) ahead = {0};
     AUTO(tickets) behind = {0};
-    line_read(&daemon->line, &daemon->machine, &ahead, &behind);
+    waitlist_read(&daemon->line, &daemon->machine, &ahead, &behind);
     FOR_EACH(ticket, &ahead)
         if (lacks_host_memory(room, ticket->host.mib))
             return true;
@@ -129,14 +129,14 @@ void returner_resume(struct daemon *daemon, const struct room *room, struct atte
 {
     if (!pause_wants_room(attempt) || any_job_of(daemon, attempt->owner, is_making_way))
         return;
-    AUTO(bidding) bidding = {.wish = WISH_RESUME};
+    AUTO(suspend_request) suspend_request = {.wish = WISH_RESUME};
     FOR_EACH(gpu, &attempt->lot.gpus) {
-        struct card_limit *limit = LIST_ADD(&bidding.cards);
+        struct card_limit *limit = LIST_ADD(&suspend_request.cards);
         for (size_t i = 0; i < room->card_count; i++)
             if (text_equal(daemon->machine.sample.gpus[i].uuid, gpu->uuid))
                 limit->mib = room->cards[i].usable_mib - room->cards[i].foreign_mib;
     }
-    pause_bid(daemon, attempt, &bidding, &daemon->trouble);
+    pause_bid(daemon, attempt, &suspend_request, &daemon->trouble);
 }
 
 static bool may_suspend(const struct attempt *attempt, const struct waiter *waiter)
@@ -218,10 +218,10 @@ static void choose(struct daemon *daemon, const struct room *room, const struct 
         return;
     card_set cards = plan_preempt(room, demand, &victims).cards;
     FOR_EACH(victim, &victims) {
-        struct bidding bidding = {
+        struct suspend_request suspend_request = {
             .wish = WISH_YIELD, .for_job = waiter->job, .for_cards = (int64_t)cards};
         if (victim->is_chosen)
-            pause_bid(daemon, attempt_of(daemon, victim->job), &bidding, &daemon->trouble);
+            pause_bid(daemon, attempt_of(daemon, victim->job), &suspend_request, &daemon->trouble);
     }
 }
 

@@ -61,7 +61,7 @@ static struct demand demand_in(struct daemon *daemon, const struct lane *lane,
     struct demand demand = demand_as_asked(daemon, lane);
     demand.lasts_ms = lot_lasts_ms(seconds, daemon->machine.settings.kill_grace_seconds);
     health_narrow(daemon, lane->owner, &demand);
-    sizes_suit(daemon, lane, room, &demand);
+    auto_size_demand(daemon, lane, room, &demand);
     return demand;
 }
 
@@ -92,7 +92,7 @@ static bool start(struct daemon *daemon, struct pass *pass, const struct lane *l
     if (lane->kind) /* from now on there is a lot to watch */
         daemon->plan_due_ms = smaller(daemon->plan_due_ms, daemon->sizes_due_ms);
     if (!pass->in_line)
-        line_leave(&daemon->line);
+        waitlist_leave(&daemon->line);
     if (++pass->starts == MOST_STARTS)
         plan_within(daemon, 0);
     return pass->starts < MOST_STARTS;
@@ -107,9 +107,9 @@ static struct placement place(struct daemon *daemon, struct pass *pass, const st
     struct placement placement = plan_place(room, demand);
     bool in_contention = obstacle_is_other_jobs(placement.obstacle);
     if (!placement.obstacle || in_contention)
-        line_yield(&daemon->line, &daemon->machine, room);
+        waitlist_yield(&daemon->line, &daemon->machine, room);
     if (in_contention && !pass->in_line)
-        line_wait(&daemon->line, &daemon->machine, demand);
+        waitlist_wait(&daemon->line, &daemon->machine, demand);
     pass->in_line |= in_contention;
     return placement;
 }
@@ -148,7 +148,7 @@ static bool backfill(struct daemon *daemon, struct pass *pass, int64_t lane_id)
 {
     AUTO(lane) lane = {0};
     lane_load(&daemon->store, lane_id, &lane);
-    while (!is_throttled(daemon, &lane) && !shares_limit_reached(daemon, &lane) &&
+    while (!is_throttled(daemon, &lane) && !fairshare_limit_reached(daemon, &lane) &&
            lane_skip_to_shortest(&daemon->store, &lane)) {
         struct demand demand = demand_in(daemon, &lane, &pass->survey.room);
         struct placement placement = plan_backfill(&pass->survey.room, &demand);
@@ -216,14 +216,14 @@ static void plan_lanes(struct daemon *daemon, struct order *order, const struct 
     daemon->stalled.count = 0;
     returners_begin(daemon, &pass.survey.room, &returners);
     pass.in_line = returners.is_claiming;
-    line_begin(&daemon->line, &daemon->machine, &pass.survey.room);
+    waitlist_begin(&daemon->line, &daemon->machine, &pass.survey.room);
     bool going = true;
     for (; going && lane; lane = going ? order_next(daemon, order) : NULL)
         going = is_throttled(daemon, lane) || offer(daemon, &pass, lane);
     if (going)
         offer_returners(daemon, &pass, NULL);
     if (going && !pass.in_line)
-        line_leave(&daemon->line);
+        waitlist_leave(&daemon->line);
     if (!daemon->stalled.count && !returners.any)
         return;
     going = going && timeline.count;
@@ -233,7 +233,7 @@ static void plan_lanes(struct daemon *daemon, struct order *order, const struct 
     bool others = others_are_about(daemon, &pass);
     plan_within(daemon, others ? POLL_MS : KEEP_PLACE_MS);
     if (others && monotonic_ms() >= daemon->sweep_due_ms) {
-        survivors_sweep_runs(daemon->machine.home.local);
+        orphans_sweep_runs(daemon->machine.home.local);
         daemon->sweep_due_ms = monotonic_ms() + KEEP_PLACE_MS;
     }
 }
@@ -246,17 +246,17 @@ void schedule(struct daemon *daemon)
     }
     error_free(&daemon->trouble);
     daemon->plan_due_ms = NO_DEADLINE;
-    int64_t begin_ms = after_time(&daemon->store);
+    int64_t begin_ms = dependencies_release_due(&daemon->store);
     if (begin_ms) /* at most a minute, in case the date is set */
         plan_within(daemon, smaller(begin_ms - wall_ms(), 60000));
-    daemon->plan_due_ms = smaller(daemon->plan_due_ms, sizes_watch(daemon));
+    daemon->plan_due_ms = smaller(daemon->plan_due_ms, auto_size_watch(daemon));
     health_judge(daemon);
     AUTO(order) order = {0};
     const struct lane *first = order_next(daemon, &order);
     if (first || returners_exist(daemon)) {
         plan_lanes(daemon, &order, first);
     } else {
-        line_leave(&daemon->line);
+        waitlist_leave(&daemon->line);
         daemon->unsampled_since_ms = 0;
     }
     health_listen(daemon);
@@ -270,9 +270,9 @@ char *schedule_reason(const struct daemon *daemon, const struct lane *lane)
         return text_format("waiting, since its array may run only %" PRId64 " at once",
                            lane->at_once);
     AUTO(error) refusal = {0};
-    if (!shares_admit(daemon, lane, &refusal))
+    if (!fairshare_admit(daemon, lane, &refusal))
         return text_format("cannot start: it %s", refusal.message);
-    const char *limit = shares_limit_reached(daemon, lane);
+    const char *limit = fairshare_limit_reached(daemon, lane);
     if (limit)
         return text_format("waiting, since its user has all that %s allows", limit);
     struct demand demand = demand_as_asked(daemon, lane);

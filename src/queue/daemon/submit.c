@@ -59,7 +59,7 @@ static bool resolve_terms(const struct intake *intake, const struct job_spec *sp
 static void add_task(struct intake *intake, struct job job, const struct terms *terms)
 {
     job.id = ++intake->last_id;
-    after_decide(intake->store, &job, terms);
+    dependencies_decide(intake->store, &job, terms);
     /* It is cancelled once the batch is in, since a hook takes the next id. */
     if (job.state == JOB_CANCELLED) {
         outcome_free(&job.outcome);
@@ -75,8 +75,8 @@ static int64_t cancel_doomed(struct intake *intake)
     int64_t count = 0;
     FOR_EACH(range, &intake->doomed)
         for (int64_t id = range->first; id <= range->last; id++)
-            if (after_reconsider(intake->store, id)) {
-                after_change(intake->store, id);
+            if (dependencies_reconsider(intake->store, id)) {
+                dependencies_after_change(intake->store, id);
                 count++;
             }
     return count;
@@ -93,7 +93,7 @@ static bool refuse_count(struct error *err)
     return error_set(err, "one submit takes at most %d jobs; do it in parts", MOST_JOBS_A_SUBMIT);
 }
 
-static bool vet_size(size_t bytes, struct error *err)
+static bool validate_size(size_t bytes, struct error *err)
 {
     return bytes <= LARGEST_JOB_BYTES ||
            error_set(err, "a job's command, or its environment, has at most %d MiB",
@@ -105,9 +105,9 @@ static bool add_job(struct intake *intake, const struct batch_job *given, struct
     AUTO(job_spec) spec = {0};
     AUTO(array) array = {0};
     AUTO(terms) terms = {0};
-    if (!vet_size(given->spec.size, err) ||
+    if (!validate_size(given->spec.size, err) ||
         !unpack(job_spec_fields, given->spec.data, given->spec.size, &spec, err) ||
-        !vet_name(spec.name, err) || !vet_request(&spec.request, err) ||
+        !validate_name(spec.name, err) || !validate_request(&spec.request, err) ||
         (spec.array && !array_parse(spec.array, &array, err)) ||
         !resolve_terms(intake, &spec, &array, &terms, err))
         return false;
@@ -124,15 +124,15 @@ static bool add_job(struct intake *intake, const struct batch_job *given, struct
         .owner = intake->owner,
     };
     const char *directory = intake->batch->context.directory;
-    sizes_choose_lane(&lane, request->gpu_mem_mib, &spec, directory);
+    auto_size_choose_lane(&lane, request->gpu_mem_mib, &spec, directory);
     if (lane.kind)
         lane.kind = kind_in_batch(&intake->kinds, lane.kind, directory, lane.owner);
-    if (intake->daemon->is_system && !vet_lane(intake->daemon, &lane, err))
+    if (intake->daemon->is_system && !validate_lane(intake->daemon, &lane, err))
         return error_context(err, "%s", spec.name);
     if (intake->last_id - intake->earlier_id + larger((int64_t)array.count, 1) > MOST_JOBS_A_SUBMIT)
         return refuse_count(err);
     if ((intake->room -= larger((int64_t)array.count, 1)) < 0)
-        return vet_refuse_more(intake->daemon, intake->owner, err);
+        return queue_full_error(intake->daemon, intake->owner, err);
     struct job job = {
         .lane = lane_find(intake->store, &lane),
         .state = spec.hold ? JOB_HELD : JOB_PENDING,
@@ -209,7 +209,7 @@ bool answer_submit(struct daemon *daemon, const struct question *question, struc
         return make_way(daemon, answer);
     if (!batch->jobs.size || !batch->context.directory || !batch->context.user)
         return error_set(err, "the batch is malformed");
-    if (!vet_size(pack_footprint(context_fields, &batch->context), err))
+    if (!validate_size(pack_footprint(context_fields, &batch->context), err))
         return false;
     struct store *store = &daemon->store;
     bool was_empty =
@@ -217,7 +217,7 @@ bool answer_submit(struct daemon *daemon, const struct question *question, struc
     int64_t last_id = last_job_id(store);
     AUTO(intake) intake = {
         daemon,   store,   batch,           context_save(store, &batch->context),
-        last_id,  last_id, question->asker, vet_room_in_queue(daemon, question->asker),
+        last_id,  last_id, question->asker, queue_room_for_user(daemon, question->asker),
         wall_ms()};
     for (size_t offset = 0; offset < batch->jobs.size;) {
         AUTO(batch_job) job = {0};
@@ -226,7 +226,7 @@ bool answer_submit(struct daemon *daemon, const struct question *question, struc
             return false;
     }
     id_ranges_add(&answer->ids, last_id + 1, intake.last_id);
-    tally_add(store, last_id + 1, intake.last_id);
+    batch_counts_add(store, last_id + 1, intake.last_id);
     int64_t doomed = cancel_doomed(&intake);
     if (doomed)
         strings_take(&answer->notes,

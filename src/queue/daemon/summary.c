@@ -81,8 +81,8 @@ static void add_batch(struct daemon *daemon, sqlite3_stmt *row, struct batch_vie
 {
     if (!daemon->is_system)
         batch.uid = geteuid();
-    batch.name = tally_name(or_empty((const char *)sqlite3_column_text(row, 9)),
-                            or_empty((const char *)sqlite3_column_text(row, 10)));
+    batch.name = batch_counts_name(or_empty((const char *)sqlite3_column_text(row, 9)),
+                                   or_empty((const char *)sqlite3_column_text(row, 10)));
     if (batch.waiting || batch.held)
         batch.first_waiting = SQL_VALUE(&daemon->store,
                                         "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE"

@@ -28,28 +28,29 @@ void pause_init(struct daemon *daemon, struct attempt *attempt, const struct lau
     daemon->has_pauses |= attempt->pause.is_preemptible;
 }
 
-static void note_bidding(struct daemon *daemon, struct pause *pause, const struct bidding *bidding)
+static void note_bidding(struct daemon *daemon, struct pause *pause,
+                         const struct suspend_request *suspend_request)
 {
-    pause->number = bidding->number;
-    pause->wish = bidding->wish;
-    pause->for_job = bidding->for_job;
-    pause->for_cards = (card_set)bidding->for_cards;
+    pause->number = suspend_request->number;
+    pause->wish = suspend_request->wish;
+    pause->for_job = suspend_request->for_job;
+    pause->for_cards = (card_set)suspend_request->for_cards;
     pause->obstacle = NO_OBSTACLE;
-    pause->lacks_room &= bidding->wish == WISH_RESUME;
-    daemon->has_pauses |= bidding->number > 0;
+    pause->lacks_room &= suspend_request->wish == WISH_RESUME;
+    daemon->has_pauses |= suspend_request->number > 0;
     daemon->attempts_due_ms = 0;
 }
 
 bool pause_recover(struct daemon *daemon, struct attempt *attempt)
 {
     AUTO(record) record = {0};
-    AUTO(bidding) bidding = {0};
+    AUTO(suspend_request) suspend_request = {0};
     AUTO_CLOSE int fd = open(record_of(attempt), O_RDONLY | O_CLOEXEC);
     if ((fd < 0 || !record_read(record_of(attempt), &record)) && is_shortage(errno))
         return false;
-    bidding_read(fd, &bidding);
+    suspend_request_read(fd, &suspend_request);
     pause_init(daemon, attempt, &record.launch);
-    note_bidding(daemon, &attempt->pause, &bidding);
+    note_bidding(daemon, &attempt->pause, &suspend_request);
     if (!attempt->lot.gpus.count)
         pack_copy(lot_fields, &record.launch.lot, &attempt->lot);
     return true;
@@ -58,7 +59,7 @@ bool pause_recover(struct daemon *daemon, struct attempt *attempt)
 /* One that is too large will be refused, and must not take the rest with it. */
 static int64_t moving_mib(const struct daemon *daemon, const struct attempt *but)
 {
-    int64_t mib = 0, free_mib = ram_free_for(getpid()).mib;
+    int64_t mib = 0, free_mib = host_memory_free_for(getpid()).mib;
     FOR_EACH(attempt, &daemon->attempts) {
         const struct pause *pause = &attempt->pause;
         AUTO(outcome) outcome = {0};
@@ -70,16 +71,17 @@ static int64_t moving_mib(const struct daemon *daemon, const struct attempt *but
     return mib;
 }
 
-bool pause_bid(struct daemon *daemon, struct attempt *attempt, struct bidding *bidding,
-               struct error *err)
+bool pause_bid(struct daemon *daemon, struct attempt *attempt,
+               struct suspend_request *suspend_request, struct error *err)
 {
-    bidding->number = attempt->pause.number + 1;
-    bidding->cpus = daemon->machine.settings.cpus;
-    bidding->mem_mib = daemon->machine.settings.mem_mib;
-    bidding->others_mib = bidding->wish <= WISH_YIELD ? moving_mib(daemon, attempt) : 0;
-    if (!bidding_write(record_of(attempt), bidding, err))
+    suspend_request->number = attempt->pause.number + 1;
+    suspend_request->cpus = daemon->machine.settings.cpus;
+    suspend_request->mem_mib = daemon->machine.settings.mem_mib;
+    suspend_request->others_mib =
+        suspend_request->wish <= WISH_YIELD ? moving_mib(daemon, attempt) : 0;
+    if (!suspend_request_write(record_of(attempt), suspend_request, err))
         return false;
-    note_bidding(daemon, &attempt->pause, bidding);
+    note_bidding(daemon, &attempt->pause, suspend_request);
     return true;
 }
 
@@ -206,7 +208,7 @@ bool pause_change(struct daemon *daemon, enum verb verb, const struct job *job, 
     struct attempt *attempt = attempt_of(daemon, job->id);
     if (verb == ASK_RESUME && attempt->pause.wish != WISH_SUSPEND)
         return true; /* it is on its way back already */
-    return pause_bid(daemon, attempt,
-                     &(struct bidding){.wish = verb == ASK_SUSPEND ? WISH_SUSPEND : WISH_RETURN},
-                     err);
+    return pause_bid(
+        daemon, attempt,
+        &(struct suspend_request){.wish = verb == ASK_SUSPEND ? WISH_SUSPEND : WISH_RETURN}, err);
 }

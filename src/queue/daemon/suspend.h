@@ -13,8 +13,8 @@ bool pause_recover(struct daemon *daemon, struct attempt *attempt);
 int64_t pauses_check(struct daemon *daemon);
 
 /* Completes `bidding` with its number and the host's limits. */
-bool pause_bid(struct daemon *daemon, struct attempt *attempt, struct bidding *bidding,
-               struct error *err);
+bool pause_bid(struct daemon *daemon, struct attempt *attempt,
+               struct suspend_request *suspend_request, struct error *err);
 
 /* Whether its keeper has an order to deal with, or the sample is from before it did. */
 static inline bool pause_is_changing(const struct pause *pause)

@@ -19,13 +19,13 @@ static bool within(int64_t value, int64_t least, int64_t most)
     return value >= least && value <= most;
 }
 
-bool vet_name(const char *name, struct error *err)
+bool validate_name(const char *name, struct error *err)
 {
     return (name && strlen(name) <= LONGEST_NAME) ||
            error_set(err, "a job's name has at most %d bytes", LONGEST_NAME);
 }
 
-bool vet_request(const struct request *request, struct error *err)
+bool validate_request(const struct request *request, struct error *err)
 {
     return (within(request->gpus, 0, INT32_MAX) &&
             within(request->gpu_mem_mib, request->gpus ? AUTO_MIB : 0, LARGEST_MIB) &&
@@ -37,7 +37,7 @@ bool vet_request(const struct request *request, struct error *err)
            error_set(err, "the request is malformed");
 }
 
-bool vet_lane(struct daemon *daemon, struct lane *lane, struct error *err)
+bool validate_lane(struct daemon *daemon, struct lane *lane, struct error *err)
 {
     struct machine *machine = &daemon->machine;
     if (lane->gpus)
@@ -46,7 +46,7 @@ bool vet_lane(struct daemon *daemon, struct lane *lane, struct error *err)
     if (daemon->is_system && lane->gpus) {
         card_set offered;
         AUTO(error) ignored = {0};
-        if (!bounds_find(machine, &offered, &ignored, err))
+        if (!allowed_gpus_find(machine, &offered, &ignored, err))
             return false;
         cards &= offered;
         text_replace(&lane->allowed, cards_to_uuids(&machine->sample, cards));
@@ -57,10 +57,10 @@ bool vet_lane(struct daemon *daemon, struct lane *lane, struct error *err)
     demand_suit_hardware(&demand, machine);
     if (lane->kind && demand.mem_mib != lane->mem_mib)
         return error_set(err, "its GPU uses the host's memory, where a lot cannot be automatic");
-    return !plan_admit(&room, &demand, err) && shares_admit(daemon, lane, err);
+    return !plan_admit(&room, &demand, err) && fairshare_admit(daemon, lane, err);
 }
 
-int64_t vet_room_in_queue(struct daemon *daemon, int64_t owner)
+int64_t queue_room_for_user(struct daemon *daemon, int64_t owner)
 {
     int64_t most =
         daemon->is_system ? user_limit_of(&daemon->machine.settings.max_queued, owner) : 0;
@@ -72,7 +72,7 @@ int64_t vet_room_in_queue(struct daemon *daemon, int64_t owner)
                             owner);
 }
 
-bool vet_refuse_more(const struct daemon *daemon, int64_t owner, struct error *err)
+bool queue_full_error(const struct daemon *daemon, int64_t owner, struct error *err)
 {
     return error_set(err,
                      "that would leave you with more than the %" PRId64

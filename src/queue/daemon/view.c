@@ -26,7 +26,8 @@ static char *reason_of(struct daemon *daemon, const struct job *job, const struc
     if (job->state == JOB_HELD)
         return text_copy("held until `gpulot release`");
     if (job->state == JOB_PENDING)
-        return job->blocked ? after_reason(&daemon->store, job) : schedule_reason(daemon, lane);
+        return job->blocked ? dependencies_reason(&daemon->store, job)
+                            : schedule_reason(daemon, lane);
     if (job_is_under_way(job->state))
         return job->ender ? text_copy("being ended") : NULL;
     return text_copy(job->outcome.reason);
@@ -80,7 +81,7 @@ static void add_view(struct daemon *daemon, int64_t id, struct lane *lane,
         .begin_ms = job.begin_ms,
         .at_once = lane->at_once,
     };
-    if (job.state == JOB_PENDING && !job.blocked && !shares_limit_reached(daemon, lane))
+    if (job.state == JOB_PENDING && !job.blocked && !fairshare_limit_reached(daemon, lane))
         view->estimated_start_ms = estimate_start_ms(daemon, id);
     const struct attempt *attempt = job_is_under_way(job.state) ? attempt_of(daemon, id) : NULL;
     if (attempt) {
@@ -92,7 +93,7 @@ static void add_view(struct daemon *daemon, int64_t id, struct lane *lane,
     }
     if (attempt && !view->outcome.started_ms)
         view->outcome.started_ms = job.started_ms;
-    sizes_describe_view(daemon, lane, view);
+    auto_size_describe_view(daemon, lane, view);
     if (job.owner != question->asker && question->asker != 0)
         conceal(view);
     else if (question->with_detail)

@@ -24,7 +24,7 @@ static bool continues_loop(struct store *store, int64_t id)
     return stem == strcspn(earlier, "0123456789") && strncmp(name, earlier, stem) == 0;
 }
 
-void tally_add(struct store *store, int64_t first, int64_t last)
+void batch_counts_add(struct store *store, int64_t first, int64_t last)
 {
     if (first == last && continues_loop(store, first))
         SQL_VALUE(store,
@@ -39,7 +39,7 @@ void tally_add(struct store *store, int64_t first, int64_t last)
                   first, last);
 }
 
-char *tally_name(const char *low, const char *high)
+char *batch_counts_name(const char *low, const char *high)
 {
     if (text_equal(low, high))
         return text_copy(low);

@@ -6,7 +6,7 @@
 
 /* Counts the jobs that have just been inserted as one batch. A job that is submitted by itself
  * joins the ones just before it if it looks like the next turn of a loop. */
-void tally_add(struct store *store, int64_t first, int64_t last);
+void batch_counts_add(struct store *store, int64_t first, int64_t last);
 
 /* One name for all those from `low` to `high` in the order of strcmp(): "clip-*". */
-char *tally_name(const char *low, const char *high);
+char *batch_counts_name(const char *low, const char *high);

@@ -46,7 +46,7 @@ static bool read_count(const char *path, int64_t *commits, struct error *err)
     return true;
 }
 
-bool custody_open(struct store *store, const char *state, struct error *err)
+bool store_open_checked(struct store *store, const char *state, struct error *err)
 {
     AUTO_FREE char *path = path_join(state, STORE_FILE);
     AUTO_FREE char *log = text_format("%s-wal", path);
@@ -74,7 +74,7 @@ bool custody_open(struct store *store, const char *state, struct error *err)
     return store_commit(store, err);
 }
 
-void custody_rescue(struct store *store)
+void store_rescue(struct store *store)
 {
     AUTO_FREE char *rescued = text_format("%s" RESCUED_SUFFIX, store->path);
     sqlite3 *copy = NULL;

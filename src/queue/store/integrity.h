@@ -7,6 +7,6 @@
 
 /* Opens the store in the directory `state`, or makes the first. Refuses one that has lost any of
  * its commits, and leaves its files as they are. */
-bool custody_open(struct store *store, const char *state, struct error *err);
-/* Saves a copy of a store whose file has been removed. The next custody_open() reports it. */
-void custody_rescue(struct store *store);
+bool store_open_checked(struct store *store, const char *state, struct error *err);
+/* Saves a copy of a store whose file has been removed. The next store_open_checked() reports it. */
+void store_rescue(struct store *store);

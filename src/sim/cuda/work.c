@@ -25,7 +25,7 @@ static CUresult ask(const char *request, char answer[WIRE_BYTES])
 {
     if (control < 0)
         return CUDA_SUCCESS;
-    return wire_send(control, request) && wire_receive(control, answer)
+    return step_message_send(control, request) && step_message_receive(control, answer)
                ? (CUresult)strtol(answer, NULL, 10)
                : CUDA_ERROR_MPS_RPC_FAILURE;
 }

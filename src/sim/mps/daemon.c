@@ -218,7 +218,7 @@ static void hear(struct peer *peer)
 {
     char request[WIRE_BYTES];
     AUTO(buffer) answer = {0};
-    if (!wire_receive(peer->fd, request)) {
+    if (!step_message_receive(peer->fd, request)) {
         part_with(peer);
         return;
     }
@@ -228,7 +228,7 @@ static void hear(struct peer *peer)
                       or_empty(visible));
     else
         obey(request, &answer);
-    wire_send(peer->fd, or_empty(answer.data));
+    step_message_send(peer->fd, or_empty(answer.data));
 }
 
 static void admit(int listener)

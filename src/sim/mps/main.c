@@ -42,7 +42,7 @@ static int pass_commands(const char *pipes)
     char text[WIRE_BYTES];
     while (fgets(text, sizeof text, stdin)) {
         text[strcspn(text, "\n")] = '\0';
-        if (!wire_send(fd, text) || !wire_receive(fd, text))
+        if (!step_message_send(fd, text) || !step_message_receive(fd, text))
             return EXIT_FAILURE;
         fputs(text, stdout);
     }

@@ -66,7 +66,7 @@ static void print_text(const struct checkup *checkup)
 {
     print_gpus(checkup);
     FOR_EACH(finding, &checkup->findings) {
-        printf("%-8s %-10s ", verdict_name(finding->verdict), finding->topic);
+        printf("%-8s %-10s ", check_result_name(finding->verdict), finding->topic);
         print_wrapped(finding->text);
         if (finding->remedy) {
             printf("%*s", TEXT_COLUMN, "remedy: ");
@@ -95,7 +95,7 @@ static void print_json(const struct checkup *checkup)
     }
     FOR_EACH(finding, &checkup->findings)
         json_array_append_new(checks, json_pack("{ss ss so so}", "topic", finding->topic, "status",
-                                                verdict_name(finding->verdict), "finding",
+                                                check_result_name(finding->verdict), "finding",
                                                 json_text(finding->text), "remedy",
                                                 json_text(finding->remedy)));
     json_print(json_pack("{sI so so}", "problems", (json_int_t)checkup_count(checkup, BROKEN),

@@ -214,8 +214,8 @@ static int gpus(const struct arguments *arguments, struct error *err)
     struct survey survey;
     if (!client_open(&client, err))
         return EXIT_FAILURE;
-    nest_enclose(machine);
-    survivors_sweep_runs(machine->home.local);
+    machine_narrow_to_job(machine);
+    orphans_sweep_runs(machine->home.local);
     machine_inspect(machine, true);
     if (!admission_look(&admission, err) || !survey_take(machine, &survey, err))
         return EXIT_FAILURE;

@@ -39,9 +39,9 @@ static int keeper(const struct arguments *arguments, struct error *err)
 {
     if (arguments->operands.count)
         return usage_error(err, "only the daemon starts a keeper");
-    if (relay_keep_jobs(RELAY_FD, err))
+    if (handover_serve(RELAY_FD, err))
         return EXIT_SUCCESS;
-    return keeper_may_do_better(err) ? EXIT_TRY_LATER : EXIT_FAILURE;
+    return start_failure_is_temporary(err) ? EXIT_TRY_LATER : EXIT_FAILURE;
 }
 
 static int sampler(const struct arguments *arguments, struct error *err)
@@ -56,19 +56,20 @@ static int sampler(const struct arguments *arguments, struct error *err)
     return EXIT_SUCCESS;
 }
 
-static int warden(const struct arguments *arguments, struct error *err)
+static int supervisor(const struct arguments *arguments, struct error *err)
 {
     const struct strings *operands = &arguments->operands;
     /* CUDA opens every card that it can, so the server would block the reset of the others. */
     if (operands->count == 3)
         fence_enter_best(operands->items[2]);
-    return operands->count == 3 && warden_serve(operands->items[0], operands->items[1], STARTER_FD)
+    return operands->count == 3 &&
+                   mps_supervisor_serve(operands->items[0], operands->items[1], STARTER_FD)
                ? EXIT_SUCCESS
                : usage_error(err, "only gpulot starts a warden");
 }
 
 const struct command warden_command = {
-    .name = "warden", .usage = "warden DIRECTORY UUID NODE", .run = warden};
+    .name = "warden", .usage = "warden DIRECTORY UUID NODE", .run = supervisor};
 const struct command serve_command = {
     .name = "serve", .usage = "serve", .flags = {serve_flags}, .run = serve};
 const struct command keeper_command = {.name = "keeper", .usage = "keeper", .run = keeper};

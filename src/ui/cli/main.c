@@ -111,7 +111,7 @@ static void fill_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     fill_standard_descriptors();
-    guard_bypass_cap(true);
+    watchdog_bypass_cap(true);
     const struct slurm_command *alias = argc ? slurm_command_find(path_base(argv[0])) : NULL;
     if (alias)
         return slurm_command_run(alias, argv + 1);

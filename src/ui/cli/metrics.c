@@ -35,7 +35,7 @@ static void look(struct machine *machine, struct survey *survey, struct metrics 
 {
     AUTO(error) ignored = {0};
     card_set offered;
-    nest_enclose(machine);
+    machine_narrow_to_job(machine);
     machine_inspect(machine, false);
     metrics->sample = gather_cards(machine, &offered) ? &machine->sample : NULL;
     if (!metrics->sample || !survey_take(machine, survey, &ignored))

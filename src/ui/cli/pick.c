@@ -33,7 +33,7 @@ static bool read_request(const struct arguments *arguments, struct job_spec *spe
     if (spec->request.gpu_mem_mib == AUTO_MIB)
         return error_set(err, "--gpu-mem: only the memory cap can size a lot, and pick has none; "
                               "give a size, or use `gpulot run`");
-    if (pid ? process_read((pid_t)pid, user) && user->state != 'Z' : holder_find_caller(user))
+    if (pid ? process_read((pid_t)pid, user) && user->state != 'Z' : lot_holder_find_caller(user))
         return true;
     return pid ? error_set(err, "--pid: there is no process %" PRId64, pid)
                : error_set(err, "cannot tell which script called; give --pid $$");
@@ -58,7 +58,7 @@ static int pick(const struct arguments *arguments, struct error *err)
     struct demand demand;
     if (!open_for_starting(arguments, &client, err))
         return EXIT_FAILURE;
-    nest_enclose(machine);
+    machine_narrow_to_job(machine);
     if (machine->settings.default_gpu_mem_mib == AUTO_MIB)
         machine->settings.default_gpu_mem_mib = 0;
     if (!admission_check(&admission, &launch.spec, NULL, &demand, err) ||
@@ -68,8 +68,8 @@ static int pick(const struct arguments *arguments, struct error *err)
     int status = await_lot(machine, &demand, !argument(arguments, "no-wait"), &launch.lot, err);
     if (status)
         return status == EXIT_NOT_STARTED ? EXIT_FAILURE : status;
-    AUTO_FREE char *numbers = holder_cuda_numbers(machine, &launch.lot, err);
-    if (!numbers || !holder_start(&launch.lot, &user, err))
+    AUTO_FREE char *numbers = lot_holder_cuda_numbers(machine, &launch.lot, err);
+    if (!numbers || !lot_holder_start(&launch.lot, &user, err))
         return EXIT_FAILURE;
     puts(numbers);
     if (!argument(arguments, "quiet"))

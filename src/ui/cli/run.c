@@ -42,16 +42,17 @@ static bool is_allowed(const struct arguments *arguments, const struct machine *
 int await_lot(struct machine *machine, const struct demand *demand, bool will_wait, struct lot *lot,
               struct error *err)
 {
-    AUTO(line) line = {0};
+    AUTO(waitlist) line = {0};
     for (int polls = 0;; polls++) {
         if (polls % SWEEP_EVERY == 0)
-            survivors_sweep_runs(machine->home.local);
+            orphans_sweep_runs(machine->home.local);
         enum obstacle obstacle;
-        enum claim_result result = turn_try(machine, &line, demand, will_wait, lot, &obstacle, err);
+        enum claim_result result =
+            acquire_lot(machine, &line, demand, will_wait, lot, &obstacle, err);
         if (result != CLAIM_NO_ROOM)
             return result == CLAIM_MADE ? 0 : EXIT_NOT_STARTED;
-        if (polls % SWEEP_EVERY == 0 && !nest_has_keeper(machine))
-            revive_for_unkept(machine->home.local, machine->env.items);
+        if (polls % SWEEP_EVERY == 0 && !nested_has_keeper(machine))
+            restart_daemon_for_orphans(machine->home.local, machine->env.items);
         AUTO_FREE char *reason = drains_explain(machine, geteuid(), *demand);
         if (!reason)
             reason = plan_reason(obstacle, demand);
@@ -115,7 +116,7 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
         !open_for_starting(arguments, &client, err))
         return EXIT_NOT_STARTED;
     launch.spec.mps &= may_use_mps;
-    bool nested = nest_enclose(machine);
+    bool nested = machine_narrow_to_job(machine);
     if (!admission_check(&admission, &launch.spec, NULL, &demand, err))
         return EXIT_NOT_STARTED;
     if (launch.spec.request.gpu_mem_mib == AUTO_MIB)
@@ -132,7 +133,7 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
     strings_add_all(&launch.context.env, nested ? environ : machine->env.items);
     launch_describe_machine(&launch, machine);
     AUTO(outcome) outcome = {0};
-    keep_in_foreground(&launch, &machine->env, &outcome);
+    keeper_run_foreground(&launch, &machine->env, &outcome);
     *again = outcome.mps == MPS_FAULTED;
     if (!*again)
         return report(&launch, &outcome);

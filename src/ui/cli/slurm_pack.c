@@ -56,7 +56,7 @@ static bool read_overrides(const struct arguments *arguments, struct job_spec *o
     return apply_job_flags(arguments, overrides, err);
 }
 
-static bool add_listed(struct intake *intake, const char *path, struct error *err)
+static bool add_listed(struct script_reader *reader, const char *path, struct error *err)
 {
     AUTO(buffer) text = {0};
     if (text_equal(path, "-") ? !fd_read_all(STDIN_FILENO, LARGEST_LIST_BYTES, &text, err)
@@ -67,31 +67,31 @@ static bool add_listed(struct intake *intake, const char *path, struct error *er
     normalize_line_ends(&text);
     for (char *rest = text.data; rest;) {
         AUTO_FREE char *script = text_trimmed(strsep(&rest, "\r\n"));
-        if (*script && !intake_add(intake, script, err))
+        if (*script && !script_reader_add(reader, script, err))
             return false;
     }
     return true;
 }
 
-static bool read_scripts(const struct arguments *arguments, struct intake *intake,
+static bool read_scripts(const struct arguments *arguments, struct script_reader *reader,
                          struct error *err)
 {
-    if (!intake_begin(intake, err))
+    if (!script_reader_begin(reader, err))
         return false;
     FOR_EACH(path, &arguments->operands)
-        if (!intake_add(intake, *path, err))
+        if (!script_reader_add(reader, *path, err))
             return false;
     FOR_EACH(given, arguments)
-        if (text_equal(given->flag->name, "list") && !add_listed(intake, given->value, err))
+        if (text_equal(given->flag->name, "list") && !add_listed(reader, given->value, err))
             return false;
-    const struct plan *plan = &intake->round->plan;
-    return plan->tasks || plan->done_before ? intake_end(intake, err)
+    const struct plan *plan = &reader->round->plan;
+    return plan->tasks || plan->done_before ? script_reader_end(reader, err)
                                             : error_set(err, "the list names no script");
 }
 
-static void say_intake_notes(struct intake *intake)
+static void say_intake_notes(struct script_reader *reader)
 {
-    struct strings *ignored = &intake->result.ignored;
+    struct strings *ignored = &reader->result.ignored;
     for (size_t i = ignored->count; i--;)
         if (text_equal(ignored->items[i], "--partition") ||
             text_equal(ignored->items[i], "--account") || text_equal(ignored->items[i], "--qos"))
@@ -99,9 +99,9 @@ static void say_intake_notes(struct intake *intake)
     AUTO_FREE char *list = strings_join(ignored, ", ");
     if (ignored->count)
         say("ignored in the scripts: %s; give pack any that the allocations need", list);
-    FOR_EACH(remark, &intake->result.remarks)
+    FOR_EACH(remark, &reader->result.remarks)
         say("%s", *remark);
-    int64_t unlimited = intake->needs.without_limit;
+    int64_t unlimited = reader->needs.without_limit;
     if (unlimited)
         say("%" PRId64 " script%s no time limit, and may be cut off and started again when an "
             "allocation's time ends; --script-time gives one",
@@ -109,19 +109,19 @@ static void say_intake_notes(struct intake *intake)
 }
 
 static bool submit_round(const struct arguments *arguments, const struct wishes *wishes,
-                         struct intake *intake, bool *published, struct error *err)
+                         struct script_reader *reader, bool *published, struct error *err)
 {
-    struct round *round = intake->round;
+    struct round *round = reader->round;
     const struct plan *plan = &round->plan;
     struct node_size node;
     AUTO(shape) shape = {0};
-    if (!node_size_ask(wishes, &intake->needs, &node, err) ||
-        !shape_choose(&shape, wishes, &intake->needs, plan->tasks, node, err))
+    if (!node_size_ask(wishes, &reader->needs, &node, err) ||
+        !shape_choose(&shape, wishes, &reader->needs, plan->tasks, node, err))
         return false;
     FOR_EACH(given, arguments)
         if (text_equal(given->flag->name, "sbatch"))
             strings_add(&shape.options, given->value);
-    say_intake_notes(intake);
+    say_intake_notes(reader);
     bool dry = argument(arguments, "dry-run");
     AUTO(strings) jobs = {0};
     if (!dry && !(*published = round_start(round, &shape, &jobs, err)))
@@ -142,12 +142,12 @@ static bool submit_round(const struct arguments *arguments, const struct wishes 
 
 static bool check_idle(const struct round *latest, struct error *err)
 {
-    AUTO(roster) roster = {0};
+    AUTO(allocations) allocations = {0};
     if (!latest->plan.number)
         return true;
-    if (!roster_ask(&roster, latest, err))
+    if (!allocations_ask(&allocations, latest, err))
         return false;
-    int64_t live = roster_live(&roster);
+    int64_t live = allocations_live(&allocations);
     AUTO_FREE char *name = round_job_name(latest);
     return !live || error_set(err,
                               "the pack in %s still has %" PRId64 " allocation%s; wait for it, end "
@@ -167,14 +167,14 @@ static bool add_round(const struct arguments *arguments, const struct job_spec *
     if (!settings_load(&settings, &env, err) ||
         !round_open_latest(&latest, pack_directory(arguments), err) || !check_idle(&latest, err))
         return false;
-    struct intake intake = {&round, overrides, settings.default_gpu_mem_mib};
-    bool fine = round_create(&round, &latest, err) && read_scripts(arguments, &intake, err);
+    struct script_reader reader = {&round, overrides, settings.default_gpu_mem_mib};
+    bool fine = round_create(&round, &latest, err) && read_scripts(arguments, &reader, err);
     if (fine && round.plan.tasks)
-        fine = submit_round(arguments, wishes, &intake, published, err);
+        fine = submit_round(arguments, wishes, &reader, published, err);
     else if (fine)
         say("nothing to do: %" PRId64 " of %" PRId64 " done; to run them anew, give another --dir",
             round.plan.done_before, round.plan.done_before);
-    intake_free(&intake);
+    script_reader_free(&reader);
     if (!*published)
         round_discard(&round);
     return fine;

@@ -16,7 +16,7 @@
 
 static bool look_at_node(struct machine *machine, struct error *err)
 {
-    if (!nest_open_machine(machine, err))
+    if (!machine_open_outside_job(machine, err))
         return false;
     if (machine->allocation.name)
         return error_set(err, "a job may not see all of its node's GPUs; run this outside one");

@@ -29,7 +29,7 @@ const char *pack_directory(const struct arguments *arguments)
     return given && *given ? given : "gpulot-pack";
 }
 
-static void draw(struct progress *progress, const struct tally *tally)
+static void draw(struct progress *progress, const struct round_progress *tally)
 {
     AUTO(answer) answer = {0};
     for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
@@ -38,31 +38,31 @@ static void draw(struct progress *progress, const struct tally *tally)
 }
 
 /* It asks ever more rarely, and outlasts a restart of Slurm's controller. */
-static bool await_end(const struct round *round, struct tally *tally, struct error *err)
+static bool await_end(const struct round *round, struct round_progress *tally, struct error *err)
 {
     bool draws = progress_can_be_seen();
     struct progress progress = {0};
     int64_t began_ms = monotonic_ms();
     int silences = 0;
-    while (silences < MOST_SILENCES && (silences || roster_live(&tally->roster))) {
+    while (silences < MOST_SILENCES && (silences || allocations_live(&tally->allocations))) {
         if (draws && !silences)
             draw(&progress, tally);
         pause_us(1000 *
                  smaller(FIRST_PAUSE_MS + (monotonic_ms() - began_ms) / 20, LONGEST_PAUSE_MS));
         error_free(err);
-        bool answered =
-            draws ? tally_take(tally, round, err) : roster_ask(&tally->roster, round, err);
+        bool answered = draws ? round_progress_read(tally, round, err)
+                              : allocations_ask(&tally->allocations, round, err);
         silences = answered ? 0 : silences + 1;
     }
     progress_erase(&progress);
-    return !silences && tally_take(tally, round, err);
+    return !silences && round_progress_read(tally, round, err);
 }
 
-static void print_json(const struct round *round, const struct tally *tally)
+static void print_json(const struct round *round, const struct round_progress *tally)
 {
     json_t *allocations = json_array(), *failures = json_array();
-    FOR_EACH(entry, &tally->roster) {
-        const struct share *share = &tally->shares[entry - tally->roster.items];
+    FOR_EACH(entry, &tally->allocations) {
+        const struct share *share = &tally->shares[entry - tally->allocations.items];
         json_array_append_new(
             allocations,
             json_pack("{sI so so sI sI sI}", "job", (json_int_t)entry->job, "state",
@@ -79,7 +79,7 @@ static void print_json(const struct round *round, const struct tally *tally)
     AUTO_FREE char *name = round_job_name(round);
     json_print(json_pack(
         "{so sb sI sI sI sI sI so so}", "job_name", json_text(name), "active",
-        roster_live(&tally->roster) > 0, "total", (json_int_t)tally->total, "done",
+        allocations_live(&tally->allocations) > 0, "total", (json_int_t)tally->total, "done",
         (json_int_t)tally->counts[JOB_DONE], "failed", (json_int_t)tally->failures.count, "running",
         (json_int_t)tally->counts[JOB_RUNNING], "waiting", (json_int_t)tally->counts[JOB_PENDING],
         "allocations", allocations, "failures", failures));
@@ -91,13 +91,13 @@ static void print_rest(size_t count)
         printf("and %zu more, which --json lists\n", count - MOST_ROWS);
 }
 
-static void print_allocations(const struct tally *tally)
+static void print_allocations(const struct round_progress *tally)
 {
-    const struct roster *roster = &tally->roster;
-    if (roster->count)
+    const struct allocations *allocations = &tally->allocations;
+    if (allocations->count)
         printf("\n%-10s %-11s %7s %8s  %s\n", "JOB", "STATE", "RUNNING", "FINISHED", "NODE");
-    for (size_t i = 0; i < roster->count && i < MOST_ROWS; i++) {
-        const struct roster_entry *entry = &roster->items[i];
+    for (size_t i = 0; i < allocations->count && i < MOST_ROWS; i++) {
+        const struct allocations_entry *entry = &allocations->items[i];
         AUTO_FREE char *place = *entry->node || entry->phase != ALLOCATION_WAITING
                                     ? text_copy(entry->node)
                                     : text_format("(%s)", entry->reason);
@@ -105,10 +105,10 @@ static void print_allocations(const struct tally *tally)
         printf("%-10" PRId64 " %-11s %7" PRId64 " %8" PRId64 "  %s\n", entry->job, entry->state,
                tally->shares[i].running, tally->shares[i].finished, safe);
     }
-    print_rest(roster->count);
+    print_rest(allocations->count);
 }
 
-static void print_failures(const struct tally *tally)
+static void print_failures(const struct round_progress *tally)
 {
     for (size_t i = 0; i < tally->failures.count && i < MOST_ROWS; i++) {
         const struct failure *failure = &tally->failures.items[i];
@@ -129,9 +129,9 @@ static bool has_output(const struct round *round)
     return list_directory(path, &names) && names.count;
 }
 
-static void print_text(const struct round *round, const struct tally *tally)
+static void print_text(const struct round *round, const struct round_progress *tally)
 {
-    bool active = roster_live(&tally->roster);
+    bool active = allocations_live(&tally->allocations);
     int64_t left = tally->counts[JOB_PENDING];
     printf("%" PRId64 " of %" PRId64 " done", tally->counts[JOB_DONE], tally->total);
     if (tally->failures.count)
@@ -162,7 +162,7 @@ static void print_text(const struct round *round, const struct tally *tally)
 int show_pack(const struct arguments *arguments, struct error *err)
 {
     AUTO(round) round = {0};
-    AUTO(tally) tally = {0};
+    AUTO(round_progress) tally = {0};
     bool waits = argument(arguments, "wait");
     if (!round_open_latest(&round, pack_directory(arguments), err))
         return EXIT_FAILURE;
@@ -171,7 +171,7 @@ int show_pack(const struct arguments *arguments, struct error *err)
                   round.pack);
         return EXIT_FAILURE;
     }
-    if (!tally_take(&tally, &round, err) || (waits && !await_end(&round, &tally, err)))
+    if (!round_progress_read(&tally, &round, err) || (waits && !await_end(&round, &tally, err)))
         return EXIT_FAILURE;
     (argument(arguments, "json") ? print_json : print_text)(&round, &tally);
     return !waits || tally.counts[JOB_DONE] == tally.total ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -10,36 +10,36 @@ enum {
     MOST_RANGES = 8
 };
 
-struct tally {
+struct suspend_results {
     enum job_state wanted;
     bool is_changing;
     struct id_ranges there, waiting;
     struct strings failures;
 };
 
-static void tally_free(struct tally *tally)
+static void suspend_results_free(struct suspend_results *results)
 {
-    id_ranges_free(&tally->there);
-    id_ranges_free(&tally->waiting);
-    strings_free(&tally->failures);
-    *tally = (struct tally){tally->wanted};
+    id_ranges_free(&results->there);
+    id_ranges_free(&results->waiting);
+    strings_free(&results->failures);
+    *results = (struct suspend_results){results->wanted};
 }
 
 static void count(const struct job_view *job, void *context)
 {
-    struct tally *tally = context;
-    bool resumed = tally->wanted == JOB_RUNNING;
-    tally->is_changing |= job->is_changing;
+    struct suspend_results *results = context;
+    bool resumed = results->wanted == JOB_RUNNING;
+    results->is_changing |= job->is_changing;
     /* It may have gone further: one that suspends itself sees no more until it is resumed. */
     const struct suspension *told = &job->outcome.suspension;
     bool is_past = resumed ? job_has_finished(job->state) && !told->is_fatal
                            : job->state == JOB_RUNNING && told->phase && !job->reason;
-    if (job->state == tally->wanted || is_past)
-        id_ranges_add(&tally->there, job->id, job->id);
+    if (job->state == results->wanted || is_past)
+        id_ranges_add(&results->there, job->id, job->id);
     else if (job->state == JOB_SUSPENDED)
-        id_ranges_add(&tally->waiting, job->id, job->id);
+        id_ranges_add(&results->waiting, job->id, job->id);
     else
-        strings_take(&tally->failures,
+        strings_take(&results->failures,
                      text_format("job %" PRId64 " (%s): %s", job->id, job_state_name(job->state),
                                  job->reason ? job->reason : "it was not suspended"));
 }
@@ -51,15 +51,15 @@ static void say_jobs(const char *before, const struct id_ranges *ids, const char
         say("%sjob%s %s%s", before, plural(id_ranges_size(ids)), list, after);
 }
 
-static bool await_keepers(struct client *client, const struct id_ranges *ids, struct tally *tally,
-                          struct error *err)
+static bool await_keepers(struct client *client, const struct id_ranges *ids,
+                          struct suspend_results *results, struct error *err)
 {
     for (;; pause_us(POLL_US)) {
         struct question list = {.ids = *ids};
-        tally_free(tally);
-        if (!client_list(client, &list, count, tally, err))
+        suspend_results_free(results);
+        if (!client_list(client, &list, count, results, err))
             return false;
-        if (!tally->is_changing)
+        if (!results->is_changing)
             return true;
     }
 }
@@ -69,7 +69,7 @@ static int change(const struct arguments *arguments, enum verb verb, struct erro
     bool named = arguments->operands.count, suspends = verb == ASK_SUSPEND;
     AUTO(client) client = {0};
     AUTO(answer) answer = {0};
-    AUTO(tally) tally = {suspends ? JOB_SUSPENDED : JOB_RUNNING};
+    AUTO(suspend_results) results = {suspends ? JOB_SUSPENDED : JOB_RUNNING};
     int status = ask_for_change(arguments, verb, &client, &answer, err);
     if (status)
         return status;
@@ -79,13 +79,13 @@ static int change(const struct arguments *arguments, enum verb verb, struct erro
         return named ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     say_notes(&answer);
-    if (!await_keepers(&client, &answer.ids, &tally, err))
+    if (!await_keepers(&client, &answer.ids, &results, err))
         return EXIT_FAILURE;
-    say_jobs(suspends ? "suspended " : "resumed ", &tally.there, "");
-    say_jobs("", &tally.waiting, " will be resumed when there is room");
-    FOR_EACH(failure, &tally.failures)
+    say_jobs(suspends ? "suspended " : "resumed ", &results.there, "");
+    say_jobs("", &results.waiting, " will be resumed when there is room");
+    FOR_EACH(failure, &results.failures)
         say("%s", *failure);
-    return tally.failures.count ? EXIT_FAILURE : EXIT_SUCCESS;
+    return results.failures.count ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int suspend(const struct arguments *arguments, struct error *err)

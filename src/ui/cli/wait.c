@@ -22,7 +22,7 @@ static bool choose_jobs(const struct arguments *arguments, struct client *client
     AUTO(question) find = {
         .verb = ASK_FIND, .filter = named ? ANY_JOB : UNREPORTED_JOBS, .latest_of_name = true};
     select_operands(arguments, &find);
-    bool in_job = !named && offspring_read(&client->machine, &find.ids);
+    bool in_job = !named && submitted_jobs_read(&client->machine, &find.ids);
     if (in_job && !find.ids.count)
         return true;
     if (!client_ask(client, &find, found, err))

@@ -87,7 +87,7 @@ static void find_offered(struct checkup *checkup)
     struct machine *machine = &checkup->machine;
     drains_read(machine);
     const struct drain *drain = drain_on(machine, ON_HOST, geteuid());
-    if (!bounds_find(machine, &checkup->cards, &why_none, &err)) {
+    if (!allowed_gpus_find(machine, &checkup->cards, &why_none, &err)) {
         checkup->cards = 0;
         note(checkup, "settings", BROKEN, "name GPUs of this machine there, or remove it", "%s",
              err.message);

@@ -1,13 +1,13 @@
 #include "ui/doctor/internal.h"
 
-const char *verdict_name(enum verdict verdict)
+const char *check_result_name(enum check_result verdict)
 {
     static const char *const names[] = {
         [WORKS] = "ok", [NOT_TRIED] = "untried", [LIMITED] = "limited", [BROKEN] = "problem"};
     return names[verdict];
 }
 
-void note(struct checkup *checkup, const char *topic, enum verdict verdict, const char *remedy,
+void note(struct checkup *checkup, const char *topic, enum check_result verdict, const char *remedy,
           const char *pattern, ...)
 {
     *LIST_ADD(&checkup->findings) =
@@ -27,7 +27,7 @@ void checkup_run(struct checkup *checkup)
     check_state(checkup);
 }
 
-int64_t checkup_count(const struct checkup *checkup, enum verdict verdict)
+int64_t checkup_count(const struct checkup *checkup, enum check_result verdict)
 {
     int64_t count = 0;
     FOR_EACH(finding, &checkup->findings)

@@ -3,18 +3,18 @@
 
 #include "node/machine/machine.h"
 
-enum verdict {
+enum check_result {
     WORKS,
     NOT_TRIED,
     LIMITED, /* jobs run, with less than all that gpulot can do */
     BROKEN,  /* jobs do not run, or a promise does not hold */
 };
 
-const char *verdict_name(enum verdict verdict);
+const char *check_result_name(enum check_result verdict);
 
 struct finding {
     const char *topic;
-    enum verdict verdict;
+    enum check_result verdict;
     char *text;
     char *remedy; /* NULL only where nothing is amiss */
 };
@@ -32,7 +32,7 @@ struct checkup {
 };
 
 void checkup_run(struct checkup *checkup);
-int64_t checkup_count(const struct checkup *checkup, enum verdict verdict);
+int64_t checkup_count(const struct checkup *checkup, enum check_result verdict);
 /* What gpulot does with a GPU of the sample, in a word or two. */
 const char *checkup_use_of(const struct checkup *checkup, size_t gpu);
 void checkup_free(struct checkup *checkup);

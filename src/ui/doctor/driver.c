@@ -59,13 +59,13 @@ static const char *remedy_for(const char *complaint)
 static bool ask_nvml(struct checkup *checkup, struct reading *reading)
 {
     for (;;) {
-        AUTO(errand) errand = errand_run(read_nvml, reading, checkup->patience_ms);
+        AUTO(timed_child) child = timed_child_run(read_nvml, reading, checkup->patience_ms);
         reading->sample.processes = (struct gpu_processes){0};
-        if (errand.status == EXIT_SUCCESS)
+        if (child.status == EXIT_SUCCESS)
             return true;
-        if (errand.status != ERRAND_HUNG) {
-            note(checkup, "driver", BROKEN, remedy_for(errand.output), "%s",
-                 *errand.output ? errand.output : "NVML crashed");
+        if (child.status != ERRAND_HUNG) {
+            note(checkup, "driver", BROKEN, remedy_for(child.output), "%s",
+                 *child.output ? child.output : "NVML crashed");
             return false;
         }
         if (!reading->is_open || reading->next_card == reading->sample.card_count) {
@@ -91,9 +91,9 @@ static int list_cuda(void *context)
 static void ask_cuda(struct checkup *checkup)
 {
     const struct sample *sample = &checkup->machine.sample;
-    AUTO(errand) errand = errand_run(list_cuda, NULL, checkup->patience_ms);
+    AUTO(timed_child) child = timed_child_run(list_cuda, NULL, checkup->patience_ms);
     AUTO(strings) lines = {0};
-    strings_split(&lines, errand.status ? "" : errand.output, "\n");
+    strings_split(&lines, child.status ? "" : child.output, "\n");
     for (size_t line = 0; line < lines.count; line++)
         for (size_t i = 0; i < sample->card_count; i++)
             if (*sample->gpus[i].uuid && text_after(lines.items[line], sample->gpus[i].uuid))
@@ -104,7 +104,7 @@ static void ask_cuda(struct checkup *checkup)
     if (checkup->has_cuda)
         note(checkup, "cuda", WORKS, NULL, "CUDA %" PRId64 ".%" PRId64 " starts", version / 1000,
              version % 1000 / 10);
-    else if (errand.status == ERRAND_HUNG)
+    else if (child.status == ERRAND_HUNG)
         note(checkup, "cuda", BROKEN, REBOOT, "CUDA did not start within %" PRId64 " s",
              checkup->patience_ms / 1000);
     else

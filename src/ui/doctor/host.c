@@ -25,7 +25,7 @@ void check_settings(struct checkup *checkup)
     AUTO(error) err = {0};
     AUTO(error) again = {0};
     AUTO(settings) settings = {0};
-    checkup->has_home = nest_open_machine(machine, &err);
+    checkup->has_home = machine_open_outside_job(machine, &err);
     checkup->has_settings = checkup->has_home || settings_load(&settings, &machine->env, &again);
     if (!checkup->has_settings) {
         note(checkup, "settings", BROKEN, "correct or remove it; no other command works until then",
@@ -33,7 +33,7 @@ void check_settings(struct checkup *checkup)
         return;
     }
     if (checkup->has_home)
-        nest_enclose(machine);
+        machine_narrow_to_job(machine);
     note(checkup, "settings", WORKS, NULL, "jobs may have %lld CPU%s and %s of host memory",
          (long long)machine->settings.cpus, plural(machine->settings.cpus),
          size_label(machine->settings.mem_mib).text);
@@ -61,17 +61,17 @@ void check_logout(struct checkup *checkup)
         note(checkup, "logout", WORKS, NULL, "jobs belong to the system daemon, and outlive it");
         return;
     }
-    AUTO(errand) errand = errand_run(ask_logind, NULL, checkup->patience_ms);
-    char *remedy = strstr(errand.output, "; ");
+    AUTO(timed_child) child = timed_child_run(ask_logind, NULL, checkup->patience_ms);
+    char *remedy = strstr(child.output, "; ");
     if (remedy)
         *remedy = '\0';
-    if (errand.status)
+    if (child.status)
         note(checkup, "logout", NOT_TRIED, "see `loginctl show-user $USER`",
              "logind does not answer");
-    else if (*errand.output)
+    else if (*child.output)
         note(checkup, "logout", LIMITED,
              remedy ? remedy + 2 : "stay logged in, or have root run `gpulot daemon system`", "%s",
-             errand.output);
+             child.output);
     else
         note(checkup, "logout", WORKS, NULL, "jobs outlive it");
 }
@@ -100,13 +100,13 @@ static int try_directory(void *directory)
 
 static void check_directory(struct checkup *checkup, char *directory, const char *what)
 {
-    AUTO(errand) errand = errand_run(try_directory, directory, checkup->patience_ms);
+    AUTO(timed_child) child = timed_child_run(try_directory, directory, checkup->patience_ms);
     int64_t mib = 0;
-    if (errand.status == ERRAND_HUNG)
+    if (child.status == ERRAND_HUNG)
         note(checkup, "state", BROKEN, "set GPULOT_HOME to a directory on a local disk",
              "writing in %s hangs", directory);
-    else if (errand.status || !text_to_integer(errand.output, 0, INT64_MAX, &mib))
-        note(checkup, "state", BROKEN, MOVE_HOME, "%s", errand.output);
+    else if (child.status || !text_to_integer(child.output, 0, INT64_MAX, &mib))
+        note(checkup, "state", BROKEN, MOVE_HOME, "%s", child.output);
     else
         note(checkup, "state", mib < LEAST_FREE_MIB ? LIMITED : WORKS,
              mib < LEAST_FREE_MIB ? MOVE_HOME : NULL, "%s in %s, with %s free", what, directory,
@@ -136,17 +136,17 @@ static void check_daemon(struct checkup *checkup)
 {
     bool system = uses_system();
     const char *whose = system ? "the system's" : "yours";
-    AUTO(errand) errand = errand_run(ask_daemon, NULL, checkup->patience_ms);
-    if (errand.status == DAEMON_ANSWERS)
+    AUTO(timed_child) child = timed_child_run(ask_daemon, NULL, checkup->patience_ms);
+    if (child.status == DAEMON_ANSWERS)
         note(checkup, "daemon", WORKS, NULL, "%s answers", whose);
-    else if (errand.status == DAEMON_IS_ABSENT && !system)
+    else if (child.status == DAEMON_IS_ABSENT && !system)
         note(checkup, "daemon", WORKS, NULL, "yours starts when it is needed");
     else
         note(checkup, "daemon", BROKEN,
              system ? "as root, `systemctl restart gpulot`"
                     : "kill the process `gpulot serve`, which ends no job; the next command starts "
                       "another",
-             "%s does not answer%s%s", whose, *errand.output ? ": " : "", errand.output);
+             "%s does not answer%s%s", whose, *child.output ? ": " : "", child.output);
 }
 
 void check_state(struct checkup *checkup)

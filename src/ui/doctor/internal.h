@@ -4,7 +4,7 @@
 #include "ui/doctor/doctor.h"
 
 /* `remedy` may be NULL. */
-void note(struct checkup *checkup, const char *topic, enum verdict verdict, const char *remedy,
+void note(struct checkup *checkup, const char *topic, enum check_result verdict, const char *remedy,
           const char *pattern, ...) PRINTF(5, 6);
 
 /* In the order in which they run. */

@@ -18,7 +18,7 @@ enum {
 
 static const struct trial {
     const char *name;
-    enum verdict failure;
+    enum check_result failure;
     const char *remedy;
 } trials[] = {
     {"fence", BROKEN,
@@ -52,7 +52,7 @@ static int64_t lot_mib(const struct checkup *checkup)
     return larger(smaller(LOT_MIB, largest * 7 / 8), 100);
 }
 
-static struct errand run_job(const struct checkup *checkup, const struct trial *trial)
+static struct timed_child run_job(const struct checkup *checkup, const struct trial *trial)
 {
     AUTO_FREE char *program = path_of_program();
     AUTO_FREE char *lot = text_format("--gpu-mem=%" PRId64 "M", lot_mib(checkup));
@@ -61,15 +61,15 @@ static struct errand run_job(const struct checkup *checkup, const struct trial *
     if (text_equal(trial->name, "mps"))
         strings_add(&argv, "--mps");
     strings_add_all(&argv, (char *[]){"--", program, "trial", (char *)trial->name, NULL});
-    return errand_run(errand_exec, argv.items, checkup->patience_ms);
+    return timed_child_run(timed_child_exec, argv.items, checkup->patience_ms);
 }
 
 /* Returns whether the next one is worth trying. */
 static bool run_trial(struct checkup *checkup, const struct trial *trial)
 {
-    AUTO(errand) errand = run_job(checkup, trial);
+    AUTO(timed_child) child = run_job(checkup, trial);
     AUTO(strings) lines = {0};
-    strings_split(&lines, errand.output, "\n");
+    strings_split(&lines, child.output, "\n");
     const char *passed = NULL, *failed = NULL, *last = "it printed nothing";
     FOR_EACH(line, &lines) {
         passed = passed ? passed : text_after(*line, TRIAL_PREFIX "ok ");
@@ -80,17 +80,17 @@ static bool run_trial(struct checkup *checkup, const struct trial *trial)
         note(checkup, trial->name, WORKS, NULL, "%s", passed);
     else if (failed)
         note(checkup, trial->name, trial->failure, trial->remedy, "%s", failed);
-    else if (errand.status == EXIT_NO_ROOM)
+    else if (child.status == EXIT_NO_ROOM)
         note(checkup, trial->name, NOT_TRIED, "run doctor again when `gpulot gpus` shows room",
              "there is no room for a job of %" PRId64 " MiB now", lot_mib(checkup));
-    else if (errand.status == ERRAND_HUNG)
+    else if (child.status == ERRAND_HUNG)
         note(checkup, trial->name, trial->failure,
              "see whether nvidia-smi answers; on a slow machine, give more --patience",
              "a small job did not end within %" PRId64 " s", checkup->patience_ms / 1000);
     else
         note(checkup, trial->name, trial->failure, trial->remedy,
-             "a small job ended with status %d: %s", errand.status, last);
-    return errand.status != ERRAND_HUNG || trial->failure != BROKEN;
+             "a small job ended with status %d: %s", child.status, last);
+    return child.status != ERRAND_HUNG || trial->failure != BROKEN;
 }
 
 /* An older driver still gets its trial, which then finds that it cannot suspend at all. */

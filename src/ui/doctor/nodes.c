@@ -64,18 +64,18 @@ void check_ledger(struct checkup *checkup)
     list_nodes(&checkup->machine, &nodes);
     size_t findings = checkup->findings.count;
     FOR_EACH(node, &nodes) {
-        AUTO(errand) errand = errand_run(try_locks, *node, checkup->patience_ms);
-        if (errand.status)
+        AUTO(timed_child) child = timed_child_run(try_locks, *node, checkup->patience_ms);
+        if (child.status)
             note(checkup, "ledger", BROKEN,
                  "every user of a GPU needs to read and write its node; see `ls -l /dev/nvidia*`",
                  "no claim can be made on %s: %s", *node,
-                 errand.status == ERRAND_HUNG ? "it does not open" : errand.output);
-        else if (!text_equal(errand.output, *node))
+                 child.status == ERRAND_HUNG ? "it does not open" : child.output);
+        else if (!text_equal(child.output, *node))
             note(checkup, "ledger", LIMITED,
                  "see that all who use the GPUs share that directory (no PrivateTmp or "
                  "pam_namespace)",
                  "%s is missing, has no driver or takes no locks, so %s stands in", *node,
-                 errand.output);
+                 child.output);
         else if (is_private_node(*node))
             note(checkup, "ledger", LIMITED,
                  "bind the host's nodes into the container (-v /dev/nvidia0:/dev/nvidia0, and so "
@@ -118,10 +118,10 @@ void check_fences(struct checkup *checkup)
     for (size_t i = 0; nodes.count && i < order.count; i++) {
         if (order.items[i] == FENCE_ENVIRONMENT)
             continue;
-        AUTO(errand) errand = errand_run(try_fence, &(struct fence_trial){order.items[i], &nodes},
-                                         checkup->patience_ms);
-        strings_add(errand.status ? &failures : &working,
-                    errand.status ? errand.output : fence_level_name(order.items[i]));
+        AUTO(timed_child) child = timed_child_run(
+            try_fence, &(struct fence_trial){order.items[i], &nodes}, checkup->patience_ms);
+        strings_add(child.status ? &failures : &working,
+                    child.status ? child.output : fence_level_name(order.items[i]));
     }
     AUTO_FREE char *why = strings_join(&failures, "; ");
     if (working.count)

@@ -32,9 +32,10 @@ static void review_slurm(struct checkup *checkup)
 
 static void review_condor(struct checkup *checkup)
 {
-    AUTO(errand) errand = errand_run(
-        errand_exec, (char *[]){"condor_config_val", "GpulotCards", NULL}, checkup->patience_ms);
-    if (errand.status)
+    AUTO(timed_child) child =
+        timed_child_run(timed_child_exec, (char *[]){"condor_config_val", "GpulotCards", NULL},
+                        checkup->patience_ms);
+    if (child.status)
         note(checkup, "scheduler", LIMITED,
              "the administrator can install what `gpulot condor config` prints",
              "HTCondor is not set up to hand out shares of a GPU (request_gpumemory)");

@@ -59,7 +59,7 @@ static int await_child(pid_t pid, int *fd, struct buffer *output, int64_t patien
     return ERRAND_HUNG;
 }
 
-struct errand errand_run(int (*work)(void *context), void *context, int64_t patience_ms)
+struct timed_child timed_child_run(int (*work)(void *context), void *context, int64_t patience_ms)
 {
     int ends[2] = {-1, -1};
     fflush(stdout);
@@ -70,18 +70,18 @@ struct errand errand_run(int (*work)(void *context), void *context, int64_t pati
     AUTO_CLOSE int from_child = ends[0];
     fd_close(&ends[1]);
     if (pid < 0)
-        return (struct errand){EXIT_FAILURE,
-                               text_format("cannot start a process: %s", strerror(errno))};
+        return (struct timed_child){EXIT_FAILURE,
+                                    text_format("cannot start a process: %s", strerror(errno))};
     AUTO(buffer) output = {0};
     int status = await_child(pid, &from_child, &output, patience_ms);
     /* Until it is reaped its group is its own. One that is stuck in the driver is left behind. */
     if (status == ERRAND_HUNG && pid > 1 && kill(-pid, SIGTERM) == 0 &&
         await_child(pid, &from_child, &output, GRACE_MS) == ERRAND_HUNG)
         kill(-pid, SIGKILL);
-    return (struct errand){status, text_trimmed(or_empty(output.data))};
+    return (struct timed_child){status, text_trimmed(or_empty(output.data))};
 }
 
-int errand_exec(void *context)
+int timed_child_exec(void *context)
 {
     char **argv = context;
     execvp(argv[0], argv);
@@ -89,7 +89,7 @@ int errand_exec(void *context)
     return 127;
 }
 
-void errand_free(struct errand *errand)
+void timed_child_free(struct timed_child *child)
 {
-    text_replace(&errand->output, NULL);
+    text_replace(&child->output, NULL);
 }

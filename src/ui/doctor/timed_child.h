@@ -7,13 +7,13 @@ enum {
     ERRAND_HUNG = -1
 };
 
-struct errand {
+struct timed_child {
     int status;   /* the child's, as a shell has it, or ERRAND_HUNG */
     char *output; /* what it printed on either stream, trimmed */
 };
 
 /* `work` returns the child's exit status. */
-struct errand errand_run(int (*work)(void *context), void *context, int64_t patience_ms);
+struct timed_child timed_child_run(int (*work)(void *context), void *context, int64_t patience_ms);
 /* For `context`, it takes the argv of a program. */
-int errand_exec(void *context);
-void errand_free(struct errand *errand);
+int timed_child_exec(void *context);
+void timed_child_free(struct timed_child *child);

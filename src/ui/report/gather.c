@@ -81,10 +81,10 @@ bool gather_cards(struct machine *machine, card_set *cards)
 {
     AUTO(error) ignored = {0};
     *cards = 0;
-    nest_enclose(machine);
+    machine_narrow_to_job(machine);
     if (!machine_refresh(machine, 0, DRIVER_PATIENCE_MS))
         return false;
-    bounds_find(machine, cards, &ignored, &ignored);
+    allowed_gpus_find(machine, cards, &ignored, &ignored);
     return true;
 }
 

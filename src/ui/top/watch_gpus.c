@@ -152,7 +152,7 @@ void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms)
         watch->gpus_due_ms = monotonic_ms() + NO_GPU_PAUSE_MS;
     if (watch->bounded_gpus != sample->gpu_count) {
         AUTO(error) why_none = {0};
-        if (bounds_find(machine, &watch->offered, &why_none, &err))
+        if (allowed_gpus_find(machine, &watch->offered, &why_none, &err))
             watch->bounded_gpus = sample->gpu_count;
     }
     struct survey survey;

@@ -21,18 +21,18 @@ static enum phase phase_of(const char *state)
     return text_equal(state, "COMPLETING") ? ALLOCATION_ENDING : ALLOCATION_RUNNING;
 }
 
-static bool parse_entry(struct roster *roster, const char *line)
+static bool parse_entry(struct allocations *allocations, const char *line)
 {
     AUTO_FREE char *copy = text_copy(line);
     char *rest = copy, *fields[6];
     for (size_t i = 0; i < COUNT(fields); i++)
         if (!(fields[i] = strsep(&rest, "|")))
             return false;
-    struct roster_entry *entry = LIST_ADD(roster);
-    *entry = (struct roster_entry){.phase = phase_of(fields[2]),
-                                   .state = text_copy(fields[2]),
-                                   .node = text_copy(fields[4]),
-                                   .reason = text_copy(fields[5])};
+    struct allocations_entry *entry = LIST_ADD(allocations);
+    *entry = (struct allocations_entry){.phase = phase_of(fields[2]),
+                                        .state = text_copy(fields[2]),
+                                        .node = text_copy(fields[4]),
+                                        .reason = text_copy(fields[5])};
     /* Past its limit, a job has "INVALID" left. */
     AUTO(error) ignored = {0};
     if (text_equal(fields[3], "UNLIMITED") || text_equal(fields[3], "NOT_SET"))
@@ -43,51 +43,52 @@ static bool parse_entry(struct roster *roster, const char *line)
            text_to_integer(fields[1], 0, UINT32_MAX, &entry->restarts);
 }
 
-bool roster_parse(struct roster *roster, const char *squeue_output, struct error *err)
+bool allocations_parse(struct allocations *allocations, const char *squeue_output,
+                       struct error *err)
 {
-    roster_free(roster);
+    allocations_free(allocations);
     AUTO(strings) lines = {0};
     strings_split(&lines, squeue_output, "\n");
     FOR_EACH(line, &lines)
-        if (!parse_entry(roster, *line))
+        if (!parse_entry(allocations, *line))
             return error_set(err, "squeue printed '%s', which is not what it was asked for", *line);
     return true;
 }
 
-bool roster_ask(struct roster *roster, const struct round *round, struct error *err)
+bool allocations_ask(struct allocations *allocations, const struct round *round, struct error *err)
 {
     AUTO_FREE char *name = round_job_name(round);
     /* Not by user: a colleague may look at the pack too. */
     AUTO_FREE char *output = output_of_aloud(
         (char *[]){"squeue", "--noheader", "--all", "--states=all", "--sort=i", "--name", name,
                    "--Format=JobID:|,RestartCnt:|,State:|,TimeLeft:|,NodeList:|,Reason:|", NULL});
-    return output ? roster_parse(roster, output, err)
+    return output ? allocations_parse(allocations, output, err)
                   : error_set(err, "squeue did not say which allocations are still there");
 }
 
-void roster_free(struct roster *roster)
+void allocations_free(struct allocations *allocations)
 {
-    FOR_EACH(entry, roster) {
+    FOR_EACH(entry, allocations) {
         free(entry->state);
         free(entry->node);
         free(entry->reason);
     }
-    free(roster->items);
-    *roster = (struct roster){0};
+    free(allocations->items);
+    *allocations = (struct allocations){0};
 }
 
-const struct roster_entry *roster_find(const struct roster *roster, int64_t job)
+const struct allocations_entry *allocations_find(const struct allocations *allocations, int64_t job)
 {
-    FOR_EACH(entry, roster)
+    FOR_EACH(entry, allocations)
         if (entry->job == job)
             return entry;
     return NULL;
 }
 
-int64_t roster_live(const struct roster *roster)
+int64_t allocations_live(const struct allocations *allocations)
 {
     int64_t live = 0;
-    FOR_EACH(entry, roster)
+    FOR_EACH(entry, allocations)
         live += entry->phase != ALLOCATION_ENDED;
     return live;
 }
@@ -97,10 +98,10 @@ char *owner_name(int64_t job, int64_t restarts)
     return text_format("%" PRId64 ".%" PRId64, job, restarts);
 }
 
-enum phase owner_phase(const struct roster *roster, const char *owner)
+enum phase owner_phase(const struct allocations *allocations, const char *owner)
 {
     char *end;
-    const struct roster_entry *entry = roster_find(roster, strtoll(owner, &end, 10));
+    const struct allocations_entry *entry = allocations_find(allocations, strtoll(owner, &end, 10));
     if (!entry)
         return ALLOCATION_ENDED;
     /* A requeue is counted at once, while the old run is still being ended. */
@@ -110,7 +111,7 @@ enum phase owner_phase(const struct roster *roster, const char *owner)
     return restarts < entry->restarts ? ALLOCATION_ENDED : ALLOCATION_RUNNING;
 }
 
-void roster_cancel(const struct round *round, bool only_waiting)
+void allocations_cancel(const struct round *round, bool only_waiting)
 {
     AUTO_FREE char *name = round_job_name(round);
     free(output_of_aloud(

@@ -11,32 +11,34 @@ enum phase {
     ALLOCATION_ENDED,
 };
 
-struct roster_entry {
+struct allocations_entry {
     int64_t job, restarts;
     enum phase phase;
     int64_t seconds_left; /* -1 for no limit */
     char *state, *node, *reason;
 };
 
-struct roster {
-    LIST(struct roster_entry);
+struct allocations {
+    LIST(struct allocations_entry);
 };
 
 /* Replaces `roster`. No answer is an error, never an empty list. */
-bool roster_ask(struct roster *roster, const struct round *round, struct error *err);
-bool roster_parse(struct roster *roster, const char *squeue_output, struct error *err);
-void roster_free(struct roster *roster);
+bool allocations_ask(struct allocations *allocations, const struct round *round, struct error *err);
+bool allocations_parse(struct allocations *allocations, const char *squeue_output,
+                       struct error *err);
+void allocations_free(struct allocations *allocations);
 
-const struct roster_entry *roster_find(const struct roster *roster, int64_t job);
+const struct allocations_entry *allocations_find(const struct allocations *allocations,
+                                                 int64_t job);
 /* How many have not ended. */
-int64_t roster_live(const struct roster *roster);
+int64_t allocations_live(const struct allocations *allocations);
 
 /* An owner is one run of an allocation, "JOB.RESTARTS": Slurm keeps the id when it requeues. */
 char *owner_name(int64_t job, int64_t restarts);
-enum phase owner_phase(const struct roster *roster, const char *owner);
+enum phase owner_phase(const struct allocations *allocations, const char *owner);
 
 /* Cancels the round's allocations, or only those that have not started. */
-void roster_cancel(const struct round *round, bool only_waiting);
+void allocations_cancel(const struct round *round, bool only_waiting);
 
 /* Unsets the variables with which users filter or redirect Slurm's commands: an allocation that
  * they hid would pass for one that has ended. */

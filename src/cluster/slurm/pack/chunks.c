@@ -153,7 +153,7 @@ static bool list_earlier_owners(const struct chunks *chunks, int64_t chunk, stru
     return true;
 }
 
-bool chunks_take_back(struct chunks *chunks, const struct roster *roster, int64_t *chunk,
+bool chunks_take_back(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
                       struct strings *earlier_owners, bool *soon, struct error *err)
 {
     *chunk = NO_CHUNK;
@@ -166,14 +166,14 @@ bool chunks_take_back(struct chunks *chunks, const struct roster *roster, int64_
         if (!view->owner && !(view->owner = read_owner(path, err)))
             return false;
         bool won = false;
-        while (!won && owner_phase(roster, view->owner) == ALLOCATION_ENDED)
+        while (!won && owner_phase(allocations, view->owner) == ALLOCATION_ENDED)
             if (!contend(chunks, i, &won, err))
                 return false;
         if (won) {
             *chunk = i;
             return list_earlier_owners(chunks, i, earlier_owners, err);
         }
-        *soon |= owner_phase(roster, view->owner) == ALLOCATION_ENDING;
+        *soon |= owner_phase(allocations, view->owner) == ALLOCATION_ENDING;
     }
     return true;
 }

@@ -40,7 +40,7 @@ bool chunks_finish(struct chunks *chunks, int64_t chunk, struct error *err);
 bool chunks_survey(struct chunks *chunks, int64_t *open, struct error *err);
 /* Takes one of those whose owner has ended, and lists its earlier owners. With none to take,
  * `*soon` tells whether an owner is about to end. */
-bool chunks_take_back(struct chunks *chunks, const struct roster *roster, int64_t *chunk,
+bool chunks_take_back(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
                       struct strings *earlier_owners, bool *soon, struct error *err);
 /* As of the last survey. */
 bool chunks_all_done(const struct chunks *chunks);

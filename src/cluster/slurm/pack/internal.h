@@ -47,7 +47,7 @@ struct worker {
     int64_t deadline_ms; /* by which every script must have ended */
     int64_t survey_due_ms;
 
-    struct roster roster;
+    struct allocations allocations;
     bool has_orphans;     /* as far as the last survey shows */
     bool expects_orphans; /* an allocation with unfinished chunks is ending */
     bool out_of_time;     /* a script was left for want of it */
@@ -57,9 +57,9 @@ struct worker {
 
 /* next_tasks.c: which tasks are ours. */
 /* Fills `waiting` from another chunk, if there is one to be had. */
-bool supply_tasks(struct worker *worker, struct error *err);
+bool next_tasks_take(struct worker *worker, struct error *err);
 /* Logs a result. With the last one of its chunk, the chunk is done. */
-bool supply_settle(struct worker *worker, const struct result *result, struct error *err);
+bool next_tasks_settle(struct worker *worker, const struct result *result, struct error *err);
 
 /* runs.c: a script from its claim to its result. */
 enum progress {

@@ -55,7 +55,7 @@ static bool survey(struct worker *worker, struct error *err)
         return false;
     /* While Slurm does not answer, nobody has ended. */
     AUTO(error) silence = {0};
-    worker->has_orphans = open && roster_ask(&worker->roster, &worker->round, &silence);
+    worker->has_orphans = open && allocations_ask(&worker->allocations, &worker->round, &silence);
     worker->expects_orphans = false;
     int64_t apart = larger(SURVEY_MS, worker->round.plan.allocations * SURVEY_MS_AN_ALLOCATION);
     bool busy = worker->chunks.fresh < worker->chunks.count;
@@ -67,7 +67,7 @@ static bool take_back(struct worker *worker, struct error *err)
 {
     int64_t chunk;
     AUTO(strings) owners = {0};
-    if (!chunks_take_back(&worker->chunks, &worker->roster, &chunk, &owners,
+    if (!chunks_take_back(&worker->chunks, &worker->allocations, &chunk, &owners,
                           &worker->expects_orphans, err))
         return false;
     worker->has_orphans = chunk != NO_CHUNK;
@@ -78,7 +78,7 @@ static bool take_back(struct worker *worker, struct error *err)
     return chunk == NO_CHUNK || adopt(worker, chunk, &owners, err);
 }
 
-bool supply_tasks(struct worker *worker, struct error *err)
+bool next_tasks_take(struct worker *worker, struct error *err)
 {
     struct chunks *chunks = &worker->chunks;
     for (bool surveyed = false; !worker->waiting.count;) {
@@ -107,7 +107,7 @@ bool supply_tasks(struct worker *worker, struct error *err)
     return true;
 }
 
-bool supply_settle(struct worker *worker, const struct result *result, struct error *err)
+bool next_tasks_settle(struct worker *worker, const struct result *result, struct error *err)
 {
     int64_t chunk = result->task / worker->round.plan.chunk_size;
     worker->results++;

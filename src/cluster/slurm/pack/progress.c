@@ -1,7 +1,7 @@
 #include "cluster/slurm/pack/progress.h"
 
 struct counting {
-    struct tally *tally;
+    struct round_progress *tally;
     int64_t tasks;
     unsigned char *states;
     /* Of the log being read: */
@@ -12,13 +12,13 @@ struct counting {
 
 static void meet_owner(struct counting *counting, const char *owner)
 {
-    const struct roster *roster = &counting->tally->roster;
-    const struct roster_entry *entry = roster_find(roster, strtoll(owner, NULL, 10));
+    const struct allocations *allocations = &counting->tally->allocations;
+    const struct allocations_entry *entry = allocations_find(allocations, strtoll(owner, NULL, 10));
     text_replace(&counting->owner, text_copy(owner));
-    counting->is_running = owner_phase(roster, owner) == ALLOCATION_RUNNING;
+    counting->is_running = owner_phase(allocations, owner) == ALLOCATION_RUNNING;
     /* The spare one at the end stands for allocations that Slurm has forgotten. */
     counting->share =
-        &counting->tally->shares[entry ? (size_t)(entry - roster->items) : roster->count];
+        &counting->tally->shares[entry ? (size_t)(entry - allocations->items) : allocations->count];
 }
 
 static void count_result(const struct result *result, const char *owner, void *context)
@@ -48,15 +48,15 @@ static int compare_failures(const void *a, const void *b)
     return three_way(((const struct failure *)a)->task, ((const struct failure *)b)->task);
 }
 
-bool tally_take(struct tally *tally, const struct round *round, struct error *err)
+bool round_progress_read(struct round_progress *tally, const struct round *round, struct error *err)
 {
-    tally_free(tally);
+    round_progress_free(tally);
     /* Slurm first: the logs of an allocation that it calls ended are then complete. */
-    if (!roster_ask(&tally->roster, round, err))
+    if (!allocations_ask(&tally->allocations, round, err))
         return false;
     const struct plan *plan = &round->plan;
     AUTO_FREE unsigned char *states = allocate((size_t)plan->tasks + 1, 1);
-    tally->shares = allocate(tally->roster.count + 1, sizeof *tally->shares);
+    tally->shares = allocate(tally->allocations.count + 1, sizeof *tally->shares);
     struct counting counting = {tally, plan->tasks, states};
     bool read = results_of_round(round->path, count_result, &counting, err);
     free(counting.owner);
@@ -70,9 +70,9 @@ bool tally_take(struct tally *tally, const struct round *round, struct error *er
     return read;
 }
 
-void tally_free(struct tally *tally)
+void round_progress_free(struct round_progress *tally)
 {
-    roster_free(&tally->roster);
+    allocations_free(&tally->allocations);
     FOR_EACH(failure, &tally->failures) {
         free(failure->script);
         free(failure->log);
@@ -80,5 +80,5 @@ void tally_free(struct tally *tally)
     }
     free(tally->failures.items);
     free(tally->shares);
-    *tally = (struct tally){0};
+    *tally = (struct round_progress){0};
 }

@@ -9,8 +9,8 @@ struct failure {
     char *script, *log, *reason;
 };
 
-struct tally {
-    struct roster roster;
+struct round_progress {
+    struct allocations allocations;
     int64_t total;                   /* with those that earlier rounds did */
     int64_t counts[JOB_STATE_COUNT]; /* likewise */
     struct {
@@ -23,5 +23,6 @@ struct tally {
 };
 
 /* Replaces `tally`. */
-bool tally_take(struct tally *tally, const struct round *round, struct error *err);
-void tally_free(struct tally *tally);
+bool round_progress_read(struct round_progress *tally, const struct round *round,
+                         struct error *err);
+void round_progress_free(struct round_progress *tally);

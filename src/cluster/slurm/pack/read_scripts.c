@@ -35,21 +35,21 @@ static bool open_file(const struct round *round, const char *name, FILE **file, 
     return (*file = fopen(path, "we")) || error_system(err, "cannot write %s", path);
 }
 
-bool intake_begin(struct intake *intake, struct error *err)
+bool script_reader_begin(struct script_reader *reader, struct error *err)
 {
-    const struct round *round = intake->round;
+    const struct round *round = reader->round;
     AUTO(strings) names = {0};
     if (!list_directory(round->pack, &names))
         return error_system(err, "cannot read %s", round->pack);
     FOR_EACH(name, &names) {
         AUTO_FREE char *path = path_join(round->pack, *name);
-        if (!results_of_round(path, note_done, &intake->done, err))
+        if (!results_of_round(path, note_done, &reader->done, err))
             return false;
     }
-    if (intake->done.count)
-        qsort(intake->done.items, intake->done.count, sizeof(uint64_t), compare_keys);
-    return open_file(round, "scripts", &intake->scripts, err) &&
-           open_file(round, "tasks", &intake->tasks, err);
+    if (reader->done.count)
+        qsort(reader->done.items, reader->done.count, sizeof(uint64_t), compare_keys);
+    return open_file(round, "scripts", &reader->scripts, err) &&
+           open_file(round, "tasks", &reader->tasks, err);
 }
 
 uint64_t script_key(const char *real_path, const char *text)
@@ -81,10 +81,10 @@ static bool check_independent(const struct job_spec *spec, const struct array *a
                              spec->script_path, tie);
 }
 
-static bool read_script(struct intake *intake, const char *path, struct job_spec *spec,
+static bool read_script(struct script_reader *reader, const char *path, struct job_spec *spec,
                         struct array *array, struct error *err)
 {
-    const struct job_spec *overrides = intake->overrides;
+    const struct job_spec *overrides = reader->overrides;
     AUTO(buffer) text = {0};
     if (!file_read(path, LARGEST_SCRIPT_BYTES, &text, err))
         return false;
@@ -94,10 +94,10 @@ static bool read_script(struct intake *intake, const char *path, struct job_spec
                                  .request = &overrides->request,
                                  .default_gpus = 1,
                                  .machine.card_mib = ASSUMED_CARD_MIB};
-    if (!sbatch_read(&input, spec, &intake->result, err))
+    if (!sbatch_read(&input, spec, &reader->result, err))
         return false;
     int64_t max_per_gpu = spec->request.max_per_gpu;
-    request_complete(&spec->request, intake->default_gpu_mem_mib);
+    request_complete(&spec->request, reader->default_gpu_mem_mib);
     spec->request.max_per_gpu = max_per_gpu; /* if UNSET, the allocation's setting applies */
     if (spec->preemptible)
         return error_set(err,
@@ -152,40 +152,40 @@ static void note_needs(struct needs *needs, const struct job_spec *spec, int64_t
     note_choice(spec, "SLURM_JOB_QOS", &needs->qualities);
 }
 
-static void add_task(struct intake *intake, const struct task *task)
+static void add_task(struct script_reader *reader, const struct task *task)
 {
-    const struct keys *done = &intake->done;
-    struct plan *plan = &intake->round->plan;
+    const struct keys *done = &reader->done;
+    struct plan *plan = &reader->round->plan;
     if (done->count &&
         bsearch(&task->key, done->items, done->count, sizeof task->key, compare_keys)) {
         plan->done_before++;
     } else {
-        fwrite(task, sizeof *task, 1, intake->tasks);
+        fwrite(task, sizeof *task, 1, reader->tasks);
         plan->tasks++;
     }
 }
 
-bool intake_add(struct intake *intake, const char *path, struct error *err)
+bool script_reader_add(struct script_reader *reader, const char *path, struct error *err)
 {
-    struct plan *plan = &intake->round->plan;
+    struct plan *plan = &reader->round->plan;
     char *real = realpath(path, NULL);
     if (!real)
         return error_system(err, "cannot read %s", path);
-    if (*(char **)tsearch(real, &intake->seen, compare_paths) != real) {
+    if (*(char **)tsearch(real, &reader->seen, compare_paths) != real) {
         free(real); /* named twice */
         return true;
     }
     AUTO(job_spec) spec = {0};
     AUTO(array) array = {0};
     AUTO(buffer) bytes = {0};
-    if (!read_script(intake, path, &spec, &array, err))
+    if (!read_script(reader, path, &spec, &array, err))
         return false;
     pack(job_spec_fields, &spec, &bytes);
     uint64_t key = script_key(real, spec.script.data);
     int64_t first = plan->tasks;
-    struct task task = {key, intake->scripts_size, (int64_t)bytes.size, -1};
+    struct task task = {key, reader->scripts_size, (int64_t)bytes.size, -1};
     if (!array.count)
-        add_task(intake, &task);
+        add_task(reader, &task);
     FOR_EACH(index, &array) {
         task.key = text_hash((uint64_t[]){key, (uint64_t)*index}, 2 * sizeof key);
         task.array_start = first;
@@ -194,37 +194,37 @@ bool intake_add(struct intake *intake, const char *path, struct error *err)
         task.array_min = array.items[0];
         task.array_max = array.items[array.count - 1];
         task.array_step = array.step;
-        add_task(intake, &task);
+        add_task(reader, &task);
     }
     if (plan->tasks > first) {
-        intake->scripts_size += (int64_t)fwrite(bytes.data, 1, bytes.size, intake->scripts);
-        note_needs(&intake->needs, &spec, plan->tasks - first);
+        reader->scripts_size += (int64_t)fwrite(bytes.data, 1, bytes.size, reader->scripts);
+        note_needs(&reader->needs, &spec, plan->tasks - first);
         plan->uses_gpus |= spec.request.gpus > 0;
     }
     return plan->tasks <= MOST_TASKS ||
            error_set(err, "one pack takes at most %d scripts; do it in parts", MOST_TASKS);
 }
 
-bool intake_end(struct intake *intake, struct error *err)
+bool script_reader_end(struct script_reader *reader, struct error *err)
 {
-    FILE *files[] = {intake->scripts, intake->tasks};
+    FILE *files[] = {reader->scripts, reader->tasks};
     for (size_t i = 0; i < COUNT(files); i++)
         if (fflush(files[i]) != 0 || ferror(files[i]) || fsync(fileno(files[i])) < 0)
-            return error_system(err, "cannot write the scripts to %s", intake->round->path);
+            return error_system(err, "cannot write the scripts to %s", reader->round->path);
     return true;
 }
 
-void intake_free(struct intake *intake)
+void script_reader_free(struct script_reader *reader)
 {
-    if (intake->scripts)
-        fclose(intake->scripts);
-    if (intake->tasks)
-        fclose(intake->tasks);
-    tdestroy(intake->seen, free);
-    free(intake->done.items);
-    free(intake->needs.longest);
-    strings_free(&intake->needs.partitions);
-    strings_free(&intake->needs.accounts);
-    strings_free(&intake->needs.qualities);
-    sbatch_result_free(&intake->result);
+    if (reader->scripts)
+        fclose(reader->scripts);
+    if (reader->tasks)
+        fclose(reader->tasks);
+    tdestroy(reader->seen, free);
+    free(reader->done.items);
+    free(reader->needs.longest);
+    strings_free(&reader->needs.partitions);
+    strings_free(&reader->needs.accounts);
+    strings_free(&reader->needs.qualities);
+    sbatch_result_free(&reader->result);
 }

@@ -24,7 +24,7 @@ struct keys {
     LIST(uint64_t);
 };
 
-struct intake {
+struct script_reader {
     struct round *round;
     const struct job_spec *overrides;
     int64_t default_gpu_mem_mib;
@@ -37,10 +37,10 @@ struct intake {
 };
 
 /* Set the first three members before. Whatever the result, `intake` must be freed. */
-bool intake_begin(struct intake *intake, struct error *err);
-bool intake_add(struct intake *intake, const char *path, struct error *err);
-bool intake_end(struct intake *intake, struct error *err);
-void intake_free(struct intake *intake);
+bool script_reader_begin(struct script_reader *reader, struct error *err);
+bool script_reader_add(struct script_reader *reader, const char *path, struct error *err);
+bool script_reader_end(struct script_reader *reader, struct error *err);
+void script_reader_free(struct script_reader *reader);
 
 /* A script is the same while its path and its lines are, apart from #SBATCH and #GPULOT lines:
  * raising the time limit in all of them must not run the finished ones again. */

@@ -50,7 +50,7 @@ static bool report(struct worker *worker, const struct script_run *run, struct r
     result.script = title;
     if (run->record_path)
         result.log = spec->error ? spec->error : spec->output;
-    return supply_settle(worker, &result, err);
+    return next_tasks_settle(worker, &result, err);
 }
 
 static bool load(struct worker *worker, struct script_run *run, struct error *err)
@@ -89,13 +89,13 @@ static bool start_keeper(struct worker *worker, struct script_run *run, struct e
     run->record_path =
         text_format("%s/pack/%" PRId64 "-%" PRId64, launch->local_dir, launch->id, launch->attempt);
     AUTO_CLOSE int record_fd = record_create(run->record_path, launch, err);
-    AUTO(relay) relay = {-1, -1};
+    AUTO(keeper_channel) channel = {-1, -1};
     bool ready = record_fd >= 0 &&
-                 relay_open(&relay, run->record_path, record_fd, &launch->lot, err) &&
+                 keeper_channel_open(&channel, run->record_path, record_fd, &launch->lot, err) &&
                  report(worker, run, (struct result){.state = JOB_RUNNING}, err);
     pid_t self = getpid();
     if (ready && (run->keeper = fork()) == 0)
-        become_keeper(relay.theirs, self);
+        become_keeper(channel.theirs, self);
     if (run->keeper < 0)
         error_system(err, "cannot start a keeper");
     for (size_t i = 0; lot_claim_at(&launch->lot, i); i++)
@@ -137,7 +137,7 @@ enum progress runs_start_next(struct worker *worker, struct error *err)
 {
     AUTO(script_run) run = {worker->waiting.items[worker->waiting.count - 1]};
     AUTO(error) unfit = {0};
-    AUTO(line) line = {0};
+    AUTO(waitlist) line = {0};
     struct demand demand;
     enum obstacle obstacle;
     if (!load(worker, &run, err))
@@ -156,7 +156,7 @@ enum progress runs_start_next(struct worker *worker, struct error *err)
         return MOVED_ON;
     }
     enum claim_result claim =
-        turn_try(&worker->machine, &line, &demand, false, &run.launch.lot, &obstacle, err);
+        acquire_lot(&worker->machine, &line, &demand, false, &run.launch.lot, &obstacle, err);
     if (claim != CLAIM_MADE)
         return claim == CLAIM_NO_ROOM ? NO_ROOM : BROKEN;
     if (!start_keeper(worker, &run, err))
@@ -194,7 +194,7 @@ static void collect(const struct script_run *run, struct outcome *outcome)
 {
     record_read_outcome(run->record_path, outcome);
     if (!job_has_finished(outcome->state)) {
-        for (int i = 0; i < KILL_ROUNDS && survivors_kill(run->record_path, outcome, NULL); i++)
+        for (int i = 0; i < KILL_ROUNDS && orphans_kill(run->record_path, outcome, NULL); i++)
             pause_us(POLL_US);
         outcome->state = JOB_LOST;
         outcome->ended_ms = outcome->started_ms;

@@ -55,6 +55,6 @@ bool round_start(struct round *round, const struct shape *shape, struct strings 
     }
     if (round_publish(round, err))
         return true;
-    roster_cancel(round, false);
+    allocations_cancel(round, false);
     return false;
 }

@@ -37,7 +37,7 @@ static void worker_free(struct worker *worker)
     context_free(&worker->context);
     result_log_free(&worker->log);
     chunks_free(&worker->chunks);
-    roster_free(&worker->roster);
+    allocations_free(&worker->allocations);
     free(worker->unfinished);
     free(worker->waiting.items);
     free(worker->runs.items);
@@ -60,13 +60,13 @@ static bool await_publication(const struct round *round, struct error *err)
 static bool ask_deadline(struct worker *worker, int tries, int64_t *restarts, struct error *err)
 {
     int64_t asked_ms = monotonic_ms();
-    for (; !roster_ask(&worker->roster, &worker->round, err); asked_ms = monotonic_ms()) {
+    for (; !allocations_ask(&worker->allocations, &worker->round, err); asked_ms = monotonic_ms()) {
         if (!--tries)
             return false;
         pause_us(3000000);
     }
     error_free(err);
-    const struct roster_entry *own = roster_find(&worker->roster, worker->job);
+    const struct allocations_entry *own = allocations_find(&worker->allocations, worker->job);
     if (!own)
         return error_set(err, "only the allocations of `gpulot slurm pack` run this command");
     *restarts = own->restarts;
@@ -80,7 +80,8 @@ static bool open_machine(struct worker *worker, struct error *err)
     struct machine *machine = &worker->machine;
     struct admission *admission = &worker->admission;
     admission->machine = machine;
-    if (!nest_open_machine(machine, err) || !context_capture(&worker->context, &machine->env, err))
+    if (!machine_open_outside_job(machine, err) ||
+        !context_capture(&worker->context, &machine->env, err))
         return false;
     text_replace(&worker->context.directory, text_copy(worker->round.plan.directory));
     text_to_integer(or_empty(env_get(&machine->env, "SLURM_JOB_ID")), 1, UINT32_MAX, &worker->job);
@@ -107,7 +108,7 @@ static bool open_worker(struct worker *worker, struct error *err)
     int64_t gpus = card_count(worker->admission.cards);
     say("%s has %" PRId64 " GPU%s, %" PRId64 " CPU%s and %s of memory", owner, gpus, plural(gpus),
         settings->cpus, plural(settings->cpus), size_label(settings->mem_mib).text);
-    return forbid_revival(worker->machine.home.local, err) &&
+    return forbid_restart(worker->machine.home.local, err) &&
            result_log_open(&worker->log, &worker->round, owner, err) &&
            chunks_open(&worker->chunks, &worker->round, owner, err);
 }
@@ -150,7 +151,7 @@ static enum progress take_step(struct worker *worker, struct error *err)
         return BROKEN;
     /* A chunk that is taken before there is room for it is kept from allocations that have some. */
     if (!worker->waiting.count && !worker->out_of_time && runs_have_room(worker)) {
-        if (!supply_tasks(worker, err))
+        if (!next_tasks_take(worker, err))
             return BROKEN;
     }
     enum progress progress = worker->waiting.count ? runs_start_next(worker, err) : NO_ROOM;
@@ -218,6 +219,6 @@ bool pack_work(const char *pack, const char *token, struct error *err)
         return ask_for_more_time(&worker, err);
     /* The others would wait for GPUs only to find nothing to do. */
     if (chunks_all_done(&worker.chunks) && worker.round.plan.allocations > 1)
-        roster_cancel(&worker.round, true);
+        allocations_cancel(&worker.round, true);
     return true;
 }

@@ -32,7 +32,7 @@ enum {
 static struct {
     int keeper; /* a socket, while the step is watched */
     uint32_t job_id;
-    struct ruling ruling;
+    struct step_setup step_setup;
     struct error fault;
 } state = {.keeper = -1}; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
@@ -75,14 +75,14 @@ static bool start_keeper(struct error *err)
     return true;
 }
 
-static bool ask_keeper(const struct step_facts *step, int seconds, struct ruling *ruling,
+static bool ask_keeper(const struct step_facts *step, int seconds, struct step_setup *step_setup,
                        struct error *err)
 {
     struct timeval patience = {seconds};
     setsockopt(state.keeper, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    wire_send(state.keeper, step_facts_fields, step);
-    return wire_receive(state.keeper, ruling_fields, ruling, err) ||
+    step_message_send(state.keeper, step_facts_fields, step);
+    return step_message_receive(state.keeper, step_setup_fields, step_setup, err) ||
            error_context(err, "gpulot's keeper failed");
 }
 
@@ -137,14 +137,14 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
     for (int i = 0; i < count; i++)
         strings_add(&step.options, words[i]);
     if (describe_step(spank, &step, &state.fault) && start_keeper(&state.fault) &&
-        ask_keeper(&step, RULING_PATIENCE_SECONDS, &state.ruling, &state.fault) &&
-        state.ruling.message)
-        error_set(&state.fault, "%s", state.ruling.message);
+        ask_keeper(&step, RULING_PATIENCE_SECONDS, &state.step_setup, &state.fault) &&
+        state.step_setup.message)
+        error_set(&state.fault, "%s", state.step_setup.message);
     if (state.fault.message) {
         AUTO_FREE char *safe = text_printable(state.fault.message);
         slurm_error("gpulot: job %u cannot start: %s", state.job_id, safe); /* in slurmd's log */
     }
-    if (state.fault.message || !state.ruling.watched)
+    if (state.fault.message || !state.step_setup.watched)
         dismiss_keeper();
     return 0;
 }
@@ -153,7 +153,8 @@ int slurm_spank_task_init_privileged(spank_t spank, int count, char **words)
 {
     (void)spank, (void)count, (void)words;
     if (!state.fault.message)
-        fence_enter((enum fence_level)state.ruling.fence, &state.ruling.hidden, &state.fault);
+        fence_enter((enum fence_level)state.step_setup.fence, &state.step_setup.hidden,
+                    &state.fault);
     return 0;
 }
 
@@ -172,7 +173,7 @@ static void number_task_cards(spank_t spank, struct strings *variables)
     strings_split(&bound, or_empty(env_get(&env, has_all ? JOB_GPUS : STEP_GPUS)), ",");
     AUTO(buffer) visible = {0};
     size_t reached = 0;
-    FOR_EACH(card, &state.ruling.cards) {
+    FOR_EACH(card, &state.step_setup.cards) {
         if (card->number && strings_contain(&bound, card->number))
             buffer_printf(&visible, "%s%zu", visible.size ? "," : "", reached);
         reached += access(card->node, R_OK) == 0;
@@ -189,8 +190,8 @@ static void number_task_cards(spank_t spank, struct strings *variables)
 int slurm_spank_task_init(spank_t spank, int count, char **words)
 {
     (void)count, (void)words;
-    number_task_cards(spank, &state.ruling.variables);
-    FOR_EACH(variable, &state.ruling.variables) {
+    number_task_cards(spank, &state.step_setup.variables);
+    FOR_EACH(variable, &state.step_setup.variables) {
         char *value = *variable, *name = strsep(&value, "=");
         if (!value)
             spank_unsetenv(spank, name);
@@ -208,7 +209,7 @@ int slurm_spank_task_exit(spank_t spank, int count, char **words)
 {
     (void)spank, (void)count, (void)words;
     while (state.keeper >= 0) {
-        AUTO(ruling) news = {0};
+        AUTO(step_setup) news = {0};
         AUTO(error) err = {0};
         if (!ask_keeper(&(struct step_facts){0}, NEWS_PATIENCE_SECONDS, &news, &err)) {
             news.message = text_format("was capped but not watched to its end: %s", err.message);

@@ -16,15 +16,15 @@ struct step_keeper {
     struct sample cards; /* empty unless the step needs a count file, or AutoDetect is on */
     int64_t card_shards; /* how many its card has */
     char *top;           /* see job_directory.h */
-    struct ruling ruling;
+    struct step_setup step_setup;
 };
 
 /* Sets the ruling's fence and cards, and whether the step is watched. */
-bool rule_on_step(struct step_keeper *keeper, struct error *err);
+bool setup_step(struct step_keeper *keeper, struct error *err);
 /* Sets the ruling's variables. `guard` is NULL for a step that is not watched. */
-void rule_on_variables(struct step_keeper *keeper, struct guard *guard);
+void setup_variables(struct step_keeper *keeper, struct watchdog *watchdog);
 /* The size of a share's lot. It may have to ask the controller. */
-bool rule_on_lot(const struct step_keeper *keeper, int64_t *mib, struct error *err);
+bool setup_lot_mib(const struct step_keeper *keeper, int64_t *mib, struct error *err);
 
 /* As the job's user: opens the count in `place`, sends the ruling unless `again`, and returns when
  * the step has ended. */

@@ -15,7 +15,7 @@ enum {
 };
 
 /* Not /tmp or /dev/shm, of which job_container/tmpfs gives each job its own. */
-char *place_top(const char *chosen, struct error *err)
+char *job_directory_root(const char *chosen, struct error *err)
 {
     AUTO_FREE char *top = chosen           ? text_copy(chosen)
                           : geteuid() == 0 ? text_copy("/run/gpulot-slurm")
@@ -31,7 +31,7 @@ char *place_top(const char *chosen, struct error *err)
     return text_copy(top);
 }
 
-int place_enter(const char *path, uid_t uid, gid_t gid, struct error *err)
+int job_directory_enter(const char *path, uid_t uid, gid_t gid, struct error *err)
 {
     for (;;) {
         if (mkdir(path, 0700) < 0 && errno != EEXIST)
@@ -52,7 +52,7 @@ int place_enter(const char *path, uid_t uid, gid_t gid, struct error *err)
     return -1;
 }
 
-void place_sweep(const char *top)
+void job_directory_sweep(const char *top)
 {
     AUTO(strings) places = {0};
     list_directory(top, &places);

@@ -10,10 +10,10 @@
 #define PLACE_PREFIX "gpulot-job-"
 
 /* Makes and checks the outer directory. `chosen` is NULL for the default. */
-char *place_top(const char *chosen, struct error *err);
+char *job_directory_root(const char *chosen, struct error *err);
 /* Returns the descriptor that holds the lock, or -1. */
-int place_enter(const char *path, uid_t uid, gid_t gid, struct error *err);
-void place_sweep(const char *top);
+int job_directory_enter(const char *path, uid_t uid, gid_t gid, struct error *err);
+void job_directory_sweep(const char *top);
 
 /* Lets the keepers of other users' jobs read this job's lot, until the returned descriptor is
  * closed. The lot is the length of a lock on the outer directory. Returns -1 if it cannot be

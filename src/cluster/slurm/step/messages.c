@@ -24,13 +24,13 @@ const struct field step_facts_fields[] = {
 static const struct field card_fields[] = {
     FIELD(1, step_card, node), FIELD(2, step_card, number), {0}};
 
-const struct field ruling_fields[] = {
-    FIELD(1, ruling, message),
-    FIELD(2, ruling, fence),
-    FIELD(3, ruling, hidden),
-    FIELD(4, ruling, variables),
-    LIST_FIELD(5, ruling, cards, card_fields),
-    FIELD(6, ruling, watched),
+const struct field step_setup_fields[] = {
+    FIELD(1, step_setup, message),
+    FIELD(2, step_setup, fence),
+    FIELD(3, step_setup, hidden),
+    FIELD(4, step_setup, variables),
+    LIST_FIELD(5, step_setup, cards, card_fields),
+    FIELD(6, step_setup, watched),
     {0},
 };
 
@@ -45,7 +45,7 @@ static bool send_all(int fd, const void *data, size_t size)
     return true;
 }
 
-bool wire_send(int fd, const struct field *fields, const void *object)
+bool step_message_send(int fd, const struct field *fields, const void *object)
 {
     AUTO(buffer) body = {0};
     pack(fields, object, &body);
@@ -68,7 +68,7 @@ static bool receive_all(int fd, void *data, size_t size, struct error *err)
     return true;
 }
 
-bool wire_receive(int fd, const struct field *fields, void *object, struct error *err)
+bool step_message_receive(int fd, const struct field *fields, void *object, struct error *err)
 {
     uint32_t size = 0;
     if (!receive_all(fd, &size, sizeof size, err))
@@ -84,7 +84,7 @@ void step_facts_free(struct step_facts *step)
     pack_release(step_facts_fields, step);
 }
 
-void ruling_free(struct ruling *ruling)
+void step_setup_free(struct step_setup *step_setup)
 {
-    pack_release(ruling_fields, ruling);
+    pack_release(step_setup_fields, step_setup);
 }

@@ -31,7 +31,7 @@ struct step_card {
     char *number; /* Slurm's; NULL for a card of another job's that no kernel fence hides */
 };
 
-struct ruling {
+struct step_setup {
     char *message; /* in the first ruling: why the step cannot run */
     int64_t fence;
     struct strings hidden;
@@ -42,10 +42,10 @@ struct ruling {
     int64_t watched; /* the keeper stays for as long as the step */
 };
 
-extern const struct field step_facts_fields[], ruling_fields[];
+extern const struct field step_facts_fields[], step_setup_fields[];
 
-bool wire_send(int fd, const struct field *fields, const void *object);
-bool wire_receive(int fd, const struct field *fields, void *object, struct error *err);
+bool step_message_send(int fd, const struct field *fields, const void *object);
+bool step_message_receive(int fd, const struct field *fields, void *object, struct error *err);
 
 void step_facts_free(struct step_facts *step);
-void ruling_free(struct ruling *ruling);
+void step_setup_free(struct step_setup *step_setup);

@@ -19,14 +19,14 @@ static bool leave_to_lookout(void)
     return true;
 }
 
-bool lookout_open(struct lookout *lookout, const char *directory, struct error *err)
+bool private_sampler_open(struct private_sampler *sampler, const char *directory, struct error *err)
 {
     AUTO_FREE char *stem = text_format("%s/sample-%d", directory, getpid());
     AUTO_FREE char *path = text_format("%s.v%d", stem, PAGE_VERSION);
-    bool opened = sampler_open(&lookout->sampler, stem, err);
+    bool opened = sampler_open(&sampler->sampler, stem, err);
     unlink(path);
-    lookout->sampler.is_nameless = true;
-    lookout->sampler.delegate = leave_to_lookout;
+    sampler->sampler.is_nameless = true;
+    sampler->sampler.delegate = leave_to_lookout;
     return opened;
 }
 
@@ -36,27 +36,27 @@ static void leave_to_slurm(const char *sampler_path, const char *uuid, int xid)
     (void)sampler_path, (void)uuid, (void)xid;
 }
 
-bool lookout_read(struct lookout *lookout, int64_t since_us, int64_t patience_ms)
+bool private_sampler_read(struct private_sampler *sampler, int64_t since_us, int64_t patience_ms)
 {
     pid_t parent = getpid();
-    if ((lookout->child <= 0 || waitpid(lookout->child, NULL, WNOHANG)) &&
-        (lookout->child = fork()) == 0) {
+    if ((sampler->child <= 0 || waitpid(sampler->child, NULL, WNOHANG)) &&
+        (sampler->child = fork()) == 0) {
         close(WIRE_FD);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() == parent)
-            sampler_serve(&lookout->sampler, &(struct sampler_hooks){leave_to_slurm});
+            sampler_serve(&sampler->sampler, &(struct sampler_hooks){leave_to_slurm});
         _exit(EXIT_SUCCESS);
     }
-    return sampler_read(&lookout->sampler, since_us, patience_ms, &lookout->sample);
+    return sampler_read(&sampler->sampler, since_us, patience_ms, &sampler->sample);
 }
 
-void lookout_free(struct lookout *lookout)
+void private_sampler_free(struct private_sampler *sampler)
 {
     /* One that is stuck in the driver is not waited for. */
-    if (lookout->child > 1 && kill(lookout->child, SIGKILL) == 0)
-        for (int i = 0; i < REAP_TRIES && !waitpid(lookout->child, NULL, WNOHANG); i++)
+    if (sampler->child > 1 && kill(sampler->child, SIGKILL) == 0)
+        for (int i = 0; i < REAP_TRIES && !waitpid(sampler->child, NULL, WNOHANG); i++)
             pause_us(REAP_PAUSE_US);
-    lookout->child = 0;
-    sampler_free(&lookout->sampler);
-    sample_free(&lookout->sample);
+    sampler->child = 0;
+    sampler_free(&sampler->sampler);
+    sample_free(&sampler->sample);
 }

@@ -5,14 +5,15 @@
 #include "node/sampler/sampler.h"
 
 /* Zeroed, it is closed. */
-struct lookout {
+struct private_sampler {
     struct sampler sampler;
     struct sample sample;
     pid_t child;
 };
 
 /* Leaves nothing in `directory`. */
-bool lookout_open(struct lookout *lookout, const char *directory, struct error *err);
+bool private_sampler_open(struct private_sampler *sampler, const char *directory,
+                          struct error *err);
 /* As sampler_read(). */
-bool lookout_read(struct lookout *lookout, int64_t since_us, int64_t patience_ms);
-void lookout_free(struct lookout *lookout);
+bool private_sampler_read(struct private_sampler *sampler, int64_t since_us, int64_t patience_ms);
+void private_sampler_free(struct private_sampler *sampler);

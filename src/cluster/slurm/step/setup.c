@@ -21,15 +21,15 @@ enum {
 
 static bool look(struct step_keeper *keeper, struct error *err)
 {
-    AUTO(lookout) lookout = {0};
+    AUTO(private_sampler) sampler = {0};
     if (keeper->cards.taken_us)
         return true;
-    if ((!keeper->top && !(keeper->top = place_top(keeper->options.state, err))) ||
-        !lookout_open(&lookout, keeper->top, err))
+    if ((!keeper->top && !(keeper->top = job_directory_root(keeper->options.state, err))) ||
+        !private_sampler_open(&sampler, keeper->top, err))
         return false;
-    if (!lookout_read(&lookout, monotonic_us(), DRIVER_PATIENCE_MS))
+    if (!private_sampler_read(&sampler, monotonic_us(), DRIVER_PATIENCE_MS))
         return error_set(err, "NVIDIA's driver does not answer");
-    keeper->cards = lookout.sample;
+    keeper->cards = sampler.sample;
     keeper->cards.processes = (struct gpu_processes){0};
     return keeper->cards.gpu_count || error_set(err, "found no GPU: %s", keeper->cards.problem);
 }
@@ -62,7 +62,7 @@ static bool number_cards(struct step_keeper *keeper, struct numbering *numbering
 
 static void add_card(struct step_keeper *keeper, int64_t minor, const char *number)
 {
-    *LIST_ADD(&keeper->ruling.cards) = (struct step_card){
+    *LIST_ADD(&keeper->step_setup.cards) = (struct step_card){
         text_format("%s/nvidia%" PRId64, keeper->settings.device_dir, minor), text_copy(number)};
 }
 
@@ -85,7 +85,7 @@ static bool find_cards(struct step_keeper *keeper, bool *is_part, struct error *
         if (device->minor != NO_MINOR)
             add_card(keeper, device->minor, grant->numbers.items[i]);
     }
-    if (grant->shards && (*is_part || keeper->ruling.cards.count < grant->numbers.count))
+    if (grant->shards && (*is_part || keeper->step_setup.cards.count < grant->numbers.count))
         return error_set(err, "only shards of a whole NVIDIA card can be capped; ask for a GPU");
     return grant_settle(grant, keeper->card_shards, err);
 }
@@ -113,7 +113,7 @@ static bool try_fence(enum fence_level level, const struct strings *hidden, stru
 
 static bool choose_fence(struct step_keeper *keeper, struct error *err)
 {
-    struct ruling *ruling = &keeper->ruling;
+    struct step_setup *step_setup = &keeper->step_setup;
     const struct plugin_options *options = &keeper->options;
     /* Under cgroups, the tasks would number the cards otherwise than this process does. */
     bool insists = options->insists &&
@@ -122,10 +122,11 @@ static bool choose_fence(struct step_keeper *keeper, struct error *err)
                                            &(struct strings){0}, &(struct buffer){0});
     AUTO(buffer) why_not = {0};
     for (size_t i = 0; i < order.count; i++) {
-        ruling->fence = order.items[i];
-        if (!ruling->hidden.count || (order.items[i] == FENCE_ENVIRONMENT
-                                          ? insists
-                                          : try_fence(order.items[i], &ruling->hidden, &why_not)))
+        step_setup->fence = order.items[i];
+        if (!step_setup->hidden.count ||
+            (order.items[i] == FENCE_ENVIRONMENT
+                 ? insists
+                 : try_fence(order.items[i], &step_setup->hidden, &why_not)))
             return true;
     }
     return error_set(err,
@@ -134,16 +135,16 @@ static bool choose_fence(struct step_keeper *keeper, struct error *err)
                      or_empty(why_not.data));
 }
 
-static bool is_unfenced(const struct ruling *ruling)
+static bool is_unfenced(const struct step_setup *step_setup)
 {
-    return ruling->fence == FENCE_ENVIRONMENT && ruling->hidden.count;
+    return step_setup->fence == FENCE_ENVIRONMENT && step_setup->hidden.count;
 }
 
 /* Puts the cards in NVML's order, with the other jobs' among them if those stay visible. */
 static bool order_cards(struct step_keeper *keeper, struct error *err)
 {
-    AUTO(ruling) own = {.cards = keeper->ruling.cards};
-    memset(&keeper->ruling.cards, 0, sizeof keeper->ruling.cards);
+    AUTO(step_setup) own = {.cards = keeper->step_setup.cards};
+    memset(&keeper->step_setup.cards, 0, sizeof keeper->step_setup.cards);
     FOR_EACH(card, &own.cards) {
         const struct gpu *gpu = card_of_minor(&keeper->cards, minor_of_file(card->node));
         if (!gpu || gpu->lost)
@@ -154,7 +155,7 @@ static bool order_cards(struct step_keeper *keeper, struct error *err)
         FOR_EACH(card, &own.cards)
             if (minor_of_file(card->node) == keeper->cards.gpus[i].minor)
                 number = card->number;
-        if (number || is_unfenced(&keeper->ruling))
+        if (number || is_unfenced(&keeper->step_setup))
             add_card(keeper, keeper->cards.gpus[i].minor, number);
     }
     return true;
@@ -191,9 +192,9 @@ static bool check_filter_ran(const struct step_keeper *keeper, struct error *err
                                 keeper->step.gpu_mem, size_label(keeper->options.shard_mib).text));
 }
 
-bool rule_on_step(struct step_keeper *keeper, struct error *err)
+bool setup_step(struct step_keeper *keeper, struct error *err)
 {
-    struct ruling *ruling = &keeper->ruling;
+    struct step_setup *step_setup = &keeper->step_setup;
     const char *device_dir = keeper->settings.device_dir;
     if (!grant_read(&keeper->step, &keeper->grant, err) || !check_filter_ran(keeper, err))
         return false;
@@ -210,24 +211,24 @@ bool rule_on_step(struct step_keeper *keeper, struct error *err)
     if (has_gpus && !find_cards(keeper, &is_part, err))
         return false;
     if (is_part) {
-        ruling_free(ruling);
-        *ruling = (struct ruling){0};
+        step_setup_free(step_setup);
+        *step_setup = (struct step_setup){0};
         return true;
     }
-    AUTO_FREE int *minors = allocate(ruling->cards.count + 1, sizeof *minors);
-    for (size_t i = 0; i < ruling->cards.count; i++)
-        minors[i] = (int)minor_of_file(ruling->cards.items[i].node);
-    fence_other_nodes(device_dir, minors, ruling->cards.count, &ruling->hidden);
+    AUTO_FREE int *minors = allocate(step_setup->cards.count + 1, sizeof *minors);
+    for (size_t i = 0; i < step_setup->cards.count; i++)
+        minors[i] = (int)minor_of_file(step_setup->cards.items[i].node);
+    fence_other_nodes(device_dir, minors, step_setup->cards.count, &step_setup->hidden);
     if (!choose_fence(keeper, err))
         return false;
-    ruling->watched = keeper->grant.shards || is_unfenced(ruling);
+    step_setup->watched = keeper->grant.shards || is_unfenced(step_setup);
     /* Slurm's order is NVML's on most nodes, and with one card the order does not matter. */
-    if (!ruling->cards.count || (!ruling->watched && ruling->cards.count == 1))
+    if (!step_setup->cards.count || (!step_setup->watched && step_setup->cards.count == 1))
         return true;
     return look(keeper, err) && order_cards(keeper, err);
 }
 
-bool rule_on_lot(const struct step_keeper *keeper, int64_t *mib, struct error *err)
+bool setup_lot_mib(const struct step_keeper *keeper, int64_t *mib, struct error *err)
 {
     int64_t shards = 0;
     if (keeper->grant.shards && !count_job_shards(keeper, &shards, err))
@@ -236,29 +237,30 @@ bool rule_on_lot(const struct step_keeper *keeper, int64_t *mib, struct error *e
     return true;
 }
 
-void rule_on_variables(struct step_keeper *keeper, struct guard *guard)
+void setup_variables(struct step_keeper *keeper, struct watchdog *watchdog)
 {
     const struct strings *before = &keeper->step.env;
-    struct ruling *ruling = &keeper->ruling;
+    struct step_setup *step_setup = &keeper->step_setup;
     AUTO(strings) env = {0};
     strings_add_all(&env, before->items);
     /* sbatch and srun pass on the lot of the job that they ran in. */
-    guard_strip_environment(&env);
+    watchdog_strip_environment(&env);
     env_unset(&env, "GPULOT_GPU_MEM");
-    if (guard)
-        guard_environment(guard, !is_unfenced(ruling), &env);
-    if (guard && guard_lot_mib(guard)) {
-        env_set_number(&env, "GPULOT_GPU_MEM", guard_lot_mib(guard));
+    if (watchdog)
+        watchdog_environment(watchdog, !is_unfenced(step_setup), &env);
+    if (watchdog && watchdog_lot_mib(watchdog)) {
+        env_set_number(&env, "GPULOT_GPU_MEM", watchdog_lot_mib(watchdog));
         env_set_number(&env, "GPULOT_SHARD", keeper->options.shard_mib);
     }
-    if (is_unfenced(ruling)) {
+    if (is_unfenced(step_setup)) {
         env_set(&env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
         env_set(&env, "CUDA_VISIBLE_DEVICES", "");
     }
     FOR_EACH(assignment, before)
         if (!strings_contain(&env, *assignment))
-            strings_take(&ruling->variables, text_slice(*assignment, strcspn(*assignment, "=")));
+            strings_take(&step_setup->variables,
+                         text_slice(*assignment, strcspn(*assignment, "=")));
     FOR_EACH(assignment, &env)
         if (!strings_contain(before, *assignment))
-            strings_add(&ruling->variables, *assignment);
+            strings_add(&step_setup->variables, *assignment);
 }

@@ -41,7 +41,7 @@ static bool prepare(struct step_keeper *keeper, struct error *err)
     /* slurmd's variables, and never the job's. */
     AUTO(strings) env = {0};
     strings_add_all(&env, environ);
-    return settings_load(&keeper->settings, &env, err) && rule_on_step(keeper, err);
+    return settings_load(&keeper->settings, &env, err) && setup_step(keeper, err);
 }
 
 /* The job can write to the count file, so root must not read it. */
@@ -58,7 +58,7 @@ static bool become_user(const struct step_facts *step, struct error *err)
 
 static void refuse(const struct error *why)
 {
-    wire_send(WIRE_FD, ruling_fields, &(struct ruling){.message = why->message});
+    step_message_send(WIRE_FD, step_setup_fields, &(struct step_setup){.message = why->message});
 }
 
 /* One for the whole job if it has a share, and otherwise one for each step. The hash tells apart
@@ -77,11 +77,11 @@ static char *place_of(const struct step_keeper *keeper)
  * starts it again, and at the end clears up with the rights that it gave up. */
 static bool keep_watched(struct step_keeper *keeper, struct error *err)
 {
-    if (!keeper->top && !(keeper->top = place_top(keeper->options.state, err)))
+    if (!keeper->top && !(keeper->top = job_directory_root(keeper->options.state, err)))
         return false;
-    place_sweep(keeper->top);
+    job_directory_sweep(keeper->top);
     AUTO_FREE char *place = place_of(keeper);
-    int held = place_enter(place, (uid_t)keeper->step.uid, (gid_t)keeper->step.gid, err);
+    int held = job_directory_enter(place, (uid_t)keeper->step.uid, (gid_t)keeper->step.gid, err);
     if (held < 0)
         return false;
     for (bool again = false;; again = true) {
@@ -101,7 +101,7 @@ static bool keep_watched(struct step_keeper *keeper, struct error *err)
         pause_us(RESTART_PAUSE_US);
     }
     close(held);
-    place_sweep(keeper->top);
+    job_directory_sweep(keeper->top);
     return true;
 }
 
@@ -111,7 +111,7 @@ static void step_keeper_free(struct step_keeper *keeper)
     settings_free(&keeper->settings);
     grant_free(&keeper->grant);
     site_free(&keeper->site);
-    ruling_free(&keeper->ruling);
+    step_setup_free(&keeper->step_setup);
     free(keeper->top);
 }
 
@@ -132,12 +132,13 @@ bool step_keep(struct error *err)
 
     AUTO(step_keeper) keeper = {0};
     AUTO(error) fault = {0};
-    if (!wire_receive(WIRE_FD, step_facts_fields, &keeper.step, &fault) ||
-        !prepare(&keeper, &fault) || (keeper.ruling.watched && !keep_watched(&keeper, &fault))) {
+    if (!step_message_receive(WIRE_FD, step_facts_fields, &keeper.step, &fault) ||
+        !prepare(&keeper, &fault) ||
+        (keeper.step_setup.watched && !keep_watched(&keeper, &fault))) {
         refuse(&fault);
-    } else if (!keeper.ruling.watched) {
-        rule_on_variables(&keeper, NULL);
-        wire_send(WIRE_FD, ruling_fields, &keeper.ruling);
+    } else if (!keeper.step_setup.watched) {
+        setup_variables(&keeper, NULL);
+        step_message_send(WIRE_FD, step_setup_fields, &keeper.step_setup);
     }
     return true;
 }

@@ -39,8 +39,8 @@ struct watch {
     const char *place;
     const char *uuid; /* of a share's card; otherwise NULL */
     const char *node; /* of that card */
-    struct guard guard;
-    struct lookout lookout;
+    struct watchdog watchdog;
+    struct private_sampler sampler;
     int64_t began_us;
     bool was_blind, told_blind, told_verdict;
 };
@@ -88,7 +88,7 @@ static void list_stepds(const struct watch *watch, struct processes *stepds)
 static bool is_the_jobs(const struct watch *watch, const struct processes *stepds,
                         const struct gpu_process *process)
 {
-    if (!text_equal(watch->lookout.sample.gpus[process->gpu].uuid, watch->uuid) ||
+    if (!text_equal(watch->sampler.sample.gpus[process->gpu].uuid, watch->uuid) ||
         !process->visible || process_is_exiting(process->pid))
         return false;
     FOR_EACH(stepd, stepds)
@@ -118,7 +118,7 @@ static size_t kill_steps(const struct processes *stepds)
     return count;
 }
 
-static void end_job(const struct watch *watch, const struct guard_usage *usage, const char *why)
+static void end_job(const struct watch *watch, const struct watchdog_usage *usage, const char *why)
 {
     mark(watch, VERDICT_FILE, why);
     AUTO(processes) stepds = {0};
@@ -140,70 +140,71 @@ static int64_t lot_of_slurm_job(const void *top, int64_t job_id)
 
 /* If the driver refused the job memory inside its lot, leaves the reason for take_news(). */
 static void explain_denial(struct watch *watch, const struct processes *stepds,
-                           const struct guard_usage *usage, bool last)
+                           const struct watchdog_usage *usage, bool last)
 {
-    struct guard_denial denial;
-    if (!guard_denial(&watch->guard, &denial))
+    struct watchdog_denial denial;
+    if (!watchdog_denial(&watch->watchdog, &denial))
         return;
     struct failed_allocation failed = {watch->uuid,
                                        watch->node,
                                        denial.asked_mib,
                                        denial.held_mib,
                                        denial.free_mib,
-                                       guard_lot_mib(&watch->guard),
+                                       watchdog_lot_mib(&watch->watchdog),
                                        denial.at_us,
                                        stepds->count ? stepds->items[0].born : 0,
                                        .lot_of_slurm_job = lot_of_slurm_job,
                                        .context = watch->keeper->top};
-    if (!last && culprits_await_sample(&failed, &watch->lookout.sample))
+    if (!last && culprits_await_sample(&failed, &watch->sampler.sample))
         return;
     FOR_EACH(use, usage)
         LIST_ADD(&failed.own)->pid = use->pid;
     struct card_full full;
-    bool found = culprits_find(&failed, &watch->lookout.sample, &full);
+    bool found = culprits_find(&failed, &watch->sampler.sample, &full);
     AUTO_FREE char *story = found ? card_full_describe(&full) : NULL;
     if (found)
         mark(watch, CARD_FULL_FILE, story);
-    guard_close_denial(&watch->guard, found);
+    watchdog_close_denial(&watch->watchdog, found);
     processes_free(&failed.own);
 }
 
 /* `last` is for a task that has ended, and will not be there to be told after a later tick. */
 static void tick(struct watch *watch, bool last)
 {
-    if (!watch->uuid || !watch->guard.count || !guard_lead(&watch->guard)) {
+    if (!watch->uuid || !watch->watchdog.count || !watchdog_lead(&watch->watchdog)) {
         watch->began_us = monotonic_us();
         return;
     }
-    bool awaited = guard_is_awaited(&watch->guard);
-    sampler_want_gpu(&watch->lookout.sampler, watch->uuid);
-    lookout_read(&watch->lookout, monotonic_us(),
-                 last      ? LAST_PATIENCE_MS
-                 : awaited ? AWAITED_PATIENCE_MS
-                           : 0);
-    const struct sample *sample = &watch->lookout.sample;
+    bool awaited = watchdog_is_awaited(&watch->watchdog);
+    sampler_want_gpu(&watch->sampler.sampler, watch->uuid);
+    private_sampler_read(&watch->sampler, monotonic_us(),
+                         last      ? LAST_PATIENCE_MS
+                         : awaited ? AWAITED_PATIENCE_MS
+                                   : 0);
+    const struct sample *sample = &watch->sampler.sample;
     int64_t age_us = monotonic_us() - larger(sample->taken_us, watch->began_us);
-    int64_t ownerless =
-        guard_has_orphans(&watch->guard) ? survey_ownerless_mib(sample, watch->uuid) : UNKNOWN_MIB;
-    struct guard_usage usage = {.taken_us = sample->taken_us,
-                                .ownerless_mib = &ownerless,
-                                .unattributed = age_us > BLIND_MS * INT64_C(1000)};
+    int64_t ownerless = watchdog_has_orphans(&watch->watchdog)
+                            ? survey_ownerless_mib(sample, watch->uuid)
+                            : UNKNOWN_MIB;
+    struct watchdog_usage usage = {.taken_us = sample->taken_us,
+                                   .ownerless_mib = &ownerless,
+                                   .unattributed = age_us > BLIND_MS * INT64_C(1000)};
     AUTO(processes) stepds = {0};
     list_stepds(watch, &stepds);
     FOR_EACH(process, &sample->processes) {
         bool ours = is_the_jobs(watch, &stepds, process);
         if (ours && process->mib != UNKNOWN_MIB)
-            *LIST_ADD(&usage) = (struct guard_use){0, process->pid, process->mib};
+            *LIST_ADD(&usage) = (struct watchdog_use){0, process->pid, process->mib};
         else if (ours)
             usage.unattributed = true;
     }
     watch->was_blind |= usage.unattributed || (sample->taken_us && !sample->gpu_count);
     explain_denial(watch, &stepds, &usage, last);
     int64_t used_mib;
-    if (guard_check(&watch->guard, &usage, &used_mib)) {
-        AUTO_FREE char *why =
-            text_format("ended for using %s of GPU memory in a lot of %s",
-                        size_label(used_mib).text, size_label(guard_lot_mib(&watch->guard)).text);
+    if (watchdog_check(&watch->watchdog, &usage, &used_mib)) {
+        AUTO_FREE char *why = text_format("ended for using %s of GPU memory in a lot of %s",
+                                          size_label(used_mib).text,
+                                          size_label(watchdog_lot_mib(&watch->watchdog)).text);
         end_job(watch, &usage, why);
     }
     free(usage.items);
@@ -217,20 +218,20 @@ static char *take_news(struct watch *watch)
         watch->told_verdict = true;
         return text_copy(verdict);
     }
-    if (watch->guard.count && guard_denial(&watch->guard, &(struct guard_denial){0}))
+    if (watch->watchdog.count && watchdog_denial(&watch->watchdog, &(struct watchdog_denial){0}))
         tick(watch, true);
     AUTO_FREE char *path = path_join(watch->place, CARD_FULL_FILE);
     AUTO_FREE char *story = file_text(path);
     if (story && *story && mark(watch, "told-" CARD_FULL_FILE, ""))
         return text_copy(story);
-    struct guard_report report = guard_report(&watch->guard);
+    struct watchdog_report report = watchdog_report(&watch->watchdog);
     AUTO_FREE char *told = text_format("told-%" PRId64, report.wanted_mib);
     int64_t shard_mib = watch->keeper->options.shard_mib;
     if (report.hit_lot && mark(watch, told, ""))
         return text_format(
             "was refused GPU memory: it needed at least %s (--gres=shard:%" PRId64 "), and had %s",
             size_label(report.wanted_mib).text, (report.wanted_mib + shard_mib - 1) / shard_mib,
-            size_label(guard_lot_mib(&watch->guard)).text);
+            size_label(watchdog_lot_mib(&watch->watchdog)).text);
     if (!watch->was_blind || watch->told_blind)
         return NULL;
     watch->told_blind = true;
@@ -243,29 +244,29 @@ static bool answer_plugin(struct watch *watch)
 {
     AUTO(step_facts) question = {0};
     AUTO(error) ignored = {0};
-    if (!wire_receive(WIRE_FD, step_facts_fields, &question, &ignored))
+    if (!step_message_receive(WIRE_FD, step_facts_fields, &question, &ignored))
         return false;
-    AUTO(ruling) news = {.message = take_news(watch)};
-    return wire_send(WIRE_FD, ruling_fields, &news);
+    AUTO(step_setup) news = {.message = take_news(watch)};
+    return step_message_send(WIRE_FD, step_setup_fields, &news);
 }
 
 static bool open_count(struct watch *watch, struct error *err)
 {
     const struct step_keeper *keeper = watch->keeper;
-    AUTO_FREE char *path = path_join(watch->place, GUARD_SHARED_NAME);
-    struct guard_gpu gpus[MOST_GPUS] = {0};
-    struct guard_terms terms = {path, gpus};
-    FOR_EACH(card, &keeper->ruling.cards)
+    AUTO_FREE char *path = path_join(watch->place, WATCHDOG_SHARED_NAME);
+    struct watchdog_gpu gpus[MOST_GPUS] = {0};
+    struct watchdog_terms terms = {path, gpus};
+    FOR_EACH(card, &keeper->step_setup.cards)
         if (card->number)
-            gpus[terms.gpu_count++] =
-                (struct guard_gpu){card_of_minor(&keeper->cards, minor_of_file(card->node))->uuid,
-                                   (int)(card - keeper->ruling.cards.items)};
-    FOR_EACH(card, &keeper->ruling.cards)
+            gpus[terms.gpu_count++] = (struct watchdog_gpu){
+                card_of_minor(&keeper->cards, minor_of_file(card->node))->uuid,
+                (int)(card - keeper->step_setup.cards.items)};
+    FOR_EACH(card, &keeper->step_setup.cards)
         if (card->number && !watch->node)
             watch->node = card->node;
     watch->uuid = keeper->grant.shards ? gpus[0].uuid : NULL;
 
-    AUTO_FREE char *library = path_of_private_file(GUARD_LIBRARY, err);
+    AUTO_FREE char *library = path_of_private_file(WATCHDOG_LIBRARY, err);
     if (!library)
         return false;
     if (access(library, R_OK) < 0)
@@ -275,9 +276,9 @@ static bool open_count(struct watch *watch, struct error *err)
     AUTO_CLOSE int turn = open(turn_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (turn < 0 || flock(turn, LOCK_EX) < 0)
         return error_system(err, "cannot lock %s", turn_path);
-    return (file_exists(path) || rule_on_lot(keeper, &terms.lot_mib, err)) &&
-           guard_open(&watch->guard, &terms, err) &&
-           lookout_open(&watch->lookout, watch->place, err);
+    return (file_exists(path) || setup_lot_mib(keeper, &terms.lot_mib, err)) &&
+           watchdog_open(&watch->watchdog, &terms, err) &&
+           private_sampler_open(&watch->sampler, watch->place, err);
 }
 
 static void watch_until_end(struct watch *watch)
@@ -312,20 +313,21 @@ void watch_step(struct step_keeper *keeper, const char *place, bool again)
                  file_write(own_file, "", 0, 0600, &err) && open_count(&watch, &err);
     if (!again) {
         if (ready)
-            rule_on_variables(keeper, &watch.guard);
-        wire_send(WIRE_FD, ruling_fields,
-                  ready ? &keeper->ruling : &(struct ruling){.message = err.message});
+            setup_variables(keeper, &watch.watchdog);
+        step_message_send(WIRE_FD, step_setup_fields,
+                          ready ? &keeper->step_setup
+                                : &(struct step_setup){.message = err.message});
     } else if (!ready) {
-        guard_close(&watch.guard);
+        watchdog_close(&watch.watchdog);
         error_context(&err, "ended, since its GPU memory can no longer be watched");
-        end_job(&watch, &(struct guard_usage){0}, err.message);
+        end_job(&watch, &(struct watchdog_usage){0}, err.message);
     }
     int published =
-        place_publish_lot(keeper->top, keeper->step.job_id, guard_lot_mib(&watch.guard));
+        place_publish_lot(keeper->top, keeper->step.job_id, watchdog_lot_mib(&watch.watchdog));
     if (ready || again)
         watch_until_end(&watch);
     fd_close(&published);
     unlink(own_file);
-    guard_close(&watch.guard);
-    lookout_free(&watch.lookout);
+    watchdog_close(&watch.watchdog);
+    private_sampler_free(&watch.sampler);
 }

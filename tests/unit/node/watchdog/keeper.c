@@ -17,7 +17,7 @@
 
 struct scene {
     char directory[32];
-    struct guard guard;
+    struct watchdog watchdog;
     pid_t child;
     struct count_holding *holding; /* the child's */
     int64_t now_us;
@@ -32,12 +32,12 @@ struct scene {
     }                                           \
     static void name##_in(struct scene *scene)
 
-static bool open_guard(const struct scene *scene, struct guard *guard, const char *name,
+static bool open_guard(const struct scene *scene, struct watchdog *watchdog, const char *name,
                        const char *library, struct error *err)
 {
     AUTO_FREE char *path = path_join(scene->directory, name);
-    struct guard_terms terms = {path, &(struct guard_gpu){"GPU-1", 0}, 1, 2048, library};
-    return guard_open(guard, &terms, err);
+    struct watchdog_terms terms = {path, &(struct watchdog_gpu){"GPU-1", 0}, 1, 2048, library};
+    return watchdog_open(watchdog, &terms, err);
 }
 
 static void start_child(struct scene *scene)
@@ -47,16 +47,16 @@ static void start_child(struct scene *scene)
     scene->child = fork();
     assert_true(scene->child >= 0);
     if (scene->child == 0) {
-        if (count_lock(scene->guard.count, 0) && write(ready[1], "", 1) == 1)
+        if (count_lock(scene->watchdog.count, 0) && write(ready[1], "", 1) == 1)
             pause();
         _exit(1);
     }
     close(ready[1]);
     assert_int_equal(read(ready[0], &(char){0}, 1), 1);
     close(ready[0]);
-    scene->guard.count->file->slots_used = 1;
-    scene->guard.count->file->gpus[0].context_bytes = 250 * COUNT_MIB;
-    scene->holding = count_holding(scene->guard.count, 0, 0);
+    scene->watchdog.count->file->slots_used = 1;
+    scene->watchdog.count->file->gpus[0].context_bytes = 250 * COUNT_MIB;
+    scene->holding = count_holding(scene->watchdog.count, 0, 0);
     scene->holding->owner = 1;
     scene->holding->contexts = 1;
 }
@@ -74,7 +74,7 @@ static int set_up(void **state)
     *scene = (struct scene){"/tmp/gpulot-guard.XXXXXX", .now_us = monotonic_us()};
     AUTO(error) err = {0};
     assert_non_null(mkdtemp(scene->directory));
-    assert_true(open_guard(scene, &scene->guard, "count", LIBRARY, &err));
+    assert_true(open_guard(scene, &scene->watchdog, "count", LIBRARY, &err));
     start_child(scene);
     return 0;
 }
@@ -83,7 +83,7 @@ static int tear_down(void **state)
 {
     struct scene *scene = *state;
     end_child(scene);
-    guard_close(&scene->guard);
+    watchdog_close(&scene->watchdog);
     int left_nothing = rmdir(scene->directory);
     free(scene);
     return left_nothing;
@@ -92,21 +92,21 @@ static int tear_down(void **state)
 /* One tick, in which NVML shows so much for the child and for a process without the library. */
 static bool tick(struct scene *scene, int64_t child_mib, int64_t stray_mib)
 {
-    struct guard_use uses[] = {{0, scene->child, child_mib}, {0, STRAY_PID, stray_mib}};
+    struct watchdog_use uses[] = {{0, scene->child, child_mib}, {0, STRAY_PID, stray_mib}};
     scene->now_us += TICK_US;
-    struct guard_usage usage = {uses, stray_mib ? 2 : 1, .taken_us = scene->now_us};
-    return guard_check(&scene->guard, &usage, &scene->used_mib);
+    struct watchdog_usage usage = {uses, stray_mib ? 2 : 1, .taken_us = scene->now_us};
+    return watchdog_check(&scene->watchdog, &usage, &scene->used_mib);
 }
 
 SCENE_TEST(a_measurement_replaces_the_guess_even_in_the_peak)
 {
-    struct count_gpu *gpu = scene->guard.count->file->gpus;
+    struct count_gpu *gpu = scene->watchdog.count->file->gpus;
     count_raise(gpu, &gpu->peak, (struct amount){1500 * COUNT_MIB, 1});
     scene->holding->plain = 1000 * COUNT_MIB;
-    assert_int_equal(guard_used_mib(&scene->guard, 0), 1250);
+    assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), 1250);
     assert_false(tick(scene, 1518, 0));
-    assert_int_equal(guard_used_mib(&scene->guard, 0), 1518);
-    assert_int_equal(guard_report(&scene->guard).peak_mib, 2018);
+    assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), 1518);
+    assert_int_equal(watchdog_report(&scene->watchdog).peak_mib, 2018);
 }
 
 SCENE_TEST(a_measurement_that_crossed_an_allocation_is_not_believed)
@@ -114,11 +114,11 @@ SCENE_TEST(a_measurement_that_crossed_an_allocation_is_not_believed)
     tick(scene, 200, 0);
     scene->holding->calls = 1;
     tick(scene, 1200, 0);
-    assert_int_equal(guard_used_mib(&scene->guard, 0), 200);
+    assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), 200);
     scene->holding->calls = 0;
     scene->holding->changed_us = scene->now_us + TICK_US + 1;
     tick(scene, 1200, 0);
-    assert_int_equal(guard_used_mib(&scene->guard, 0), 200);
+    assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), 200);
 }
 
 SCENE_TEST(a_pool_that_shrank_is_not_taken_for_less_overhead)
@@ -126,39 +126,39 @@ SCENE_TEST(a_pool_that_shrank_is_not_taken_for_less_overhead)
     tick(scene, 200, 0);
     scene->holding->pooled = 1024 * COUNT_MIB;
     tick(scene, 200, 0);
-    assert_int_equal(guard_used_mib(&scene->guard, 0), 200);
+    assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), 200);
     scene->holding->pooled = scene->holding->released = 0;
-    assert_int_equal(guard_used_mib(&scene->guard, 0), 200);
+    assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), 200);
 }
 
 SCENE_TEST(a_dead_process_stops_counting)
 {
     tick(scene, 200, 0);
     end_child(scene);
-    assert_false(
-        guard_check(&scene->guard, &(struct guard_usage){.taken_us = scene->now_us + 1}, NULL));
-    assert_int_equal(guard_used_mib(&scene->guard, 0), 0);
+    assert_false(watchdog_check(&scene->watchdog,
+                                &(struct watchdog_usage){.taken_us = scene->now_us + 1}, NULL));
+    assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), 0);
 }
 
 SCENE_TEST(an_orphan_counts_for_no_more_than_the_card_has_under_no_living_process)
 {
-    struct count *count = scene->guard.count;
+    struct count *count = scene->watchdog.count;
     scene->holding->plain = 1000 * COUNT_MIB;
     tick(scene, 1200, 0);
-    count->inherited_fd = count_open_descriptor(scene->guard.path);
+    count->inherited_fd = count_open_descriptor(scene->watchdog.path);
     count_lock_for_children(count, 0);
     end_child(scene);
     static const int64_t ownerless[] = {-1, 5000, 700, 0}, expected[] = {1200, 1200, 700, 0};
     for (size_t i = 0; i < COUNT(ownerless); i++) {
         scene->now_us = larger(scene->now_us, monotonic_us()) + TICK_US;
-        struct guard_usage usage = {.taken_us = scene->now_us, .ownerless_mib = &ownerless[i]};
-        assert_false(guard_check(&scene->guard, &usage, &scene->used_mib));
-        assert_int_equal(guard_used_mib(&scene->guard, 0), expected[i]);
+        struct watchdog_usage usage = {.taken_us = scene->now_us, .ownerless_mib = &ownerless[i]};
+        assert_false(watchdog_check(&scene->watchdog, &usage, &scene->used_mib));
+        assert_int_equal(watchdog_used_mib(&scene->watchdog, 0), expected[i]);
     }
     assert_false(count_lock(count, 0));
     close(count->inherited_fd);
     count_sweep(count, COUNT_KEEPER);
-    assert_false(guard_has_orphans(&scene->guard));
+    assert_false(watchdog_has_orphans(&scene->watchdog));
 }
 
 SCENE_TEST(late_overhead_is_forgiven_up_to_a_point)
@@ -194,20 +194,21 @@ SCENE_TEST(nested_lots_add_to_the_environment_and_come_out_again)
     AUTO(error) err = {0};
     AUTO(strings) env = {0};
     strings_add_all(&env, (char *[]){"LD_PRELOAD=a.so b.so", "SINGULARITY_BIND=/data", NULL});
-    struct guard inner;
+    struct watchdog inner;
     assert_true(open_guard(scene, &inner, "inner", LIBRARY, &err));
-    guard_environment(&scene->guard, true, &env);
-    guard_environment(&inner, false, &env);
-    AUTO_FREE char *lots = text_format("%s:%s", inner.path, scene->guard.path);
-    AUTO_FREE char *binds = text_format("%s,%s," LIBRARY ",/data", inner.path, scene->guard.path);
-    guard_close(&inner);
+    watchdog_environment(&scene->watchdog, true, &env);
+    watchdog_environment(&inner, false, &env);
+    AUTO_FREE char *lots = text_format("%s:%s", inner.path, scene->watchdog.path);
+    AUTO_FREE char *binds =
+        text_format("%s,%s," LIBRARY ",/data", inner.path, scene->watchdog.path);
+    watchdog_close(&inner);
     assert_string_equal(env_get(&env, "LD_PRELOAD"), LIBRARY ":a.so:b.so");
     assert_string_equal(env_get(&env, "GPULOT_LOT"), lots);
     assert_string_equal(env_get(&env, "APPTAINERENV_GPULOT_LOT"), lots);
     assert_string_equal(env_get(&env, "APPTAINERENV_LD_PRELOAD"), LIBRARY);
     assert_string_equal(env_get(&env, "APPTAINER_BIND"), binds);
 
-    guard_strip_environment(&env);
+    watchdog_strip_environment(&env);
     AUTO_FREE char *left = strings_join(&env, " ");
     assert_string_equal(left, "LD_PRELOAD=a.so:b.so SINGULARITY_BIND=/data APPTAINER_BIND=/data");
 }
@@ -216,34 +217,34 @@ SCENE_TEST(a_call_reaches_the_keeper_whatever_its_path)
 {
     AUTO(error) err = {0};
     AUTO(strings) env = {0};
-    struct guard odd;
+    struct watchdog odd;
     assert_true(open_guard(scene, &odd, "a:b%3A", LIBRARY, &err));
-    guard_environment(&odd, false, &env);
+    watchdog_environment(&odd, false, &env);
     pid_t caller = fork();
     if (caller == 0)
-        _exit(!guard_call_keeper(env_get(&env, "GPULOT_LOT")));
+        _exit(!watchdog_call_keeper(env_get(&env, "GPULOT_LOT")));
     int status;
     assert_int_equal(waitpid(caller, &status, 0), caller);
     assert_int_equal(status, 0);
-    assert_true(guard_take_call(&odd));
-    assert_false(guard_take_call(&odd));
-    guard_close(&odd);
-    assert_false(guard_call_keeper(env_get(&env, "GPULOT_LOT")));
+    assert_true(watchdog_take_call(&odd));
+    assert_false(watchdog_take_call(&odd));
+    watchdog_close(&odd);
+    assert_false(watchdog_call_keeper(env_get(&env, "GPULOT_LOT")));
 }
 
 SCENE_TEST(a_library_with_a_space_in_its_path_is_preloaded_by_a_link)
 {
     AUTO(error) err = {0};
     AUTO(strings) env = {0};
-    struct guard guard;
-    assert_true(open_guard(scene, &guard, "other", "/my tools/libgpulot-cap.so", &err));
-    guard_environment(&guard, false, &env);
+    struct watchdog watchdog;
+    assert_true(open_guard(scene, &watchdog, "other", "/my tools/libgpulot-cap.so", &err));
+    watchdog_environment(&watchdog, false, &env);
     char target[64] = "";
     assert_true(readlink(env_get(&env, "LD_PRELOAD"), target, sizeof target - 1) > 0);
     assert_string_equal(target, "/my tools/libgpulot-cap.so");
-    guard_close(&guard);
+    watchdog_close(&watchdog);
 
-    assert_false(open_guard(scene, &guard, "my job", "/my tools/libgpulot-cap.so", &err));
+    assert_false(open_guard(scene, &watchdog, "my job", "/my tools/libgpulot-cap.so", &err));
     assert_contains(err.message, "has a space or a colon");
 }
 

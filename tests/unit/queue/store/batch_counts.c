@@ -12,7 +12,7 @@ TEST(a_batch_is_named_by_what_its_names_share)
         {"10.sh", "19.sh", "10.sh, ..."}, {"aé", "aê", "a*"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        AUTO_FREE char *name = tally_name(cases[i][0], cases[i][1]);
+        AUTO_FREE char *name = batch_counts_name(cases[i][0], cases[i][1]);
         assert_string_equal(name, cases[i][2]);
     }
 }
@@ -22,7 +22,7 @@ static void submit(struct store *store, int64_t count, struct job job)
     job.batch = last_job_id(store) + 1;
     for (job.id = job.batch; job.id < job.batch + count; job.id++)
         job_insert(store, &job);
-    tally_add(store, job.batch, job.id - 1);
+    batch_counts_add(store, job.batch, job.id - 1);
 }
 
 TEST(single_submits_are_one_loop_while_name_user_and_time_agree)

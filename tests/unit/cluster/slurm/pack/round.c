@@ -89,12 +89,13 @@ static void a_link_that_fails_but_was_made_counts(void **state)
 static int64_t take_back(struct chunks *chunks, const char *squeue_output, const char *earlier)
 {
     AUTO(error) err = {0};
-    AUTO(roster) roster = {0};
+    AUTO(allocations) allocations = {0};
     AUTO(strings) owners = {0};
     int64_t open, chunk = NO_CHUNK;
     bool soon;
-    assert_true(roster_parse(&roster, squeue_output, &err) && chunks_survey(chunks, &open, &err) &&
-                chunks_take_back(chunks, &roster, &chunk, &owners, &soon, &err));
+    assert_true(allocations_parse(&allocations, squeue_output, &err) &&
+                chunks_survey(chunks, &open, &err) &&
+                chunks_take_back(chunks, &allocations, &chunk, &owners, &soon, &err));
     AUTO_FREE char *list = strings_join(&owners, " ");
     assert_string_equal(list, earlier);
     return chunk;
@@ -165,16 +166,17 @@ static void only_one_round_gets_a_number(void **state)
 
 TEST(squeue_is_read_strictly)
 {
-    AUTO(roster) roster = {0};
+    AUTO(allocations) allocations = {0};
     AUTO(error) err = {0};
-    assert_true(roster_parse(&roster,
-                             "1|0|RUNNING|1-02:00:03|n1|None|\n2|0|RUNNING|UNLIMITED|n1|None|\n"
-                             "3|0|RUNNING|INVALID|n1|None|\n4|0|RUNNING|0:00|n1|None|\n",
-                             &err));
+    assert_true(
+        allocations_parse(&allocations,
+                          "1|0|RUNNING|1-02:00:03|n1|None|\n2|0|RUNNING|UNLIMITED|n1|None|\n"
+                          "3|0|RUNNING|INVALID|n1|None|\n4|0|RUNNING|0:00|n1|None|\n",
+                          &err));
     const int64_t expected[] = {93603, -1, 0, 0};
     for (size_t i = 0; i < COUNT(expected); i++)
-        assert_int_equal(roster.items[i].seconds_left, expected[i]);
-    assert_false(roster_parse(&roster, "JOBID PARTITION NAME\n", &err));
+        assert_int_equal(allocations.items[i].seconds_left, expected[i]);
+    assert_false(allocations_parse(&allocations, "JOBID PARTITION NAME\n", &err));
 }
 
 TEST(nodes_are_sized_by_the_smallest)
