@@ -15,7 +15,7 @@ setup() {
 
 @test "an include that goes against the table is named" {
     echo '#include "queue/store/jobs.h"' >>src/core/plan/plan.c
-    echo '#include "../sim/tree.h"' >>src/ui/cli/run.c
+    echo '#include "../../sim/tree.h"' >>src/ui/cli/run.c
     run -1 "$ROOT/scripts/check-folders" .
     contains "$output" "src/core/plan/plan.c may not use queue/store"
     contains "$output" "src/ui/cli/run.c may not use sim"
