@@ -1,5 +1,6 @@
 /* driver-probe prints what NVIDIA's driver, or the simulated one, does in each of the situations
- * that the simulator imitates. docs/selftest.md describes the output and how CI uses it. */
+ * that the simulator imitates. docs/reference/selftest.md describes the output and how CI uses it.
+ */
 
 #include <signal.h>
 #include <stdio.h>

@@ -119,8 +119,8 @@ const struct slurm_command sbatch_command = {
     "Usage: sbatch [OPTION...] [SCRIPT [ARGUMENT...]]\n"
     "       sbatch [OPTION...] --wrap COMMAND\n\n"
     "Queues a script, from standard input if none is named. It knows all of Slurm's options;\n"
-    "docs/sbatch.md says what each does here. A script that names no GPU gets none, unless\n"
-    "GPULOT_GPU_MEM_DEFAULT is set. --gres=gpumem:SIZE asks for part of one.\n\n"
+    "docs/reference/sbatch.md says what each does here. A script that names no GPU gets none,\n"
+    "unless GPULOT_GPU_MEM_DEFAULT is set. --gres=gpumem:SIZE asks for part of one.\n\n"
     "Example:\n  sbatch --gres=gpumem:2G --array=1-100 --time=30 job.sh\n",
     run,
 };

@@ -1,5 +1,5 @@
-/* The options of sbatch and srun from Slurm 22.05 to 26.05. docs/sbatch.md describes each one,
- * and a test keeps that page and this table in step. */
+/* The options of sbatch and srun from Slurm 22.05 to 26.05. docs/reference/sbatch.md describes each
+ * one, and a test keeps that page and this table in step. */
 
 #include "compat/sbatch/options.h"
 

@@ -1,4 +1,5 @@
-/* The size of an automatic lot: where it came from, and what has become of it. See docs/auto.md. */
+/* The size of an automatic lot: where it came from, and what has become of it. See
+ * docs/reference/auto.md. */
 #pragma once
 
 #include "core/job/request.h"

@@ -2,7 +2,8 @@
  *
  * Callers offer jobs in the order in which they should start. One that does not fit reserves what
  * it is waiting for, so the jobs after it cannot starve it. Where time limits show that the
- * reservation cannot begin yet, they may use its room until then. See docs/scheduling.md. */
+ * reservation cannot begin yet, they may use its room until then. See docs/reference/scheduling.md.
+ */
 #pragma once
 
 #include "core/job/request.h"

@@ -1,4 +1,4 @@
-/* A keeper's part in suspending its job: see docs/suspend.md.
+/* A keeper's part in suspending its job: see docs/reference/suspend.md.
  *
  *     running --out--> away --back--> running
  *

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The folders of src/ use each other as docs/architecture.md says, and the check notices if not.
+# The folders of src/ use each other as docs/internals/architecture.md says, and the check notices if not.
 # shellcheck disable=SC2154
 
 load ../common
@@ -23,7 +23,7 @@ setup() {
 
 @test "so is a folder without a row, and a circle" {
     mkdir src/new && touch src/new/new.c
-    sed -i 's/^\(| base |.*\)| |$/\1| core\/job |/' docs/architecture.md
+    sed -i 's/^\(| base |.*\)| |$/\1| core\/job |/' docs/internals/architecture.md
     run -1 "$ROOT/scripts/check-folders" .
     contains "$output" "src/new has no row"
     contains "$output" "base is in a circle"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Single faults at chosen moments, each of which once cost a job. docs/faults.md has the library.
+# Single faults at chosen moments, each of which once cost a job. docs/internals/faults.md has the library.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load ../common

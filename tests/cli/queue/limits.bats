@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What is past a limit of docs/limits.md is refused with its reason, and without the memory that
+# What is past a limit of docs/reference/limits.md is refused with its reason, and without the memory that
 # taking it would need.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
