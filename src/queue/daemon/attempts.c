@@ -111,7 +111,8 @@ bool attempts_recover(struct daemon *daemon, struct error *err)
 {
     struct store *store = &daemon->store;
     sqlite3_stmt *rows =
-        SQL(store, "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE state < 4 AND state >= 2");
+        SQL(store, "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED
+                   " AND " IS_UNDER_WAY);
     while (store_row(store, rows)) {
         AUTO(job) job = {0};
         if (!job_load(store, sqlite3_column_int64(rows, 0), &job))

@@ -16,8 +16,8 @@ static const struct {
     const char *before, *after;
 } queries[] = {
     [ANY_JOB] = BOTH_WAYS("", "1"),
-    [UNFINISHED_JOBS] = BOTH_WAYS("INDEXED BY jobs_unfinished", "state < 4"),
-    [UNSUCCESSFUL_JOBS] = BOTH_WAYS("INDEXED BY jobs_unsuccessful", "state > 4"),
+    [UNFINISHED_JOBS] = BOTH_WAYS("INDEXED BY jobs_unfinished", IS_UNFINISHED),
+    [UNSUCCESSFUL_JOBS] = BOTH_WAYS("INDEXED BY jobs_unsuccessful", IS_UNSUCCESSFUL),
 };
 
 static char *like_pattern(const char *text)

@@ -152,7 +152,7 @@ bool answer_report(struct daemon *daemon, const struct question *question, struc
     (void)answer, (void)err;
     FOR_EACH(range, &question->ids)
         SQL_VALUE(&daemon->store,
-                  "UPDATE jobs SET reported = 1 WHERE id BETWEEN ? AND ? AND state >= 4"
+                  "UPDATE jobs SET reported = 1 WHERE id BETWEEN ? AND ? AND " IS_FINISHED
                   " AND NOT reported AND owner = ?",
                   range->first, range->last, question->asker);
     return true;

@@ -194,7 +194,7 @@ static bool must_wait(struct connection *connection, struct store *store)
 {
     if (connection->question.verb != ASK_AWAIT || monotonic_ms() >= connection->deadline_ms)
         return false;
-    if (!SQL_VALUE(store, "SELECT state < 4 FROM jobs WHERE id = ?", connection->witness))
+    if (!SQL_VALUE(store, "SELECT " IS_UNFINISHED " FROM jobs WHERE id = ?", connection->witness))
         connection->witness =
             last_unfinished(store, &connection->question.ids, owner_asked(&connection->question));
     return connection->witness;

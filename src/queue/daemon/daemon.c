@@ -138,7 +138,7 @@ static void leave_removed(struct daemon *daemon)
         SQL_VALUE(&daemon->store, "ROLLBACK");
         store_rescue(&daemon->store);
     } else if (!daemon->is_system && !text_after(home->local, home->state) &&
-               SQL_VALUE(&daemon->store, "SELECT 1 FROM jobs WHERE state < 4")) {
+               SQL_VALUE(&daemon->store, "SELECT 1 FROM jobs WHERE " IS_UNFINISHED)) {
         spawn_daemon(environ);
     }
 }

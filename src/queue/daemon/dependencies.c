@@ -33,11 +33,12 @@ static struct finding check_start(struct store *store, const struct condition *c
 {
     struct finding finding = {MET};
     FOR_EACH(range, &condition->jobs) {
-        int64_t waiting = SQL_VALUE(store,
-                                    "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE state < 4"
-                                    " AND id BETWEEN ? AND ? AND state < 2 AND attempt = 0"
-                                    " ORDER BY id DESC LIMIT 1",
-                                    range->first, range->last);
+        int64_t waiting =
+            SQL_VALUE(store,
+                      "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED
+                      " AND id BETWEEN ? AND ? AND " IS_WAITING " AND attempt = 0"
+                      " ORDER BY id DESC LIMIT 1",
+                      range->first, range->last);
         if (waiting)
             return unless_waiting_for(waiting);
         if (!condition->delay_seconds)
@@ -55,7 +56,7 @@ static int64_t last_namesake(struct store *store, const struct job *job)
     sqlite3_stmt *select =
         SQL(store,
             "SELECT id FROM jobs INDEXED BY jobs_by_name WHERE id < ? AND owner = ?"
-            " AND name = ? AND state < 4 ORDER BY id DESC LIMIT 1",
+            " AND name = ? AND " IS_UNFINISHED " ORDER BY id DESC LIMIT 1",
             job->id, job->owner);
     return store_value(store, bind_text(select, 3, job->name));
 }
@@ -165,11 +166,12 @@ void dependencies_after_change(struct store *store, int64_t id)
 
 int64_t dependencies_release_due(struct store *store)
 {
-    static const char next[] = "SELECT min(begin_ms) FROM jobs WHERE blocked = 2";
+    static const char next[] = "SELECT min(begin_ms) FROM jobs WHERE " AWAITS_TIME;
     int64_t begin_ms = SQL_VALUE(store, next);
     if (!begin_ms || begin_ms > wall_ms())
         return begin_ms;
-    SQL_VALUE(store, "UPDATE jobs SET blocked = 0 WHERE blocked = 2 AND begin_ms <= ?", wall_ms());
+    SQL_VALUE(store, "UPDATE jobs SET " UNBLOCKED " WHERE " AWAITS_TIME " AND begin_ms <= ?",
+              wall_ms());
     return SQL_VALUE(store, next);
 }
 

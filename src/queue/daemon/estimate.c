@@ -72,7 +72,7 @@ static void load_front(struct daemon *daemon, const struct contender *user, int6
 {
     sqlite3_stmt *rows = SQL(&daemon->store,
                              "SELECT id, lane, time_seconds FROM jobs INDEXED BY jobs_in_turn WHERE"
-                             " owner = ? AND state = 0 AND blocked = 0 ORDER BY rank, id LIMIT ?",
+                             " owner = ? AND " IS_READY " ORDER BY rank, id LIMIT ?",
                              user->lane.owner, most);
     while (store_row(&daemon->store, rows))
         *LIST_ADD(front) =

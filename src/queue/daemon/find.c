@@ -12,12 +12,12 @@ static int64_t add_rows(struct store *store, sqlite3_stmt *rows, struct id_range
 static bool add_named(struct store *store, const char *name, struct search search,
                       struct id_ranges *ids)
 {
-    sqlite3_stmt *exact =
-        SQL(store,
-            "SELECT id FROM jobs WHERE +id <= ?1 AND owner = ?2 AND name = ?4 AND NOT (?3"
-            " AND (reported OR ender = 1) AND submitted_ms < (SELECT submitted_ms FROM jobs"
-            " WHERE id <= ?1 AND owner = ?2 AND name = ?4 ORDER BY id DESC LIMIT 1))",
-            search.last_id, search.owner, search.latest_of_name);
+    sqlite3_stmt *exact = SQL(
+        store,
+        "SELECT id FROM jobs WHERE +id <= ?1 AND owner = ?2 AND name = ?4 AND NOT (?3"
+        " AND (reported OR " WAS_ENDED_BY_USER ") AND submitted_ms < (SELECT submitted_ms FROM jobs"
+        " WHERE id <= ?1 AND owner = ?2 AND name = ?4 ORDER BY id DESC LIMIT 1))",
+        search.last_id, search.owner, search.latest_of_name);
     if (add_rows(store, bind_text(exact, 4, name), ids))
         return true;
     sqlite3_stmt *like =
@@ -85,12 +85,13 @@ bool find_selected(struct store *store, const struct strings *selectors, struct 
 
 static const char *const filters[] = {
     [ANY_JOB] = IDS("", "1"),
-    [UNFINISHED_JOBS] = IDS("INDEXED BY jobs_unfinished", "state < 4"),
+    [UNFINISHED_JOBS] = IDS("INDEXED BY jobs_unfinished", IS_UNFINISHED),
     [UNREPORTED_JOBS] = IDS("INDEXED BY jobs_unreported", "reported = 0"),
-    [UNSUCCESSFUL_JOBS] = IDS("INDEXED BY jobs_unsuccessful", "state > 4"),
-    [FAILED_JOBS] = IDS("INDEXED BY jobs_unsuccessful", "state > 4 AND ender != 1"),
-    [HIT_LOT_JOBS] = IDS("", "state >= 4 AND hit_lot & 1"),
-    [CARD_FULL_JOBS] = IDS("", "state >= 4 AND hit_lot & 2"),
+    [UNSUCCESSFUL_JOBS] = IDS("INDEXED BY jobs_unsuccessful", IS_UNSUCCESSFUL),
+    [FAILED_JOBS] =
+        IDS("INDEXED BY jobs_unsuccessful", IS_UNSUCCESSFUL " AND NOT " WAS_ENDED_BY_USER),
+    [HIT_LOT_JOBS] = IDS("", IS_FINISHED " AND " HIT_ITS_LOT),
+    [CARD_FULL_JOBS] = IDS("", IS_FINISHED " AND " FOUND_CARD_FULL),
 };
 
 int64_t owner_asked(const struct question *question)
@@ -129,7 +130,7 @@ int64_t last_unfinished(struct store *store, const struct id_ranges *ids, int64_
     for (size_t i = ids->count; i-- && !id;)
         id = SQL_VALUE(store,
                        "SELECT id FROM jobs INDEXED BY jobs_unfinished"
-                       " WHERE id BETWEEN ? AND ? AND state < 4 AND ? IN (-1, owner)"
+                       " WHERE id BETWEEN ? AND ? AND " IS_UNFINISHED " AND ? IN (-1, owner)"
                        " ORDER BY id DESC LIMIT 1",
                        ids->items[i].first, ids->items[i].last, owner);
     return id;

@@ -71,13 +71,13 @@ void prune(struct daemon *daemon)
     /* A failure stays while its batch, or a job that follows it, may have to know of it. */
     int64_t unfinished_since =
         SQL_VALUE(store, "SELECT submitted_ms FROM jobs INDEXED BY jobs_unfinished"
-                         " WHERE state < 4 ORDER BY id LIMIT 1");
+                         " WHERE " IS_UNFINISHED " ORDER BY id LIMIT 1");
     AUTO(old_logs) logs = {0};
     for (int64_t id; keep_ms && logs.count < JOBS_A_TURN &&
                      (id = SQL_VALUE(store,
                                      "SELECT id FROM jobs INDEXED BY jobs_by_end"
                                      " WHERE ended_ms > 0 AND ended_ms < ? AND +id < ?"
-                                     " AND (state = 4 OR ended_ms < ?) LIMIT 1",
+                                     " AND (" IS_DONE " OR ended_ms < ?) LIMIT 1",
                                      wall_ms() - keep_ms, last_job_id(store),
                                      unfinished_since ? unfinished_since : INT64_MAX));)
         forget(daemon, id, &logs);

@@ -213,7 +213,7 @@ bool answer_submit(struct daemon *daemon, const struct question *question, struc
         return false;
     struct store *store = &daemon->store;
     bool was_empty =
-        !SQL_VALUE(store, "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE state < 4");
+        !SQL_VALUE(store, "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED);
     int64_t last_id = last_job_id(store);
     AUTO(intake) intake = {
         daemon,   store,   batch,           context_save(store, &batch->context),

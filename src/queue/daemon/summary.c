@@ -37,7 +37,7 @@ static void find_runners(struct daemon *daemon, int64_t owner, struct runners *r
     FOR_EACH(attempt, &daemon->attempts) {
         sqlite3_stmt *row = SQL(&daemon->store,
                                 "SELECT started_ms, state FROM jobs"
-                                " WHERE id = ? AND state IN (2, 3) AND ? IN (-1, owner)",
+                                " WHERE id = ? AND " IS_UNDER_WAY " AND ? IN (-1, owner)",
                                 attempt->job, owner);
         if (attempt->phase != CONCLUDED && store_row(&daemon->store, row))
             *LIST_ADD(runners) =
@@ -84,10 +84,11 @@ static void add_batch(struct daemon *daemon, sqlite3_stmt *row, struct batch_vie
     batch.name = batch_counts_name(or_empty((const char *)sqlite3_column_text(row, 9)),
                                    or_empty((const char *)sqlite3_column_text(row, 10)));
     if (batch.waiting || batch.held)
-        batch.first_waiting = SQL_VALUE(&daemon->store,
-                                        "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE"
-                                        " id BETWEEN ? AND ? AND state < 4 AND state != 2 LIMIT 1",
-                                        batch.first, batch.last);
+        batch.first_waiting =
+            SQL_VALUE(&daemon->store,
+                      "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE"
+                      " id BETWEEN ? AND ? AND " IS_UNFINISHED " AND NOT " IS_RUNNING " LIMIT 1",
+                      batch.first, batch.last);
     *LIST_ADD(&answer->batches) = batch;
 }
 
@@ -120,7 +121,7 @@ bool answer_summary(struct daemon *daemon, const struct question *question, stru
         SQL(store,
             TALLIES("jobs > done + failed + cancelled AND first >= (SELECT max(first) FROM tallies"
                     " WHERE first <= (SELECT id FROM jobs INDEXED BY jobs_unfinished"
-                    " WHERE state < 4 ORDER BY id LIMIT 1)) ORDER BY first"),
+                    " WHERE " IS_UNFINISHED " ORDER BY id LIMIT 1)) ORDER BY first"),
             owner);
     while (store_row(store, rows)) {
         struct batch_view batch = read_counts(daemon, rows, &runners);

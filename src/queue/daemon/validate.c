@@ -68,7 +68,7 @@ int64_t queue_room_for_user(struct daemon *daemon, int64_t owner)
         return INT64_MAX;
     return most - SQL_VALUE(&daemon->store,
                             "SELECT count(*) FROM jobs INDEXED BY jobs_unfinished"
-                            " WHERE state < 4 AND owner = ?",
+                            " WHERE " IS_UNFINISHED " AND owner = ?",
                             owner);
 }
 

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "queue/store/conditions.h"
+
 enum {
     LOOP_PAUSE_MS = 60000
 };
@@ -29,12 +31,13 @@ void batch_counts_add(struct store *store, int64_t first, int64_t last)
     if (first == last && continues_loop(store, first))
         SQL_VALUE(store,
                   "UPDATE tallies SET (last, jobs, held, low_name, high_name) = (SELECT id,"
-                  " jobs + 1, held + (state = 1), min(low_name, name), max(high_name, name)"
+                  " jobs + 1, held + (" IS_HELD "), min(low_name, name), max(high_name, name)"
                   " FROM jobs WHERE id = ?) WHERE first = (SELECT max(first) FROM tallies)",
                   first);
     else
         SQL_VALUE(store,
-                  "INSERT INTO tallies SELECT ?1, ?2, owner, count(*), sum(state = 1), 0, 0, 0, 0,"
+                  "INSERT INTO tallies SELECT ?1, ?2, owner, count(*), sum(" IS_HELD
+                  "), 0, 0, 0, 0,"
                   " 0, min(name), max(name) FROM jobs WHERE id BETWEEN ?1 AND ?2",
                   first, last);
 }

@@ -1,5 +1,11 @@
 #include "queue/store/jobs.h"
 
+_Static_assert(JOB_PENDING == 0 && JOB_HELD == 1 && JOB_RUNNING == 2 && JOB_SUSPENDED == 3 &&
+                   JOB_DONE == 4 && JOB_CANCELLED == 6 && NOT_BLOCKED == 0 &&
+                   BLOCKED_UNTIL_TIME == 2 && ENDED_BY_USER == 1 && TROUBLE_HIT_LOT == 1 &&
+                   TROUBLE_CARD_FULL == 2,
+               "conditions.h and existing stores have these numbers");
+
 /* The members of struct job that can change, in the order of the table's columns. */
 #define CHANGING(job)                                                                            \
     (job)->id, (job)->lane, (job)->state, (job)->blocked, (job)->rank, (job)->time_seconds,      \
@@ -140,7 +146,7 @@ bool lane_skip_to_shortest(struct store *store, struct lane *lane)
 {
     lane->head_job = SQL_VALUE(store,
                                "SELECT id FROM jobs INDEXED BY jobs_by_limit WHERE lane = ?"
-                               " AND state = 0 AND blocked = 0 AND time_seconds > 0"
+                               " AND " IS_READY " AND time_seconds > 0"
                                " ORDER BY time_seconds, rank, id LIMIT 1",
                                lane->id);
     return lane->head_job;

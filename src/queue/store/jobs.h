@@ -2,6 +2,7 @@
 #pragma once
 
 #include "queue/protocol/protocol.h"
+#include "queue/store/conditions.h"
 #include "queue/store/store.h"
 
 /* The numbers of these enums are in the store. */
@@ -17,7 +18,7 @@ enum ender {
     ENDED_TO_REQUEUE = 3
 };
 
-/* The numbers are in the store, and in the filters of queue/daemon/find.c. */
+/* These are bits, and in the store too. */
 enum memory_trouble {
     TROUBLE_HIT_LOT = 1,   /* the cap refused it memory, or the watchdog ended it */
     TROUBLE_CARD_FULL = 2, /* the driver refused it memory inside its lot */

@@ -9,17 +9,20 @@
  * A change to these is a new SCHEMA_VERSION, with a migration from each earlier one. */
 #pragma once
 
+#include "queue/store/conditions.h"
+
 #define SCHEMA_VERSION 1
 
-#define FIND_HEADS(lanes)                                                                \
-    "UPDATE lanes SET (head_rank, head_job) = (SELECT rank, id FROM jobs"                \
-    "    WHERE lane = lanes.id AND state = 0 AND blocked = 0 ORDER BY rank, id LIMIT 1)" \
+#define FIND_HEADS(lanes)                                                   \
+    "UPDATE lanes SET (head_rank, head_job) = (SELECT rank, id FROM jobs"   \
+    "    WHERE lane = lanes.id AND " IS_READY " ORDER BY rank, id LIMIT 1)" \
     "  WHERE id IN (" lanes ");"
 
 #define TALLY_OF(job) "first = (SELECT max(first) FROM tallies WHERE first <= " job ".id)"
-#define HAS_FAILED(job) "(" job ".state > 4 AND " job ".state != 6)"
-#define RAN_TO_END \
-    "(old.state = 2 AND new.state > 3 AND new.state != 6 AND new.ended_ms >= new.started_ms)"
+#define HAS_FAILED(job) "(" job "." IS_UNSUCCESSFUL " AND NOT " job "." IS_CANCELLED ")"
+#define RAN_TO_END                                                           \
+    "(old." IS_RUNNING " AND new." IS_FINISHED "  AND NOT new." IS_CANCELLED \
+    " AND new.ended_ms >= new.started_ms)"
 
 // clang-format off
 #define SCHEMA \
@@ -41,35 +44,40 @@
     "  array_index INT, submitted_ms INT, gpus TEXT, fence TEXT, outcome BLOB, name TEXT," \
     "  owner INT, batch INT, ended_ms INT);" \
     "CREATE INDEX jobs_by_end ON jobs (ended_ms) WHERE ended_ms > 0;" \
-    "CREATE INDEX jobs_ready ON jobs (lane, rank, id) WHERE state = 0 AND blocked = 0;" \
-    "CREATE INDEX jobs_in_turn ON jobs (owner, rank) WHERE state = 0 AND blocked = 0;" \
+    "CREATE INDEX jobs_ready ON jobs (lane, rank, id) WHERE " IS_READY ";" \
+    "CREATE INDEX jobs_in_turn ON jobs (owner, rank) WHERE " IS_READY ";" \
     "CREATE INDEX jobs_by_limit ON jobs (lane, time_seconds, rank)" \
-    "  WHERE state = 0 AND blocked = 0 AND time_seconds > 0;" \
-    "CREATE INDEX jobs_timed ON jobs (begin_ms) WHERE blocked = 2;" \
-    "CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 4;" \
-    "CREATE INDEX jobs_unsuccessful ON jobs (id) WHERE state > 4;" \
+    "  WHERE " IS_READY " AND time_seconds > 0;" \
+    "CREATE INDEX jobs_timed ON jobs (begin_ms) WHERE " AWAITS_TIME ";" \
+    "CREATE INDEX jobs_unfinished ON jobs (id) WHERE " IS_UNFINISHED ";" \
+    "CREATE INDEX jobs_unsuccessful ON jobs (id) WHERE " IS_UNSUCCESSFUL ";" \
     "CREATE INDEX jobs_unreported ON jobs (id) WHERE reported = 0;" \
     "CREATE INDEX jobs_by_task ON jobs (array_id, array_index) WHERE array_id > 0;" \
     "CREATE INDEX jobs_by_name ON jobs (name);" \
-    "CREATE TRIGGER job_added AFTER INSERT ON jobs WHEN new.state = 0 AND new.blocked = 0 BEGIN" \
+    "CREATE TRIGGER job_added AFTER INSERT ON jobs WHEN new." IS_PENDING \
+    "  AND new." UNBLOCKED " BEGIN" \
     "  UPDATE lanes SET head_rank = new.rank, head_job = new.id" \
     "  WHERE id = new.lane AND (head_job IS NULL OR new.rank < head_rank); END;" \
     "CREATE TRIGGER job_changed AFTER UPDATE OF lane, state, blocked, rank ON jobs" \
-    "  WHEN old.state = 0 OR new.state = 0 BEGIN " FIND_HEADS("old.lane, new.lane") " END;" \
+    "  WHEN old." IS_PENDING \
+    "  OR new." IS_PENDING " BEGIN " FIND_HEADS("old.lane, new.lane") " END;" \
     /* See batch_counts.h. `timed` jobs have run to an end, for `run_ms` in all. */ \
     "CREATE TABLE tallies (first INTEGER PRIMARY KEY, last INT, owner INT, jobs INT, held INT," \
     "  done INT, failed INT, cancelled INT, timed INT, run_ms INT, low_name TEXT, high_name TEXT);" \
     "CREATE TRIGGER job_counted AFTER UPDATE OF state ON jobs WHEN old.state != new.state" \
-    "  AND (new.state > 3 OR old.state > 3 OR new.state = 1 OR old.state = 1) BEGIN" \
-    "  UPDATE tallies SET held = held + (new.state = 1) - (old.state = 1)," \
-    "    done = done + (new.state = 4) - (old.state = 4)," \
+    "  AND (new." IS_FINISHED " OR old." IS_FINISHED " OR new." IS_HELD \
+    "  OR old." IS_HELD ") BEGIN" \
+    "  UPDATE tallies SET held = held + (new." IS_HELD ") - (old." IS_HELD ")," \
+    "    done = done + (new." IS_DONE ") - (old." IS_DONE ")," \
     "    failed = failed + " HAS_FAILED("new") " - " HAS_FAILED("old") "," \
-    "    cancelled = cancelled + (new.state = 6) - (old.state = 6), timed = timed + " RAN_TO_END "," \
+    "    cancelled = cancelled + (new." IS_CANCELLED ") - (old." IS_CANCELLED ")," \
+    "    timed = timed + " RAN_TO_END "," \
     "    run_ms = run_ms + " RAN_TO_END " * (new.ended_ms - new.started_ms)" \
     "  WHERE " TALLY_OF("new") "; END;" \
     "CREATE TRIGGER job_forgotten AFTER DELETE ON jobs BEGIN" \
-    "  UPDATE tallies SET jobs = jobs - 1, done = done - (old.state = 4)," \
-    "    failed = failed - " HAS_FAILED("old") ", cancelled = cancelled - (old.state = 6)" \
+    "  UPDATE tallies SET jobs = jobs - 1, done = done - (old." IS_DONE ")," \
+    "    failed = failed - " HAS_FAILED("old") "," \
+    "    cancelled = cancelled - (old." IS_CANCELLED ")" \
     "  WHERE " TALLY_OF("old") ";" \
     "  DELETE FROM tallies WHERE " TALLY_OF("old") " AND jobs = 0; END;" \
     /* What jobs with automatic lots have needed, the latest last: see queue/daemon/auto_sizes.c. */ \
