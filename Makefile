@@ -49,7 +49,7 @@ test-faults:
 test-docs:
 	@scripts/setup build test
 	@$(call build,-DGPULOT_TESTS=ON)
-	@tests/run docs
+	@tests/run docs released-docs
 
 test-dist: dist
 	@scripts/setup test test-dist
