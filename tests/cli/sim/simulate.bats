@@ -240,7 +240,7 @@ holder() {
             "$0/gpulot" simulate --machine "$0/machine" -- sh -ec "
                 gpu-client meminfo
                 for node in \$GPULOT_DEVICE_DIR/*; do : <>\$node; basename \$node; done"' "$PUBLIC"
-    same "$output" $'6536 7936\nnvidia-uvm\nnvidia0\nnvidiactl'
+    same "$output" $'6536 7936\nnvidia-modeset\nnvidia-uvm\nnvidia0\nnvidiactl'
 }
 
 @test "a machine that cannot be made is refused, with the cause" {
