@@ -1,4 +1,4 @@
-/* The cards one by one: their health, their numberings, and which of them jobs may have. */
+/* Checks each card: its health, its numbering, and whether jobs may use it. */
 
 #include <unistd.h>
 

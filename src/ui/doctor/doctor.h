@@ -1,4 +1,5 @@
-/* What this machine supports, found by trying it. Whatever might hang is tried in a child. */
+/* Finds out what this machine supports by trying each feature. Anything that might hang runs in a
+ * child process with a timeout. */
 #pragma once
 
 #include "node/machine/machine.h"
@@ -16,23 +17,25 @@ struct finding {
     const char *topic;
     enum check_result verdict;
     char *text;
-    char *remedy; /* NULL only where nothing is amiss */
+    char *remedy; /* how to fix it; may be NULL for WORKS and NOT_TRIED */
 };
 
 struct checkup {
-    int64_t patience_ms; /* for each thing that is tried; the caller sets it */
+    int64_t patience_ms; /* the timeout of each check; set by the caller */
     struct {
         LIST(struct finding);
     } findings;
     struct machine machine;
     bool has_settings, has_home, has_cuda;
     int64_t cuda_indexes[MOST_GPUS]; /* of each GPU in the machine's sample, or -1 */
-    card_set cards;                  /* those that jobs from here may have */
-    enum scheduler owner;            /* of the GPUs, if they are not gpulot's to hand out */
+    card_set cards;                  /* the cards that jobs started from here may use */
+    enum scheduler owner;            /* the scheduler that manages the GPUs, if there is one */
 };
 
+/* Runs every check and fills in `findings`. Zero the struct and set the timeout first. */
 void checkup_run(struct checkup *checkup);
+/* The number of findings with this result. */
 int64_t checkup_count(const struct checkup *checkup, enum check_result verdict);
-/* What gpulot does with a GPU of the sample, in a word or two. */
+/* How gpulot uses the GPU with this index, in a word or two: "jobs", "drained", "display", ... */
 const char *checkup_use_of(const struct checkup *checkup, size_t gpu);
 void checkup_free(struct checkup *checkup);

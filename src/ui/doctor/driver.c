@@ -1,5 +1,5 @@
-/* NVML and CUDA, each asked afresh: the sampler needs a state directory, and that may be at fault.
- */
+/* Checks NVML and CUDA directly. It avoids the sampler, which needs a state directory that may
+ * itself be the problem. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 
 #define REBOOT "see `dmesg | grep NVRM` for the cause; a reboot usually ends it"
 
-/* Shared with the child, so that it tells how far that got. */
+/* In memory shared with the child, so that the parent can see how far a hung child got. */
 struct reading {
     bool is_open;
     size_t next_card;
@@ -55,7 +55,7 @@ static const char *remedy_for(const char *complaint)
            "`dmesg | grep NVRM`";
 }
 
-/* A card that hangs is left out, and another child goes on from the next. */
+/* A card that hangs is marked lost, and a new child continues with the next card. */
 static bool ask_nvml(struct checkup *checkup, struct reading *reading)
 {
     for (;;) {

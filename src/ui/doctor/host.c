@@ -1,4 +1,4 @@
-/* All that is around the GPUs: settings, logging out, and the state. */
+/* Checks everything but the GPUs: settings, logout behaviour, state directories and the daemon. */
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -76,7 +76,7 @@ void check_logout(struct checkup *checkup)
         note(checkup, "logout", WORKS, NULL, "jobs outlive it");
 }
 
-/* Prints how many MiB are free there, or why it cannot be written. */
+/* Prints the directory's free space in MiB, or the reason why it cannot be written. */
 static int try_directory(void *directory)
 {
     struct error err = {0};

@@ -1,9 +1,9 @@
-/* What the parts of the doctor share. */
+/* Shared by the doctor's checks. */
 #pragma once
 
 #include "ui/doctor/doctor.h"
 
-/* `remedy` may be NULL. */
+/* Adds a finding, with printf-style text. The advice on how to fix it may be NULL. */
 void note(struct checkup *checkup, const char *topic, enum check_result verdict, const char *remedy,
           const char *pattern, ...) PRINTF(5, 6);
 

@@ -1,5 +1,5 @@
-/* What only a job can try. Each trial is a `gpulot run`, so it claims its lot like any other job,
- * and is left out if there is no room. */
+/* Checks that need a real job. Each one is a `gpulot run`, so it claims a lot like any other job,
+ * and is skipped if there is no room. */
 
 #include <inttypes.h>
 
@@ -40,7 +40,7 @@ static const char *hindrance(const struct checkup *checkup)
     return checkup->owner ? "the GPUs are not gpulot's to take" : NULL;
 }
 
-/* Less than a card, so that what refuses more is the cap. */
+/* The lot is smaller than the card, so a refused allocation comes from the cap, not the driver. */
 static int64_t lot_mib(const struct checkup *checkup)
 {
     struct room room;
@@ -64,7 +64,7 @@ static struct timed_child run_job(const struct checkup *checkup, const struct tr
     return timed_child_run(timed_child_exec, argv.items, checkup->patience_ms);
 }
 
-/* Returns whether the next one is worth trying. */
+/* Returns false if a hang makes the remaining trials pointless. */
 static bool run_trial(struct checkup *checkup, const struct trial *trial)
 {
     AUTO(timed_child) child = run_job(checkup, trial);
@@ -93,7 +93,7 @@ static bool run_trial(struct checkup *checkup, const struct trial *trial)
     return child.status != ERRAND_HUNG || trial->failure != BROKEN;
 }
 
-/* An older driver still gets its trial, which then finds that it cannot suspend at all. */
+/* Drivers too old to suspend anything are not caught here; the trial itself reports that. */
 static bool fence_bars_suspension(const struct sample *sample)
 {
     return sample->card_count > 1 && sample->driver >= FIRST_CHECKPOINT_DRIVER &&

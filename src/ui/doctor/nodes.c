@@ -11,7 +11,7 @@
 #include "ui/doctor/internal.h"
 #include "ui/doctor/timed_child.h"
 
-/* The machine's own nodes are on its one devtmpfs, wherever that is bound. */
+/* The host's nodes are on devtmpfs, even when bind-mounted. Any other node is a container's own. */
 static bool is_private_node(const char *node)
 {
     struct stat status;
@@ -27,7 +27,7 @@ static bool is_private_node(const char *node)
     return lines.count;
 }
 
-/* It takes a place in the line, which counts for nothing until it is renewed. */
+/* Takes a waitlist slot as a test. A ticket that is never renewed has no effect on other jobs. */
 static int try_locks(void *node)
 {
     enum {

@@ -40,7 +40,7 @@ static bool fill_memory(CUdeviceptr *address, struct error *said)
            MUST(cuMemsetD8_v2, *address, PATTERN, (size_t)SAMPLE_MIB * MIB);
 }
 
-/* Each leaves its finding in `said`, whatever it returns. */
+/* Each trial writes its finding to the error struct, whether it passes or fails. */
 static bool try_fence(struct error *said)
 {
     int count = 0;
@@ -87,7 +87,8 @@ static bool try_watchdog(struct error *said)
     return found;
 }
 
-/* It says when it has its memory, and at the word, whether that is as it left it. */
+/* The child to be suspended. It writes a byte once it has filled its GPU memory, waits for a byte,
+ * and writes another if the memory is unchanged. */
 static _Noreturn void be_suspended(int socket)
 {
     struct error *said = &(struct error){0};
@@ -127,7 +128,7 @@ static bool try_suspend(struct error *said)
     return intact;
 }
 
-/* Where no server answers, CUDA goes on without one, so only the server can tell. */
+/* CUDA silently runs without MPS if no server answers, so ask the server for its clients. */
 static bool try_mps(struct error *said)
 {
     CUdeviceptr address = 0;

@@ -1,10 +1,11 @@
-/* The small jobs with which the doctor tries things, as seen from inside. */
+/* The code that runs inside the doctor's small test jobs. */
 #pragma once
 
 #include "base/error.h"
 
-/* What starts the one line that a trial prints: it is "ok" or "no", and then the finding. */
+/* A trial prints one line: this prefix, "ok" or "no", and its finding. */
 #define TRIAL_PREFIX "trial: "
 
-/* `name` is "fence", "cap", "watchdog", "suspend" or "mps". False if it is none of those. */
+/* Runs the trial "fence", "cap", "watchdog", "suspend" or "mps". Returns false only for an unknown
+ * name; the result is printed. */
 bool trial_run(const char *name);

@@ -1,4 +1,5 @@
-/* How many jobs would run is not reckoned here: the planner places them on an empty machine. */
+/* To learn how many jobs would run at once, this has the real planner place them on an empty
+ * machine. */
 
 #include "ui/report/advice.h"
 
@@ -10,7 +11,7 @@
 #include "ui/report/usage.h"
 
 enum {
-    MOST_KINDS = 200, /* that are looked into */
+    MOST_KINDS = 200, /* the most groups of jobs that get advice */
     MOST_PLACED = 4096
 };
 
@@ -28,7 +29,7 @@ static void key_of_kind(const struct past_job *job, const void *context, struct 
         buffer_printf(key, " %" PRId64, job->batch);
         return;
     }
-    /* A loop of submits makes a batch of each job. */
+    /* Jobs submitted one by one have a batch each, so group them by name, ignoring digits. */
     for (const char *at = job->name; *at; at++)
         if (!isdigit((unsigned char)*at))
             buffer_add(key, at, 1);
@@ -36,7 +37,7 @@ static void key_of_kind(const struct past_job *job, const void *context, struct 
 
 struct evidence {
     int64_t done;
-    int64_t peak_mib, longest_ms; /* of any, whether it succeeded or not */
+    int64_t peak_mib, longest_ms; /* over all the jobs, including failed ones */
     bool wanted_memory, wanted_time;
     card_set cards;
 };
@@ -100,7 +101,7 @@ static void recommend(struct advice *advice, const char *option, const char *val
     strings_add(&advice->options, value);
 }
 
-/* Says what keeps the machine from running all that its cards have room for. */
+/* Adds a sentence if something other than GPU memory limits how many jobs run at once. */
 static void explain_limit(struct advice *advice, const struct history *history,
                           const struct filling *on_cards, const struct filling *in_all)
 {
@@ -137,7 +138,7 @@ static void explain_limit(struct advice *advice, const struct history *history,
     strings_add(&advice->sentences, text.data);
 }
 
-/* Returns by what factor the jobs on a card would grow, rounded up. */
+/* Returns the factor, rounded up, by which the advice multiplies the jobs on a card. */
 static int64_t advise_on_lot(struct advice *advice, const struct history *history,
                              const struct evidence *evidence)
 {
@@ -154,7 +155,7 @@ static int64_t advise_on_lot(struct advice *advice, const struct history *histor
         request.gpu_mem_mib = lot_mib;
     }
     struct filling in_all = fill(history, request, cards, true);
-    /* With too few jobs to fill the machine, what else limits them is no news. */
+    /* If the jobs are too few to fill the machine, other limits do not matter. */
     if (after.jobs == before.jobs && (int64_t)advice->jobs.count <= in_all.jobs)
         return 1;
     explain_limit(advice, history, &after, &in_all);
@@ -180,7 +181,7 @@ static int64_t advise_on_lot(struct advice *advice, const struct history *histor
     return (after.jobs + before.jobs - 1) / before.jobs;
 }
 
-/* One size for all must suit the largest, which is a poor fit where most are far smaller. */
+/* A fixed size must fit the largest job, which wastes memory if most jobs are far smaller. */
 static void advise_auto(struct advice *advice, const struct evidence *evidence)
 {
     int64_t small = 0, least_mib = evidence->peak_mib;
@@ -198,7 +199,7 @@ static void advise_auto(struct advice *advice, const struct evidence *evidence)
                         size_label(least_mib).text, size_label(evidence->peak_mib).text));
 }
 
-/* Jobs that share a card take turns on it, so with more of them each may be that much slower. */
+/* Jobs on a card share its compute, so `crowding` times as many may each be that much slower. */
 static void advise_on_time(struct advice *advice, const struct evidence *evidence, int64_t crowding)
 {
     int64_t limit = group_last(&advice->jobs)->request.time_seconds;

@@ -1,19 +1,19 @@
-/* All that can be said of a history. Making it touches no file and no clock; gather.h brings the
- * history, and formats.h prints the result. */
+/* The content of a report. Computing it reads no file and no clock: gather.h collects the history,
+ * and formats.h prints the result. */
 #pragma once
 
 #include "ui/report/advice.h"
 #include "ui/report/failures.h"
 #include "ui/report/usage.h"
 
-/* It points into its history. */
+/* Points into `history`, which must outlive it. */
 struct analysis {
     const struct history *history;
     struct usage usage;
     struct groups batches; /* the latest first */
     struct {
         LIST(struct card_usage);
-    } cards; /* those on offer, and any others that had a job */
+    } cards; /* the cards that jobs may use, and any others that had a job */
     struct advices advices;
     struct failures failures;
 };

@@ -1,4 +1,4 @@
-/* A row a job, as RFC 4180 has it. */
+/* One row for each job, in RFC 4180 format. */
 
 #include <inttypes.h>
 #include <time.h>
@@ -23,7 +23,7 @@ char *csv_field(const char *text)
     struct buffer field = {0};
     buffer_add_text(&field, quote);
     for (const char *at = printable; *at; at++) {
-        /* Where decimals have a comma, a spreadsheet starts a cell at each semicolon. */
+        /* In locales with a decimal comma, spreadsheets start a new cell at each semicolon. */
         if ((at == printable || at[-1] == ';') && begins_formula(at))
             buffer_add_text(&field, "'");
         buffer_add(&field, at, 1);

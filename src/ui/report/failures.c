@@ -1,5 +1,5 @@
-/* Two jobs failed alike if they have one cause, would be retried by one command, and their logs
- * end in the same message but for its numbers, paths and quotations. */
+/* Failures are grouped if they have the same cause, need the same retry command, and their logs end
+ * in the same message, ignoring numbers, paths and quoted text. */
 
 #include "ui/report/failures.h"
 
@@ -11,7 +11,7 @@
 #include "ui/report/sizing.h"
 
 enum {
-    MOST_ODD_ONES = 4, /* entries for single jobs that ended in one way; more share one entry */
+    MOST_ODD_ONES = 4, /* more one-job groups than this with the same ending are merged */
     SHOWN_OF_MIXED = 5,
     MOST_RETRY_RANGES = 8,
     LAST_STANDARD_SIGNAL = 31
@@ -27,7 +27,8 @@ static bool is_about_card(enum cause cause)
     return cause == CAUSE_CARD_FULL || cause == CAUSE_DONE_CARD_FULL;
 }
 
-/* A job that was cut off was saying whatever it happened to, so its log does not count. */
+/* If gpulot stopped the job, its last log line says nothing about why, so use the reason
+ * instead. */
 static const char *message_of(const struct past_job *job)
 {
     return job->cause == CAUSE_EXIT || job->cause == CAUSE_SIGNAL ? job->clue : job->reason;
@@ -41,12 +42,12 @@ static void add_ending(const struct past_job *job, struct buffer *key)
                                                        : job->exit_code;
     buffer_printf(key, "%" PRId64 " %d %" PRId64 " %s ", job->uid, job->cause, detail,
                   or_empty(job->remedy));
-    /* Each set of culprits has an entry of its own. */
+    /* Jobs are grouped separately for each set of processes that filled the card. */
     if (is_about_card(job->cause))
         buffer_printf(key, "%" PRIu64 " ", job->culprits_key);
 }
 
-/* For each job of the history, whether its message is to be left out of its key. */
+/* One flag for each job in the history: whether to ignore its message when grouping. */
 struct marks {
     const struct history *history;
     bool *set;
@@ -206,7 +207,7 @@ static void plan_retry(struct failure *failure, const struct history *history)
 static int by_interest(const void *a, const void *b)
 {
     const struct failure *x = a, *y = b;
-    /* What only followed from another failure, or may be none, comes last. */
+    /* Jobs that exited with 0, or failed only through a dependency, come last. */
     int order = three_way(x->cause >= CAUSE_DONE_HIT_LOT, y->cause >= CAUSE_DONE_HIT_LOT);
     if (!order)
         order = three_way(group_last(&y->jobs)->batch, group_last(&x->jobs)->batch);

@@ -1,4 +1,4 @@
-/* The ways to print a report, each in the file of its name. Each escapes what users wrote. */
+/* The output formats, in text.c, html.c, json.c and csv.c. Each escapes users' text. */
 #pragma once
 
 #include <jansson.h>
@@ -10,8 +10,8 @@ void report_print_text(FILE *out, const struct analysis *report);
 void report_print_html(FILE *out, const struct analysis *report);
 json_t *report_json(const struct analysis *report);
 
-/* A row needs only its own job, so a history of any length is printed as it comes. */
+/* CSV needs no analysis, so each job can be printed as it arrives, however many there are. */
 void csv_print_headings(FILE *out);
 void csv_print_job(FILE *out, const struct job_view *job);
-/* Text as a field that no spreadsheet takes for a formula. */
+/* Returns `text` as an allocated CSV field, escaped so that no spreadsheet runs it as a formula. */
 char *csv_field(const char *text);

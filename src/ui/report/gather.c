@@ -10,7 +10,7 @@
 
 enum {
     DRIVER_PATIENCE_MS = 10000,
-    CLUE_LINES = 12 /* a script may go on for a little after the error */
+    CLUE_LINES = 12 /* a script may print a few more lines after the error */
 };
 
 static void note_batch(const struct job_view *job, void *batches)
@@ -18,7 +18,7 @@ static void note_batch(const struct job_view *job, void *batches)
     id_ranges_add(batches, job->batch, job->batch);
 }
 
-/* A batch's ids follow one another, so it ends where a page shows a later one. */
+/* A batch's ids are consecutive, so the listing can stop at the first job of a later batch. */
 static bool add_batches(struct client *client, struct id_range batches, struct id_ranges *ids,
                         struct error *err)
 {
@@ -39,7 +39,7 @@ static bool add_batches(struct client *client, struct id_range batches, struct i
     return true;
 }
 
-/* A hook is a job with a batch of its own, and not what anyone means by the latest. */
+/* A hook runs as a batch of its own, which should not count as the latest batch. */
 static void note_batch_unless_hook(const struct job_view *job, void *batches)
 {
     if (job->request.priority != INT32_MAX || !text_after(or_empty(job->name), "after-"))
@@ -100,7 +100,7 @@ static void describe_machine(struct client *client, struct history *history)
     for (size_t i = 0; i < history->room.card_count; i++) {
         struct card_room *card = &history->room.cards[i];
         card->working = card->working && offered & card_bit(i);
-        card->foreign_mib = card->display_mib; /* other strangers come and go */
+        card->foreign_mib = card->display_mib; /* other foreign memory is temporary */
         history->card_names[i] = text_copy(machine->sample.gpus[i].name);
     }
     if (client->uses_system)
@@ -116,7 +116,7 @@ static void read_clue(const struct job_view *view, void *history)
 {
     struct past_job *job = history_find(history, view->id);
     const char *logs[] = {view->error, view->output};
-    /* Until its first process runs, a file of the log's name may be an earlier job's. */
+    /* If the job never started a process, a file with its log's name may be an earlier job's. */
     for (size_t i = 0; job && view->outcome.job_pid && i < COUNT(logs) && !job->clue; i++) {
         AUTO(strings) lines = {0};
         if (tail_read(logs[i], CLUE_LINES, &lines)) {
@@ -135,7 +135,7 @@ bool gather_history(struct client *client, const struct question *question, bool
     if (!client_list(client, &list, add_job, history, err))
         return false;
     describe_machine(client, history);
-    /* Not even root reads another's: a report is made to be passed on. */
+    /* Even root does not read other users' logs here, because reports get shared. */
     AUTO(question) detail = {.with_detail = true};
     FOR_EACH(job, history)
         if (reads_logs && job->cause && job->started_ms && job->uid == history->uid)

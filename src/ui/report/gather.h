@@ -1,16 +1,18 @@
-/* Where a report meets the daemon, the machine and the logs. */
+/* Collects a report's input from the daemon, the machine and the logs. */
 #pragma once
 
 #include "queue/client/client.h"
 #include "ui/report/failures.h"
 
-/* Makes the question one about the whole batches of the jobs that it selects, or of the latest job
- * if it selects all. */
+/* Sets `question->ids` to the whole batches of the jobs that its selectors name, or to the latest
+ * batch if it has no selectors. */
 bool gather_widen_to_batches(struct client *client, struct question *question, struct error *err);
-/* The jobs that the question selects. Logs are read only if they are the reader's own. */
+/* Fills `history` with the selected jobs and the machine's capacity. With `reads_logs`, also reads
+ * the logs of the caller's own failed jobs. */
 bool gather_history(struct client *client, const struct question *question, bool reads_logs,
                     struct history *history, struct error *err);
+/* Adds the last `most` lines of the example job's log to each failure that is not mixed. */
 void gather_log_lines(struct failures *failures, size_t most);
 
-/* The cards that the caller may hand out. False if the driver does not answer soon. */
+/* Finds the cards that the caller's jobs may use. Returns false if the driver times out. */
 bool gather_cards(struct machine *machine, card_set *cards);

@@ -1,9 +1,9 @@
-/* Sorting jobs into groups of like ones. */
+/* Groups the jobs of a history by a key. */
 #pragma once
 
 #include "ui/report/history.h"
 
-/* In the order of their ids, and never empty. */
+/* Jobs in id order; never empty. */
 struct group {
     const struct past_job **items;
     size_t count;
@@ -11,10 +11,11 @@ struct group {
 
 struct groups {
     LIST(struct group);
-    const struct past_job **members; /* of them all */
+    const struct past_job **members; /* the storage that every group's `items` points into */
 };
 
-/* Writes what like jobs have in common. A job for which it writes nothing is in no group. */
+/* Appends a job's key to `key`. Jobs with equal keys form a group; an empty key leaves the job
+ * out. */
 typedef void group_key(const struct past_job *job, const void *context, struct buffer *key);
 
 void groups_make(struct groups *groups, const struct history *history, group_key *key_of,
@@ -26,10 +27,10 @@ static inline const struct past_job *group_last(const struct group *group)
     return group->items[group->count - 1];
 }
 
-/* The name that they share, or what their names begin with and a '*'. */
+/* Returns, allocated, the jobs' common name, or their common prefix followed by '*'. */
 char *group_name(const struct group *group);
 void group_ids(const struct group *group, struct id_ranges *ids);
 
-/* Adds `text` with a '#' for each word that may differ between like jobs: one with a digit or a
- * slash in it, or anything in quotes. */
+/* Appends `text` with '#' in place of each word that may differ between similar jobs: words with a
+ * digit or a slash, and anything in quotes. */
 void add_shape(struct buffer *out, const char *text);

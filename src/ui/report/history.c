@@ -23,7 +23,7 @@ enum cause cause_of(const struct job_view *job)
         return job->outcome.hit_lot ? CAUSE_DONE_HIT_LOT : NO_CAUSE;
     case JOB_FAILED:
         return cause_of_failure(&job->outcome);
-    case JOB_CANCELLED: /* the user's own cancel needs no reason */
+    case JOB_CANCELLED: /* a cancel by the user records no reason */
         return job->reason && !job->outcome.started_ms ? CAUSE_DEPENDENCY : NO_CAUSE;
     case JOB_TIMEOUT:
         return CAUSE_TIME_LIMIT;

@@ -1,9 +1,9 @@
-/* What a report is made from: the chosen jobs, and the machine on which they might run again. */
+/* A report's input: the selected jobs, and the machine on which they might run again. */
 #pragma once
 
 #include "queue/protocol/protocol.h"
 
-/* Why a job needs looking at. */
+/* Why a job is listed among the failures. */
 enum cause {
     NO_CAUSE,
     CAUSE_EXIT,
@@ -30,37 +30,39 @@ struct past_job {
     char *name;
     enum job_state state;
     enum cause cause;
-    struct request request; /* with the size that an automatic lot had last */
+    struct request request; /* for an automatic lot, with its final size */
     bool is_auto;
     int64_t at_once; /* its array's limit, or 0 */
     card_set cards;
     int64_t submitted_ms;
-    int64_t started_ms, ended_ms; /* 0 if it has not run; the present, while it runs */
+    int64_t started_ms, ended_ms; /* 0 if it has not run; while it runs, the end is now */
     int64_t ran_ms;               /* the time between those, less any for which it was suspended */
     int64_t peak_mib, wanted_mib;
     int64_t exit_code, signal;
     char *reason, *remedy; /* if there is a cause */
-    char *culprits;        /* of a full card, if they were seen */
-    uint64_t culprits_key; /* the same for jobs that met the same culprits */
-    char *log, *clue;      /* if its log was read: the path, and the line that tells most */
+    char *culprits;        /* the processes that filled its card, if known */
+    uint64_t culprits_key; /* equal for jobs whose card the same processes filled */
+    char *log, *clue;      /* if its log was read: the path, and the likely error line */
 };
 
 struct history {
     LIST(struct past_job); /* in the order of their ids */
     int64_t now_ms;
-    int64_t uid;      /* the reader's */
+    int64_t uid;      /* of the user who asked for the report */
     char *selection;  /* the arguments that chose the jobs, each after a space; may be NULL */
-    struct room room; /* with nothing in it; only the cards on offer are `working` */
+    struct room room; /* the idle machine; only cards that jobs may use are `working` */
     char *card_names[MOST_CARDS];
-    int64_t max_running; /* the reader's limit, or 0 */
+    int64_t max_running; /* that user's limit on running jobs, or 0 */
 };
 
+/* Appends a copy of the job. Jobs must be added in id order, after `now_ms` is set. */
 void history_add(struct history *history, const struct job_view *job);
 /* NULL if it is not there. */
 struct past_job *history_find(const struct history *history, int64_t id);
 void history_free(struct history *history);
 
-/* What it claimed on one of its cards. For a whole card that has gone, the peak is all we know. */
+/* The memory that the job claimed on `card`. If it had a whole card that no longer exists, this is
+ * its peak. */
 int64_t job_lot_mib(const struct history *history, const struct past_job *job, size_t card);
-/* Of the cards that are on offer, those of the same models as `cards`; with none, all. */
+/* The usable cards of the same models as `cards`, or all usable cards if `cards` is empty. */
 card_set history_cards_like(const struct history *history, card_set cards);

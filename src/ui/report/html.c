@@ -1,5 +1,5 @@
-/* The report as one page that needs nothing else. What is said in words is plain HTML. The jobs
- * are data, of which page.js draws the timeline and one page of a table at a time. */
+/* The report as one self-contained page. Text is plain HTML. The jobs are embedded as JSON, from
+ * which page.js draws the timeline and a paged table. */
 
 #include <inttypes.h>
 
@@ -19,7 +19,7 @@ static const unsigned char script[] = {
 #include "page.js.inc"
 };
 
-/* Writes each byte of `text` that is not plain by `pattern`, which takes its number. */
+/* Writes `text`, printing each special character through `pattern`, which takes its code. */
 #define PUT_ESCAPED(out, text, pattern)                \
     do {                                               \
         AUTO_FREE char *safe_ = text_printable(text);  \
@@ -30,7 +30,7 @@ static const unsigned char script[] = {
                 fputc(*at_, out);                      \
     } while (0)
 
-/* `tag` may have attributes after its name. With no text there is no element. */
+/* `tag` may include attributes. If `text` is NULL, nothing is written. */
 static void element(FILE *out, const char *tag, const char *text)
 {
     if (!text)
@@ -123,7 +123,8 @@ static void put_failures(FILE *out, const struct analysis *report)
     fputs("</section>\n", out);
 }
 
-/* Arrays in place of objects, and times from `origin`, to keep it small. page.js names them. */
+/* To keep the page small, jobs are arrays and times are relative to `origin`. page.js decodes
+ * them. */
 static void put_data(FILE *out, const struct analysis *report)
 {
     const struct history *history = report->history;

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-/* null for NULL. Bytes that are not UTF-8 are spelt out, since jansson would drop the text. */
+/* Returns JSON null for NULL. Invalid UTF-8 is escaped, because jansson would reject the string. */
 static inline json_t *json_text(const char *text)
 {
     AUTO_FREE char *valid = text ? text_utf8(text) : NULL;

@@ -11,7 +11,7 @@ enum {
     LONGEST_LINE_BYTES = 400
 };
 
-/* NULL for one that is not worth showing. */
+/* Returns NULL for a blank line or a line that the keeper wrote. */
 static char *tidy_line(const char *at, const char *end)
 {
     while (end > at && (end[-1] == '\r' || end[-1] == ' '))
@@ -33,7 +33,7 @@ static char *tidy_line(const char *at, const char *end)
             buffer_add(&line, at, 1);
     }
     const char *text = or_empty(line.data);
-    /* The keeper's last word is the job's reason, which the report has already. */
+    /* The keeper's line repeats the job's reason, which the report already shows. */
     return !text[strspn(text, " ")] || text_after(text, "gpulot: job ") ? NULL
                                                                         : text_printable(text);
 }

@@ -7,7 +7,7 @@
 
 struct metrics {
     const struct sample *sample; /* NULL if the driver did not answer */
-    const struct survey *survey; /* NULL if that, or if the claims could not be read */
+    const struct survey *survey; /* NULL if `sample` is, or if the claims could not be read */
     card_set available;          /* the cards on which new jobs may start */
     bool has_daemon;             /* without one, the jobs are not known */
     int64_t in_state[JOB_STATE_COUNT];

@@ -34,7 +34,7 @@ static struct label span_label(int64_t ms)
     return label;
 }
 
-/* In the unit that suits `whole`. */
+/* Formats `mib_seconds` in the unit that suits `whole`. */
 static struct label memory_time_label(double mib_seconds, double whole)
 {
     double unit = whole >= 1024 * 3600 ? 3600 : whole >= 1024 * 60 ? 60 : 1;

@@ -1,4 +1,5 @@
-/* The sentences and tables that the text and the page share. Nothing here is escaped yet. */
+/* Sentences and tables shared by the text and HTML reports. Nothing here is escaped yet, and each
+ * `char *` result is allocated. */
 #pragma once
 
 #include "core/job/units.h"
@@ -14,9 +15,10 @@ void grid_free(struct grid *grid);
 
 /* "500 jobs: 480 done, 20 failed" */
 char *words_headline(const struct usage *usage);
-/* A label and a sentence in each row. */
+/* Fills `grid` with rows of a label and a sentence: the period, waits, run times and memory use. */
 void words_facts(const struct analysis *report, struct grid *grid);
-/* These have a row of headings, and for batches the `most` latest. */
+/* Each fills `grid` with a row of headings, then a row for each card or for the `most` latest
+ * batches. */
 void words_cards(const struct analysis *report, struct grid *grid);
 void words_batches(const struct analysis *report, size_t most, struct grid *grid);
 
@@ -24,5 +26,5 @@ void words_batches(const struct analysis *report, size_t most, struct grid *grid
 char *words_jobs(const struct analysis *report, const struct group *jobs);
 /* What to say above a failure's log lines, or in their place. NULL if nothing. */
 char *words_log(const struct analysis *report, const struct failure *failure);
-/* The line for which its jobs were grouped, if that is not among those shown. Otherwise NULL. */
+/* The error line by which the jobs were grouped, if it is not among the lines shown; else NULL. */
 const char *words_earlier_line(const struct failure *failure);

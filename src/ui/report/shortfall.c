@@ -9,7 +9,7 @@ void shortfall_add(struct shortfall *shortfall, const struct past_job *job)
     shortfall->cards |= job->cards;
 }
 
-/* A job stops at its first refusal, so what it wanted then is only the least that it needs. */
+/* A job stops at its first refused allocation, so what it wanted then is only a lower bound. */
 struct larger_lot shortfall_remedy(const struct shortfall *shortfall, const struct history *history)
 {
     card_set cards = history_cards_like(history, shortfall->cards);

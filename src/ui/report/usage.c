@@ -51,12 +51,12 @@ static int by_start(const void *a, const void *b)
                                           : three_way(x->ended_ms, y->ended_ms);
 }
 
-/* The stays that have begun and not ended, from the lowest offset up. */
+/* The jobs on the card at one moment, sorted by offset. */
 struct present {
     LIST(struct stay);
 };
 
-/* Puts it in the lowest gap that will hold it. */
+/* Drops the jobs that have ended, and places the new one in the lowest gap that fits it. */
 static void settle(struct present *present, struct stay *stay)
 {
     size_t kept = 0, place = 0;

@@ -6,7 +6,7 @@
 /* GPU memory over time, in MiB-seconds. Only peaks are recorded, so `used` is an upper bound. */
 struct memory_time {
     double claimed, used;
-    double unsuccessful; /* the part of `claimed` that jobs had which did not succeed */
+    double unsuccessful; /* the part of `claimed` that went to unsuccessful jobs */
 };
 
 struct spread {
@@ -24,7 +24,7 @@ struct usage {
 
 struct usage usage_of(const struct history *history, const struct group *group);
 
-/* A job's place in the picture of one card. Lots that coincide in time do not overlap. */
+/* A job's rectangle in one card's timeline. Jobs that ran at the same time do not overlap. */
 struct stay {
     const struct past_job *job;
     int64_t lot_mib, offset_mib;

@@ -1,4 +1,5 @@
-/* The GPUs, each a row with a bar and a history, and the list of who is on them. */
+/* Draws one row for each GPU, with a memory bar and a history, and the list of processes on
+ * them. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -48,8 +49,8 @@ static void draw_lot(struct screen *screen, const struct tenant *lot, int column
     screen_repeat(screen, style, columns - used, glyph(screen, "□", "-"));
 }
 
-/* Lots from the left, and what is under no claim from the right. Where lots are too narrow to have
- * a column between them, they run together. */
+/* Lots are drawn from the left, and unclaimed memory in use from the right. Lots too narrow for a
+ * divider are drawn without one. */
 void draw_memory_bar(struct screen *screen, const struct card *card, int columns)
 {
     int64_t whole = card->foreign_mib, sum = 0;
@@ -144,7 +145,7 @@ static void draw_card(struct screen *screen, const struct scene *scene, size_t i
     screen_cell(screen, card->trouble ? BAD : STRONG, -3, "%zu", index);
     if (shape.name)
         screen_cell(screen, PLAIN, shape.name, "%s", short_name(card->name));
-    /* Jobs go on running on a drained card, so the trouble shares the bar's place with them. */
+    /* Jobs keep running on a drained card, so the warning takes only half of the bar's space. */
     int bar = !card->trouble ? shape.bar : card->count ? shape.bar / 2 : 0;
     if (bar) {
         draw_memory_bar(screen, card, bar);

@@ -1,4 +1,4 @@
-/* A row for a batch, and a row for a job. */
+/* Draws the table rows for batches and for jobs. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -86,7 +86,7 @@ void draw_batch_heading(struct screen *screen, const struct table_shape *shape)
     screen_put(screen, PLAIN, "  DONE  FAIL  RUN   WAIT   LEFT");
 }
 
-/* A failure shows however few there are, and the bar is full only when all have finished. */
+/* Even one failure gets a column, and the bar is full only when every job has finished. */
 static void draw_progress(struct screen *screen, const struct batch_view *batch, int columns)
 {
     int64_t jobs = larger(batch->jobs, 1), finished = batch->jobs - batch_unfinished(batch);

@@ -16,7 +16,7 @@ static void draw_on_two_rows(struct screen *screen, const char *text)
     screen_next_row(screen);
 }
 
-/* What the first batch waits for is often what they all do, so a reason is not repeated. */
+/* Batches often wait for the same reason, so each reason is shown only once. */
 static void draw_reason(struct screen *screen, const struct batch_view *batch,
                         const struct answer *jobs, const struct table_shape *shape,
                         struct strings *said)
@@ -31,7 +31,7 @@ static void draw_reason(struct screen *screen, const struct batch_view *batch,
     }
 }
 
-/* Those with running jobs come first. It stops before row `end`. */
+/* Draws batches with running jobs first, and stops before row `end`. */
 static void draw_batches(struct screen *screen, const struct answer *summary,
                          const struct answer *jobs, const struct table_shape *shape, int end)
 {

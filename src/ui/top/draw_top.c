@@ -201,7 +201,7 @@ static int draw_body(struct screen *screen, const struct scene *scene)
     return rows;
 }
 
-/* Each word is a key, a colon and what it does. */
+/* The key hints for the last row, as space-separated "key:action" pairs. */
 static const char *keys_of(const struct scene *scene)
 {
     switch (scene->pane) {

@@ -61,7 +61,7 @@ static int within(int64_t value, int64_t most)
     return (int)larger(smaller(value, most), 0);
 }
 
-/* Only the jobs near the chosen one are known, so either end is asked for by its id. */
+/* Only the jobs near the selected one are loaded, so Home and End select id 0 and INT64_MAX. */
 static void move_among_jobs(struct scene *scene, int64_t steps, int rows)
 {
     const struct job_view *chosen = scene_job(scene), *jobs = scene->jobs.jobs.items;

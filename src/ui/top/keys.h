@@ -1,9 +1,9 @@
-/* What a key does to the scene: a pure function. */
+/* Key handling. It changes only the scene, and does no input or output. */
 #pragma once
 
 #include "ui/top/scene.h"
 
-/* Any other key is its byte. */
+/* Any other key is represented by its byte value. */
 enum key {
     PRESS_ENTER = '\n',
     PRESS_ESCAPE = 0x1b,
@@ -18,13 +18,13 @@ enum key {
     PRESS_END,
 };
 
-/* What is left for the caller to do. */
+/* What the caller must do after a key press. */
 struct effect {
     bool quit;
-    bool needs_queue;  /* the scene asks for other jobs than it has */
-    bool needs_daemon; /* the user wants one, whatever there is to show */
+    bool needs_queue;  /* fetch the jobs again: the scene now shows different ones */
+    bool needs_daemon; /* the user asked to start the daemon */
     struct change change;
 };
 
-/* `rows` is what draw_top() last returned. */
+/* Applies one key press to the scene. `rows` is what draw_top() last returned. */
 struct effect scene_press(struct scene *scene, int key, int rows);

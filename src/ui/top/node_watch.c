@@ -32,7 +32,7 @@ static card_set idle_cards(const struct machine *machine)
     return cards;
 }
 
-/* Leaves `watched` without the cards that cannot be, so that the next call finds a change again. */
+/* A card that cannot be watched is left out of `watched`, so the next check tries it again. */
 static void watch_cards(struct node_watch *watch, const struct machine *machine, card_set cards)
 {
     node_watch_free(watch);
@@ -49,12 +49,12 @@ static void watch_cards(struct node_watch *watch, const struct machine *machine,
 void node_watch_check(struct node_watch *watch, struct machine *machine)
 {
     bool opened = take_events(watch);
-    if (watch->is_inspecting) { /* so those opens were our own */
+    if (watch->is_inspecting) { /* the sampler caused those opens */
         watch->is_inspecting = machine->sample.taken_us < machine->woken_us;
         return;
     }
     card_set cards = idle_cards(machine);
-    opened |= (cards & ~watch->watched) != 0; /* for all we know */
+    opened |= (cards & ~watch->watched) != 0; /* an unwatched card may have been opened */
     if (cards != watch->watched)
         watch_cards(watch, machine, cards);
     int64_t now = monotonic_ms();

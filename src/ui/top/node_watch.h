@@ -1,21 +1,20 @@
-/* The sampler does not read an idle card that it has released, so `top` would miss a program that
- * starts there outside gpulot. This notices that such a card's node is opened, without opening it.
- */
+/* The sampler stops reading idle cards, so `top` would miss a program that starts on one outside
+ * gpulot. This uses inotify to notice when such a card's device node is opened. */
 #pragma once
 
 #include "node/machine/machine.h"
 
-/* Starts as zeros. */
+/* Initialise with zeros. */
 struct node_watch {
     bool is_open;
     int fd;           /* of inotify */
     card_set watched; /* the cards that are released, and neither drained nor lost */
-    int64_t due_ms;   /* when to inspect them; 0 if there is no reason to */
+    int64_t due_ms;   /* when to inspect them; 0 if no inspection is due */
     int64_t inspected_ms;
     bool is_inspecting;
 };
 
-/* Call it after each look at the machine. Soon after something has opened one of those cards, it
- * has the next look inspect them. */
+/* Call after each refresh of the machine. Soon after a watched card has been opened, it asks the
+ * sampler to read the idle cards again. */
 void node_watch_check(struct node_watch *watch, struct machine *machine);
 void node_watch_free(struct node_watch *watch);

@@ -1,5 +1,5 @@
-/* All that `top` knows, and what its user has chosen to see. The layout and the keys are pure
- * functions of this; watch_gpus.c and watch_queue.c fill it in, and terminal.c alone has curses. */
+/* The state of `top`: its data, and what the user has selected. Drawing and key handling depend on
+ * this alone. The watch_*.c files fill it in, and only terminal.c uses curses. */
 #pragma once
 
 #include "queue/protocol/protocol.h"
@@ -8,7 +8,7 @@ enum {
     HISTORY_LENGTH = 120
 };
 
-/* A claim on a GPU, or a process that uses one under no claim. */
+/* A claim on a GPU, or a process that uses a GPU without a claim. */
 struct tenant {
     enum {
         OWN_CLAIM,
@@ -16,7 +16,7 @@ struct tenant {
         NO_CLAIM
     } kind;
     int64_t claimed_mib, used_mib;
-    int64_t pid; /* for a claim, of its largest process; 0 while it has none */
+    int64_t pid; /* for a claim, its largest process; 0 if it has none yet */
     char *user, *name, *command;
 };
 
@@ -33,7 +33,7 @@ struct cards {
     LIST(struct card);
 };
 
-/* Utilisation, the latest last. */
+/* Recent GPU utilisation, oldest first. */
 struct history {
     int count;
     uint8_t percents[HISTORY_LENGTH];
@@ -53,7 +53,8 @@ enum daemon_presence {
     DAEMON_SILENT,
 };
 
-/* A change to some jobs. It names them by id, since the lists move while the user thinks. */
+/* A cancel, hold, release or retry. It names jobs by id, because the lists may change while the
+ * user is asked to confirm. */
 struct change {
     enum verb verb; /* 0 for none */
     struct id_range ids;
@@ -65,40 +66,41 @@ struct scene {
     char *host;
 
     struct cards cards;
-    char *gpu_problem; /* why there are none, or why their figures are old */
+    char *gpu_problem; /* why there are no GPUs, or why their figures are stale */
     struct supply cpus;
     struct history histories[MOST_GPUS];
 
     enum daemon_presence daemon;
     bool names_users;
     struct answer summary;
-    struct answer jobs;   /* those on either side of `job` */
+    struct answer jobs;   /* the jobs just before and after `job` */
     struct answer logged; /* the job whose log is open, with detail */
     struct strings log;
     char *log_problem;
 
     enum pane pane, earlier_pane;
-    int64_t batch;    /* the first id of the chosen one, or 0 while the top one is shown */
-    int64_t job;      /* the chosen one, or else the next after it */
-    int job_row;      /* where on the screen that is, from the top of its list */
-    bool every_batch; /* the list of jobs is not that of the chosen batch alone */
-    char *matching;
+    int64_t batch;    /* the selected batch's first id; 0 selects the top batch */
+    int64_t job;      /* the selected job; if it is not listed, the next one is used */
+    int job_row;      /* the selected job's row, counted from the top of its list */
+    bool every_batch; /* list the jobs of all batches, not only the selected one's */
+    char *matching;   /* the search text, or NULL */
     enum filter filter;
-    int scrolled; /* processes from the top, or lines of the log from its end */
+    int scrolled; /* rows scrolled: down the process list, or back from the log's end */
     int64_t log_job;
     bool log_errors;
 
     char *typed;            /* not NULL while the user types a filter */
     char *notice;           /* on the last row, until the next key */
-    struct change proposed; /* `notice` asks about it */
+    struct change proposed; /* the change that `notice` asks the user to confirm */
 };
 
 void cards_free(struct cards *cards);
 void scene_free(struct scene *scene);
 
-/* Each is NULL if its list is empty. */
+/* The selected batch and the selected job. Each is NULL if its list is empty. */
 const struct batch_view *scene_batch(const struct scene *scene);
 const struct job_view *scene_job(const struct scene *scene);
-/* Which jobs the list has. Until the user chooses, those that matter most. */
+/* The filter for the list of jobs. In the batches pane it is automatic: the batch's unfinished
+ * jobs, or failing that its unsuccessful ones, or all. */
 enum filter scene_filter(const struct scene *scene);
 size_t scene_tenant_count(const struct scene *scene);

@@ -9,7 +9,7 @@ void screen_free(struct screen *screen)
     free(screen->items);
 }
 
-/* As much as fits in `most` columns, with a question mark for what the terminal cannot show. */
+/* Returns as much of `text` as fits in `most` columns, with '?' for unprintable characters. */
 static char *fit(const struct screen *screen, const char *text, int most)
 {
     AUTO_FREE char *printable = text_printable(text);

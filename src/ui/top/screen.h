@@ -1,5 +1,5 @@
-/* A frame of text, written a row at a time and cut off at its edges. Everything on it passes
- * through here, so nothing on it is a control character, and without UTF-8 all of it is ASCII. */
+/* A frame of text, written row by row and clipped at its edges. Control characters are escaped
+ * here, and without UTF-8 the result is pure ASCII. */
 #pragma once
 
 #include "base/text.h"
@@ -27,7 +27,7 @@ struct span {
 
 struct screen {
     int width, height;
-    bool utf8;       /* and then the locale must be one that has it */
+    bool utf8;       /* if set, the locale must be a UTF-8 one */
     int row, column; /* where the next text goes */
     LIST(struct span);
 };
@@ -45,14 +45,14 @@ static inline const char *glyph(const struct screen *screen, const char *utf8, c
 }
 
 void screen_put(struct screen *screen, enum style style, const char *pattern, ...) PRINTF(3, 4);
-/* Text in exactly so many columns, set to the left or with a negative number to the right; and a
- * space after it. */
+/* Writes text padded or shortened to exactly `columns` columns, then a space. A negative `columns`
+ * aligns it to the right. */
 void screen_cell(struct screen *screen, enum style style, int columns, const char *pattern, ...)
     PRINTF(4, 5);
 void screen_repeat(struct screen *screen, enum style style, int count, const char *text);
 void screen_next_row(struct screen *screen);
-/* Gives the whole row one style, from edge to edge, and goes to the next. */
+/* Applies `style` to the whole width of the row, then moves to the next row. */
 void screen_end_row_as(struct screen *screen, enum style style);
 
-/* Its rows up to the last that has anything, each with a line end and no space before that. */
+/* Returns the frame as allocated plain text, without trailing spaces or trailing blank rows. */
 char *screen_text(const struct screen *screen);

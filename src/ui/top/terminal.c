@@ -1,4 +1,4 @@
-/* The one file that knows curses: it paints frames, reads keys, and keeps time. */
+/* The only file that uses curses: it paints frames, reads keys and schedules refreshes. */
 
 #define NCURSES_NOMACROS
 #include <curses.h>
@@ -45,7 +45,7 @@ struct session {
     int rows; /* of the list that scrolls */
 };
 
-/* Curses is linked in, so it knows only where the machine that built it keeps terminfo. */
+/* Curses is linked statically and knows only the build machine's terminfo path, so add others. */
 static SCREEN *open_terminal(void)
 {
     const char *given = or_empty(getenv("TERMINFO_DIRS")), *type = or_empty(getenv("TERM"));
@@ -53,12 +53,12 @@ static SCREEN *open_terminal(void)
                                          "/usr/lib/terminfo:/run/current-system/sw/share/terminfo:",
                                          given, *given ? ":" : "");
     setenv("TERMINFO_DIRS", places, true);
-    /* These would fix the size for good. */
+    /* If these are set, curses ignores changes of the window's size. */
     unsetenv("LINES");
     unsetenv("COLUMNS");
     if (!*type || text_equal(type, "dumb"))
         return NULL;
-    /* A terminal that is newer than the server's database is nearly always like an xterm. */
+    /* A terminal type that terminfo does not know is nearly always compatible with xterm. */
     const char *const types[] = {type, "xterm", "vt100"};
     SCREEN *terminal = NULL;
     for (size_t i = 0; i < COUNT(types) && !terminal; i++)
@@ -114,7 +114,7 @@ static int translate(int key)
     return key <= UINT8_MAX ? key : 0;
 }
 
-/* False to quit. */
+/* Returns false if the user quit. */
 static bool take_key(struct session *session, int key)
 {
     struct scene *scene = session->scene;
@@ -136,7 +136,7 @@ static bool take_key(struct session *session, int key)
     return !effect.quit;
 }
 
-/* False once the terminal has gone, as it may without a SIGHUP. */
+/* Returns false if the terminal has closed, which can happen without a SIGHUP. */
 static bool await_key(int64_t until_ms)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN};

@@ -1,9 +1,9 @@
-/* The two ways to run `top`. `watch` has an open client. */
+/* The two ways to run `top`. The caller must have opened `watch->client`. */
 #pragma once
 
 #include "ui/top/watch.h"
 
-/* terminal.c: until the user quits. Fails if the terminal cannot show it. */
+/* terminal.c: runs the live view until the user quits. Fails if the terminal cannot redraw. */
 bool top_interact(struct watch *watch, int64_t interval_ms, struct error *err);
-/* once.c: one frame, as plain text. */
+/* once.c: prints one frame as plain text. */
 void top_print(struct watch *watch);

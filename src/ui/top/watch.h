@@ -7,31 +7,34 @@
 #include "ui/top/node_watch.h"
 #include "ui/top/scene.h"
 
-/* Open `client`, and leave the rest zero. */
+/* Zero it, then open `client`. */
 struct watch {
     struct client client;
-    size_t bounded_gpus; /* how many there were when `offered` was found */
+    size_t bounded_gpus; /* the number of GPUs when `offered` was computed */
     card_set offered;
     int64_t gpus_due_ms;
     struct node_watch nodes;
-    struct stat journal; /* the store's, as it was at the last question */
-    bool is_current;     /* that question was answered */
+    struct stat journal; /* of the store's write-ahead log, at the last request */
+    bool is_current;     /* the last request was answered */
 };
 
 void watch_free(struct watch *watch);
 
-/* watch_gpus.c. Each call adds to the histories. */
+/* watch_gpus.c: refreshes the GPUs, waiting at most `patience_ms` for the driver, and adds one
+ * point to each history. */
 void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms);
 
-/* watch_queue.c. `rows` is the most that a list can show. It starts no daemon. */
+/* watch_queue.c: refreshes the batches and jobs. `rows` is the most that a list can show. It never
+ * starts a daemon. */
 void watch_queue(struct watch *watch, struct scene *scene, int rows);
-/* Whether the queue can have changed. A question would keep an idle daemon from leaving. */
+/* Whether the queue may have changed. It does not ask the daemon, because that would keep an idle
+ * daemon from exiting. */
 bool watch_queue_is_stale(const struct watch *watch, const struct scene *scene);
-/* These start one if need be, and say in the scene's notice how it went. */
+/* Both start the daemon if necessary, and put any error or result in the scene's notice. */
 void watch_start_daemon(struct watch *watch, struct scene *scene);
 void watch_change(struct watch *watch, struct scene *scene, struct change change);
 
-/* watch_log.c */
+/* watch_log.c: rereads the end of the open log, unless the user has scrolled back. */
 void watch_log(struct scene *scene, int columns);
-/* Adds the rows that a terminal so wide would show for a program's output. */
+/* Splits a program's output into the rows that a terminal `columns` wide would show. */
 void log_rows(const char *data, size_t size, int columns, struct strings *rows);

@@ -11,7 +11,7 @@
 enum {
     FRESH_MS = 200,
     STALE_MS = 5000,
-    NO_GPU_PAUSE_MS = 10000, /* each look would start a sampler */
+    NO_GPU_PAUSE_MS = 10000, /* each refresh would start a new sampler */
     LONGEST_COMMAND = 512
 };
 
@@ -77,7 +77,7 @@ static void add_tenants(struct machine *machine, size_t index, struct card *card
         card->claimed_mib += claim.claimed_mib;
         add_claim(sample, index, ledger_signature(ledger, &claims.items[i]), claim, card, claimed);
     }
-    /* Where all the memory is accounted for, a process that cannot be seen is some claim's. */
+    /* If all memory in use is accounted for, a process that we cannot see belongs to a claim. */
     FOR_EACH(process, &sample->processes)
         if (process->gpu == (int64_t)index && !claimed[process - sample->processes.items] &&
             (card->foreign_mib || (process->visible && process->mib == UNKNOWN_MIB))) {

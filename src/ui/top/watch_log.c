@@ -75,7 +75,7 @@ static bool read_tail(const struct job_view *job, struct scene *scene, int colum
 
 void watch_log(struct scene *scene, int columns)
 {
-    /* It stands still while the user reads further up. */
+    /* Do not refresh while the user has scrolled back. */
     if (scene->pane != LOG_PANE || scene->scrolled)
         return;
     AUTO(error) err = {0};

@@ -1,4 +1,4 @@
-/* The queue, from the daemon if there is one. Each question has a connection of its own. */
+/* Fetches the queue from the daemon, if one is running. Each request opens a new connection. */
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,7 +12,8 @@ enum {
     LISTED_BATCHES = 500
 };
 
-/* Every change is written there, and it exists only while a daemon does or after one was killed. */
+/* Every change to the store is written to its write-ahead log. That file exists only while a daemon
+ * runs, or after one was killed. */
 static struct stat journal_status(const struct watch *watch)
 {
     AUTO_FREE char *path = path_join(watch->client.machine.home.state, STORE_FILE "-wal");
@@ -82,7 +83,7 @@ void watch_queue(struct watch *watch, struct scene *scene, int rows)
                                            : DAEMON_PRESENT;
     if (err.message && scene->daemon == DAEMON_PRESENT && !scene->proposed.verb)
         text_replace(&scene->notice, text_copy(err.message));
-    /* What an idle daemon has left behind stays true. */
+    /* If the daemon exited because it was idle, the last data is still correct, so keep it. */
     if (scene->daemon == DAEMON_ABSENT && is_moving(scene)) {
         answer_free(&scene->summary);
         answer_free(&scene->jobs);
