@@ -103,7 +103,7 @@ char *classad_quote(const char *text)
     for (const char *at = printable; *at; at++) {
         if (*at == '"')
             buffer_add_text(&out, "\\\"");
-        else if (*at == '\\' && !at[1]) /* it would take the closing quote */
+        else if (*at == '\\' && !at[1]) /* it would escape the closing quote */
             buffer_add_text(&out, "\\x5c");
         else
             buffer_add(&out, at, 1);

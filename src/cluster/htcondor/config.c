@@ -13,7 +13,7 @@ struct card {
     bool takes_shares;
 };
 
-/* In the order of their ids, which is HTCondor's. A card's place here is the N of GpuMemN. */
+/* Sorted by id, as HTCondor sorts them. A card's index here is the N of GpuMemN. */
 struct cards {
     struct card items[MOST_CARDS];
     size_t count;
@@ -92,8 +92,8 @@ static char *sum_of(const char *prefix, card_set places)
     return buffer_take(&out);
 }
 
-/* Whole cards go from the first up, as HTCondor's own ids do, but those that take no shares before
- * the rest. Shares go from the last down, so that they leave as many cards empty as they can. */
+/* Whole cards are assigned from the first upwards, like HTCondor's own ids, starting with those
+ * that take no shares. Shares are assigned from the last downwards, to keep cards empty. */
 static void write_consumption(const struct cards *cards, size_t place, struct buffer *out)
 {
     const struct card *card = &cards->items[place];
@@ -190,8 +190,8 @@ static void write_wrapper(const struct site *site, struct buffer *out)
                   site->wrapper, site->device_dir);
 }
 
-/* The startd's own PEAK metric remembers a slot's name and not its job, so the monitor publishes
- * the finished figure, and the metric is declared only for the starter, which copies it. */
+/* The startd's own PEAK metric follows the slot, not the job. So the monitor publishes the peak
+ * itself, and the metric is declared only for the starter, which copies it. */
 static void write_monitor(const struct site *site, struct buffer *out)
 {
     buffer_printf(

@@ -1,8 +1,7 @@
-/* The drop-in file for an execute machine.
- *
- * Each card is a machine resource GpuMemN, counted in MiB. A consumption policy takes a share from
- * one of them, or all of as many as the job asks for whole, so HTCondor's own books keep the two
- * apart. The policy lives on the machine: jobs are not rewritten and no other host changes. */
+/* Writes the drop-in configuration file for an execute machine. Each card is a machine resource
+ * GpuMemN, counted in MiB. A consumption policy takes part of one resource for a share, or all of
+ * it for a whole card, so HTCondor itself never mixes the two on a card. The policy is local to the
+ * machine: jobs are not rewritten, and no other host changes. */
 #pragma once
 
 #include "core/plan/plan.h"
@@ -17,5 +16,6 @@ struct site {
     const char *device_dir;
 };
 
-/* Fails on a path that HTCondor's configuration would not read as it is. */
+/* Appends the file's text to `out`. Fails on a path that HTCondor's configuration cannot
+ * express. */
 bool config_write(const struct site *site, struct buffer *out, struct error *err);

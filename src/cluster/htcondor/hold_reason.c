@@ -20,11 +20,12 @@ struct hold_reason hold_reason_of_outcome(const struct outcome *outcome, int64_t
                                                 outcome->peak_mib, gpu_mem_mib)};
     if (outcome->reason)
         return hold_reason_of_fault(outcome->reason);
-    /* A job that another has crowded out has been told so, and a larger request would not help. */
+    /* If another process filled the card, the job has been told, and a larger request won't
+     * help. */
     if (!outcome->hit_lot || !gpu_mem_mib || outcome->card_full.culprits[0].kind)
         return (struct hold_reason){NO_HOLD};
-    /* Frameworks try an allocation, free their caches and carry on, so a refusal alone is no
-     * failure. Nor is being evicted afterwards. */
+    /* Frameworks often recover from a refused allocation by freeing their caches, so a refusal
+     * alone is not a failure. Nor is being evicted afterwards. */
     if (!outcome->exit_code || outcome->exit_code == checkpoint_code ||
         outcome->signal == SIGTERM || outcome->signal == SIGKILL)
         return (struct hold_reason){

@@ -22,7 +22,7 @@ static void give_up(int signal)
     _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0 ? 2 : EXIT_FAILURE);
 }
 
-/* The startd waits for its inventory before it does anything else. */
+/* The startd does nothing until it has its inventory, so time out if the driver hangs. */
 static bool read_cards(struct sample *sample, struct error *err)
 {
     signal(SIGALRM, give_up);

@@ -9,8 +9,8 @@ struct inventory {
     card_set cards;
 };
 
-/* Those of the UUIDs in `only` that are here, or with NULL the cards that gpulot itself would use.
- * Finding none is an error. */
+/* Finds the working cards among the UUIDs in `only`, or, if that is NULL, the cards that gpulot
+ * itself would use. Fails if there are none. */
 bool inventory_take(struct inventory *inventory, const char *only, struct error *err);
 void inventory_free(struct inventory *inventory);
 
@@ -28,5 +28,6 @@ struct discovery {
     const char *capabilities; /* from nvidia_cuda_capabilities(), or NULL */
 };
 
+/* Appends a description of `cards` in the format of condor_gpu_discovery. */
 void discovery_write(const struct sample *sample, card_set cards, const struct discovery *how,
                      struct buffer *out);

@@ -38,7 +38,7 @@ bool report_open(struct report *report, const char *directory, const char *slot,
     return true;
 }
 
-/* Each version is at least as long as the one before, so one write replaces it. */
+/* A report never gets shorter, so overwriting it needs no truncation. */
 void report_write(const struct report *report, int64_t peak_mib, enum hold_code code,
                   const char *reason)
 {
@@ -99,8 +99,8 @@ static char *tag_of(const char *slot)
     return tag;
 }
 
-/* Anyone can write a report, so the ad is made anew from its values. Every attribute is always
- * there, since the startd keeps the last value of one that is left out. */
+/* Anyone can write a report, so rebuild the ad from validated values. Always include every
+ * attribute, since the startd keeps the previous value of one that is left out. */
 static void add_ad(const struct classad *report, pid_t job, struct strings *ads)
 {
     AUTO(error) ignored = {0};

@@ -1,8 +1,7 @@
-/* From a job's wrapper to the startd. The wrapper runs as the job's owner and the monitor as
- * HTCondor's user, so each wrapper keeps a locked file in a directory that all may write to.
- *
- * A report is about whichever process holds its lock, and reaches a slot only while that is the
- * slot's JobPid. So it cannot be charged to the next job of the slot, or to somebody else's. */
+/* Passes a job's peak and hold reason from its wrapper to the startd. The wrapper runs as the job's
+ * owner and the monitor as HTCondor's user, so each wrapper keeps a locked file in a world-writable
+ * directory. A report describes the process that holds its lock, and applies to a slot only while
+ * that process is the slot's JobPid, so it is never charged to another job. */
 #pragma once
 
 #include <sys/types.h>
@@ -23,19 +22,20 @@ enum hold_code {
     HOLD_FAULT = 202,
 };
 
-/* Zeroed, it is closed, and writing to it does nothing. */
+/* A zeroed report is closed, and writing to it does nothing. */
 struct report {
     char *path, *slot;
     int fd;
 };
 
-/* Fails if no monitor is watching `directory`. */
+/* Creates and locks the wrapper's report file. Fails if no monitor is watching `directory`. */
 bool report_open(struct report *report, const char *directory, const char *slot, struct error *err);
 void report_write(const struct report *report, int64_t peak_mib, enum hold_code code,
                   const char *reason);
 void report_free(struct report *report);
 
-/* Makes the directory. While the descriptor is open, wrappers know that it is watched. */
+/* Creates the directory if needed, and returns a descriptor, or -1. While the descriptor is open,
+ * wrappers can tell that a monitor is running. */
 int reports_watch(const char *directory, struct error *err);
-/* Adds an ad in STARTD_CRON's format for each living wrapper, and removes what dead ones left. */
+/* Appends an ad in STARTD_CRON's format for each running wrapper, and removes stale files. */
 void reports_collect(const char *directory, struct strings *ads);

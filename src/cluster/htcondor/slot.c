@@ -46,7 +46,7 @@ bool slot_grant_read(const struct classad *slot, struct slot_grant *grant, struc
     if (!read_if_present(slot, "GPUs", &whole, err) ||
         !read_if_present(slot, "GpuMemory", &share_mib, err))
         return false;
-    /* Such a job runs even between the arrival of the drop-in file and the startd's restart. */
+    /* A job with no GPU must run even if the startd has not yet loaded the drop-in file. */
     if (!whole && !share_mib)
         return true;
     if (!read_counters(slot, grant, err))

@@ -1,5 +1,5 @@
-/* What HTCondor gave a job, as its slot's ad tells. The slot decides and the job's request does
- * not, since that may be an expression, and the drop-in file has made the two agree. */
+/* Reads what HTCondor gave a job from its slot's ad. The job's own request is not used, since it
+ * may be an expression, and the drop-in file makes the two agree. */
 #pragma once
 
 #include "cluster/htcondor/classad.h"
@@ -16,5 +16,6 @@ struct slot_grant {
     int64_t gpu_mem_mib;  /* 0 for whole cards */
 };
 
+/* Fills in a zeroed `grant`. Fails if the ad is malformed or inconsistent. */
 bool slot_grant_read(const struct classad *slot, struct slot_grant *grant, struct error *err);
 void slot_grant_free(struct slot_grant *grant);

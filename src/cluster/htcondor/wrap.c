@@ -31,7 +31,7 @@ struct wrap {
     struct slot_grant grant;
     struct machine machine;
     char *record_path;
-    bool is_session; /* of condor_ssh_to_job, beside the slot's job */
+    bool is_session; /* a condor_ssh_to_job session, not the slot's job itself */
     struct report report;
     struct launch launch;
     struct outcome outcome;
@@ -108,7 +108,7 @@ static bool write_grant(const struct wrap *wrap, struct error *err)
     return file_write(path, text, strlen(text), 0600, err);
 }
 
-/* The job has the claim already, and a session's memory goes into the job's count. */
+/* An ssh session shares the job's claim, and its memory counts against the job's limit. */
 static void join_job(struct wrap *wrap)
 {
     env_setf(&wrap->launch.context.env, WATCHDOG_LOT_VARIABLE, "%s" COUNT_SUFFIX,
@@ -150,7 +150,7 @@ static bool prepare_launch(struct wrap *wrap, struct error *err)
     return true;
 }
 
-/* sshd gives its shell none of its own environment, but that of a file beside its configuration. */
+/* sshd does not pass its environment to the shell, so add ours to the env.sh beside its config. */
 static void pass_through_sshd(void *context, const struct strings *env)
 {
     const struct strings *argv = ((const struct wrap *)context)->argv;
@@ -197,7 +197,7 @@ static void leave_final_peak(const struct wrap *wrap)
         fd_write_all(fd, line, strlen(line));
 }
 
-/* Only a running job can be held, so this stays until the startd signals it to leave. */
+/* Only a running job can be held, so wait for the startd's signal before exiting. */
 static void await_hold(void)
 {
     sigset_t endings = SIGNALS(SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2);
@@ -218,8 +218,8 @@ static void deliver(struct wrap *wrap, const struct hold_reason *hold)
     }
 }
 
-/* A GPU job lasts at least a second. The monitor has then seen it, should the startd rewrite the
- * final peak's file. And CLAIM_WORKLIFE = 0, which counts whole seconds, has ended its claim. */
+/* Makes a GPU job last at least a second. By then the monitor has seen it, in case the startd
+ * overwrites the final peak, and CLAIM_WORKLIFE = 0, which counts whole seconds, has expired. */
 static void finish_gpu_job(const struct wrap *wrap, int64_t start_us)
 {
     int64_t left_us = start_us + SHORTEST_JOB_US - monotonic_us();
@@ -251,7 +251,7 @@ static struct hold_reason keep_job(struct wrap *wrap)
 int condor_wrap(const struct strings *argv, int *signal)
 {
     AUTO(wrap) wrap = {argv};
-    /* The job's ad only refines what the slot's decides, so a flaw in it stops nothing. */
+    /* The job's ad holds only optional details, so an error in it is ignored. */
     AUTO(error) err = {0};
     classad_read(or_empty(getenv("_CONDOR_JOB_AD")), &wrap.job, &err);
     /* A schedd on this machine runs such jobs in no slot, as a login shell would. */

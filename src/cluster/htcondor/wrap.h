@@ -1,12 +1,11 @@
-/* USER_JOB_WRAPPER: a keeper for the job of one slot.
- *
- * It never writes $_CONDOR_WRAPPER_ERROR_FILE, which would send the job back to be matched with the
- * same machine for ever. It has the startd hold the job, and failing that exits with a message. */
+/* The USER_JOB_WRAPPER, which acts as the keeper of one slot's job. It never writes
+ * $_CONDOR_WRAPPER_ERROR_FILE, because the job would then be matched with the same machine again
+ * and again. Instead it asks the startd to hold the job, or else exits with a message. */
 #pragma once
 
 #include "node/keeper/launch.h"
 
-/* The name under which the program is this command. */
+/* Run under this name, gpulot acts as `gpulot condor wrap`. */
 #define WRAPPER_NAME "gpulot-condor-wrap"
 
 /* Runs `argv` and returns the exit status. If the job died of a signal, that is in `*signal`. */

@@ -21,7 +21,7 @@ static bool take_text(const char **at, const char *text)
     return true;
 }
 
-/* Takes up to `most` digits, or nothing if there are fewer than `least`. */
+/* Consumes up to `most` digits. Fails, consuming nothing, if there are fewer than `least`. */
 static bool take_digits(const char **at, int least, int most, int *number)
 {
     int count = 0, value = 0;
@@ -34,7 +34,7 @@ static bool take_digits(const char **at, int least, int most, int *number)
     return true;
 }
 
-/* What follows "now". */
+/* Parses what follows "now", such as "+2hours". */
 static bool read_offset(const char *at, int64_t *seconds)
 {
     static const struct {
@@ -145,7 +145,7 @@ static bool read_moment(const char *at, int64_t now_seconds, bool ahead, int64_t
     while (*at)
         if (!take_part(&at, &moment))
             return false;
-    /* What was left unsaid is the next such day or year. */
+    /* If the time has passed and no day (or no year) was given, use the next one. */
     if (ahead && seconds_of(moment.fields) - moment.fields.tm_sec <= now_seconds) {
         moment.fields.tm_mday += !moment.has_day;
         moment.fields.tm_year += moment.has_day && !moment.has_year;

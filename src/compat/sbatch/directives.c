@@ -62,7 +62,7 @@ static struct words *words_for(const char **line, struct directives *directives)
     return words;
 }
 
-/* Directives below the first command are a common slip, unless a here-document holds them. */
+/* Directives below the first command are a common mistake, except inside a here-document. */
 static void look_for_late_directive(const char *path, const char *body, int64_t number,
                                     struct sbatch_result *result)
 {

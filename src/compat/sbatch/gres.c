@@ -15,7 +15,7 @@ struct reading {
     bool has_slices; /* shard or mps, which are part of one card */
 };
 
-/* "a100:2" is two of that type; "2" and "a100" give one half each. So does "2080ti". */
+/* Parses "[TYPE:]COUNT" or "TYPE". A word that is not a number, such as "2080ti", is a type. */
 static bool read_count(struct reading *reading, char *text, int64_t most, int64_t *count,
                        struct error *err)
 {
@@ -94,7 +94,7 @@ static bool read_resource(struct reading *reading, char *text, struct wish *gpus
         return text_to_integer(text, 1, MOST_CPUS, &wishes->cpus_per_task.amount) ||
                given_error(given, err, "'%s' needs a count of CPUs, as in cpu=4", given->value);
     }
-    /* Ignoring a slip such as "gpus:2" or "2" would run the job on the wrong number of GPUs. */
+    /* Ignoring a typo such as "gpus:2" or "2" would run the job on the wrong number of GPUs. */
     if (!isalpha((unsigned char)*name) || strcasecmp(name, "gpus") == 0)
         return given_error(given, err, "'%s' is not a resource; write it like gpu:2", given->value);
     note_ignored(reading->result, "the resource ", name);

@@ -1,4 +1,4 @@
-/* The many ways to ask Slurm for GPUs, as one count, one type and one share. */
+/* Parses Slurm's many options for GPUs (--gres, --gpus, ...) into counts, a type and a share. */
 #pragma once
 
 #include "compat/sbatch/settings.h"
@@ -17,7 +17,7 @@ struct gpu_wishes {
     const struct given *type_by;
 };
 
-/* Fills a zeroed `wishes`. */
+/* Fills in a zeroed struct. Fails on a malformed or contradictory request. */
 bool gpu_wishes_read(const struct slurm_settings *settings, const struct sbatch_machine *machine,
                      struct gpu_wishes *wishes, struct sbatch_result *result, struct error *err);
 void gpu_wishes_free(struct gpu_wishes *wishes);

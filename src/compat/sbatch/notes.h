@@ -1,4 +1,4 @@
-/* What the user should hear once for a whole submit, however many scripts gave cause. */
+/* Notes that are shown once for a whole submit, however many scripts cause them. */
 #pragma once
 
 #include "compat/sbatch/sbatch.h"
@@ -10,8 +10,8 @@ enum remark {
     REMARK_WAIT,
 };
 
-/* Lists `prefix` and `name`, joined, among the things that have no meaning here. */
+/* Adds `prefix` + `name` to the list of ignored options, unless it is already there. */
 void note_ignored(struct sbatch_result *result, const char *prefix, const char *name);
-/* Keeps the first sentence of each kind. */
+/* Records a note, unless one of the same kind has been recorded. */
 void note_remark(struct sbatch_result *result, enum remark kind, const char *pattern, ...)
     PRINTF(3, 4);

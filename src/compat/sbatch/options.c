@@ -8,7 +8,7 @@ static bool fail_unknown(enum slurm_program program, const char *name, struct er
     const char *nearest = NULL;
     size_t least = 2 * (2 + strlen(name) / 4);
     for (const struct slurm_option *option = slurm_options; option->name; option++) {
-        /* Of two that are as near, the one that starts the same: --tiem is --time, not --mem. */
+        /* On a tie, prefer the same first letter: --tiem suggests --time, not --mem. */
         size_t distance = 2 * text_distance(name, option->name) + (*name != *option->name);
         if (option->programs & program && distance < least) {
             least = distance;
@@ -70,7 +70,7 @@ static bool find_by_name(struct option_reader *reader, const char *name, struct 
     return true;
 }
 
-/* `joined` is the value that came in the option's own word, or NULL. */
+/* `joined` is the value attached to the option ("--mem=2G", "-c4"), or NULL. */
 static bool take_value(struct option_reader *reader, const char *joined, struct error *err)
 {
     const struct slurm_option *option = reader->option;

@@ -11,12 +11,12 @@ enum slurm_program {
 
 /* What an option sets. Aliases and opposites share a setting, so that the last one wins. */
 enum setting {
-    IGNORED, /* has no meaning on one machine, and earns a note */
+    IGNORED, /* has no meaning on one machine; the user gets a note */
     REFUSED, /* ignoring it would run something other than what was asked for */
     SET_ACCOUNT,
     SET_MPI,
     SET_PARTITION,
-    SET_QOS,     /* up to here, ignored except that the job sees a variable */
+    SET_QOS,     /* SET_ACCOUNT to here are ignored, but set a variable in the job */
     SET_NOTHING, /* asks for what gpulot does anyway */
     SET_ARRAY,
     SET_BEGIN,
@@ -85,29 +85,31 @@ enum option_value {
     TIME_VALUE,
 };
 
-/* In the order that lets the table leave most members out. */
+/* The members are ordered so that most rows of the table can omit the last ones. */
 struct slurm_option { // NOLINT(clang-analyzer-optin.performance.Padding)
     const char *name; /* NULL ends the table */
     char letter;
     enum slurm_program programs;
     enum option_value value;
     enum setting setting;
-    const char *variable; /* that gives it to sbatch */
+    const char *variable; /* the environment variable that sets it for sbatch */
     const char *refusal;  /* the reason, for REFUSED */
-    bool recent;          /* came after Slurm 22.05, so it spoils no older abbreviation */
+    bool recent;          /* added after Slurm 22.05; older options win an ambiguous abbreviation */
 };
 
 extern const struct slurm_option slurm_options[];
 
 struct option_reader {
     enum slurm_program program;
-    char *const *words;  /* up to a NULL; may be NULL */
+    char *const *words;  /* NULL-terminated; may itself be NULL */
     size_t next;         /* at the end, the first word that is not an option */
     const char *letters; /* the rest of a group such as -HQ */
-    /* What was just read, or could not be: */
+    /* The option just read, or the one that failed: */
     size_t word;
     const struct slurm_option *option; /* NULL at the end */
     const char *value;
 };
 
+/* Reads the next option into `reader`. After the last one it returns true with `reader->option`
+ * NULL. Fails on an unknown or ambiguous option, or a missing or unexpected value. */
 bool option_next(struct option_reader *reader, struct error *err);

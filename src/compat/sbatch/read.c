@@ -133,7 +133,8 @@ static bool read_gpulot_words(const char *path, const struct words *words, struc
     return true;
 }
 
-/* A #GPULOT line, which has filled `*slot` by now, gives way to all but the script itself. */
+/* `*slot` may hold a value from a #GPULOT line. That overrides #SBATCH lines, but not the
+ * environment, the command line or gpulot's own flag. */
 static void settle_text(char **slot, const struct given *given, const char *over)
 {
     if (over)
@@ -242,7 +243,8 @@ static void apply_variables(const struct slurm_settings *settings, struct job_sp
     }
 }
 
-/* Only sbatch acts on these; `gpulot submit`, which has no sbatch_command, has ways of its own. */
+/* Only the sbatch command acts on --wait and --test-only; `gpulot submit` has its own
+ * equivalents. */
 static bool check_flags(const struct slurm_settings *settings, const struct sbatch_input *input,
                         struct sbatch_result *result, struct error *err)
 {

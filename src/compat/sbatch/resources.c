@@ -9,7 +9,7 @@
 #include "core/job/units.h"
 
 enum {
-    TINY_MEM_PER_GPU_MIB = 200 /* below this it is surely a card's size in GB */
+    TINY_MEM_PER_GPU_MIB = 200 /* less than this was surely meant as GPU memory in GB */
 };
 
 struct sums {
@@ -29,7 +29,8 @@ static struct wish wish_of(const struct sums *sums, enum setting which)
     return (struct wish){setting_number(sums->settings, which, 0), setting(sums->settings, which)};
 }
 
-/* Settles one number of the request, and tells whether the wish was granted as it stood. */
+/* Sets one number of the request from the source with the highest precedence. Returns true if that
+ * is the Slurm option. */
 static bool settle(int64_t *number, int64_t *line, struct wish wish, int64_t over)
 {
     bool granted = wish.by && over == UNSET && (*number == UNSET || wish.by->source > FROM_SCRIPT);
@@ -213,7 +214,8 @@ static bool resolve_cpus(struct sums *sums, struct error *err)
     return true;
 }
 
-/* Slurm takes one of the three, and lets any option beat a variable for another. */
+/* Slurm accepts only one of --mem, --mem-per-cpu and --mem-per-gpu, but an option overrides a
+ * variable that sets another of them. */
 static bool choose_memory_option(const struct sums *sums, const struct given **chosen,
                                  struct error *err)
 {
@@ -270,8 +272,8 @@ static bool resolve_memory(struct sums *sums, struct error *err)
 static void export_tasks(struct sums *sums)
 {
     int64_t tasks = sums->tasks.amount;
-    /* PyTorch Lightning takes SLURM_NTASKS to mean that srun starts its processes, and wants
-     * SLURM_NTASKS_PER_NODE to be the user's own word. So each is set only when Slurm sets it. */
+    /* PyTorch Lightning takes SLURM_NTASKS to mean that srun starts its processes, and expects
+     * SLURM_NTASKS_PER_NODE only if the user gave it. So set each only when Slurm would. */
     if (sums->tasks.by) {
         export_number(sums, "SLURM_NTASKS", tasks);
         export_number(sums, "SLURM_NPROCS", tasks);

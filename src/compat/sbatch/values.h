@@ -1,17 +1,18 @@
-/* The small languages inside sbatch's options. */
+/* Parsers for the values of sbatch's options. */
 #pragma once
 
 #include "core/job/spec.h"
 
-/* "now+1hour", "16:00", "tomorrow", "2030-01-20T12:34:00" and the like, in local time. */
+/* Parses "now+1hour", "16:00", "tomorrow", "2030-01-20T12:34:00" and so on, in local time, into
+ * seconds since 1970. If the day or year is omitted, it picks the next such time. */
 bool parse_begin(const char *text, int64_t now_seconds, int64_t *seconds, struct error *err);
-/* The same, but what is left unsaid is today or this year, and not the next. */
+/* Like parse_begin(), but an omitted day or year means the current one. */
 bool parse_past_time(const char *text, int64_t now_seconds, int64_t *seconds, struct error *err);
 
 /* Adds "afterok:7:8,singleton" or the like to spec->after. */
 bool parse_dependencies(const char *text, struct job_spec *spec, struct error *err);
 
-/* "USR1", "SIGUSR1", "usr1" or "10". 0 if it is no signal. */
+/* The number for "USR1", "SIGUSR1", "usr1" or "10", or 0 if `name` is not a signal. */
 int signal_number(const char *name);
-/* "[B:]SIGNAL[@SECONDS]" */
+/* Parses the value of --signal: "[B:]SIGNAL[@SECONDS]". */
 bool parse_warning(const char *text, struct warning *warning, struct error *err);

@@ -1,4 +1,4 @@
-/* The commands, each in the file of its name, and what several of them share. */
+/* The commands, and what several of them share. Each is in the file of its name unless noted. */
 #pragma once
 
 #include "queue/client/client.h"
@@ -20,31 +20,33 @@ extern const struct command doctor_command, trial_command;     /* doctor.c */
 extern const struct command suspend_command, resume_command;   /* suspend.c */
 extern const struct command condor_group, condor_wrap_command; /* condor.c */
 
-extern const struct command *const all_commands[]; /* main.c; up to a NULL */
+extern const struct command *const all_commands[]; /* main.c; NULL-terminated */
 
 #define IDS_HELP                                                                                \
     "An ID is a number, a range (3-9), a task of an array (12_4), a whole array (12_*), or a\n" \
     "name, in which * and ? match anything."
 
-extern const struct flag lot_flags[];   /* what any job may ask for */
-extern const struct flag queue_flags[]; /* what only a job in the queue may */
-extern const struct flag start_flags[]; /* what a new job may, in the queue or not */
+extern const struct flag lot_flags[];   /* resources that any job may request */
+extern const struct flag queue_flags[]; /* options for queued jobs only */
+extern const struct flag start_flags[]; /* options for new jobs, whether queued or run directly */
 extern const struct flag all_flags[];   /* for ask_for_change() */
 extern const struct flag json_flags[];
 
-/* Applies those of the flags that describe a job. */
+/* Applies to `spec` the given flags that describe a job. Fails on a bad value. */
 bool apply_job_flags(const struct arguments *arguments, struct job_spec *spec, struct error *err);
-/* client_open(), heeding --ignore-scheduler. */
+/* Like client_open(), and also applies --ignore-scheduler. */
 bool open_for_starting(const struct arguments *arguments, struct client *client, struct error *err);
-/* Claims a lot, with no daemon. Returns 0, or else the exit status of `run`. */
+/* Claims a lot without the daemon, waiting for room if `will_wait`. Returns 0 on success, or else
+ * the status with which `run` should exit. */
 int await_lot(struct machine *machine, const struct demand *demand, bool will_wait, struct lot *lot,
               struct error *err);
-/* Takes the operands as the question's selectors. */
+/* Adds the operands (job ids, ranges and names) to the request's selectors. */
 void select_operands(const struct arguments *arguments, struct question *question);
 /* Applies `verb` to the jobs that are named, or with --all to all. Returns 0 or an exit status. */
 int ask_for_change(const struct arguments *arguments, enum verb verb, struct client *client,
                    struct answer *answer, struct error *err);
+/* Prints the daemon's notes on standard error. */
 void say_notes(const struct answer *answer);
-/* Lists the job that the question selects, with detail. More than one is an error. */
+/* Fetches the one selected job, with detail. Fails if several jobs match. */
 bool find_one_job(struct client *client, struct question *question, struct answer *answer,
                   struct error *err);

@@ -1,6 +1,6 @@
-/* Completion for every shell, from the command tables. The scripts in packaging/completions only
- * pass on what was typed. The answer is a line that says what the shell should look for itself
- * (files, directories, programs or nothing), and then one WORD<TAB>DESCRIPTION a line. */
+/* Shell completion, generated from the command tables. The scripts in packaging/completions only
+ * pass on what was typed. The first line of output says what the shell should complete by itself
+ * (files, directories, programs or nothing). Each further line is WORD<TAB>DESCRIPTION. */
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -16,7 +16,7 @@ enum {
 };
 
 struct completion {
-    const char *typed; /* of the word to complete */
+    const char *typed; /* what has been typed of the word to complete */
     const char *search;
     struct buffer offers;
 };
@@ -37,8 +37,8 @@ static enum filter jobs_of_interest(const struct command *command)
     return command == &retry_command ? UNSUCCESSFUL_JOBS : ANY_JOB;
 }
 
-/* Those of `all` that start with `typed`. Of a long list it keeps both ends, so that the shell
- * finds no common prefix that the whole list lacks. */
+/* Picks the ids in `all` that start with `typed`. A long list is cut in the middle, so that the
+ * shell does not complete a prefix that only some of the ids share. */
 static void choose_ids(const struct id_ranges *all, const char *typed, struct id_ranges *chosen)
 {
     struct {
@@ -70,7 +70,7 @@ static void give_up(int number)
     _exit(EXIT_FAILURE);
 }
 
-/* A Tab must neither start the queue nor hang on a daemon that is stopped. */
+/* Pressing Tab must not start the daemon, nor hang if the daemon is stopped. */
 static void offer_jobs(struct completion *completion, const struct command *command)
 {
     signal(SIGALRM, give_up);
@@ -105,7 +105,7 @@ static void offer_values(struct completion *completion, const struct command *co
             offer(completion, fence_level_name(level), "");
 }
 
-/* What the command's usage shows, other than options: actions such as `daemon stop`, and values. */
+/* Offers the operands in the command's usage: actions such as `daemon stop`, and values. */
 static void offer_operands(struct completion *completion, const struct command *command,
                            bool is_first)
 {
@@ -137,7 +137,7 @@ static void offer_options(struct completion *completion, const struct command *c
     }
 }
 
-/* `words` are the finished ones after the command's name. */
+/* `words` are the complete words after the command's name. */
 static void complete_arguments(struct completion *completion, const struct command *command,
                                char **words, size_t count)
 {

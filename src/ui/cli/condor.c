@@ -15,7 +15,7 @@
 
 enum {
     MOST_REPEATS = 1000,
-    MONITOR_POLL_MS = 500,
+    MONITOR_POLL_MS = 500,     /* a reconfigured startd may forget earlier reports */
     MONITOR_REPEAT_MS = 60000, /* a startd that is reconfigured may forget what it was told */
 };
 
@@ -125,7 +125,7 @@ static int monitor(const struct arguments *arguments, struct error *err)
                 fputs(*ad, stdout);
         strings_free(&told);
         told = ads;
-        /* The poll ends early only when the startd has gone. */
+        /* The poll ends early only if the startd has closed the pipe. */
         if (fflush(stdout) != 0 || argument(arguments, "once") ||
             poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, MONITOR_POLL_MS) > 0)
             return EXIT_SUCCESS;

@@ -15,7 +15,8 @@ enum {
     SETTLE_US = 10000
 };
 
-/* One that has taken office may not be listening yet, or no longer. */
+/* A daemon that holds its lock may still be starting or exiting, and so not be listening. Wait
+ * until it listens or has gone. */
 static bool find_daemon(struct client *client)
 {
     for (int tries = 0; tries < SETTLE_TRIES && !client_find_daemon(client); tries++) {

@@ -1,4 +1,4 @@
-/* gpulot doctor, and the jobs that it tries things with. */
+/* gpulot doctor, and the hidden command that its test jobs run. */
 
 #include "ui/doctor/doctor.h"
 
@@ -47,7 +47,7 @@ static void print_gpus(const struct checkup *checkup)
         putchar('\n');
 }
 
-/* From TEXT_COLUMN on. Only a terminal's lines are broken, so that grep finds whole sentences. */
+/* Prints from TEXT_COLUMN on. It wraps only on a terminal, so that grep finds whole sentences. */
 static void print_wrapped(const char *text)
 {
     AUTO_FREE char *safe = text_printable(text);

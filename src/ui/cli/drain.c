@@ -1,4 +1,4 @@
-/* gpulot drain and undrain. They need no daemon: a waiting one looks again by itself. */
+/* gpulot drain and undrain. They need no daemon: one with waiting jobs rereads the drains. */
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ static const struct flag undrain_flags[] = {
     {0},
 };
 
-/* With no operands it leaves the driver alone, so a machine can be drained while that hangs. */
+/* With no operands it does not call the driver, so a machine with a hung driver can be drained. */
 static bool open_and_choose(const struct arguments *arguments, struct client *client,
                             card_set *cards, struct error *err)
 {
@@ -79,7 +79,7 @@ static bool may_lift(const struct drain *drain)
            (drain->kind == DRAIN_FAILING ? drain->uid == geteuid() : !drain->by_root);
 }
 
-/* Fails if some drain still keeps the caller's jobs off it. */
+/* Prints the card's state, and fails if another drain still applies to the caller's jobs. */
 static bool report(const struct machine *machine, size_t card, struct error *err)
 {
     const struct drain *left = drain_on(machine, card, geteuid());

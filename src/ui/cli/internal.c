@@ -1,4 +1,4 @@
-/* The commands that only gpulot runs: the daemon, a keeper, the sampler and the warden of MPS. */
+/* The commands that only gpulot runs: the daemon, a keeper, the sampler and the MPS supervisor. */
 
 #include <unistd.h>
 
@@ -59,7 +59,7 @@ static int sampler(const struct arguments *arguments, struct error *err)
 static int supervisor(const struct arguments *arguments, struct error *err)
 {
     const struct strings *operands = &arguments->operands;
-    /* CUDA opens every card that it can, so the server would block the reset of the others. */
+    /* CUDA opens every card that it can, which would keep the other cards from being reset. */
     if (operands->count == 3)
         fence_enter_best(operands->items[2]);
     return operands->count == 3 &&

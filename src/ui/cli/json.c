@@ -120,7 +120,8 @@ json_t *json_of_job(const struct job_view *job)
 
 static void dump(json_t *value, size_t format)
 {
-    /* In ASCII, since a terminal may take U+009B for the start of a command. */
+    /* Escape non-ASCII text, because a terminal may treat U+009B as the start of a control
+     * sequence. */
     AUTO_FREE char *text = json_dumps(value, format | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(13));
     fputs(or_empty(text), stdout);
     json_decref(value);

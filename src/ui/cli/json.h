@@ -8,8 +8,9 @@
 
 json_t *json_of_job(const struct job_view *job);
 
-/* These print `value` and release it. */
+/* Prints `value`, indented, and releases it. */
 void json_print(json_t *value);
-/* An array is printed as it comes, an item a line. `*printed` starts at 0. */
+/* Streams an array, one item on each line, and releases `value`. Start `*printed` at 0, and finish
+ * with json_end_array(). */
 void json_print_item(json_t *value, int64_t *printed);
 void json_end_array(int64_t printed);

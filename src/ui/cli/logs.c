@@ -19,7 +19,7 @@ static const struct flag flags[] = {
     {0},
 };
 
-/* Prints what the log has past `*offset`. A pipe or a file gets the job's own bytes. */
+/* Prints the log from `*offset` on. Control sequences are removed only for a terminal. */
 static bool print_more(const struct job_view *job, bool errors, bool is_last, off_t *offset,
                        struct error *err)
 {
@@ -27,7 +27,7 @@ static bool print_more(const struct job_view *job, bool errors, bool is_last, of
     AUTO_CLOSE int fd = log_open(job, errors, &size, err);
     if (fd < 0)
         return false;
-    if (size < *offset) /* another attempt has begun it again */
+    if (size < *offset) /* a new attempt has truncated the log */
         *offset = 0;
     bool tames = isatty(STDOUT_FILENO);
     char chunk[65536];

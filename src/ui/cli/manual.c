@@ -10,7 +10,7 @@ enum {
     LARGEST_OVERVIEW_BYTES = 1 << 20
 };
 
-/* Text that scdoc must not read as markup. Lines lose their indent, for which it wants tabs. */
+/* Adds text with scdoc's markup escaped. Indentation is dropped, as scdoc accepts only tabs. */
 static void add_plain(struct buffer *page, const char *text)
 {
     for (; *text; text++) {

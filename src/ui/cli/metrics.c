@@ -13,7 +13,7 @@ static const struct flag flags[] = {
     {0},
 };
 
-/* Watching must not start a queue that somebody has stopped. */
+/* Monitoring must not start a daemon that somebody has stopped. */
 static bool count_jobs(struct client *client, struct metrics *metrics, struct error *err)
 {
     if (!(metrics->has_daemon = client_find_daemon(client)))

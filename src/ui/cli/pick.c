@@ -64,7 +64,7 @@ static int pick(const struct arguments *arguments, struct error *err)
     if (!admission_check(&admission, &launch.spec, NULL, &demand, err) ||
         !is_allowed(machine, &demand, err))
         return EXIT_FAILURE;
-    demand.cpus = 0; /* scripts that pick have never been counted by their CPUs */
+    demand.cpus = 0; /* pick claims GPUs only */
     int status = await_lot(machine, &demand, !argument(arguments, "no-wait"), &launch.lot, err);
     if (status)
         return status == EXIT_NOT_STARTED ? EXIT_FAILURE : status;

@@ -3,12 +3,13 @@
 
 #include "queue/protocol/protocol.h"
 
-/* Zeroed, nothing has been drawn. */
+/* Initialise with zeros. */
 struct progress {
     int64_t first_ms, first_finished;
 };
 
+/* Whether standard error is a terminal on which a line can be redrawn. */
 bool progress_can_be_seen(void);
-/* `counts` is an answer to ASK_AWAIT. */
+/* Redraws the line. `counts` is the daemon's reply to ASK_AWAIT. */
 void progress_draw(struct progress *progress, const struct answer *counts);
 void progress_erase(const struct progress *progress);

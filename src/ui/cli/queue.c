@@ -33,8 +33,8 @@ static const struct flag flags[] = {
 struct table {
     bool folds;
     bool names_users;
-    int64_t uid; /* of the last job, */
-    char *user;  /* and its column */
+    int64_t uid; /* of the previous row's job */
+    char *user;  /* that user's name, padded to its column */
     int64_t rows;
     char *kind; /* the reason that the last few jobs share */
     int64_t of_kind;
@@ -127,7 +127,7 @@ static bool print_batches(struct client *client, const struct answer *summary,
     return true;
 }
 
-/* Sets `*printed` if the jobs are too many for a line each. */
+/* If there are too many jobs to list, prints a summary instead and sets `*printed`. */
 static bool print_if_long(struct client *client, bool utf8, bool *printed, struct error *err)
 {
     struct terminal_size size = terminal_size();

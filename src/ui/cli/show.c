@@ -1,4 +1,4 @@
-/* gpulot show: all about a job. */
+/* gpulot show: the details of a job. */
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* gpulot simulate: runs a command on a pretend machine. */
+/* gpulot simulate: runs a command on a simulated machine. */
 
 #include <unistd.h>
 

@@ -1,4 +1,5 @@
-/* gpulot slurm pack: scripts into a few allocations; and the command that those run. */
+/* gpulot slurm pack, which runs many scripts in a few allocations, and the worker command that each
+ * allocation runs. */
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -155,7 +156,7 @@ static bool check_idle(const struct round *latest, struct error *err)
                               latest->pack, live, plural(live), name);
 }
 
-/* Leaves nothing behind unless it is `*published`. */
+/* Leaves no files behind unless it sets `*published`. */
 static bool add_round(const struct arguments *arguments, const struct job_spec *overrides,
                       const struct wishes *wishes, bool *published, struct error *err)
 {

@@ -37,7 +37,7 @@ static void draw(struct progress *progress, const struct round_progress *tally)
     progress_draw(progress, &answer);
 }
 
-/* It asks ever more rarely, and outlasts a restart of Slurm's controller. */
+/* Polls at growing intervals, and tolerates a restart of Slurm's controller. */
 static bool await_end(const struct round *round, struct round_progress *tally, struct error *err)
 {
     bool draws = progress_can_be_seen();

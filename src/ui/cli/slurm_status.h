@@ -7,6 +7,8 @@
 extern const struct command slurm_pack_command, slurm_work_command, slurm_status_command;
 extern const struct flag pack_flags[];
 
+/* The value of --dir, or its default. */
 const char *pack_directory(const struct arguments *arguments);
-/* Prints the pack's progress, after waiting for its end if asked to. Returns the exit status. */
+/* Prints the pack's progress, first waiting for it to end if --wait was given. Returns the exit
+ * status. */
 int show_pack(const struct arguments *arguments, struct error *err);

@@ -30,7 +30,8 @@ static void count(const struct job_view *job, void *context)
     struct suspend_results *results = context;
     bool resumed = results->wanted == JOB_RUNNING;
     results->is_changing |= job->is_changing;
-    /* It may have gone further: one that suspends itself sees no more until it is resumed. */
+    /* The job may already be past the wanted state. For example, a job that suspends itself only
+     * runs this code after it has been resumed. */
     const struct suspension *told = &job->outcome.suspension;
     bool is_past = resumed ? job_has_finished(job->state) && !told->is_fatal
                            : job->state == JOB_RUNNING && told->phase && !job->reason;

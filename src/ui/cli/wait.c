@@ -1,4 +1,4 @@
-/* gpulot wait: until jobs have finished, and then how they did. */
+/* gpulot wait: waits for jobs to finish, then reports how they ended. */
 
 #include <inttypes.h>
 
@@ -27,7 +27,7 @@ static bool choose_jobs(const struct arguments *arguments, struct client *client
         return true;
     if (!client_ask(client, &find, found, err))
         return false;
-    /* And those that are yet to be submitted, such as a job's successor. */
+    /* Also wait for jobs that are submitted later, such as one that a running job submits. */
     if (!named && !in_job)
         id_ranges_add(&found->ids, found->last_id + 1, INT64_MAX);
     return true;
@@ -61,7 +61,7 @@ static void say_counts(const struct answer *counts)
     say("%s", text.size ? text.data : "there is no job to wait for");
 }
 
-/* One range for them all, so that a retry does not reach back to earlier batches. */
+/* One range that covers all the ids, so that the suggested retry leaves earlier batches alone. */
 static char *span_of(const struct id_ranges *ids)
 {
     struct id_range span = {0};
@@ -125,7 +125,7 @@ static bool say_full_cards(struct client *client, const struct id_ranges *ids, s
     struct question question = {.verb = ASK_FIND, .ids = *ids, .filter = CARD_FULL_JOBS};
     AUTO(answer) found = {0};
     AUTO(error) ignored = {0};
-    /* A daemon that has run since before an upgrade refuses the question, and has no such jobs. */
+    /* A daemon from before an upgrade rejects this filter, but has no such jobs either. */
     if (!client_ask(client, &question, &found, &ignored) || !found.ids.count)
         return true;
     AUTO(question) first = {0};
