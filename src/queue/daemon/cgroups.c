@@ -1,6 +1,7 @@
 #include "queue/daemon/cgroups.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,10 +17,18 @@ enum {
     MOST_SHARES = 262144,
 };
 
-static bool write_to(const char *directory, const char *name, const char *text, struct error *err)
+enum control {
+    CONTROL_CPU = 1,
+    CONTROL_MEMORY = 2,
+    CONTROL_SWAP = 4
+};
+
+/* Never creates the file: with errno ENOENT, the kernel does not offer it here. */
+static bool write_to(const char *directory, const char *name, const char *text)
 {
     AUTO_FREE char *path = path_join(directory, name);
-    return !file_exists(path) || file_write(path, text, strlen(text), 0, err);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }
 
 /* In version 2 a cgroup with processes can have no limited children, so jobs go beside us. */
@@ -31,11 +40,7 @@ static char *parent_for_jobs(char *line)
         return NULL;
     if (!*controllers && file_exists(TOP "/cgroup.controllers")) {
         AUTO_FREE char *own = text_format(TOP "%s", line);
-        char *parent = path_directory(own);
-        AUTO(error) ignored = {0};
-        write_to(parent, "cgroup.subtree_control", "+memory", &ignored);
-        write_to(parent, "cgroup.subtree_control", "+cpu", &ignored);
-        return parent;
+        return path_directory(own);
     }
     AUTO(strings) names = {0};
     strings_split(&names, controllers, ",");
@@ -43,15 +48,72 @@ static char *parent_for_jobs(char *line)
     return wanted ? text_format(TOP "/%s%s", controllers, line) : NULL;
 }
 
-static bool limits_memory(const struct strings *directories)
+/* Writes those of the `wanted` controls that this hierarchy has, and adds them to `*written`. */
+static bool set_limits(const char *directory, const struct request *request, unsigned wanted,
+                       unsigned *written, struct error *err)
 {
-    FOR_EACH(directory, directories) {
-        AUTO_FREE char *first = path_join(*directory, "memory.limit_in_bytes");
-        AUTO_FREE char *second = path_join(*directory, "memory.max");
-        if (file_exists(first) || file_exists(second))
-            return true;
+    const struct {
+        const char *name;
+        enum control control;
+        int64_t value;
+    } files[] = {
+        {"cpu.weight", CONTROL_CPU, smaller(request->cpus * WEIGHT_A_CPU, LARGEST_WEIGHT)},
+        {"cpu.shares", CONTROL_CPU, smaller(request->cpus * SHARES_A_CPU, MOST_SHARES)},
+        {"memory.max", CONTROL_MEMORY, request->mem_mib << 20},
+        {"memory.swap.max", CONTROL_SWAP, 0},
+        {"memory.limit_in_bytes", CONTROL_MEMORY, request->mem_mib << 20},
+        {"memory.memsw.limit_in_bytes", CONTROL_SWAP, request->mem_mib << 20},
+    };
+    for (size_t i = 0; i < COUNT(files); i++) {
+        AUTO_FREE char *value = text_format("%" PRId64, files[i].value);
+        if (!(wanted & files[i].control))
+            continue;
+        if (write_to(directory, files[i].name, value))
+            *written |= files[i].control;
+        else if (errno != ENOENT)
+            return error_system(err, "cannot write %s/%s", directory, files[i].name);
     }
-    return false;
+    return true;
+}
+
+/* Sets `*missing` to the controls that the request needs and that no hierarchy has. */
+static bool make_limited(const struct cgroups *cgroups, const char *name,
+                         const struct request *request, struct strings *directories,
+                         unsigned *missing, struct error *err)
+{
+    unsigned wanted = CONTROL_CPU, written = 0;
+    if (is_real_host_memory(request->mem_mib))
+        wanted |= CONTROL_MEMORY | CONTROL_SWAP;
+    FOR_EACH(stem, &cgroups->stems) {
+        AUTO_FREE char *directory = text_format("%s%s", *stem, name);
+        AUTO_FREE char *parent = path_directory(directory);
+        /* For version 2, and each time, since systemd may turn off what it did not turn on. */
+        write_to(parent, "cgroup.subtree_control", "+memory");
+        write_to(parent, "cgroup.subtree_control", "+cpu");
+        rmdir(directory); /* if a daemon was killed before it could use it */
+        if (mkdir(directory, 0755) < 0)
+            return error_system(err, "cannot make the cgroup %s", directory);
+        chmod(directory, 0755); /* programs size themselves by what they read there */
+        strings_add(directories, directory);
+        if (!set_limits(directory, request, wanted, &written, err))
+            return false;
+    }
+    *missing = wanted & ~written;
+    return true;
+}
+
+bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct request *request,
+                  struct strings *directories, struct error *err)
+{
+    unsigned missing = 0;
+    if (!make_limited(cgroups, name, request, directories, &missing, err))
+        return false;
+    missing &= ~cgroups->unsupported;
+    return !missing || !cgroups->stems.count ||
+           error_set(err, "the cgroup %s has no control file for %s", directories->items[0],
+                     missing & CONTROL_MEMORY ? "memory"
+                     : missing & CONTROL_SWAP ? "swap"
+                                              : "CPU weight");
 }
 
 void cgroups_open(struct cgroups *cgroups, const char *key)
@@ -66,57 +128,24 @@ void cgroups_open(struct cgroups *cgroups, const char *key)
                                                       (unsigned)text_hash(key, strlen(key))));
     }
     AUTO(strings) trial = {0};
-    if (cgroups_make(cgroups, "trial", &(struct request){.cpus = 1}, &trial, &cgroups->problem) &&
-        !limits_memory(&trial))
+    struct request request = {.cpus = 1, .mem_mib = 1024};
+    if (make_limited(cgroups, "trial", &request, &trial, &cgroups->unsupported,
+                     &cgroups->problem) &&
+        cgroups->unsupported & CONTROL_MEMORY)
         error_set(&cgroups->problem, "the kernel's memory controller is not available");
     cgroups_remove(&trial);
     if (cgroups->problem.message)
         strings_free(&cgroups->stems);
+    if (cgroups->stems.count && cgroups->unsupported & CONTROL_CPU)
+        say("jobs get no CPU weights: the kernel's CPU controller is not available");
+    if (cgroups->stems.count && cgroups->unsupported & CONTROL_SWAP)
+        say("jobs can use swap beyond their --mem: the kernel does not account for swap");
 }
 
 void cgroups_free(struct cgroups *cgroups)
 {
     strings_free(&cgroups->stems);
     error_free(&cgroups->problem);
-}
-
-static bool set_limits(const char *directory, const struct request *request, struct error *err)
-{
-    bool limited = is_real_host_memory(request->mem_mib);
-    const struct {
-        const char *name;
-        bool wanted;
-        int64_t value;
-    } files[] = {
-        {"cpu.weight", true, smaller(request->cpus * WEIGHT_A_CPU, LARGEST_WEIGHT)},
-        {"cpu.shares", true, smaller(request->cpus * SHARES_A_CPU, MOST_SHARES)},
-        {"memory.max", limited, request->mem_mib << 20},
-        {"memory.swap.max", limited, 0},
-        {"memory.limit_in_bytes", limited, request->mem_mib << 20},
-        {"memory.memsw.limit_in_bytes", limited, request->mem_mib << 20},
-    };
-    for (size_t i = 0; i < COUNT(files); i++) {
-        AUTO_FREE char *value = text_format("%" PRId64, files[i].value);
-        if (files[i].wanted && !write_to(directory, files[i].name, value, err))
-            return false;
-    }
-    return true;
-}
-
-bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct request *request,
-                  struct strings *directories, struct error *err)
-{
-    FOR_EACH(stem, &cgroups->stems) {
-        AUTO_FREE char *directory = text_format("%s%s", *stem, name);
-        rmdir(directory); /* if a daemon was killed before it could use it */
-        if (mkdir(directory, 0755) < 0)
-            return error_system(err, "cannot make the cgroup %s", directory);
-        chmod(directory, 0755); /* programs size themselves by what they read there */
-        strings_add(directories, directory);
-        if (!set_limits(directory, request, err))
-            return false;
-    }
-    return true;
 }
 
 static void read_words(const struct strings *directories, const char *name, struct strings *words)

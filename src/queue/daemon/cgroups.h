@@ -7,6 +7,7 @@
 
 struct cgroups {
     struct strings stems; /* one for each hierarchy; a job's name completes it */
+    unsigned unsupported; /* the kinds of limit that this kernel lacked from the start */
     struct error problem; /* why there are none */
 };
 
@@ -14,7 +15,8 @@ struct cgroups {
 void cgroups_open(struct cgroups *cgroups, const char *key);
 void cgroups_free(struct cgroups *cgroups);
 
-/* Adds the directories that it made. */
+/* Makes the job's cgroups and sets their limits. Fails if a limit that the kernel supported at
+ * cgroups_open() cannot be set. Adds the directories that it made, even then. */
 bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct request *request,
                   struct strings *directories, struct error *err);
 void cgroups_add_members(const struct strings *directories, struct processes *members);
