@@ -60,6 +60,7 @@ const struct flag *command_flag(const struct command *command, const char *word)
 bool arguments_parse(const struct command *command, char **argv, struct arguments *arguments,
                      struct error *err)
 {
+    arguments->parsed_for = command;
     arguments->typed = argv;
     for (argv++; *argv; argv++) {
         bool is_flag = (*argv)[0] == '-' && (*argv)[1], dashes = text_equal(*argv, "--");
@@ -98,6 +99,11 @@ bool arguments_parse(const struct command *command, char **argv, struct argument
 
 const char *argument(const struct arguments *arguments, const char *name)
 {
+    AUTO_FREE char *word = text_format("--%s", name);
+    if (!command_flag(arguments->parsed_for, word)) {
+        say("internal error: %s has no option %s", arguments->parsed_for->name, word);
+        abort();
+    }
     const char *value = NULL;
     FOR_EACH(given, arguments)
         if (text_equal(given->flag->name, name))

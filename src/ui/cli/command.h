@@ -25,6 +25,7 @@ struct given_flag {
 
 struct arguments {
     LIST(struct given_flag);
+    const struct command *parsed_for;
     struct strings operands;
     struct strings command; /* what follows "--" */
     struct strings passed;  /* options for another program */
@@ -63,7 +64,8 @@ const struct flag *command_flag(const struct command *command, const char *word)
 
 bool arguments_parse(const struct command *command, char **argv, struct arguments *arguments,
                      struct error *err);
-/* The last value given to a flag ("" if it takes none), or NULL if it was not given. */
+/* The last value given to a flag ("" if it takes none), or NULL if it was not given. A name that
+ * is not in the command's table is a bug, and aborts the program. */
 const char *argument(const struct arguments *arguments, const char *name);
 /* Leaves `*value` alone if the flag was not given. */
 bool argument_integer(const struct arguments *arguments, const char *name, int64_t least,

@@ -95,7 +95,7 @@ static int dispatch(const struct command *group, char **argv, bool help, struct 
 /* Every argument is the job's, even one that looks like an option. */
 static int wrap_for_condor(char **argv, struct error *err)
 {
-    AUTO(arguments) arguments = {0};
+    AUTO(arguments) arguments = {.parsed_for = &condor_wrap_command};
     strings_add_all(&arguments.command, argv);
     return condor_wrap_command.run(&arguments, err);
 }
