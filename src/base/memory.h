@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF(string, first) __attribute__((format(printf, string, first)))
 
 /* `AUTO(strings) list = {0};` is a struct strings on which strings_free() runs at scope exit. */

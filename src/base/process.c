@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/signals.h"
 
@@ -27,6 +28,11 @@ enum {
     STAT_SESSION = 6,
     STAT_THREADS = 20,
     STAT_BORN = 22
+};
+
+enum {
+    SHORTAGE_TIMEOUT_MS = 1000,
+    SHORTAGE_PAUSE_US = 10000
 };
 
 bool process_read(pid_t pid, struct process *process)
@@ -106,6 +112,7 @@ bool process_signal(const struct process *process, int signal)
 bool processes_read_all(struct processes *all)
 {
     AUTO(strings) names = {0};
+    all->count = 0;
     bool complete = list_directory("/proc", &names) || !is_shortage(errno);
     FOR_EACH(name, &names) {
         int64_t pid;
@@ -119,6 +126,20 @@ bool processes_read_all(struct processes *all)
             *LIST_ADD(all) = process;
     }
     return complete;
+}
+
+static bool pause_before_retry(int64_t started_ms)
+{
+    pause_us(SHORTAGE_PAUSE_US);
+    return monotonic_ms() - started_ms < SHORTAGE_TIMEOUT_MS;
+}
+
+bool processes_read_all_retrying(struct processes *all, struct error *err)
+{
+    for (int64_t started_ms = monotonic_ms(); !processes_read_all(all);)
+        if (!pause_before_retry(started_ms))
+            return error_set(err, "cannot list the processes: out of file descriptors or memory");
+    return true;
 }
 
 bool processes_contain(const struct processes *list, pid_t pid)
@@ -143,17 +164,29 @@ void processes_free(struct processes *list)
     *list = (struct processes){0};
 }
 
-size_t signal_descendants(int signal)
+enum signal_result processes_signal(const struct processes *list, int signal)
+{
+    int64_t started_ms = monotonic_ms();
+    bool reached = false, missed = false;
+    FOR_EACH(process, list) {
+        bool sent;
+        while (!(sent = process_signal(process, signal)) && is_shortage(errno) && !missed)
+            missed = !pause_before_retry(started_ms);
+        reached |= sent;
+    }
+    return missed ? SIGNAL_INCOMPLETE : reached ? SIGNAL_SENT : SIGNAL_REACHED_NONE;
+}
+
+enum signal_result signal_descendants(int signal)
 {
     AUTO(processes) all = {0};
     AUTO(processes) family = {0};
-    processes_read_all(&all);
+    AUTO(error) ignored = {0};
+    if (!processes_read_all_retrying(&all, &ignored))
+        return SIGNAL_INCOMPLETE;
     LIST_ADD(&family)->pid = getpid();
     processes_add_descendants(&family, &all);
-    size_t reached = 0;
-    for (size_t i = 1; i < family.count; i++)
-        reached += process_signal(&family.items[i], signal);
-    return reached;
+    return processes_signal(&(struct processes){family.items + 1, family.count - 1}, signal);
 }
 
 static _Noreturn void become_detached(const char *program, char *const argv[], char *const env[],

@@ -33,15 +33,26 @@ bool process_is_exiting(pid_t pid);
  * failure, errno tells a shortage from a process that has gone. */
 bool process_signal(const struct process *process, int signal);
 
-/* Every process that has not exited. False if a shortage may have hidden some. */
-bool processes_read_all(struct processes *all);
+/* Replaces `all` with every process that has not exited. Returns false if descriptors or memory ran
+ * out (a "shortage"), so that some may be missing from it. */
+MUST_USE bool processes_read_all(struct processes *all);
+/* The same, but during a shortage it keeps trying for a second before it fails. */
+MUST_USE bool processes_read_all_retrying(struct processes *all, struct error *err);
 bool processes_contain(const struct processes *list, pid_t pid);
 /* Adds to `family` every process in `all` that descends from one of its members, parents first. */
 void processes_add_descendants(struct processes *family, const struct processes *all);
 void processes_free(struct processes *list);
 
-/* Signals all that descend from this process, parents first. Returns how many it reached. */
-size_t signal_descendants(int signal);
+enum signal_result {
+    SIGNAL_REACHED_NONE, /* there was no process that we may signal */
+    SIGNAL_SENT,
+    SIGNAL_INCOMPLETE, /* a shortage lasted, and some processes may have been missed */
+};
+
+/* Sends `signal` once to each process, in order. Waits up to a second for a shortage to pass. */
+MUST_USE enum signal_result processes_signal(const struct processes *list, int signal);
+/* The same for all descendants of this process, parents first. */
+MUST_USE enum signal_result signal_descendants(int signal);
 
 /* Starts this program again as `argv`, in a session of its own and as nobody's child, with `fd`
  * as its descriptor 3 (-1 for none) and its other descriptors on /dev/null. A subreaper is none

@@ -53,7 +53,7 @@ static void switch_off(void)
             continue;
         if (pid < 0)
             return;
-        idle_rounds = signal_descendants(SIGKILL) ? 0 : idle_rounds + 1;
+        idle_rounds = signal_descendants(SIGKILL) == SIGNAL_REACHED_NONE ? idle_rounds + 1 : 0;
         pause_us(2000);
     }
 }

@@ -29,10 +29,9 @@ bool kill_descendants(void)
         pid_t ended = waitpid(-1, NULL, WNOHANG);
         if (ended < 0)
             return true;
-        if (ended == 0) {
-            signal_descendants(SIGKILL);
+        /* An incomplete attempt has waited already. */
+        if (ended == 0 && signal_descendants(SIGKILL) != SIGNAL_INCOMPLETE)
             pause_us(POLL_US);
-        }
     }
     return false;
 }

@@ -73,10 +73,11 @@ static bool is_task(const struct processes *job, const struct process *process)
 }
 
 /* Tasks get it directly and srun does not, so that none gets it twice. */
-static void signal_job(const struct order *order, const struct outcome *outcome,
+static bool signal_job(const struct order *order, const struct outcome *outcome,
                        const struct processes *all)
 {
     AUTO(processes) job = {0};
+    AUTO(processes) targets = {0};
     FOR_EACH(process, all)
         if (process->pid == outcome->job_pid && process->born == outcome->job_born)
             *LIST_ADD(&job) = *process;
@@ -85,8 +86,9 @@ static void signal_job(const struct order *order, const struct outcome *outcome,
         bool chosen = order->to_script ? process == job.items : is_task(&job, process);
         if ((order->to_all || chosen) && (order->to_script || !is_srun(process)) &&
             !text_equal(process->name, INPUT_COPIER_NAME) && process->pid != getpid())
-            process_signal(process, order->signal);
+            *LIST_ADD(&targets) = *process;
     }
+    return processes_signal(&targets, order->signal) != SIGNAL_INCOMPLETE;
 }
 
 static bool carry_out(struct order *order, const struct strings *operands, struct error *err)
@@ -105,7 +107,8 @@ static bool carry_out(struct order *order, const struct strings *operands, struc
     if (!order->signal || order->signal == SIGKILL)
         return jobs_change(&client, &found, ASK_CANCEL, err);
     AUTO(processes) all = {0};
-    processes_read_all(&all);
+    if (!processes_read_all_retrying(&all, err))
+        return false;
     FOR_EACH(job, &found.jobs) {
         if (job->uid != geteuid() && geteuid() != 0)
             return error_set(err, "Kill job error on job id %lld: Access/permission denied",
@@ -113,8 +116,9 @@ static bool carry_out(struct order *order, const struct strings *operands, struc
         if (job->state == JOB_SUSPENDED)
             error_set(err, "job %lld is suspended and got no signal; resume it first",
                       (long long)job->id);
-        else if (job->state == JOB_RUNNING)
-            signal_job(order, &job->outcome, &all);
+        else if (job->state == JOB_RUNNING && !signal_job(order, &job->outcome, &all))
+            error_set(err, "cannot signal all of job %lld: out of file descriptors or memory",
+                      (long long)job->id);
     }
     return !err->message;
 }

@@ -156,7 +156,9 @@ static void end_step(struct crew *crew, const char *why)
     if (!crew->ending)
         slurm_say("error: ending step %" PRId64 ".%" PRId64 ": %s", crew->job.id, crew->step->id,
                   why);
-    signal_descendants(crew->ending ? SIGKILL : SIGTERM);
+    int signal = crew->ending ? SIGKILL : SIGTERM;
+    if (signal_descendants(signal) == SIGNAL_INCOMPLETE)
+        signal_tasks(crew, signal); /* which needs no descriptor */
     crew->ending = true;
     crew->deadline_ms = job_clock_ms() + GRACE_MS;
 }
@@ -237,8 +239,11 @@ static void supervise(struct crew *crew, int signals)
 
 static void end_leftovers(void)
 {
-    while (waitpid(-1, NULL, WNOHANG) >= 0 && signal_descendants(SIGKILL))
-        wait(NULL);
+    enum signal_result result;
+    while (waitpid(-1, NULL, WNOHANG) >= 0 &&
+           (result = signal_descendants(SIGKILL)) != SIGNAL_REACHED_NONE)
+        if (result == SIGNAL_SENT)
+            wait(NULL);
 }
 
 /* All but those that stop a process, so that Ctrl-Z still works. */

@@ -33,15 +33,17 @@ void checkpoint_log_close(struct checkpoint_log *log)
         munmap(log, sizeof *log);
 }
 
-static void list_job(struct processes *job)
+static bool list_job(struct processes *job, struct error *err)
 {
     AUTO(processes) all = {0};
-    processes_read_all(&all);
+    if (!processes_read_all_retrying(&all, err))
+        return false;
     job->count = 0;
     FOR_EACH(process, &all)
         if (process->parent == getppid() && process->pid != getpid())
             *LIST_ADD(job) = *process;
     processes_add_descendants(job, &all);
+    return true;
 }
 
 /* A process that waits in the kernel, as in vfork(), stops as it comes out. */
@@ -49,7 +51,8 @@ static bool stop_job(struct processes *job, struct error *err)
 {
     for (int64_t deadline = monotonic_ms() + STOP_PATIENCE_MS;; pause_us(STOP_POLL_US)) {
         size_t known = job->count;
-        list_job(job);
+        if (!list_job(job, err))
+            return false;
         bool still = known == job->count;
         FOR_EACH(process, job) {
             still &= strchr("TtD", process->state) != NULL;

@@ -17,22 +17,25 @@ static bool is_stranger(const struct keeper *keeper, const struct process *proce
     return false;
 }
 
-static void list_job(const struct keeper *keeper, struct processes *job)
+MUST_USE static bool list_job(const struct keeper *keeper, struct processes *job)
 {
     AUTO(processes) all = {0};
-    processes_read_all(&all);
+    AUTO(error) ignored = {0};
+    if (!processes_read_all_retrying(&all, &ignored))
+        return false;
     FOR_EACH(process, &all)
         if (process->parent == getpid() && !is_stranger(keeper, process))
             *LIST_ADD(job) = *process;
     processes_add_descendants(job, &all);
+    return true;
 }
 
 void job_processes_note_unrelated(struct keeper *keeper)
 {
     /* In `gpulot run train > >(tee log)`, the shell leaves tee as our child. */
     struct processes earlier = {0};
-    if (has_children())
-        list_job(keeper, &earlier);
+    while (has_children() && !list_job(keeper, &earlier))
+        say("out of file descriptors or memory; waiting to start the job");
     keeper->strangers = earlier;
 }
 
@@ -41,26 +44,28 @@ bool job_remains(const struct keeper *keeper)
     if (keeper->child || !keeper->strangers.count)
         return keeper->child || has_children();
     AUTO(processes) job = {0};
-    list_job(keeper, &job);
-    return job.count;
+    return !list_job(keeper, &job) || job.count;
 }
 
-void signal_job(const struct keeper *keeper, int signal, const char *name)
+bool signal_job(const struct keeper *keeper, int signal, const char *name)
 {
     AUTO(processes) job = {0};
-    list_job(keeper, &job);
+    AUTO(processes) named = {0};
+    if (!list_job(keeper, &job))
+        return false;
     FOR_EACH(process, &job)
         if (!name || text_equal(process->name, name))
-            process_signal(process, signal);
+            *LIST_ADD(&named) = *process;
+    return processes_signal(&named, signal) != SIGNAL_INCOMPLETE;
 }
 
-void end_job(const struct keeper *keeper, int signal)
+bool end_job(const struct keeper *keeper, int signal)
 {
     AUTO(processes) job = {0};
-    if (keeper->mps.directory)
-        list_job(keeper, &job);
+    if (keeper->mps.directory && !list_job(keeper, &job))
+        return false;
     under_mps_before_signal(keeper, &job, signal);
-    signal_job(keeper, signal, NULL);
+    return signal_job(keeper, signal, NULL);
 }
 
 bool asks_to_end(int signal)

@@ -147,8 +147,8 @@ static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum jo
     if (is_due(&due->warning, now)) {
         if (spec->warning.script_only)
             signal_child(keeper, (int)spec->warning.signal);
-        else
-            signal_job(keeper, (int)spec->warning.signal, "srun");
+        else if (!signal_job(keeper, (int)spec->warning.signal, "srun"))
+            due->warning = now + KILL_AGAIN_MS;
     }
     if (is_due(&due->limit, now) && keeper->child && *verdict == JOB_RUNNING) {
         *verdict = JOB_TIMEOUT;
@@ -157,10 +157,10 @@ static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum jo
         due->term = now;
     }
     if (is_due(&due->term, now) && !due->ending) {
-        due->ending = true;
         due->kill = smaller(due->kill, now + keeper->launch->kill_grace_seconds * 1000);
-        end_job(keeper, SIGTERM);
-        signal_job(keeper, SIGCONT, NULL);
+        due->ending = end_job(keeper, SIGTERM) && signal_job(keeper, SIGCONT, NULL);
+        if (!due->ending)
+            due->term = now + KILL_AGAIN_MS;
         growth_interrupt(keeper);
     }
     if (is_due(&due->kill, now)) {
@@ -168,8 +168,7 @@ static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum jo
         if (due->killing)
             signal_job(keeper, SIGKILL, NULL);
         else
-            end_job(keeper, SIGKILL);
-        due->killing = true;
+            due->killing = end_job(keeper, SIGKILL);
     }
 }
 

@@ -179,12 +179,19 @@ static pid_t straggler(struct keeper *keeper)
     return 0;
 }
 
+/* A process that missed this signal would stay stopped for good. */
+static void continue_job(void)
+{
+    while (signal_descendants(SIGCONT) == SIGNAL_INCOMPLETE)
+        continue;
+}
+
 static void go_on(struct suspender *suspender, struct keeper *keeper)
 {
     take_sample(keeper); /* so that the watchdog sees none from the middle of a move */
     growth_skip(keeper, monotonic_ms() - suspender->suspended_lot.since_ms);
     suspended_lot_end(&suspender->suspended_lot, &keeper->launch->lot);
-    signal_descendants(SIGCONT);
+    continue_job();
     obeyed(suspender, keeper, SUSPENSION_OVER);
 }
 
@@ -306,7 +313,7 @@ static void abandon(struct suspender *suspender, struct keeper *keeper)
 {
     checkpoint_worker_kill(suspender->mover);
     suspender->move = NO_MOVE;
-    signal_descendants(SIGCONT);
+    continue_job();
     tell(keeper, SUSPENSION_OVER);
 }
 

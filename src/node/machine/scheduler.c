@@ -167,7 +167,9 @@ enum scheduler scheduler_find(const struct strings *env, const char *memo)
         llabs(wall_ms() - status.st_mtime * 1000 - status.st_mtim.tv_nsec / 1000000) < MEMO_MS)
         return NO_SCHEDULER;
     AUTO(processes) all = {0};
-    processes_read_all(&all);
+    AUTO(error) ignored = {0};
+    if (!processes_read_all_retrying(&all, &ignored))
+        return SCHEDULER_UNKNOWN;
     FOR_EACH(process, &all)
         if (text_equal(process->name, "slurmd") && slurmd_manages_gpus(process->pid, env))
             return SCHEDULER_SLURM;
@@ -175,7 +177,6 @@ enum scheduler scheduler_find(const struct strings *env, const char *memo)
     FOR_EACH(process, &all)
         if (text_equal(process->name, "condor_startd"))
             return SCHEDULER_CONDOR;
-    AUTO(error) ignored = {0};
     file_write(memo, "\n", 1, 0600, &ignored);
     return NO_SCHEDULER;
 }

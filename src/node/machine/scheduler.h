@@ -39,8 +39,11 @@ enum gpu_counting slurm_gpu_counting(const struct strings *env);
 enum scheduler {
     NO_SCHEDULER,
     SCHEDULER_SLURM,
-    SCHEDULER_CONDOR
+    SCHEDULER_CONDOR,
+    SCHEDULER_UNKNOWN /* the processes could not be listed, so no GPU may be taken */
 };
+#define SCHEDULER_UNKNOWN_TEXT \
+    "cannot tell whether Slurm or HTCondor manages these GPUs: out of file descriptors or memory"
 
 /* Looks for a running slurmd or condor_startd that hands out GPUs. Since that takes milliseconds,
  * finding none is remembered for a moment, as the age of the file at `memo`. */

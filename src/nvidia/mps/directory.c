@@ -79,16 +79,18 @@ void directory_export(const char *directory, struct strings *env)
     env_setf(env, MPS_PIPE_VARIABLE, "%s/pipe", directory);
 }
 
-/* The daemon and its servers are known by their log directory, which no client is given. */
-static size_t kill_remains(const char *directory)
+/* Returns whether any process of the service may be left. The daemon and its servers are recognized
+ * by their log directory, which no client is given. */
+static bool kill_remains(const char *directory)
 {
     AUTO_FREE char *token = text_format(MPS_LOG_VARIABLE "=%s/log", directory);
     AUTO(processes) all = {0};
-    size_t count = 0;
-    processes_read_all(&all);
+    AUTO(processes) service = {0};
+    bool complete = processes_read_all(&all);
     FOR_EACH(process, &all)
-        count += process_has_variable(process->pid, token) && process_signal(process, SIGKILL);
-    return count;
+        if (process_has_variable(process->pid, token))
+            *LIST_ADD(&service) = *process;
+    return processes_signal(&service, SIGKILL) != SIGNAL_REACHED_NONE || !complete;
 }
 
 void directory_clear(const char *directory)

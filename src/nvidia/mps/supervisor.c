@@ -181,7 +181,7 @@ static void stop(struct supervisor *supervisor)
          supervisor->control && monotonic_ms() < deadline;)
         wait_a_little(supervisor, START_POLL_MS);
     for (int64_t deadline = monotonic_ms() + QUIT_MS;
-         signal_descendants(SIGKILL) && monotonic_ms() < deadline;)
+         signal_descendants(SIGKILL) != SIGNAL_REACHED_NONE && monotonic_ms() < deadline;)
         wait_a_little(supervisor, START_POLL_MS);
 }
 

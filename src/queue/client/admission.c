@@ -134,6 +134,8 @@ static bool condor_offers_shares(void)
 bool admission_refer(enum scheduler owner, const struct demand *need, const char *shell_line,
                      struct error *err)
 {
+    if (owner == SCHEDULER_UNKNOWN)
+        return error_set(err, SCHEDULER_UNKNOWN_TEXT);
     AUTO(buffer) way = {0};
     AUTO_FREE char *quoted = text_shell_word(shell_line);
     if (owner == SCHEDULER_SLURM) {

@@ -100,9 +100,13 @@ static int retry(const struct arguments *arguments, struct error *err)
         (failed && !find_filtered(&client, &question, FAILED_JOBS, &question.ids, err)) ||
         (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, &question.ids, err)))
         return EXIT_FAILURE;
-    if (changes.request.gpus > 0 && admission_owner(&client.machine)) {
-        error_set(err, "retry cannot add GPUs that Slurm or HTCondor manages "
-                       "(GPULOT_SCHEDULER=none overrides that)");
+    enum scheduler owner =
+        changes.request.gpus > 0 ? admission_owner(&client.machine) : NO_SCHEDULER;
+    if (owner) {
+        error_set(err, owner == SCHEDULER_UNKNOWN
+                           ? SCHEDULER_UNKNOWN_TEXT
+                           : "retry cannot add GPUs that Slurm or HTCondor manages "
+                             "(GPULOT_SCHEDULER=none overrides that)");
         return EXIT_FAILURE;
     }
     if ((failed || hit_lot) && !question.ids.count) {

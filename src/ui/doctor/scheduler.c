@@ -60,6 +60,10 @@ void check_scheduler(struct checkup *checkup)
         note(checkup, "scheduler", WORKS, NULL, "neither Slurm nor HTCondor manages these GPUs");
         return;
     }
+    if (checkup->owner == SCHEDULER_UNKNOWN) {
+        note(checkup, "scheduler", BROKEN, "see `ulimit -n` and `free`", SCHEDULER_UNKNOWN_TEXT);
+        return;
+    }
     bool slurm = checkup->owner == SCHEDULER_SLURM;
     note(checkup, "scheduler", LIMITED,
          slurm ? "run gpulot inside an allocation: `srun --gres=gpu:1 gpulot doctor`"

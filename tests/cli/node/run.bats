@@ -89,6 +89,15 @@ END
     contains "$output" "time limit of 1s"
 }
 
+@test "TERM still comes if the keeper has no descriptors left when the time is up" {
+    machine --gpus 1x8G
+    # The sleep only makes the shortage outlast the time limit and the first retries.
+    run -124 gpulot run --time 1s -- sh -c 'trap "echo term; exit" TERM
+        prlimit --pid $PPID --nofile=0: && sleep 2.5 && prlimit --pid $PPID --nofile=256:
+        while :; do sleep 0.05; done'
+    contains "$output" term
+}
+
 @test "what a job leaves behind is ended, even if it has detached, but the shell's own tee is not" {
     machine --gpus 1x8G
     gpulot run -- sh -c 'setsid sh -c "echo \$\$ >left; exec sleep 600" >/dev/null 2>&1 &

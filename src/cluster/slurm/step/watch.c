@@ -102,20 +102,21 @@ static bool is_the_jobs(const struct watch *watch, const struct processes *stepd
     return strstr(or_empty(cgroups), cgroup) || process_has_variable(process->pid, variable);
 }
 
-/* The batch script goes first, so that it cannot carry on after a step that was killed. */
-static size_t kill_steps(const struct processes *stepds)
+/* Returns whether any process may be left. The batch script goes first, so that it cannot carry on
+ * after a step that was killed. */
+static bool kill_steps(const struct processes *stepds)
 {
     AUTO(processes) all = {0};
-    processes_read_all(&all);
-    size_t count = 0;
+    AUTO(error) ignored = {0};
+    bool may_remain = !processes_read_all_retrying(&all, &ignored);
     FOR_EACH(stepd, stepds) {
         AUTO(processes) family = {0};
         *LIST_ADD(&family) = *stepd;
         processes_add_descendants(&family, &all);
-        for (size_t i = 1; i < family.count; i++)
-            count += process_signal(&family.items[i], SIGKILL);
+        struct processes descendants = {family.items + 1, family.count - 1};
+        may_remain |= processes_signal(&descendants, SIGKILL) != SIGNAL_REACHED_NONE;
     }
-    return count;
+    return may_remain;
 }
 
 static void end_job(const struct watch *watch, const struct watchdog_usage *usage, const char *why)
