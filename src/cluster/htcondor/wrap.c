@@ -254,7 +254,7 @@ int condor_wrap(const struct strings *argv, int *signal)
     /* The job's ad holds only optional details, so an error in it is ignored. */
     AUTO(error) err = {0};
     classad_read(or_empty(getenv("_CONDOR_JOB_AD")), &wrap.job, &err);
-    /* A schedd on this machine runs such jobs in no slot, as a login shell would. */
+    /* Local-universe jobs run under the schedd, in no slot, so run them unchanged. */
     if (count_or(&wrap.job, "JobUniverse", 0) == LOCAL_UNIVERSE) {
         execvp(argv->items[0], argv->items);
         error_system(&err, "cannot run %s", argv->items[0]);

@@ -69,7 +69,7 @@ bool columns_by_name(const struct column_kind *kinds, const char *format, struct
     return true;
 }
 
-/* How many bytes the first `most` characters take, and how many characters that is. */
+/* Returns the length in bytes of the first `most` characters, and counts them in `*characters`. */
 static int measure(const char *text, int most, int *characters)
 {
     int bytes = 0;

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Something that a command can print. A zeroed one ends a table of them. */
+/* A field that a command can print. A zeroed entry ends a table of them. */
 struct column_kind {
     const char *name;
     char letter;
@@ -23,18 +23,19 @@ struct table_column {
 struct columns {
     LIST(struct table_column);
     char *prefix;
-    bool marks_cuts; /* a text that is too long ends in '+' */
+    bool marks_cuts; /* text that is cut short ends in '+' */
 };
 
+/* Returns the allocated text of one field of a row. */
 typedef char *cell_text(const void *row, int fact);
 
-/* NULL, with `err`, if no kind has that name, in any case. */
+/* Finds a field by name, ignoring case. Returns NULL with `err` set if there is none. */
 const struct column_kind *column_named(const struct column_kind *kinds, const char *name,
                                        struct error *err);
-/* "%.18i %j" */
+/* Parses a format such as "%.18i %j". */
 bool columns_by_letter(const struct column_kind *kinds, const char *format, struct columns *columns,
                        struct error *err);
-/* "JobID:.18,Name" */
+/* Parses a format such as "JobID:.18,Name". */
 bool columns_by_name(const struct column_kind *kinds, const char *format, struct columns *columns,
                      struct error *err);
 /* Prints one line: the headings, if `row` is NULL. */

@@ -88,7 +88,7 @@ static bool shares_stem(const char *a, const char *b, size_t stem)
     return a[stem] && b && stem_length(b) == stem && b[stem] && strncmp(a, b, stem) == 0;
 }
 
-/* Whether a range that starts at `first` has `number` as its member `steps` further on. */
+/* Whether `number` is `first` + `steps`, with the same zero padding. */
 static bool continues(const char *first, int64_t steps, const char *number)
 {
     AUTO_FREE char *expected =

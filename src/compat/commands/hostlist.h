@@ -8,8 +8,9 @@ enum {
     MOST_HOSTS = 65536
 };
 
-/* Adds the pieces between commas and white space, but for those inside brackets. */
+/* Splits `list` at commas and white space, except inside brackets, and appends the pieces. */
 void split_outside_brackets(struct strings *pieces, const char *list);
 bool hostlist_expand(const char *list, struct strings *hosts, struct error *err);
-/* Folds neighbours that differ only in their last number. Keeps the order. */
+/* Returns the list in short form, allocated. Only adjacent names that differ in their last number
+ * are merged, so the order is kept. */
 char *hostlist_fold(const struct strings *hosts);

@@ -1,11 +1,11 @@
-/* What squeue, sacct and scontrol can say about a job, in Slurm's notation. */
+/* The fields that squeue, sacct and scontrol print for a job, in Slurm's notation. */
 #pragma once
 
 #include "compat/commands/columns.h"
 #include "queue/protocol/protocol.h"
 
 enum fact {
-    FACT_NULL, /* something that no job has here */
+    FACT_NULL, /* a field that gpulot's jobs do not have */
     FACT_EMPTY,
     FACT_ONE,
     FACT_CLUSTER, /* also the partition */
@@ -39,8 +39,8 @@ enum fact {
     FACT_ELIGIBLE,
     FACT_STARTED,
     FACT_FINISHED,
-    FACT_ENDED,   /* or when its time will be up */
-    FACT_COMMAND, /* from here on, they need a view with detail */
+    FACT_ENDED,   /* or, while it runs, when its time limit expires */
+    FACT_COMMAND, /* from here on, the job must be fetched with detail */
     FACT_DIRECTORY,
     FACT_OUTPUT,
     FACT_ERROR,
@@ -54,7 +54,7 @@ struct job_row {
     const struct audience *audience;
 };
 
-/* What is the same for every row. */
+/* Formatting state shared by all rows. */
 struct audience {
     char *user, *host;
     int64_t now_ms;
@@ -64,6 +64,6 @@ struct audience {
 struct audience audience_of(bool terse);
 void audience_free(struct audience *audience);
 
-/* A cell_text for a job_row. */
+/* The text of one field of a `struct job_row`; a cell_text function. */
 char *job_fact(const void *row, int fact);
 bool columns_need_detail(const struct columns *columns);

@@ -1,8 +1,9 @@
-/* The file behind `srun --multi-prog`: on each line some ranks, then the command for them. */
+/* Parses the file of `srun --multi-prog`, in which each line has ranks and then their command. */
 #pragma once
 
 #include "base/error.h"
 #include "base/text.h"
 
-/* Adds the words of the task's command, with %t as its rank and %o as its place in the line's. */
+/* Appends the task's command to `argv`, replacing %t with its rank and %o with its position among
+ * the line's ranks. Fails if no line covers the task. */
 bool multi_prog_command(const char *text, int64_t task, struct strings *argv, struct error *err);

@@ -10,12 +10,13 @@ struct node {
     int64_t gpus, used_gpus;
 };
 
-/* Under both sinfo's names and scontrol's. */
+/* The node's fields, under both sinfo's and scontrol's names. */
 extern const struct column_kind node_kinds[];
 
+/* Fills in `node` from the machine's current state. */
 bool node_look(struct node *node, struct error *err);
 void node_free(struct node *node);
-/* Whether a state that sinfo knows, in either spelling, is the node's. */
+/* Whether the node is in `state`, given in sinfo's long or short spelling. */
 bool node_is_in_state(const struct node *node, const char *state);
-/* A cell_text for a node. */
+/* The text of one field of a `struct node`; a cell_text function. */
 char *node_fact(const void *row, int fact);

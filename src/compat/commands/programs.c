@@ -48,7 +48,7 @@ int print_slurm_help(const struct slurm_command *command)
 
 int print_slurm_version(void)
 {
-    puts("slurm " SLURM_RELEASE); /* tools parse this line, so it can say no more */
+    puts("slurm " SLURM_RELEASE); /* tools parse this line, so add nothing to it */
     return EXIT_SUCCESS;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* The release whose output these follow. Tools choose their flags by it. */
+/* The Slurm release whose output these commands imitate. Tools choose their flags by it. */
 #define SLURM_RELEASE "22.05.8"
 
 struct slurm_command {
@@ -26,5 +26,5 @@ void slurm_say(const char *pattern, ...) PRINTF(1, 2);
 /* These answer --help and --version, and return EXIT_SUCCESS. */
 int print_slurm_help(const struct slurm_command *command);
 int print_slurm_version(void);
-/* The line before a table in its long form. */
+/* Prints the date line that precedes a table with --long. */
 void print_slurm_date(void);

@@ -8,7 +8,7 @@
 #include "compat/commands/programs.h"
 #include "queue/client/submission.h"
 
-/* A loop of calls need not ask the driver each time which cards there are. */
+/* Reuse a recent sample, so that a loop of sbatch calls does not query the driver each time. */
 enum {
     FRESH_MS = 1000
 };

@@ -13,7 +13,7 @@ enum {
     FLAG_ME = FLAG_OWN
 };
 
-/* No --partition, --account and the like: to ignore one would cancel more than was asked for. */
+/* --partition, --account and so on are rejected: ignoring them would cancel too many jobs. */
 static const struct option options[] = {
     {"batch", no_argument, NULL, 'b'},
     {"clusters", required_argument, NULL, 'M'},
@@ -72,7 +72,7 @@ static bool is_task(const struct processes *job, const struct process *process)
     return false;
 }
 
-/* Tasks get it directly and srun does not, so that none gets it twice. */
+/* Signals the tasks directly and skips srun, so that no task gets the signal twice. */
 static bool signal_job(const struct order *order, const struct outcome *outcome,
                        const struct processes *all)
 {

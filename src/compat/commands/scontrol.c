@@ -108,7 +108,7 @@ static bool find_named(struct client *client, const struct plea *plea, struct an
                            .of_all_users = !plea->verb};
     for (char *const *word = plea->words; *word; word++) {
         const char *ids = strncasecmp(*word, "jobid=", 6) == 0 ? *word + 6 : *word;
-        /* The first task of an array has the array's id, and by its own id it means itself. */
+        /* An array's first task has the array's id. If that task gives it, it means only itself. */
         const char *index = getenv("SLURM_ARRAY_TASK_ID");
         bool own = index && text_equal(ids, getenv("GPULOT_JOB_ID")) &&
                    text_equal(ids, getenv("SLURM_ARRAY_JOB_ID"));
@@ -142,7 +142,7 @@ static bool change_jobs(const struct plea *plea, struct error *err)
 {
     if (!plea->words[0])
         return error_set(err, "name the job");
-    signal(SIGTERM, SIG_IGN); /* a job that requeues itself must hear that this worked */
+    signal(SIGTERM, SIG_IGN); /* a job that requeues itself must see this succeed */
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
     return find_named(&client, plea, &found, err) &&
@@ -195,7 +195,7 @@ static bool ping(const struct plea *plea, struct error *err)
     return true;
 }
 
-/* Each name may be cut short, and the first that fits is meant. */
+/* A name may be abbreviated; the first match wins. */
 static const struct request_kind {
     const char *name;
     bool (*grant)(const struct plea *plea, struct error *err);

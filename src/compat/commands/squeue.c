@@ -135,7 +135,7 @@ static const struct column_kind *kind_of(char letter)
     return kind->name ? kind : NULL;
 }
 
-/* By the letters of --sort, and then as Slurm does: those that wait first. */
+/* Orders by the letters of --sort, and then as Slurm does, with waiting jobs first. */
 static int compare_rows(const void *a, const void *b, void *sort)
 {
     const struct job_row *first = a, *second = b;

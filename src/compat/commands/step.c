@@ -13,7 +13,7 @@ int64_t env_number(const struct strings *env, const char *name, int64_t otherwis
     return text_to_integer(env_get(env, name), 0, INT64_MAX, &number) ? number : otherwise;
 }
 
-/* A count that the job's options left for srun; "a100:2" is 2. */
+/* Reads a count that the job's options left in the environment; "a100:2" gives 2. */
 static int64_t inherited(const struct strings *env, const char *name, int64_t otherwise)
 {
     const char *value = or_empty(env_get(env, name)), *colon = strrchr(value, ':');
@@ -127,7 +127,7 @@ bool step_plan(const struct slurm_settings *settings, const struct strings *env,
     return !binding || !step->gpu_count || read_binding(binding, step, err);
 }
 
-/* Leaving these out would take a task out of the job's lot. */
+/* Applies --export, but keeps the variables without which a task would escape the job's lot. */
 static void export_but_keep_the_lot(const char *list, struct strings *env)
 {
     static const char *const kept[] = {"LD_PRELOAD=", "CUDA_VISIBLE_DEVICES=", "SLURMD_",

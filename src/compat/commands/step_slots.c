@@ -8,8 +8,7 @@
 #include "base/file.h"
 
 enum {
-    TURN_BYTE =
-        0, /* held while choosing and waiting, so that a large step is not passed for ever */
+    TURN_BYTE = 0, /* held while waiting, so that small steps cannot starve a large one */
     FIRST_GPU_BYTE = 1,
     FIRST_CPU_BYTE = FIRST_GPU_BYTE + MOST_REQUESTED_GPUS,
     POLL_US = 10000

@@ -14,7 +14,7 @@
 
 enum {
     CHUNK_BYTES = 64 << 10 /* and so the longest line that gets just one label */
-};
+};                         /* also the longest line that gets a single label */
 
 static const enum setting pattern_of[] = {SET_INPUT, SET_OUTPUT, SET_ERROR};
 
@@ -137,7 +137,7 @@ void streams_feed(struct streams *streams)
         fd_close(fd);
 }
 
-/* With `all`, an unfinished line goes too. */
+/* Forwards complete lines with their labels; with `all`, an unfinished last line too. */
 static void pass_lines(const struct streams *streams, struct relay *relay, bool all)
 {
     int width = snprintf(NULL, 0, "%" PRId64, streams->step->tasks - 1);
@@ -159,7 +159,7 @@ static void pass_lines(const struct streams *streams, struct relay *relay, bool 
     pending->size -= done;
     memmove(pending->data, pending->data + done, pending->size);
     if (!fd_write_all(relay->to, out.data, out.size))
-        fd_close(&relay->from); /* so the task learns of it, as it would without a label */
+        fd_close(&relay->from); /* so the task gets EPIPE, as it would without --label */
 }
 
 bool streams_relay(const struct streams *streams, struct relay *relay)

@@ -1,14 +1,14 @@
-/* The standard streams of a step's tasks. A task gets srun's own descriptor or the file itself
- * wherever it can; srun stands in between only to label lines and to copy one input to many. */
+/* The standard streams of a step's tasks. Where possible, a task gets srun's own descriptor or the
+ * file directly. srun uses pipes only to label lines, and to copy its input to several tasks. */
 #pragma once
 
 #include "compat/commands/step.h"
 #include "core/script/script.h"
 
-/* Not "srun", since warnings go to processes of that name. */
+/* Not "srun", because --signal warnings are sent to processes with that name. */
 #define INPUT_COPIER_NAME "srun input"
 
-/* A pipe from a task, whose lines go on with its rank before them. */
+/* A pipe from a task, whose lines are forwarded with the task's rank as a prefix. */
 struct relay {
     int from, to;
     int64_t task;
@@ -37,11 +37,11 @@ struct streams {
     } inputs; /* the pipes that get a copy of srun's standard input */
 };
 
-/* Gives the task's three descriptors, which the caller closes, even after a failure. */
+/* Opens the task's stdin, stdout and stderr. The caller closes them, even after a failure. */
 bool streams_open(struct streams *streams, int64_t task, int fds[3], struct error *err);
-/* Once all tasks have started: forks the process that copies standard input, if one is needed. */
+/* Call once all tasks have started. Forks a process to copy standard input, if one is needed. */
 void streams_feed(struct streams *streams);
-/* Passes on what one task has written. False if there was nothing. */
+/* Forwards what one task has written. Returns false if there was nothing to read. */
 bool streams_relay(const struct streams *streams, struct relay *relay);
-/* Passes on what is left. */
+/* Forwards any remaining output, then closes everything. */
 void streams_free(struct streams *streams);

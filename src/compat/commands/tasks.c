@@ -51,7 +51,7 @@ static void crew_free(struct crew *crew)
     free(crew->items);
 }
 
-/* It stands still while the job is suspended. */
+/* A clock that stops while the job is suspended. */
 static int64_t job_clock_ms(void)
 {
     AUTO(outcome) outcome = {0};
@@ -72,7 +72,7 @@ static struct job_identity identity_of(const struct strings *env)
     };
 }
 
-/* As in Slurm, a task that cannot start exits with the number of the error. */
+/* As in Slurm, a task that cannot start exits with errno. */
 static _Noreturn void become_task(const struct crew *crew, int64_t task, char *const *argv,
                                   const int fds[3], pid_t srun)
 {
@@ -108,7 +108,7 @@ static bool command_of(const struct crew *crew, int64_t task, struct strings *ar
     return true;
 }
 
-/* A fault in the file must show before any task has started. */
+/* Checks the whole --multi-prog file before any task starts. */
 static bool read_programs(struct crew *crew, struct error *err)
 {
     if (!setting(crew->settings, SET_MULTI_PROG))
@@ -190,8 +190,8 @@ static void reap(struct crew *crew)
         end_step(crew, "a task failed");
 }
 
-/* A task should not get a signal twice. A terminal signals all of us, and so does the keeper when
- * it ends a queued job; its warning, which comes first, is for srun alone. */
+/* Avoids signalling a task twice. The terminal signals the tasks itself, and so does the keeper
+ * when it ends a queued job. The keeper's earlier --signal warning goes only to srun. */
 static bool is_for_tasks(struct crew *crew, const struct signalfd_siginfo *info)
 {
     const struct launch *launch = &crew->record->launch;
@@ -246,7 +246,7 @@ static void end_leftovers(void)
             wait(NULL);
 }
 
-/* All but those that stop a process, so that Ctrl-Z still works. */
+/* Catches every signal except the job-control stops, so that Ctrl-Z still works. */
 static int catch_signals(void)
 {
     sigset_t caught;

@@ -4,6 +4,7 @@
 #include "compat/commands/step.h"
 #include "node/keeper/record.h"
 
-/* `env` is the step's. Returns the highest of the tasks' statuses, with 128 added to a signal. */
+/* Runs the tasks with the step's `env`, and returns the highest exit status. Death by a signal
+ * counts as 128 plus its number. */
 int tasks_run(const struct slurm_settings *settings, const struct step *step, char *const *command,
               const struct record *record, const struct strings *env, struct error *err);

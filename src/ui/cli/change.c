@@ -43,7 +43,7 @@ static int make_change(const struct arguments *arguments, struct change change, 
     if (!answer.ids.count) {
         error_set(err, "nothing to %s: it applies to jobs that are %s", arguments->typed[0],
                   change.applies_to);
-        /* A job that has finished is as cancelled as it can be. */
+        /* Cancelling a job that has already finished is not an error. */
         return named && change.verb != ASK_CANCEL ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     if (change.verb == ASK_CANCEL && !client_await(&client, &answer.ids, 0, &counts, err))

@@ -1,4 +1,4 @@
-/* A command is a table entry: parsing, help, man pages and completion all come from it. */
+/* Each command is one table entry, from which parsing, help, man pages and completion all come. */
 #pragma once
 
 #include <stdio.h>
@@ -8,7 +8,7 @@
 
 enum {
     EXIT_USAGE = 2,
-    EXIT_NOT_STARTED = 125, /* for commands whose other statuses belong to the user's program */
+    EXIT_NOT_STARTED = 125, /* for commands that pass on the exit status of the user's program */
 };
 
 struct flag {
@@ -29,24 +29,25 @@ struct arguments {
     struct strings operands;
     struct strings command; /* what follows "--" */
     struct strings passed;  /* options for another program */
-    char **typed;           /* all of them, from the command's name on */
+    char **typed;           /* the original words, starting with the command's name */
 };
 
 struct command {
     const char *name;    /* in full, such as "slurm pack" */
-    const char *usage;   /* one form a line */
+    const char *usage;   /* one line for each form */
     const char *summary; /* NULL for a command that only gpulot itself runs */
     const char *details;
     const char *example;
     const struct flag *flags[4];
     bool takes_command; /* otherwise what follows "--" is more operands */
     bool wraps_command; /* like env: the first operand starts the command */
-    /* Where options that are not in `flags` belong to another program: how many words the one at
-     * `argv` takes up. With 0, `err`, which comes with gpulot's own complaint, says why. */
+    /* For a command that passes unknown options on to another program: returns how many words the
+     * option at `argv` takes up. Returns 0 to reject it; `err` arrives holding gpulot's own "no
+     * such option" message, and may be replaced. */
     size_t (*measure_option)(char **argv, struct error *err);
     /* Returns the exit status. A message left in `err` is printed. */
     int (*run)(const struct arguments *arguments, struct error *err);
-    /* For a group such as "slurm", in place of `run`: its commands, up to a NULL. */
+    /* For a group such as "slurm", instead of `run`: a NULL-terminated list of its commands. */
     const struct command *const *subcommands;
 };
 
@@ -56,12 +57,14 @@ struct flags {
 
 extern const struct flag help_flag;
 
-/* All that the command takes, with --help. */
+/* Returns every flag that the command takes, including --help. */
 struct flags flags_of(const struct command *command);
 void flags_free(struct flags *flags);
 /* The flag that a word such as "--gpus=2" or "-f" names, or NULL. */
 const struct flag *command_flag(const struct command *command, const char *word);
 
+/* Parses `argv`, which starts with the command's name, into a zeroed `arguments`. Fails on an
+ * unknown option, or a missing or unexpected value. */
 bool arguments_parse(const struct command *command, char **argv, struct arguments *arguments,
                      struct error *err);
 /* The last value given to a flag ("" if it takes none), or NULL if it was not given. A name that
@@ -75,9 +78,10 @@ void arguments_free(struct arguments *arguments);
 /* Sets `err` and returns EXIT_USAGE. */
 int usage_error(struct error *err, const char *pattern, ...) PRINTF(2, 3);
 
-/* The last word of its name. */
+/* The last word of the command's name: "pack" for "slurm pack". */
 const char *command_word(const struct command *command);
-/* The one in `table` whose name ends in `word`. `group` is NULL for gpulot's own table. */
+/* Finds the command in `table` whose name ends in `word`, or returns NULL with `err` set. `group`
+ * is NULL for the top-level table. */
 const struct command *command_find(const struct command *const *table, const struct command *group,
                                    const char *word, struct error *err);
 void print_command_list(FILE *out, const struct command *const *table);

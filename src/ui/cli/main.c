@@ -47,7 +47,7 @@ const struct command *const all_commands[] = {
     NULL,
 };
 
-/* Of a group, or with NULL of all gpulot. */
+/* Prints the help of a group, or of gpulot itself if `group` is NULL. */
 static void print_overview(FILE *out, const struct command *group)
 {
     if (group) {

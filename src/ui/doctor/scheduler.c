@@ -23,7 +23,7 @@ static void review_slurm(struct checkup *checkup)
     }
     review_site(&site, &plugstack, &checkup->machine.sample, &review);
     const char *remedy = "that is for the administrator: `gpulot slurm config` prints the lines";
-    /* A site that has not taken the plugin up owes gpulot nothing. */
+    /* These are real problems only if the site has enabled the plugin. */
     FOR_EACH(problem, &review.problems)
         note(checkup, "scheduler", plugstack.place ? BROKEN : LIMITED, remedy, "%s", *problem);
     FOR_EACH(remark, &review.notes)
