@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/plan/rehearse.h"
+#include "core/plan/replay.h"
 
 enum {
     KILL_GRACE_SECONDS = 10
@@ -23,16 +23,16 @@ static bool read_numbers(char *const *words, size_t count, int64_t *numbers)
     return true;
 }
 
-static size_t lane_of(struct rehearsal *rehearsal, struct demand demand)
+static size_t lane_of(struct replay *replay, struct demand demand)
 {
-    FOR_EACH(lane, &rehearsal->lanes)
+    FOR_EACH(lane, &replay->lanes)
         if (memcmp(&lane->demand, &demand, offsetof(struct demand, may_grow)) == 0)
-            return (size_t)(lane - rehearsal->lanes.items);
-    LIST_ADD(&rehearsal->lanes)->demand = demand;
-    return rehearsal->lanes.count - 1;
+            return (size_t)(lane - replay->lanes.items);
+    LIST_ADD(&replay->lanes)->demand = demand;
+    return replay->lanes.count - 1;
 }
 
-static bool read_jobs(struct rehearsal *rehearsal)
+static bool read_jobs(struct replay *replay)
 {
     AUTO_FREE char *line = NULL;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
@@ -51,8 +51,8 @@ static bool read_jobs(struct rehearsal *rehearsal)
         if (words.count != COLUMNS || !read_numbers(words.items, COLUMNS, job))
             return false;
         struct demand demand = {job[GPUS], job[MIB], job[CPUS], .allowed = ~(card_set)0};
-        *LIST_ADD(&rehearsal->jobs) = (struct rehearsed_job){
-            .lane = lane_of(rehearsal, demand),
+        *LIST_ADD(&replay->jobs) = (struct replay_job){
+            .lane = lane_of(replay, demand),
             .lasts_ms = lot_lasts_ms(job[LIMIT], KILL_GRACE_SECONDS),
             .runs_ms = job[RUNS] * 1000,
             .arrives_ms = job[ARRIVES] * 1000,
@@ -70,12 +70,11 @@ int main(int argc, char **argv)
         SIZES
     };
     int64_t sizes[SIZES];
-    AUTO(rehearsal) rehearsal = {.offers_left = INT64_MAX};
-    if (argc == 2 + SIZES)
-        rehearsal.most_stalled =
-            text_equal(argv[1], "planner") ? MOST_STALLED : text_equal(argv[1], "in-order");
-    if (!rehearsal.most_stalled || !read_numbers(argv + 2, SIZES, sizes) ||
-        sizes[CARDS] > MOST_CARDS || !read_jobs(&rehearsal)) {
+    AUTO(replay) replay = {.offers_left = INT64_MAX};
+    const char *policy = argc == 2 + SIZES ? argv[1] : "";
+    replay.policy = text_equal(policy, "in-order") ? POLICY_IN_ORDER : POLICY_BACKFILL;
+    if ((!text_equal(policy, "in-order") && !text_equal(policy, "planner")) ||
+        !read_numbers(argv + 2, SIZES, sizes) || sizes[CARDS] > MOST_CARDS || !read_jobs(&replay)) {
         fputs("usage: replay-trace planner|in-order CARDS MIB CPUS <JOBS\n", stderr);
         return 2;
     }
@@ -84,10 +83,10 @@ int main(int argc, char **argv)
         .card_count = (size_t)sizes[CARDS], .cpus.total = sizes[CPUS], .timeline = &timeline};
     for (size_t i = 0; i < room.card_count; i++)
         room.cards[i] = (struct card_room){.working = true, .usable_mib = sizes[MIB]};
-    rehearse(&rehearsal, &room);
-    FOR_EACH(job, &rehearsal.jobs) {
+    replay_run(&replay, &room);
+    FOR_EACH(job, &replay.jobs) {
         if (job->starts_ms == END_OF_TIME) {
-            fprintf(stderr, "job %td never starts\n", job - rehearsal.jobs.items + 1);
+            fprintf(stderr, "job %td never starts\n", job - replay.jobs.items + 1);
             return 1;
         }
         printf("%" PRId64 " %" PRIu64 "\n", job->starts_ms / 1000, job->cards);

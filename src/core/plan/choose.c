@@ -1,6 +1,6 @@
-/* Which of the cards that would do a job gets. */
+#include "core/plan/choose.h"
 
-#include "core/plan/internal.h"
+#include "core/plan/fit.h"
 
 enum {
     MOST_STEPS = 300, /* enough to try every group among ten cards */

@@ -1,6 +1,4 @@
-/* Whether a demand fits, now and as the timeline unfolds. */
-
-#include "core/plan/internal.h"
+#include "core/plan/fit.h"
 
 /* An idle context or two, and not yet somebody's work. */
 enum {

@@ -1,6 +1,8 @@
 #include "core/plan/plan.h"
 
-#include "core/plan/internal.h"
+#include "core/plan/choose.h"
+#include "core/plan/fit.h"
+#include "core/plan/reserve.h"
 
 /* From the claim to the job's start, and from SIGKILL to the release. */
 enum {
@@ -59,6 +61,11 @@ static struct placement find_room(const struct room *room, const struct demand *
     if (card_count(cards) < demand->gpus || openings.from_ms[ON_HOST] != room->now_ms)
         return (struct placement){EARLIER_JOB};
     return (struct placement){NO_OBSTACLE, cards};
+}
+
+enum obstacle plan_obstacle(const struct room *room, const struct demand *demand)
+{
+    return find_room(room, demand).obstacle;
 }
 
 static void take(struct room *room, const struct demand *demand, size_t card)

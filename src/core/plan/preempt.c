@@ -1,17 +1,5 @@
 #include "core/plan/preempt.h"
 
-#include "core/plan/internal.h"
-
-bool plan_fits(const struct room *room, const struct demand *demand)
-{
-    struct room trial = *room;
-    AUTO(timeline) timeline = {0};
-    for (size_t i = 0; room->timeline && i < room->timeline->count; i++)
-        *LIST_ADD(&timeline) = room->timeline->items[i];
-    trial.timeline = room->timeline ? &timeline : NULL;
-    return !plan_backfill(&trial, demand).obstacle;
-}
-
 static int dearest_first(const void *a, const void *b)
 {
     const struct victim *x = a, *y = b;

@@ -17,8 +17,6 @@ struct victims {
     LIST(struct victim);
 };
 
-/* Whether plan_place() would take the room for it. */
-bool plan_fits(const struct room *room, const struct demand *demand);
 /* Chooses victims, none of which could be spared, with the lowest priorities and then the latest
  * starts first. It reorders them. With an obstacle in the result, or no need, none is chosen. */
 struct placement plan_preempt(const struct room *room, const struct demand *demand,

@@ -1,13 +1,7 @@
-/* Where and from when a job that does not fit is promised room.
- *
- * No reservation is remembered: each pass, of any user's planner, works it out from the claims.
- * What starts in the meantime makes the reserved cards no worse by the measure that chose them,
- * so a reservation moves only to better ones.
- *
- * A claim with no time limit is taken both ways. It may never end, when cards are chosen; and it
- * may end at once, when the beginning is set, up to which others may use the room. */
+#include "core/plan/reserve.h"
 
-#include "core/plan/internal.h"
+#include "core/plan/choose.h"
+#include "core/plan/fit.h"
 
 struct outlook {
     struct room lasting;     /* with only the claims that have no time limit */

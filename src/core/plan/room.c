@@ -1,6 +1,4 @@
-/* The room, and how it changes with time. */
-
-#include "core/plan/internal.h"
+#include "core/plan/room.h"
 
 static bool comes_after(const struct event *a, const struct event *b)
 {

@@ -1,6 +1,6 @@
 #include "core/plan/size.h"
 
-#include "core/plan/internal.h"
+#include "core/plan/fit.h"
 
 int64_t card_reach_mib(const struct card_room *card)
 {

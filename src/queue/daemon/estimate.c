@@ -1,5 +1,5 @@
 /* When the waiting jobs will start if every job runs to its time limit: the front of the queue,
- * rehearsed. It is worked out only when somebody looks, and its cost has a bound. */
+ * replayed. It is worked out only when somebody looks, and its cost has a bound. */
 
 #include "base/clock.h"
 #include "node/machine/survey.h"
@@ -7,17 +7,17 @@
 
 enum {
     MOST_JOBS = 5000,
-    MOST_LANES = 4 * MOST_STALLED,
+    MOST_LANES = 4 * MOST_RESERVING_LANES,
     MOST_OFFERS = 4 * MOST_JOBS,
 };
 
 static void add_waiters(const struct daemon *daemon, const struct tickets *tickets,
-                        struct rehearsal *rehearsal)
+                        struct replay *replay)
 {
     FOR_EACH(ticket, tickets) {
-        *LIST_ADD(&rehearsal->jobs) =
-            (struct rehearsed_job){.lane = rehearsal->lanes.count, .lasts_ms = ticket->lasts_ms};
-        LIST_ADD(&rehearsal->lanes)->demand = waitlist_demand(ticket, &daemon->machine.sample);
+        *LIST_ADD(&replay->jobs) =
+            (struct replay_job){.lane = replay->lanes.count, .lasts_ms = ticket->lasts_ms};
+        LIST_ADD(&replay->lanes)->demand = waitlist_demand(ticket, &daemon->machine.sample);
     }
 }
 
@@ -26,32 +26,34 @@ static int64_t lasts_ms(const struct daemon *daemon, int64_t time_seconds)
     return lot_lasts_ms(time_seconds, daemon->machine.settings.kill_grace_seconds);
 }
 
-static void add_running_tasks(struct daemon *daemon, int64_t array_id, size_t lane,
-                              struct rehearsal *rehearsal)
+static void add_running_tasks(struct daemon *daemon, int64_t array_id, struct replay *replay)
 {
+    FOR_EACH(running, &replay->running)
+        if (running->array == array_id) /* added for another of the array's lanes */
+            return;
     FOR_EACH(attempt, &daemon->attempts) {
         AUTO(job) job = {0};
         if (attempt->array_id != array_id || attempt->phase == CONCLUDED ||
             !job_load(&daemon->store, attempt->job, &job))
             continue;
         int64_t left_ms = job.started_ms + lasts_ms(daemon, job.time_seconds) - wall_ms();
-        *LIST_ADD(&rehearsal->running) =
-            (struct occupant){lane, job.time_seconds ? monotonic_ms() + left_ms : END_OF_TIME};
+        *LIST_ADD(&replay->running) = (struct replay_running){
+            array_id, job.time_seconds ? monotonic_ms() + left_ms : END_OF_TIME};
     }
 }
 
-static size_t place_of_lane(struct daemon *daemon, int64_t id, struct rehearsal *rehearsal)
+static size_t place_of_lane(struct daemon *daemon, int64_t id, struct replay *replay)
 {
     size_t place = 0;
-    for (; place < rehearsal->lanes.count; place++)
-        if (rehearsal->lanes.items[place].id == id)
+    for (; place < replay->lanes.count; place++)
+        if (replay->lanes.items[place].id == id)
             return place;
     AUTO(lane) lane = {0};
     lane_load(&daemon->store, id, &lane);
-    *LIST_ADD(&rehearsal->lanes) =
-        (struct rehearsed_lane){id, demand_of_lane(daemon, &lane), lane.at_once};
+    *LIST_ADD(&replay->lanes) =
+        (struct replay_lane){id, demand_of_lane(daemon, &lane), lane.array_id, lane.at_once};
     if (lane.at_once)
-        add_running_tasks(daemon, lane.array_id, place, rehearsal);
+        add_running_tasks(daemon, lane.array_id, replay);
     return place;
 }
 
@@ -67,19 +69,19 @@ struct front {
     double use; /* the user's, once the jobs that are taken have run */
 };
 
-static void load_front(struct daemon *daemon, const struct contender *user, int64_t most,
+static void load_front(struct daemon *daemon, const struct pass_user *user, int64_t most,
                        struct front *front)
 {
     sqlite3_stmt *rows = SQL(&daemon->store,
                              "SELECT id, lane, time_seconds FROM jobs INDEXED BY jobs_in_turn WHERE"
                              " owner = ? AND " IS_READY " ORDER BY rank, id LIMIT ?",
-                             user->lane.owner, most);
+                             user->owner, most);
     while (store_row(&daemon->store, rows))
         *LIST_ADD(front) =
             (struct waiting){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
                              lasts_ms(daemon, sqlite3_column_int64(rows, 2))};
     front->is_all = (int64_t)front->count < most;
-    front->use = fairshare_usage(daemon, user, wall_ms());
+    front->use = user->usage;
 }
 
 /* That of the user whose turn it is. NULL if there is none, or that user's next job is not in it.
@@ -93,26 +95,26 @@ static struct front *least_used(struct front *fronts, size_t count)
     return least && least->taken < least->count ? least : NULL;
 }
 
-static void add_queue(struct daemon *daemon, struct rehearsal *rehearsal)
+static void add_queue(struct daemon *daemon, struct replay *replay)
 {
     AUTO(tickets) ahead = {0};
     AUTO(tickets) behind = {0};
     waitlist_read(&daemon->line, &daemon->machine, &ahead, &behind);
-    add_waiters(daemon, &ahead, rehearsal);
-    AUTO(order) users = {0};
-    order_begin(&daemon->store, &users);
+    add_waiters(daemon, &ahead, replay);
+    AUTO(pass_users) users = {0};
+    fairshare_list_users(daemon, &users);
     AUTO_FREE struct front *fronts = allocate(users.count + 1, sizeof *fronts);
     for (size_t i = 0; i < users.count; i++)
         load_front(daemon, &users.items[i], 1 + (MOST_JOBS - 1) / (int64_t)users.count, &fronts[i]);
     for (struct front *front;
-         rehearsal->lanes.count < MOST_LANES && (front = least_used(fronts, users.count));) {
+         replay->lanes.count < MOST_LANES && (front = least_used(fronts, users.count));) {
         const struct waiting *job = &front->items[front->taken++];
-        size_t lane = place_of_lane(daemon, job->lane, rehearsal);
-        *LIST_ADD(&rehearsal->jobs) = (struct rehearsed_job){job->id, lane, job->lasts_ms};
-        front->use += fairshare_cost(daemon, &rehearsal->lanes.items[lane].demand,
+        size_t lane = place_of_lane(daemon, job->lane, replay);
+        *LIST_ADD(&replay->jobs) = (struct replay_job){job->id, lane, job->lasts_ms};
+        front->use += fairshare_cost(daemon, &replay->lanes.items[lane].demand,
                                      job->lasts_ms ? job->lasts_ms : END_OF_TIME);
         /* Our place in the line is for our first job alone. */
-        add_waiters(daemon, &behind, rehearsal);
+        add_waiters(daemon, &behind, replay);
         behind.count = 0;
     }
     for (size_t i = 0; i < users.count; i++)
@@ -121,11 +123,11 @@ static void add_queue(struct daemon *daemon, struct rehearsal *rehearsal)
 
 static int by_id(const void *a, const void *b)
 {
-    const struct rehearsed_job *x = a, *y = b;
+    const struct replay_job *x = a, *y = b;
     return three_way(x->id, y->id);
 }
 
-static void make_estimates(struct daemon *daemon, struct rehearsal *rehearsal)
+static void make_estimates(struct daemon *daemon, struct replay *replay)
 {
     AUTO(error) ignored = {0};
     AUTO(timeline) timeline = {0};
@@ -134,32 +136,31 @@ static void make_estimates(struct daemon *daemon, struct rehearsal *rehearsal)
     if (daemon->trouble.message || daemon->unsampled_since_ms ||
         !survey_with_timeline(&daemon->machine, &survey, &timeline, &ignored) || !timeline.count)
         return;
-    rehearsal->most_stalled = MOST_STALLED;
-    rehearsal->offers_left = MOST_OFFERS;
-    add_queue(daemon, rehearsal);
-    rehearse(rehearsal, &survey.room);
-    if (rehearsal->jobs.count)
-        qsort(rehearsal->jobs.items, rehearsal->jobs.count, sizeof *rehearsal->jobs.items, by_id);
+    replay->offers_left = MOST_OFFERS;
+    add_queue(daemon, replay);
+    replay_run(replay, &survey.room);
+    if (replay->jobs.count)
+        qsort(replay->jobs.items, replay->jobs.count, sizeof *replay->jobs.items, by_id);
 }
 
 int64_t estimate_start_ms(struct daemon *daemon, int64_t job)
 {
     struct estimates *estimates = &daemon->estimates;
-    struct rehearsal *rehearsal = &estimates->rehearsal;
+    struct replay *replay = &estimates->replay;
     if (!estimates->made) {
         estimates->made = true;
         estimates->boot_ms = wall_ms() - monotonic_ms();
-        make_estimates(daemon, rehearsal);
+        make_estimates(daemon, replay);
     }
-    if (!rehearsal->jobs.count)
+    if (!replay->jobs.count)
         return 0;
-    const struct rehearsed_job *found = bsearch(&(struct rehearsed_job){job}, rehearsal->jobs.items,
-                                                rehearsal->jobs.count, sizeof *found, by_id);
+    const struct replay_job *found = bsearch(&(struct replay_job){job}, replay->jobs.items,
+                                             replay->jobs.count, sizeof *found, by_id);
     return found && found->starts_ms != END_OF_TIME ? estimates->boot_ms + found->starts_ms : 0;
 }
 
 void estimates_free(struct estimates *estimates)
 {
-    rehearsal_free(&estimates->rehearsal);
+    replay_free(&estimates->replay);
     estimates->made = false;
 }

@@ -7,9 +7,6 @@
 
 enum {
     HALF_LIFE_MS = 24 * 3600 * 1000,
-    /* A running job counts for this much more than it has run, so that users take turns in a pass.
-     */
-    LOOKAHEAD_MS = 60000,
 };
 
 /* A lot counts as its part of the largest card. */
@@ -51,9 +48,20 @@ void fairshare_charge(struct daemon *daemon, const struct attempt *attempt, int6
               llround(amount), wall_ms());
 }
 
-void order_begin(struct store *store, struct order *order)
+static double running_use(const struct daemon *daemon, int64_t owner, int64_t now_ms)
 {
-    for (int64_t owner = -1;;) {
+    double use = 0;
+    FOR_EACH(attempt, &daemon->attempts)
+        if (attempt->owner == owner && attempt->phase != CONCLUDED)
+            use += fairshare_cost(daemon, &attempt->demand,
+                                  now_ms - attempt->started_ms + FAIRSHARE_LOOKAHEAD_MS);
+    return use;
+}
+
+void fairshare_list_users(struct daemon *daemon, struct pass_users *users)
+{
+    struct store *store = &daemon->store;
+    for (int64_t owner = -1, now_ms = wall_ms();;) {
         sqlite3_stmt *row = SQL(store,
                                 "SELECT owner FROM lanes INDEXED BY lanes_by_head"
                                 " WHERE head_job IS NOT NULL AND owner > ? ORDER BY owner LIMIT 1",
@@ -61,70 +69,9 @@ void order_begin(struct store *store, struct order *order)
         if (!store_row(store, row))
             return;
         owner = sqlite3_column_int64(row, 0);
-        *LIST_ADD(order) = (struct contender){{.owner = owner}, past_use(store, owner)};
+        *LIST_ADD(users) =
+            (struct pass_user){owner, past_use(store, owner) + running_use(daemon, owner, now_ms)};
     }
-}
-
-double fairshare_usage(const struct daemon *daemon, const struct contender *contender,
-                       int64_t now_ms)
-{
-    double use = contender->past;
-    FOR_EACH(attempt, &daemon->attempts)
-        if (attempt->owner == contender->lane.owner && attempt->phase != CONCLUDED)
-            use += fairshare_cost(daemon, &attempt->demand,
-                                  now_ms - attempt->started_ms + LOOKAHEAD_MS);
-    return use;
-}
-
-static struct contender *least_served(const struct daemon *daemon, const struct order *order)
-{
-    struct contender *least = order->items;
-    double least_use = INFINITY;
-    int64_t now = wall_ms();
-    for (size_t i = 0; order->count > 1 && i < order->count; i++) {
-        double use = fairshare_usage(daemon, &order->items[i], now);
-        if (use < least_use) {
-            least = &order->items[i];
-            least_use = use;
-        }
-    }
-    return least;
-}
-
-const struct lane *order_next(struct daemon *daemon, struct order *order)
-{
-    if (!order->begun)
-        order_begin(&daemon->store, order);
-    order->begun = true;
-    while (order->count) {
-        struct contender *next = least_served(daemon, order);
-        if (next->passed_over < MOST_STALLED && lane_next(&daemon->store, &next->lane)) {
-            AUTO(error) ignored = {0};
-            if (!fairshare_admit(daemon, &next->lane, &ignored)) { /* the limit has been lowered */
-                next->passed_over++;
-                continue;
-            }
-            /* A user at a limit waits in order, or small jobs could keep a large one out. */
-            if (!fairshare_limit_reached(daemon, &next->lane))
-                return &next->lane;
-        }
-        lane_free(&next->lane);
-        LIST_DROP(order, next);
-    }
-    return NULL;
-}
-
-void order_pass_over(struct order *order, const struct lane *lane)
-{
-    FOR_EACH(contender, order)
-        contender->passed_over += contender->lane.owner == lane->owner;
-}
-
-void order_free(struct order *order)
-{
-    FOR_EACH(contender, order)
-        lane_free(&contender->lane);
-    free(order->items);
 }
 
 static bool is_over(double gpus, int64_t limit)

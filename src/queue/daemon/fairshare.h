@@ -4,31 +4,16 @@
 
 #include "queue/daemon/internal.h"
 
-struct contender {
-    struct lane lane; /* the last one that was given out */
-    double past;      /* GPU-milliseconds */
-    int passed_over;  /* lanes */
+enum {
+    /* A running job counts as if it had run this much longer, so users take turns within a pass. */
+    FAIRSHARE_LOOKAHEAD_MS = 60000
 };
 
-/* One pass over the lanes. Zeroed, it is at the start. */
-struct order {
-    LIST(struct contender);
-    bool begun;
-};
-
-/* Finds the users whose jobs are ready. order_next() does so itself. */
-void order_begin(struct store *store, struct order *order);
-/* The next lane of whichever user has had the least, counting the jobs that are running by now. It
- * is good until the next call. NULL when there is no other. */
-const struct lane *order_next(struct daemon *daemon, struct order *order);
-/* Notes that a lane could not start. After so many of one user's, the pass leaves out the rest. */
-void order_pass_over(struct order *order, const struct lane *lane);
-void order_free(struct order *order);
-
-/* In GPU-milliseconds: what a job adds to its user's use, and that use with the running jobs. */
+/* Adds each user who has a job that is ready, with that user's usage in GPU-milliseconds. The usage
+ * includes the jobs that are running. */
+void fairshare_list_users(struct daemon *daemon, struct pass_users *users);
+/* Returns the usage of holding `demand` for `ms`. */
 double fairshare_cost(const struct daemon *daemon, const struct demand *demand, int64_t ms);
-double fairshare_usage(const struct daemon *daemon, const struct contender *contender,
-                       int64_t now_ms);
 /* Counts an attempt that has ended against its owner. */
 void fairshare_charge(struct daemon *daemon, const struct attempt *attempt, int64_t ended_ms);
 

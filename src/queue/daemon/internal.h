@@ -1,7 +1,7 @@
 /* What the parts of the daemon share. */
 #pragma once
 
-#include "core/plan/rehearse.h"
+#include "core/plan/replay.h"
 #include "node/keeper/suspend_request.h"
 #include "node/machine/waitlist.h"
 #include "queue/daemon/cgroups.h"
@@ -58,15 +58,10 @@ static inline const char *record_of(const struct attempt *attempt)
     return attempt->record_link ? attempt->record_link : attempt->record_path;
 }
 
-struct stalled_lane {
-    int64_t lane;
-    enum obstacle obstacle;
-};
-
 struct estimates {
     bool made;
-    int64_t boot_ms;            /* since 1970: where the monotonic clock begins */
-    struct rehearsal rehearsal; /* with its jobs in the order of their ids */
+    int64_t boot_ms;      /* since 1970: where the monotonic clock begins */
+    struct replay replay; /* with its jobs in the order of their ids */
 };
 
 struct daemon {
@@ -92,9 +87,7 @@ struct daemon {
     } standings; /* see card_health.c */
 
     struct waitlist line;
-    struct {
-        LIST(struct stalled_lane);
-    } stalled;
+    struct stalled_lanes stalled;
     struct estimates estimates;
     struct error trouble; /* why nothing starts */
     int64_t resume_ms;    /* until then */

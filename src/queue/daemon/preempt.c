@@ -228,7 +228,7 @@ static void choose(struct daemon *daemon, const struct room *room, const struct 
 void preempt_for(struct daemon *daemon, const struct returners *returners, struct room *room,
                  const struct waiter *waiter, struct demand *demand)
 {
-    if (!daemon->has_pauses || plan_fits(room, demand))
+    if (!daemon->has_pauses || !plan_obstacle(room, demand))
         return;
     if (!returners->spares_all && !any_job_of(daemon, waiter->owner, is_making_way) &&
         !any_job_of(daemon, waiter->owner, is_promised_room))

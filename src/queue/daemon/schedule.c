@@ -1,5 +1,4 @@
-/* One pass of the planner over the lanes, in the order of their first jobs. Then the
- * shortest jobs of the lanes that wait only for a reservation fill the gaps before it. */
+/* Runs the scheduling pass (core/plan/pass.h) on the lanes in the store. */
 
 #include <inttypes.h>
 
@@ -24,22 +23,28 @@ enum {
     KEEP_PLACE_MS = 1000,
 };
 
-struct pass {
+/* The context of one pass. */
+struct round {
+    struct daemon *daemon;
     struct survey survey;
-    struct order *order;
-    struct returners *returners;
+    struct timeline timeline;
+    struct returners returners;
+    struct lane lane;              /* the latest that was given to the pass */
+    sqlite3_stmt *whole_gpu_lanes; /* a query that is under way */
     int starts;
-    bool in_line;
+    bool in_line; /* we need our place among the machine's waiters */
 };
+
+static void round_free(struct round *round)
+{
+    timeline_free(&round->timeline);
+    returners_free(&round->returners);
+    lane_free(&round->lane);
+}
 
 static void plan_within(struct daemon *daemon, int64_t ms)
 {
     daemon->plan_due_ms = smaller(daemon->plan_due_ms, monotonic_ms() + ms);
-}
-
-static bool is_throttled(const struct daemon *daemon, const struct lane *lane)
-{
-    return lane->at_once && attempts_in_array(daemon, lane->array_id) >= lane->at_once;
 }
 
 static struct demand demand_as_asked(const struct daemon *daemon, const struct lane *lane)
@@ -77,105 +82,225 @@ static bool pause_for_trouble(struct daemon *daemon)
     return false;
 }
 
-static bool start(struct daemon *daemon, struct pass *pass, const struct lane *lane,
-                  const struct demand *demand, card_set cards)
+static bool give_lane(const struct lane *from, struct pass_lane *to)
 {
+    *to = (struct pass_lane){from->id, from->head_job, from->head_rank, from->array_id,
+                             from->at_once};
+    return true;
+}
+
+/* Whether no job of the lane would start or reserve. Most lanes are decided without a query. */
+static bool can_skip(struct pass *pass, const struct pass_user *user, const struct lane *lane)
+{
+    struct daemon *daemon = ((struct round *)pass->context)->daemon;
+    struct demand least = demand_as_asked(daemon, lane);
+    least.lasts_ms = 1;
+    if (lane->kind)
+        least.gpu_mem_mib = LEAST_AUTO_MIB;
+    health_narrow(daemon, user->owner, &least);
+    if (pass_can_skip(pass, user, &least))
+        return true;
+    int64_t seconds = SQL_VALUE(&daemon->store,
+                                "SELECT min(time_seconds) FROM jobs INDEXED BY jobs_by_limit"
+                                " WHERE lane = ? AND " IS_READY " AND time_seconds > 0",
+                                lane->id);
+    least.lasts_ms = lot_lasts_ms(seconds, daemon->machine.settings.kill_grace_seconds);
+    return pass_can_skip(pass, user, &least);
+}
+
+/* Moves `user->lane` past the lanes that can be skipped, in a single query. */
+static void skip_lanes(struct pass *pass, struct pass_user *user)
+{
+    struct store *store = &((struct round *)pass->context)->daemon->store;
+    sqlite3_stmt *rows = SQL(store,
+                             "SELECT id, gpus, gpu_mem_mib, cpus, mem_mib, allowed, head_rank,"
+                             " head_job, max_per_gpu, kind FROM lanes INDEXED BY lanes_by_head"
+                             " WHERE head_job IS NOT NULL AND owner = ?"
+                             " AND (head_rank, head_job) > (?, ?) ORDER BY head_rank, head_job",
+                             user->owner, user->lane.rank, user->lane.job);
+    while (store_row(store, rows)) {
+        const struct lane lane = {
+            .id = sqlite3_column_int64(rows, 0),
+            .gpus = sqlite3_column_int64(rows, 1),
+            .gpu_mem_mib = sqlite3_column_int64(rows, 2),
+            .cpus = sqlite3_column_int64(rows, 3),
+            .mem_mib = sqlite3_column_int64(rows, 4),
+            .allowed = (char *)sqlite3_column_text(rows, 5),
+            .head_rank = sqlite3_column_int64(rows, 6),
+            .head_job = sqlite3_column_int64(rows, 7),
+            .max_per_gpu = sqlite3_column_int64(rows, 8),
+            .kind = sqlite3_column_int64(rows, 9),
+        };
+        if (!can_skip(pass, user, &lane))
+            break;
+        give_lane(&lane, &user->lane);
+    }
+    sqlite3_reset(rows);
+}
+
+static bool next_lane(struct pass *pass, struct pass_user *user)
+{
+    struct round *round = pass->context;
+    struct daemon *daemon = round->daemon;
+    struct lane *lane = &round->lane;
+    AUTO(error) ignored = {0};
+    do {
+        /* The first lanes that wait are all offered, so that each gets its exact reason. */
+        if (user->stalled_lanes >= MOST_RESERVING_LANES)
+            skip_lanes(pass, user);
+        lane_free(lane);
+        *lane = (struct lane){user->lane.id, .head_rank = user->lane.rank,
+                              .head_job = user->lane.job, .owner = user->owner};
+        if (!lane_next(&daemon->store, lane))
+            return false;
+        give_lane(lane, &user->lane);
+    } while (!fairshare_admit(daemon, lane, &ignored)); /* max_gpus was lowered after its submit */
+    /* A user at a limit waits in order, or small jobs could keep a large one out. */
+    return !fairshare_limit_reached(daemon, lane);
+}
+
+static bool next_whole_gpu_lane(struct pass *pass, struct pass_lane *lane)
+{
+    struct round *round = pass->context;
+    struct store *store = &round->daemon->store;
+    if (!lane->id)
+        round->whole_gpu_lanes =
+            SQL(store, "SELECT id, array_id, at_once FROM lanes INDEXED BY lanes_by_head"
+                       " WHERE head_job IS NOT NULL AND gpus > 0 AND gpu_mem_mib = 0");
+    sqlite3_stmt *row = round->whole_gpu_lanes;
+    if (!store_row(store, row))
+        return false;
+    *lane = (struct pass_lane){sqlite3_column_int64(row, 0), .array = sqlite3_column_int64(row, 1),
+                               .at_once = sqlite3_column_int64(row, 2)};
+    return true;
+}
+
+static bool shortest_job(struct pass *pass, struct pass_lane *lane)
+{
+    struct round *round = pass->context;
+    struct daemon *daemon = round->daemon;
+    lane_load(&daemon->store, lane->id, &round->lane);
+    return !fairshare_limit_reached(daemon, &round->lane) &&
+           lane_skip_to_shortest(&daemon->store, &round->lane) && give_lane(&round->lane, lane);
+}
+
+static int64_t running_in_array(struct pass *pass, int64_t array)
+{
+    return attempts_in_array(((struct round *)pass->context)->daemon, array);
+}
+
+static double cost(struct pass *pass, const struct demand *demand)
+{
+    return fairshare_cost(((struct round *)pass->context)->daemon, demand, FAIRSHARE_LOOKAHEAD_MS);
+}
+
+static bool start(struct pass *pass, const struct pass_lane *offered, const struct demand *demand,
+                  card_set cards)
+{
+    (void)offered;
+    struct round *round = pass->context;
+    struct daemon *daemon = round->daemon;
     struct lot lot = {0};
     enum claim_result result =
-        lot_claim(&daemon->machine, &pass->survey.room, demand, cards, &lot, &daemon->trouble);
+        lot_claim(&daemon->machine, pass->room, demand, cards, &lot, &daemon->trouble);
     if (result == CLAIM_NO_ROOM) {
         plan_within(daemon, 1 + (int64_t)(random_bits() % LONGEST_BACKOFF_MS));
         return false;
     }
-    if (result == CLAIM_FAILED || !attempt_prepare(daemon, lane, &lot, &daemon->trouble))
+    if (result == CLAIM_FAILED || !attempt_prepare(daemon, &round->lane, &lot, &daemon->trouble))
         return pause_for_trouble(daemon);
-    if (lane->kind) /* from now on there is a lot to watch */
+    if (round->lane.kind) /* from now on there is a lot to watch */
         daemon->plan_due_ms = smaller(daemon->plan_due_ms, daemon->sizes_due_ms);
-    if (!pass->in_line)
+    if (!round->in_line)
         waitlist_leave(&daemon->line);
-    if (++pass->starts == MOST_STARTS)
+    if (++round->starts == MOST_STARTS)
         plan_within(daemon, 0);
-    return pass->starts < MOST_STARTS;
+    return round->starts < MOST_STARTS;
 }
 
-/* Takes the room for `demand`, or else reserves it, and a place in the line for the first such. */
-static struct placement place(struct daemon *daemon, struct pass *pass, const struct waiter *waiter,
-                              struct demand *demand)
+static void before_turns(struct pass *pass)
 {
-    struct room *room = &pass->survey.room;
-    preempt_for(daemon, pass->returners, room, waiter, demand);
-    struct placement placement = plan_place(room, demand);
-    bool in_contention = obstacle_is_other_jobs(placement.obstacle);
-    if (!placement.obstacle || in_contention)
-        waitlist_yield(&daemon->line, &daemon->machine, room);
-    if (in_contention && !pass->in_line)
+    struct round *round = pass->context;
+    struct daemon *daemon = round->daemon;
+    returners_begin(daemon, pass->room, &round->returners);
+    round->in_line = round->returners.is_claiming;
+    waitlist_begin(&daemon->line, &daemon->machine, pass->room);
+}
+
+/* Our first job that waits for other jobs takes a place among the machine's waiters. */
+static void after_offer(struct pass *pass, const struct demand *demand, enum obstacle obstacle)
+{
+    struct round *round = pass->context;
+    struct daemon *daemon = round->daemon;
+    bool in_contention = obstacle_is_other_jobs(obstacle);
+    if (!obstacle || in_contention)
+        waitlist_yield(&daemon->line, &daemon->machine, pass->room);
+    if (in_contention && !round->in_line)
         waitlist_wait(&daemon->line, &daemon->machine, demand);
-    pass->in_line |= in_contention;
-    return placement;
+    round->in_line |= in_contention;
 }
 
-/* Those that go before `lane`, or with NULL all that are left. */
-static void offer_returners(struct daemon *daemon, struct pass *pass, const struct lane *lane)
+/* Offers the suspended jobs that go before `lane`, or with NULL all that are left. */
+static void offer_returners(struct pass *pass, const struct lane *lane)
 {
-    struct room *room = &pass->survey.room;
-    for (struct waiter next; returners_next(daemon, pass->returners, room, lane, &next);) {
+    struct round *round = pass->context;
+    struct daemon *daemon = round->daemon;
+    for (struct waiter next; returners_next(daemon, &round->returners, pass->room, lane, &next);) {
         struct attempt *attempt = attempt_of(daemon, next.job);
         struct demand demand = pause_demand(daemon, attempt);
-        attempt->pause.obstacle = place(daemon, pass, &next, &demand).obstacle;
+        preempt_for(daemon, &round->returners, pass->room, &next, &demand);
+        attempt->pause.obstacle = plan_place(pass->room, &demand).obstacle;
+        after_offer(pass, &demand, attempt->pause.obstacle);
         if (attempt->pause.obstacle)
             continue;
-        returner_resume(daemon, room, attempt);
-        pass->in_line = true;
+        returner_resume(daemon, pass->room, attempt);
+        round->in_line = true;
     }
 }
 
-/* Returns whether the pass goes on. */
-static bool offer(struct daemon *daemon, struct pass *pass, const struct lane *lane)
+/* In its turn, a job first lets earlier suspended jobs go, and may have others suspended. */
+static struct demand prepare_offer(struct pass *pass, const struct pass_lane *offered, bool in_turn)
 {
-    offer_returners(daemon, pass, lane);
-    struct demand demand = demand_in(daemon, lane, &pass->survey.room);
-    struct waiter waiter = {lane->head_job, lane->owner, -lane->head_rank};
-    struct placement placement = place(daemon, pass, &waiter, &demand);
-    if (!placement.obstacle)
-        return start(daemon, pass, lane, &demand, placement.cards);
-    *LIST_ADD(&daemon->stalled) = (struct stalled_lane){lane->id, placement.obstacle};
-    order_pass_over(pass->order, lane);
-    return true;
+    struct round *round = pass->context;
+    const struct lane *lane = &round->lane;
+    if (in_turn)
+        offer_returners(pass, lane);
+    struct demand demand = demand_in(round->daemon, lane, pass->room);
+    if (in_turn)
+        preempt_for(round->daemon, &round->returners, pass->room,
+                    &(struct waiter){offered->job, lane->owner, -offered->rank}, &demand);
+    return demand;
 }
 
-/* If the shortest job of a lane does not fit, none does. Returns whether the pass goes on. */
-static bool backfill(struct daemon *daemon, struct pass *pass, int64_t lane_id)
+static void after_turns(struct pass *pass)
 {
-    AUTO(lane) lane = {0};
-    lane_load(&daemon->store, lane_id, &lane);
-    while (!is_throttled(daemon, &lane) && !fairshare_limit_reached(daemon, &lane) &&
-           lane_skip_to_shortest(&daemon->store, &lane)) {
-        struct demand demand = demand_in(daemon, &lane, &pass->survey.room);
-        struct placement placement = plan_backfill(&pass->survey.room, &demand);
-        if (placement.obstacle)
-            break;
-        if (!start(daemon, pass, &lane, &demand, placement.cards))
-            return false;
-    }
-    return true;
+    struct round *round = pass->context;
+    offer_returners(pass, NULL);
+    if (!round->in_line)
+        waitlist_leave(&round->daemon->line);
 }
 
-/* An array at its % limit wants no card, so its lane counts only when the planner gets to it. */
-static bool whole_card_is_wanted(struct store *store)
-{
-    return SQL_VALUE(store,
-                     "SELECT 1 FROM lanes INDEXED BY lanes_by_head WHERE head_job IS NOT NULL"
-                     " AND gpus > 0 AND gpu_mem_mib = 0 AND at_once = 0");
-}
+static const struct pass_queue stored_queue = {
+    .next_lane = next_lane,
+    .next_whole_gpu_lane = next_whole_gpu_lane,
+    .shortest_job = shortest_job,
+    .running_in_array = running_in_array,
+    .demand = prepare_offer,
+    .start = start,
+    .cost = cost,
+    .before_turns = before_turns,
+    .after_offer = after_offer,
+    .after_turns = after_turns,
+};
 
-static bool others_are_about(const struct daemon *daemon, const struct pass *pass)
+static bool others_are_about(const struct daemon *daemon, const struct round *round)
 {
-    int64_t own = -pass->starts;
+    int64_t own = -round->starts;
     FOR_EACH(attempt, &daemon->attempts)
         own += attempt->phase != CONCLUDED;
-    bool found = daemon->line.has_company || pass->survey.host_claims > own;
-    for (size_t i = 0; i < pass->survey.room.card_count; i++)
-        found |= pass->survey.room.cards[i].foreign_mib > 0;
+    bool found = daemon->line.has_company || round->survey.host_claims > own;
+    for (size_t i = 0; i < round->survey.room.card_count; i++)
+        found |= round->survey.room.cards[i].foreign_mib > 0;
     return found;
 }
 
@@ -205,32 +330,25 @@ static bool take_survey(struct daemon *daemon, struct survey *survey, struct tim
     return true;
 }
 
-static void plan_lanes(struct daemon *daemon, struct order *order, const struct lane *lane)
+static void run_pass(struct daemon *daemon)
 {
-    AUTO(returners) returners = {0};
-    struct pass pass = {.order = order, .returners = &returners};
-    AUTO(timeline) timeline = {0};
-    if (!take_survey(daemon, &pass.survey, &timeline))
-        return;
-    pass.survey.room.pack = whole_card_is_wanted(&daemon->store);
-    daemon->stalled.count = 0;
-    returners_begin(daemon, &pass.survey.room, &returners);
-    pass.in_line = returners.is_claiming;
-    waitlist_begin(&daemon->line, &daemon->machine, &pass.survey.room);
-    bool going = true;
-    for (; going && lane; lane = going ? order_next(daemon, order) : NULL)
-        going = is_throttled(daemon, lane) || offer(daemon, &pass, lane);
-    if (going)
-        offer_returners(daemon, &pass, NULL);
-    if (going && !pass.in_line)
+    AUTO(round) round = {daemon};
+    AUTO(pass) pass = {&stored_queue, &round, &round.survey.room};
+    fairshare_list_users(daemon, &pass.users);
+    if (!pass.users.count && !returners_exist(daemon)) {
         waitlist_leave(&daemon->line);
-    if (!daemon->stalled.count && !returners.any)
+        daemon->unsampled_since_ms = 0;
         return;
-    going = going && timeline.count;
-    FOR_EACH(stalled, &daemon->stalled)
-        going =
-            going && (stalled->obstacle != EARLIER_JOB || backfill(daemon, &pass, stalled->lane));
-    bool others = others_are_about(daemon, &pass);
+    }
+    if (!take_survey(daemon, &round.survey, &round.timeline))
+        return;
+    pass_run(&pass);
+    free(daemon->stalled.items);
+    daemon->stalled = pass.stalled;
+    pass.stalled = (struct stalled_lanes){0};
+    if (!daemon->stalled.count && !round.returners.any)
+        return;
+    bool others = others_are_about(daemon, &round);
     plan_within(daemon, others ? POLL_MS : KEEP_PLACE_MS);
     if (others && monotonic_ms() >= daemon->sweep_due_ms) {
         orphans_sweep_runs(daemon->machine.home.local);
@@ -251,14 +369,7 @@ void schedule(struct daemon *daemon)
         plan_within(daemon, smaller(begin_ms - wall_ms(), 60000));
     daemon->plan_due_ms = smaller(daemon->plan_due_ms, auto_size_watch(daemon));
     health_judge(daemon);
-    AUTO(order) order = {0};
-    const struct lane *first = order_next(daemon, &order);
-    if (first || returners_exist(daemon)) {
-        plan_lanes(daemon, &order, first);
-    } else {
-        waitlist_leave(&daemon->line);
-        daemon->unsampled_since_ms = 0;
-    }
+    run_pass(daemon);
     health_listen(daemon);
 }
 
@@ -266,7 +377,7 @@ char *schedule_reason(const struct daemon *daemon, const struct lane *lane)
 {
     if (daemon->trouble.message)
         return text_format("waiting, since gpulot %s", daemon->trouble.message);
-    if (is_throttled(daemon, lane))
+    if (array_is_throttled(lane->at_once, attempts_in_array(daemon, lane->array_id)))
         return text_format("waiting, since its array may run only %" PRId64 " at once",
                            lane->at_once);
     AUTO(error) refusal = {0};

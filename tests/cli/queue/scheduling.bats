@@ -54,6 +54,50 @@ MY_THREADS='echo "${OMP_NUM_THREADS--} ${MKL_NUM_THREADS--} ${OPENBLAS_NUM_THREA
     same "$(placed)" "[[0],[0],[1],[2]]"
 }
 
+@test "an array with a % limit has lots packed for it only while it may start a task" {
+    machine --gpus 4x8G
+    holder a --gpu-mem 2G --hold
+    holder b --gpu-mem 2G --hold
+    holder whole --array 1-2%1 --hold
+    gpulot release --all
+    same "$(placed)" "[[0],[0],[1],[]]"
+    holder c --gpu-mem 2G
+    same "$(placed)" "[[0],[0],[1],[],[2]]"
+}
+
+# many_kinds COUNT OPTION...: that many arrays, each of which has a lane of its own.
+many_kinds() {
+    local n
+    for ((n = 0; n < $1; n++)); do
+        printf '#!/bin/sh\n#SBATCH --array=1-4%%2\ntrue\n' >"$n.sbatch"
+    done
+    gpulot submit "${@:2}" ./*.sbatch >/dev/null
+}
+
+@test "however many kinds of job wait for one card, later jobs get the others in their order" {
+    machine --gpus 3x8G
+    CUDA_VISIBLE_DEVICES=0 holder first
+    CUDA_VISIBLE_DEVICES=0 many_kinds 200
+    holder later
+    is later running
+    holder large --gpus 2
+    holder last
+    is last pending
+    touch later.end
+    eventually is large running
+}
+
+@test "a short job fills a gap from behind any number of kinds that are too long for it" {
+    machine --gpus 2x8G
+    holder first --time 1h
+    holder large --gpus 2
+    many_kinds 200 --time 2h
+    holder long --time 2h
+    holder short --time 30m
+    is short running
+    count_is running 2
+}
+
 @test "a job that ends before a reservation begins goes first, from anywhere in the queue" {
     machine --gpus 2x8G
     holder first --time 1h

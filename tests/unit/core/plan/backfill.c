@@ -4,7 +4,7 @@
 
 #include "unit.h"
 
-#include "core/plan/rehearse.h"
+#include "core/plan/replay.h"
 
 enum {
     CARDS = 4,
@@ -26,6 +26,7 @@ struct job {
 struct world {
     struct job jobs[JOBS];
     int64_t now;
+    int passed;
     struct room room;
     struct timeline timeline;
 };
@@ -227,29 +228,69 @@ static struct job *first_waiting(struct world *world)
     return NULL;
 }
 
-/* Offers every waiting job, of which the first `reserving` that do not fit reserve. Returns how
- * many started while an earlier one waits. */
-static int take_pass(struct world *world, int reserving)
+/* The world as a queue for the pass. Each job has a lane of its own, whose id is its index + 1. */
+static struct job *job_of(const struct pass *pass, const struct pass_lane *lane)
 {
-    int stalled = 0, passed = 0;
+    return &((struct world *)pass->context)->jobs[lane->id - 1];
+}
+
+static bool next_waiting(struct pass *pass, struct pass_lane *lane)
+{
+    while (++lane->id <= JOBS)
+        if (is_waiting(pass->context, job_of(pass, lane)))
+            return true;
+    return false;
+}
+
+static bool next_lane(struct pass *pass, struct pass_user *user)
+{
+    return next_waiting(pass, &user->lane);
+}
+
+static bool next_whole_gpu_lane(struct pass *pass, struct pass_lane *lane)
+{
+    while (next_waiting(pass, lane))
+        if (job_of(pass, lane)->demand.gpus && !job_of(pass, lane)->demand.gpu_mem_mib)
+            return true;
+    return false;
+}
+
+static bool shortest_job(struct pass *pass, struct pass_lane *lane)
+{
+    return is_waiting(pass->context, job_of(pass, lane)) && job_of(pass, lane)->demand.lasts_ms;
+}
+
+static struct demand demand_of_lane(struct pass *pass, const struct pass_lane *lane, bool in_turn)
+{
+    (void)in_turn;
+    return job_of(pass, lane)->demand;
+}
+
+static bool start(struct pass *pass, const struct pass_lane *lane, const struct demand *demand,
+                  card_set cards)
+{
+    struct world *world = pass->context;
+    struct spare spare = spare_at(world, world->now);
+    assert_true(has_room(&spare, demand));
+    assert_int_equal(card_count(cards), demand->gpus);
+    assert_int_equal(cards & ~cards_with_room(&spare, demand), 0);
+    job_of(pass, lane)->starts = world->now;
+    job_of(pass, lane)->cards = cards;
+    world->passed += pass->stalled.count > 0;
+    return true;
+}
+
+/* Returns how many jobs started while an earlier one waits. */
+static int take_pass(struct world *world, enum pass_policy policy)
+{
+    static const struct pass_queue queue = {next_lane, next_whole_gpu_lane, shortest_job,
+                                            .demand = demand_of_lane, .start = start};
     survey(world);
-    for (struct job *job = world->jobs; job < world->jobs + JOBS; job++) {
-        if (!is_waiting(world, job))
-            continue;
-        struct spare spare = spare_at(world, world->now);
-        struct placement placement =
-            (stalled < reserving ? plan_place : plan_backfill)(&world->room, &job->demand);
-        stalled += placement.obstacle != NO_OBSTACLE;
-        if (placement.obstacle)
-            continue;
-        assert_true(has_room(&spare, &job->demand));
-        assert_int_equal(card_count(placement.cards), job->demand.gpus);
-        assert_int_equal(placement.cards & ~cards_with_room(&spare, &job->demand), 0);
-        job->starts = world->now;
-        job->cards = placement.cards;
-        passed += stalled > 0;
-    }
-    return passed;
+    world->passed = 0;
+    AUTO(pass) pass = {&queue, world, &world->room, .policy = policy};
+    LIST_ADD(&pass.users)->owner = 0;
+    pass_run(&pass);
+    return world->passed;
 }
 
 static bool all_have_started(const struct world *world)
@@ -272,7 +313,7 @@ TEST(nothing_is_overbooked_nothing_starves_and_no_reservation_is_delayed)
         int64_t since = 0, promise = END_OF_TIME;
         for (world.now = 1; !all_have_started(&world); world.now++) {
             int64_t before = first && !first->starts ? assured_by(&world, &first->demand) : 0;
-            passed += take_pass(&world, JOBS);
+            passed += take_pass(&world, POLICY_BACKFILL);
             if (first_waiting(&world) != first) {
                 first = first_waiting(&world);
                 since = world.now;
@@ -310,7 +351,7 @@ TEST(no_job_waits_that_could_run_without_delaying_the_reservation)
         AUTO(world) world = {0};
         fill(&world, ROUNDS + round, 0);
         for (world.now = 1; !all_have_started(&world); world.now++) {
-            take_pass(&world, 1);
+            take_pass(&world, POLICY_ONE_RESERVATION);
             const struct job *first = first_waiting(&world);
             if (!first)
                 continue;
@@ -337,53 +378,89 @@ TEST(no_job_waits_that_could_run_without_delaying_the_reservation)
 }
 
 /* With a lane for each job, and a pass wherever a job comes or goes. */
-TEST(a_rehearsal_starts_each_job_when_and_where_the_planner_does)
+TEST(a_replay_starts_each_job_when_and_where_single_passes_do)
 {
     for (uint64_t round = 0; round < ROUNDS / 5; round++) {
         AUTO(world) world = {.now = 1};
-        AUTO(rehearsal) rehearsal = {.most_stalled = MOST_STALLED, .offers_left = INT64_MAX};
+        AUTO(replay) replay = {.offers_left = INT64_MAX};
         fill(&world, round, (int64_t)(round % 2) * 3);
-        memset(world.jobs + MOST_STALLED, 0, (JOBS - MOST_STALLED) * sizeof *world.jobs);
-        for (size_t i = 0; i < MOST_STALLED; i++) {
+        for (size_t i = 0; i < JOBS; i++) {
             struct job *job = &world.jobs[i];
-            /* No whole cards, for which a rehearsal would pack before their turn. */
-            job->demand.gpu_mem_mib = job->demand.gpus ? mib_of(&job->demand) : 0;
-            LIST_ADD(&rehearsal.lanes)->demand = job->demand;
-            *LIST_ADD(&rehearsal.jobs) =
-                (struct rehearsed_job){0, i, job->demand.lasts_ms, job->runs, job->arrives};
+            LIST_ADD(&replay.lanes)->demand = job->demand;
+            *LIST_ADD(&replay.jobs) =
+                (struct replay_job){0, i, job->demand.lasts_ms, job->runs, job->arrives};
         }
         survey(&world);
-        rehearse(&rehearsal, &world.room);
-        for (; world.now < (int64_t)MOST_STALLED * LONGEST; world.now++) {
+        replay_run(&replay, &world.room);
+        for (; world.now < (int64_t)JOBS * LONGEST; world.now++) {
             bool changes = false;
             for (const struct job *job = world.jobs; job < world.jobs + JOBS; job++)
                 changes |= job->arrives == world.now ||
                            (job->starts && job->starts + job->runs == world.now);
             if (changes)
-                take_pass(&world, JOBS);
+                take_pass(&world, POLICY_BACKFILL);
         }
-        for (size_t i = 0; i < MOST_STALLED; i++) {
-            assert_int_equal(rehearsal.jobs.items[i].starts_ms, world.jobs[i].starts);
-            assert_int_equal(rehearsal.jobs.items[i].cards, world.jobs[i].cards);
+        for (size_t i = 0; i < JOBS; i++) {
+            assert_int_equal(replay.jobs.items[i].starts_ms, world.jobs[i].starts);
+            assert_int_equal(replay.jobs.items[i].cards, world.jobs[i].cards);
         }
     }
 }
 
-TEST(a_rehearsal_finds_the_short_job_in_a_lane_and_keeps_an_arrays_limit)
+TEST(a_replay_finds_the_short_job_in_a_lane_and_keeps_an_arrays_limit)
 {
     AUTO(world) world = {0};
-    AUTO(rehearsal) rehearsal = {.most_stalled = MOST_STALLED, .offers_left = INT64_MAX};
+    AUTO(replay) replay = {.offers_left = INT64_MAX};
     survey(&world);
     offer(&world, 1, 0, 1, 100);
-    *LIST_ADD(&rehearsal.lanes) = (struct rehearsed_lane){0, ask(4, 0, 1, 0)};
-    *LIST_ADD(&rehearsal.lanes) = (struct rehearsed_lane){0, ask(1, 0, 1, 0), .at_once = 1};
+    *LIST_ADD(&replay.lanes) = (struct replay_lane){0, ask(4, 0, 1, 0)};
+    *LIST_ADD(&replay.lanes) = (struct replay_lane){0, ask(1, 0, 1, 0), .array = 1, .at_once = 1};
     static const int64_t lasts[] = {50, 500, 0, 30, 60, 200};
     static const int64_t starts[] = {100, 150, 650, 0, 30, END_OF_TIME};
     for (size_t i = 0; i < COUNT(lasts); i++)
-        *LIST_ADD(&rehearsal.jobs) = (struct rehearsed_job){0, i > 0, lasts[i]};
-    rehearse(&rehearsal, &world.room);
+        *LIST_ADD(&replay.jobs) = (struct replay_job){0, i > 0, lasts[i]};
+    replay_run(&replay, &world.room);
     for (size_t i = 0; i < COUNT(lasts); i++)
-        assert_int_equal(rehearsal.jobs.items[i].starts_ms, starts[i]);
+        assert_int_equal(replay.jobs.items[i].starts_ms, starts[i]);
+}
+
+static void add_lane_with_job(struct replay *replay, struct replay_lane lane, int64_t lasts)
+{
+    *LIST_ADD(&replay->jobs) = (struct replay_job){0, replay->lanes.count, lasts};
+    *LIST_ADD(&replay->lanes) = lane;
+}
+
+TEST(an_arrays_limit_holds_across_its_lanes)
+{
+    AUTO(world) world = {0};
+    AUTO(replay) replay = {.offers_left = INT64_MAX};
+    survey(&world);
+    add_lane_with_job(&replay, (struct replay_lane){0, ask(1, 1000, 1, 0), 7, 1}, 100);
+    add_lane_with_job(&replay, (struct replay_lane){0, ask(1, 2000, 1, 0), 7, 1}, 100);
+    replay_run(&replay, &world.room);
+    assert_int_equal(replay.jobs.items[1].starts_ms, 100);
+}
+
+/* The large job still reserves, so the last one, which would fit, waits behind it. */
+TEST(any_number_of_lanes_that_wait_for_one_card_leave_the_others_to_later_jobs)
+{
+    enum {
+        WAITING = 5 * MOST_RESERVING_LANES
+    };
+    AUTO(world) world = {0};
+    AUTO(replay) replay = {.offers_left = INT64_MAX};
+    survey(&world);
+    struct demand first_card = ask(1, 0, 1, 0);
+    first_card.allowed = 1;
+    for (int i = 0; i <= WAITING; i++)
+        add_lane_with_job(&replay, (struct replay_lane){0, first_card}, 0);
+    add_lane_with_job(&replay, (struct replay_lane){0, ask(1, 0, 1, 0)}, 100);
+    add_lane_with_job(&replay, (struct replay_lane){0, ask(3, 0, 1, 0)}, 50);
+    add_lane_with_job(&replay, (struct replay_lane){0, ask(1, 0, 1, 0)}, 500);
+    replay_run(&replay, &world.room);
+    static const int64_t starts[] = {END_OF_TIME, 0, 100, 150};
+    for (size_t i = 0; i < COUNT(starts); i++)
+        assert_int_equal(replay.jobs.items[WAITING + i].starts_ms, starts[i]);
 }
 
 int main(void)
@@ -396,8 +473,10 @@ int main(void)
         cmocka_unit_test(a_reserved_lot_on_a_card_that_admits_one_process_is_all_of_it),
         cmocka_unit_test(nothing_is_overbooked_nothing_starves_and_no_reservation_is_delayed),
         cmocka_unit_test(no_job_waits_that_could_run_without_delaying_the_reservation),
-        cmocka_unit_test(a_rehearsal_starts_each_job_when_and_where_the_planner_does),
-        cmocka_unit_test(a_rehearsal_finds_the_short_job_in_a_lane_and_keeps_an_arrays_limit),
+        cmocka_unit_test(a_replay_starts_each_job_when_and_where_single_passes_do),
+        cmocka_unit_test(a_replay_finds_the_short_job_in_a_lane_and_keeps_an_arrays_limit),
+        cmocka_unit_test(an_arrays_limit_holds_across_its_lanes),
+        cmocka_unit_test(any_number_of_lanes_that_wait_for_one_card_leave_the_others_to_later_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

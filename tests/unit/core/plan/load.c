@@ -3,7 +3,7 @@
 #include "unit.h"
 
 #include "core/plan/explain.h"
-#include "core/plan/rehearse.h"
+#include "core/plan/replay.h"
 
 static struct room room_of(size_t cards)
 {
@@ -99,17 +99,17 @@ TEST(later_jobs_without_a_limit_do_not_starve_one_that_has_one)
         JOBS = 200
     };
     AUTO(timeline) timeline = {0};
-    AUTO(rehearsal) rehearsal = {.most_stalled = MOST_STALLED, .offers_left = 100000};
+    AUTO(replay) replay = {.offers_left = 100000};
     struct room room = room_of(1);
     room.timeline = &timeline;
-    LIST_ADD(&rehearsal.lanes)->demand = share(0);
-    LIST_ADD(&rehearsal.lanes)->demand = share(2);
+    LIST_ADD(&replay.lanes)->demand = share(0);
+    LIST_ADD(&replay.lanes)->demand = share(2);
     for (int64_t i = 0; i < JOBS; i++)
-        *LIST_ADD(&rehearsal.jobs) = (struct rehearsed_job){
-            i, .lane = i == BEFORE, .runs_ms = 10000, .arrives_ms = i * 1000};
-    rehearse(&rehearsal, &room);
-    assert_int_equal(rehearsal.jobs.items[BEFORE].starts_ms, 12000); /* as the third one ends */
-    assert_int_equal(rehearsal.jobs.items[JOBS - 1].starts_ms, (JOBS - 1) * 1000);
+        *LIST_ADD(&replay.jobs) =
+            (struct replay_job){i, .lane = i == BEFORE, .runs_ms = 10000, .arrives_ms = i * 1000};
+    replay_run(&replay, &room);
+    assert_int_equal(replay.jobs.items[BEFORE].starts_ms, 12000); /* as the third one ends */
+    assert_int_equal(replay.jobs.items[JOBS - 1].starts_ms, (JOBS - 1) * 1000);
 }
 
 int main(void)

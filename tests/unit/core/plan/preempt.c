@@ -80,7 +80,7 @@ static bool fits_beside_the_rest(const struct victims *all, uint64_t gone,
         if (!(gone >> victim->job & 1))
             *LIST_ADD(&rest) = *victim;
     struct room room = room_with(4, &rest);
-    return plan_fits(&room, demand);
+    return !plan_obstacle(&room, demand);
 }
 
 TEST(those_chosen_are_enough_and_none_could_be_spared)

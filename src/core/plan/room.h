@@ -1,0 +1,108 @@
+/* The room on a machine: what is taken and reserved on each card and on the host, and how that
+ * will change with time. */
+#pragma once
+
+#include "core/job/request.h"
+
+enum {
+    MOST_CARDS = 64,
+    ON_HOST = MOST_CARDS, /* in place of a card: the CPUs and host memory */
+};
+
+#define END_OF_TIME INT64_MAX
+
+/* Bit N is card N of the room. */
+typedef uint64_t card_set;
+
+static inline card_set card_bit(size_t card)
+{
+    return UINT64_C(1) << card;
+}
+
+static inline int64_t card_count(card_set cards)
+{
+    return __builtin_popcountll(cards);
+}
+
+/* Of two limits, where 0 is none. */
+static inline int64_t tighter_limit(int64_t a, int64_t b)
+{
+    return a && b ? smaller(a, b) : larger(a, b);
+}
+
+struct card_room {
+    bool working;
+    bool exclusive; /* the driver admits one process, so every claim is whole */
+    int64_t usable_mib;
+    int64_t claims;
+    bool whole;           /* its one claim is for all of it */
+    int64_t taken_mib;    /* over its claims, the sum of what each claimed or, if more, uses */
+    int64_t foreign_mib;  /* in use under no claim */
+    int64_t display_mib;  /* the part of that which draws a screen */
+    int64_t reserved_mib; /* for earlier jobs that are waiting, and might begin at any moment */
+    bool reserved_whole;
+    int64_t reserved_claims;  /* how many jobs that is */
+    int64_t reserved_limit;   /* the lowest `max_per_gpu` among them; 0 if none has one */
+    int64_t busy_percent;     /* of the time, a kernel has been running */
+    int64_t newcomers;        /* claims that have yet to use it, so that figure leaves them out */
+    const uint8_t *distances; /* to each card, nearer ones lower; NULL or 0 where unknown */
+};
+
+struct supply {
+    int64_t total, taken, reserved;
+};
+
+/* A change to one card, or to the host, that lies ahead. */
+struct event {
+    int64_t at_ms;
+    bool begins; /* a reservation; otherwise a claim ends, at the latest */
+    bool whole;
+    size_t card;
+    int64_t mib, cpus;
+    int64_t max_per_gpu; /* of a reservation */
+};
+
+/* In order of time, and at one time, ends first. A claim with no time limit is not in it. */
+struct timeline {
+    LIST(struct event);
+};
+
+struct room {
+    struct card_room cards[MOST_CARDS];
+    size_t card_count;
+    struct supply cpus, mem_mib;
+    bool pack; /* a whole-GPU job waits: fill cards, instead of spreading over idle ones */
+    int64_t now_ms;
+    struct timeline *timeline; /* the planner adds to it; without one, nothing is backfilled */
+};
+
+struct demand {
+    int64_t gpus;
+    int64_t gpu_mem_mib; /* 0 for whole cards */
+    int64_t cpus;
+    int64_t mem_mib;
+    card_set allowed;
+    int64_t lasts_ms;    /* how long it can hold its lot; 0 if there is no limit */
+    int64_t max_per_gpu; /* a share starts only on cards with fewer claims; 0 for any */
+    bool may_grow;       /* its lot is automatic */
+};
+
+/* Returns the room as it would be with no claims, and optionally with no foreign memory. */
+struct room room_emptied(const struct room *room, bool keep_foreign);
+/* Changes the room as if `event` had happened. The timeline is left alone. */
+void room_apply(struct room *room, const struct event *event);
+/* Returns the event that ends the claim of `demand` on a card, or ON_HOST, at `at_ms`. */
+struct event claim_end(const struct room *room, const struct demand *demand, size_t card,
+                       int64_t at_ms);
+
+/* The next three need a room with a timeline. */
+/* Ends a claim now, and takes its planned `end` off the timeline. */
+void room_end_early(struct room *room, struct event end);
+/* Removes all reservations, both those that have begun and those on the timeline. */
+void room_drop_reservations(struct room *room);
+/* Moves the room's time to `now_ms`, and applies and removes the events up to then. */
+void room_advance(struct room *room, int64_t now_ms);
+
+/* Inserts `event` at its place in time. */
+void timeline_add(struct timeline *timeline, struct event event);
+void timeline_free(struct timeline *timeline);
