@@ -14,6 +14,14 @@ const struct field warning_fields[] = {
     {0},
 };
 
+const struct field array_shape_fields[] = {
+    FIELD(1, array_shape, count),
+    FIELD(2, array_shape, min),
+    FIELD(3, array_shape, max),
+    FIELD(4, array_shape, step),
+    {0},
+};
+
 const struct field job_spec_fields[] = {
     STRUCT_FIELD(1, job_spec, request, request_fields),
     FIELD(2, job_spec, name),

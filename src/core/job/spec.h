@@ -40,6 +40,13 @@ struct warning {
     int64_t script_only; /* to the script itself; otherwise to the tasks that srun started */
 };
 
+/* The indexes of an array's tasks, as the SLURM_ARRAY_TASK_* variables describe them. */
+struct array_shape {
+    int64_t count, min, max, step;
+};
+
+extern const struct field array_shape_fields[];
+
 struct job_spec {
     struct request request;
     char *name;
@@ -57,7 +64,7 @@ struct job_spec {
     int64_t begin_ms;      /* since 1970; 0 for now */
     int64_t hold;
     int64_t requeue;    /* run it again if it is lost */
-    int64_t no_requeue; /* not even if its automatic lot outgrows its card */
+    int64_t no_requeue; /* never start it a second time: see core/job/attempt.h */
     struct warning warning;
     char *export;             /* Slurm's --export list, or NULL for everything */
     struct strings variables; /* NAME=VALUE: the SLURM_* variables that follow from options */

@@ -11,41 +11,6 @@
 #include "base/process.h"
 #include "node/machine/cpus.h"
 
-static const struct field limit_fields[] = {
-    FIELD(1, limit, resource),
-    FIELD(2, limit, soft),
-    FIELD(3, limit, hard),
-    {0},
-};
-
-static const struct field account_fields[] = {
-    FIELD(1, account, uid),
-    FIELD(2, account, gid),
-    FIELD(3, account, groups),
-    {0},
-};
-
-const struct field context_fields[] = {
-    FIELD(1, context, env),
-    FIELD(2, context, directory),
-    FIELD(3, context, user),
-    FIELD(4, context, umask),
-    FIELD(40, context, cpus),
-    LIST_FIELD(5, context, limits, limit_fields),
-    STRUCT_FIELD(6, context, account, account_fields),
-    FIELD(7, context, log_dir),
-    FIELD(8, context, niceness),
-    {0},
-};
-
-const struct field array_shape_fields[] = {
-    FIELD(1, array_shape, count),
-    FIELD(2, array_shape, min),
-    FIELD(3, array_shape, max),
-    FIELD(4, array_shape, step),
-    {0},
-};
-
 const struct field launch_fields[] = {
     FIELD(1, launch, id),
     FIELD(2, launch, attempt),
@@ -64,33 +29,6 @@ const struct field launch_fields[] = {
     FIELD(30, launch, by_system),
     FIELD(31, launch, cgroups),
     STRUCT_FIELD(70, launch, sizing, sizing_fields),
-    {0},
-};
-
-/* The state comes last, so a record that was cut short does not look finished. */
-const struct field outcome_fields[] = {
-    FIELD(1, outcome, started_ms),
-    FIELD(2, outcome, keeper_pid),
-    FIELD(3, outcome, keeper_born),
-    FIELD(4, outcome, job_pid),
-    FIELD(5, outcome, job_born),
-    FIELD(6, outcome, fence),
-    FIELD(17, outcome, fence_reason),
-    FIELD(7, outcome, peak_mib),
-    FIELD(8, outcome, hit_lot),
-    FIELD(9, outcome, wanted_mib),
-    STRUCT_FIELD(60, outcome, card_full, card_full_fields),
-    FIELD(10, outcome, reason),
-    FIELD(11, outcome, remedy),
-    FIELD(12, outcome, has_exit_code),
-    FIELD(13, outcome, exit_code),
-    FIELD(14, outcome, signal),
-    FIELD(30, outcome, token),
-    STRUCT_FIELD(83, outcome, sizing, sizing_fields),
-    STRUCT_FIELD(93, outcome, suspension, suspension_fields),
-    FIELD(50, outcome, mps),
-    FIELD(15, outcome, ended_ms),
-    FIELD(16, outcome, state),
     {0},
 };
 
@@ -121,11 +59,6 @@ bool context_is_within_reach(const struct context *context)
             return false;
     }
     return context->niceness >= getpriority(PRIO_PROCESS, 0);
-}
-
-void context_free(struct context *context)
-{
-    pack_release(context_fields, context);
 }
 
 void launch_describe_machine(struct launch *launch, const struct machine *machine)
@@ -199,17 +132,4 @@ void launch_resolve_files(struct launch *launch, const struct home *home)
 void launch_free(struct launch *launch)
 {
     pack_release(launch_fields, launch);
-}
-
-int64_t outcome_ran_ms(const struct outcome *outcome, int64_t now_ms)
-{
-    int64_t until_ms = outcome->ended_ms ? outcome->ended_ms : now_ms;
-    int64_t ms =
-        until_ms - outcome->started_ms - suspension_total_ms(&outcome->suspension, until_ms);
-    return outcome->started_ms ? larger(ms, 0) : 0;
-}
-
-void outcome_free(struct outcome *outcome)
-{
-    pack_release(outcome_fields, outcome);
 }

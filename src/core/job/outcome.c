@@ -1,0 +1,41 @@
+#include "core/job/outcome.h"
+
+/* The state comes last, so a record that was cut short does not look finished. */
+const struct field outcome_fields[] = {
+    FIELD(1, outcome, started_ms),
+    FIELD(2, outcome, keeper_pid),
+    FIELD(3, outcome, keeper_born),
+    FIELD(4, outcome, job_pid),
+    FIELD(5, outcome, job_born),
+    FIELD(6, outcome, fence),
+    FIELD(17, outcome, fence_reason),
+    FIELD(7, outcome, peak_mib),
+    FIELD(8, outcome, hit_lot),
+    FIELD(9, outcome, wanted_mib),
+    STRUCT_FIELD(60, outcome, card_full, card_full_fields),
+    FIELD(10, outcome, reason),
+    FIELD(11, outcome, remedy),
+    FIELD(12, outcome, has_exit_code),
+    FIELD(13, outcome, exit_code),
+    FIELD(14, outcome, signal),
+    FIELD(30, outcome, token),
+    STRUCT_FIELD(83, outcome, sizing, sizing_fields),
+    STRUCT_FIELD(93, outcome, suspension, suspension_fields),
+    FIELD(50, outcome, mps),
+    FIELD(15, outcome, ended_ms),
+    FIELD(16, outcome, state),
+    {0},
+};
+
+int64_t outcome_ran_ms(const struct outcome *outcome, int64_t now_ms)
+{
+    int64_t until_ms = outcome->ended_ms ? outcome->ended_ms : now_ms;
+    int64_t ms =
+        until_ms - outcome->started_ms - suspension_total_ms(&outcome->suspension, until_ms);
+    return outcome->started_ms ? larger(ms, 0) : 0;
+}
+
+void outcome_free(struct outcome *outcome)
+{
+    pack_release(outcome_fields, outcome);
+}

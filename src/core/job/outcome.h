@@ -1,0 +1,42 @@
+/* What happened in one attempt at a job. Its keeper fills this in as the attempt goes on. */
+#pragma once
+
+#include "core/job/card_full.h"
+#include "core/job/sizing.h"
+#include "core/job/state.h"
+#include "core/job/suspension.h"
+
+/* The numbers are in the store. */
+enum mps_use {
+    MPS_UNUSED = 0,
+    MPS_USED = 1,
+    MPS_FAULTED = 2, /* it failed after a fault there, which may have been any client's */
+    MPS_AVOIDED = 3  /* it runs without MPS, because an earlier attempt ended so */
+};
+
+struct outcome {
+    int64_t started_ms; /* since 1970; written before the job's process exists */
+    int64_t keeper_pid, keeper_born;
+    int64_t job_pid, job_born;
+    char *token;        /* GPULOT_RECORD, if it is not the path of this record */
+    char *fence;        /* the level's name, or FENCE_NOT_NEEDED */
+    char *fence_reason; /* why it is not the first choice, or NULL */
+    int64_t peak_mib, hit_lot, wanted_mib;
+    struct card_full card_full;
+    struct sizing sizing;
+    char *reason; /* why it ended as it did, where the exit code does not say */
+    char *remedy; /* what to try, if the fence may be why it failed */
+    int64_t mps;  /* an enum mps_use */
+    int64_t has_exit_code, exit_code, signal;
+    struct suspension suspension;
+    int64_t ended_ms;
+    int64_t state; /* a finished one, once the job has ended and all its processes are gone */
+};
+
+#define FENCE_NOT_NEEDED "none"
+
+extern const struct field outcome_fields[];
+
+/* How long it has run by `now_ms`, which is since 1970, leaving out suspensions. */
+int64_t outcome_ran_ms(const struct outcome *outcome, int64_t now_ms);
+void outcome_free(struct outcome *outcome);
