@@ -127,6 +127,29 @@ END
     same "$(grep ^run slow.log | xargs)" "run 0 run 1"
 }
 
+@test "a script with --no-requeue is lost with its allocation, and does not run twice" {
+    script once 'echo once >>ran; gpu-client touch up hold' --no-requeue
+    job=$(gpulot slurm pack --gpu-mem 2G once)
+    eventually test -e up
+    scontrol requeue "$job"
+    run -1 gpulot slurm status --wait
+    contains "$output" "its allocation ended while it ran"
+    lines_are ran 1
+}
+
+@test "a script whose keeper dies before starting it is not lost, and runs once" {
+    mkdir copy
+    cp -r "$GPULOT_BUILD/gpulot" "$GPULOT_BUILD/lib" copy
+    # The first script swaps the program for one that puts the real one back and dies.
+    printf '#!/bin/sh\ncd %s && touch died && mv real gpulot && kill -KILL $$\n' "$PWD/copy" >copy/dying
+    chmod +x copy/dying
+    script first 'cd copy && cp gpulot real && mv dying gpulot'
+    script second 'echo "run ${SLURM_RESTART_COUNT:-0}" >>ran' --no-requeue
+    copy/gpulot slurm pack --wait --gres=gpu:1 first second
+    test -e copy/died
+    same "$(<ran)" "run 0"
+}
+
 @test "a chunk stays with an owner that is suspended, or that the user's squeue hides" {
     script slow 'echo slow >>ran; gpu-client touch up until go'
     script other 'echo other >>ran; gpu-client touch other.up until other.go'

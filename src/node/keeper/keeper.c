@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -70,6 +71,19 @@ static void fail_to_start(struct outcome *outcome, const struct error *why)
     if (!outcome->exit_code)
         outcome->exit_code = EXIT_KEEPER_FAILED;
     text_replace(&outcome->reason, text_copy(why->message));
+}
+
+bool keeper_exit_is_shortage(int status)
+{
+    /* The second is the loader's, when it cannot open or map a library. */
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+    return code == EXIT_TRY_LATER || code == EXIT_NOT_FOUND;
+}
+
+bool keeper_exit_is_failure(int status)
+{
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return status && !keeper_exit_is_shortage(status) && signal != SIGKILL && signal != SIGTERM;
 }
 
 bool start_failure_is_temporary(const struct error *err)

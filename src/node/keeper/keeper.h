@@ -24,7 +24,11 @@ void keeper_run_foreground(struct launch *launch, const struct strings *outer_en
 enum {
     EXIT_TRY_LATER = 75
 };
-/* Whether a keeper that failed so is to exit with that. */
+/* Whether a keeper's wait status says that the machine lacked something that it needed. */
+bool keeper_exit_is_shortage(int status);
+/* Whether it says that the keeper crashed or gave up: see `keeper_failed` in core/job/attempt.h. */
+bool keeper_exit_is_failure(int status);
+/* Whether a keeper that failed so is to exit with EXIT_TRY_LATER. */
 bool start_failure_is_temporary(const struct error *err);
 
 struct observer {

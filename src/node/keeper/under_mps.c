@@ -75,8 +75,11 @@ void under_mps_end(struct keeper *keeper)
     if (outcome->state != JOB_DONE && outcome->job_pid && mps_has_faulted(&keeper->mps) &&
         outcome->state == JOB_FAILED && !keeper->interrupted) {
         outcome->mps = MPS_FAULTED;
-        text_replace(&outcome->reason, text_copy("it failed after a fault in its MPS server, so it "
-                                                 "runs again without MPS"));
+        text_replace(&outcome->reason,
+                     text_format("it failed after a fault in its MPS server, %s",
+                                 keeper->launch->spec.no_requeue
+                                     ? "and --no-requeue keeps it from running again"
+                                     : "so it runs again without MPS"));
     }
     mps_leave(&keeper->mps);
 }

@@ -254,18 +254,14 @@ void attempts_reap(struct daemon *daemon)
 {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         keepers_forget(&daemon->keepers, pid);
-        /* The second is the loader's, when it cannot open or map a library. */
-        int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-        bool lacked = kept_by(daemon, pid) && (code == EXIT_TRY_LATER || code == EXIT_NOT_FOUND);
-        if (lacked) {
+        if (kept_by(daemon, pid) && keeper_exit_is_shortage(status)) {
             error_set(
                 &daemon->trouble,
                 "cannot start a job, for lack of disk space, descriptors, memory or processes");
             daemon->resume_ms = monotonic_ms() + TROUBLE_PAUSE_MS;
         }
-        part_with_keeper(daemon, pid, status && !lacked && signal != SIGKILL && signal != SIGTERM);
+        part_with_keeper(daemon, pid, keeper_exit_is_failure(status));
     }
 }
 

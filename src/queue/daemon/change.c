@@ -25,6 +25,16 @@ static void cancel(struct daemon *daemon, struct job *job)
     }
 }
 
+static bool requeue(struct daemon *daemon, struct job *job, struct error *err)
+{
+    AUTO(launch) launch = {0};
+    launch_load(&daemon->store, &daemon->machine.home, job, &(struct lane){0}, &launch);
+    if (launch.spec.no_requeue)
+        return error_set(err, "job %" PRId64 " was submitted with --no-requeue", job->id);
+    end_running(daemon, job, ENDED_TO_REQUEUE);
+    return true;
+}
+
 static bool move_lane(struct daemon *daemon, struct job *job, const struct request *changes,
                       struct error *err)
 {
@@ -77,8 +87,7 @@ static bool change(struct daemon *daemon, const struct question *question, struc
         cancel(daemon, job);
         break;
     case ASK_REQUEUE:
-        end_running(daemon, job, ENDED_TO_REQUEUE);
-        break;
+        return requeue(daemon, job, err);
     case ASK_SUSPEND:
     case ASK_RESUME:
         return pause_change(daemon, question->verb, job, err);

@@ -1,8 +1,5 @@
-/* What an attempt's record means once it is unlocked.
- *
- *     an outcome                  finished: store it
- *     not started, same boot      never ran: queue it again
- *     anything else               lost, once its processes are gone */
+/* Ends an attempt whose record is no longer locked: kills what is left of it, asks
+ * core/job/attempt.h what follows, and stores that. */
 
 #include <errno.h>
 #include <unistd.h>
@@ -45,6 +42,19 @@ static void settle_cgroups(struct record *record)
     cgroups_remove(&record->launch.cgroups);
 }
 
+static void add_job_facts(struct daemon *daemon, const struct job *job, struct attempt_facts *facts)
+{
+    facts->ender = (enum ender)job->ender;
+    facts->retries_left = job->retries_left;
+    /* For speed: the spec cannot change what follows a plain success. */
+    if (facts->outcome->state == JOB_DONE && !job->ender)
+        return;
+    AUTO(launch) launch = {0};
+    launch_load(&daemon->store, &daemon->machine.home, job, &(struct lane){0}, &launch);
+    facts->requeue = launch.spec.requeue;
+    facts->no_requeue = launch.spec.no_requeue;
+}
+
 bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
 {
     AUTO(record) record = {0};
@@ -52,36 +62,42 @@ bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
     bool found = record_read(record_of(attempt), &record);
     if (!found && is_shortage(errno))
         return false;
-    bool same_boot = text_equal(record.launch.boot, daemon->boot);
-    bool finished = job_has_finished(outcome->state), never_ran = same_boot && !outcome->started_ms;
-    if (!finished && !never_ran && (same_boot || !found) &&
+    struct attempt_facts facts = {outcome, .keeper_failed = attempt->keeper_failed};
+    if (!text_equal(record.launch.boot, daemon->boot))
+        facts.record = found ? RECORD_BEFORE_REBOOT : RECORD_REMOVED;
+    bool finished = job_has_finished(outcome->state), never_began = attempt_never_began(&facts);
+    if (!finished && !never_began && facts.record != RECORD_BEFORE_REBOOT &&
         kill_survivors(daemon, attempt, &record))
         return false;
     settle_cgroups(&record);
-    if (finished || (same_boot && !never_ran))
+    if (finished || (facts.record == RECORD_INTACT && !never_began))
         fairshare_charge(daemon, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
 
     AUTO(job) job = {0};
     job_load(&daemon->store, attempt->job, &job);
-    if (never_ran && !attempt->keeper_failed && job.ender != ENDED_BY_USER) {
+    auto_size_conclude(daemon, &job, outcome);
+    add_job_facts(daemon, &job, &facts);
+    struct attempt_decision decision = attempt_decide(&facts);
+    attempt_apply(decision, outcome);
+    health_note(daemon, attempt, outcome);
+    switch (decision.next) {
+    case ATTEMPT_DONE:
+    case ATTEMPT_LOST:
+        job_conclude(daemon, &job, outcome);
+        return true;
+    case ATTEMPT_NEVER_BEGAN:
         job.attempt--;
         /* The next attempt has this one's number, and so its record's name. */
         attempt->keeps_record = true;
-        job_requeue(daemon, &job);
-        return true;
+        break;
+    case ATTEMPT_RETRY:
+        job.retries_left--;
+        break;
+    case ATTEMPT_REQUEUE:
+        break;
     }
-    if (never_ran && job.ender) {
-        outcome->state = JOB_CANCELLED;
-    } else if (!finished) {
-        outcome->state = JOB_LOST;
-        text_replace(&outcome->reason,
-                     text_copy(never_ran   ? "its keeper failed before starting it"
-                               : same_boot ? "its keeper was killed, so its processes were ended"
-                               : found     ? "the machine went down while it ran"
-                                           : "its record was removed while it ran"));
-    }
-    health_note(daemon, attempt, outcome);
-    auto_size_conclude(daemon, &job, outcome);
-    job_conclude(daemon, &job, outcome);
+    if (outcome->mps == MPS_FAULTED)
+        job.outcome.mps = MPS_AVOIDED;
+    job_requeue(daemon, &job);
     return true;
 }

@@ -1,4 +1,4 @@
-/* What becomes of a job when an attempt ends. */
+/* Stores a job as finished, or as waiting again. core/job/attempt.h decides which. */
 
 #include "base/clock.h"
 #include "queue/daemon/dependencies.h"
@@ -36,28 +36,6 @@ void job_requeue(struct daemon *daemon, struct job *job)
     save(daemon, job);
 }
 
-static bool wants_requeue(struct daemon *daemon, const struct job *job)
-{
-    AUTO(launch) launch = {0};
-    launch_load(&daemon->store, &daemon->machine.home, job, &(struct lane){0}, &launch);
-    return launch.spec.requeue;
-}
-
-static bool runs_again(struct daemon *daemon, struct job *job, int64_t state)
-{
-    if (job->ender)
-        return job->ender == ENDED_TO_REQUEUE;
-    if (job->outcome.mps == MPS_FAULTED)
-        return true;
-    /* A lost job may have done its work, so --retries is not enough to run it twice. */
-    if (state == JOB_LOST)
-        return wants_requeue(daemon, job);
-    if (state == JOB_DONE || job->retries_left == 0)
-        return false;
-    job->retries_left--;
-    return true;
-}
-
 void job_conclude(struct daemon *daemon, struct job *job, struct outcome *outcome)
 {
     if (job->outcome.mps == MPS_AVOIDED)
@@ -66,15 +44,6 @@ void job_conclude(struct daemon *daemon, struct job *job, struct outcome *outcom
     job->outcome = *outcome;
     *outcome = (struct outcome){0};
     outcome = &job->outcome;
-    if (outcome->state == JOB_CANCELLED && !job->ender) {
-        outcome->state = JOB_LOST;
-        text_replace(&outcome->reason,
-                     text_copy("interrupted: its keeper was told to end, as at a shutdown"));
-    }
-    if (runs_again(daemon, job, outcome->state)) {
-        job_requeue(daemon, job);
-        return;
-    }
     if (!outcome->ended_ms)
         outcome->ended_ms = wall_ms();
     job->state = outcome->state;

@@ -1,21 +1,16 @@
 /* The rows of the store, as structs. */
 #pragma once
 
+#include "core/job/attempt.h"
 #include "queue/protocol/protocol.h"
 #include "queue/store/conditions.h"
 #include "queue/store/store.h"
 
-/* The numbers of these enums are in the store. */
+/* The numbers of this enum are in the store. */
 enum blocked {
     NOT_BLOCKED = 0,
     BLOCKED_BY_JOBS = 1,
     BLOCKED_UNTIL_TIME = 2
-};
-enum ender {
-    NO_ENDER = 0,
-    ENDED_BY_USER = 1,
-    ENDED_BY_DEPENDENCY = 2,
-    ENDED_TO_REQUEUE = 3
 };
 
 /* These are bits, and in the store too. */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "core/job/attempt.h"
 #include "core/job/units.h"
 #include "core/plan/explain.h"
 #include "core/plan/size.h"
@@ -98,7 +99,8 @@ static int report(const struct launch *launch, const struct outcome *outcome)
     return (int)outcome->exit_code;
 }
 
-/* Sets `*again` if a fault under MPS has ended the command. */
+/* Sets `*again` if the command is to run again. With no queue, only a fault under MPS leads to
+ * that. */
 static int run_once(const struct arguments *arguments, bool may_use_mps, bool *again,
                     struct error *err)
 {
@@ -134,7 +136,8 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
     launch_describe_machine(&launch, machine);
     AUTO(outcome) outcome = {0};
     keeper_run_foreground(&launch, &machine->env, &outcome);
-    *again = outcome.mps == MPS_FAULTED;
+    struct attempt_facts facts = {&outcome, .no_requeue = launch.spec.no_requeue};
+    *again = attempt_decide(&facts).next == ATTEMPT_REQUEUE;
     if (!*again)
         return report(&launch, &outcome);
     say("%s: %s", launch.spec.name, outcome.reason);

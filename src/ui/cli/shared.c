@@ -25,6 +25,7 @@ const struct flag queue_flags[] = {
 const struct flag start_flags[] = {
     {"gpu-type", "TEXT", "only GPUs with this in their name, or any"},
     {"mps", NULL, "run shares under NVIDIA MPS: faster, but a fault in one ends the others"},
+    {"no-requeue", NULL, "never start it twice, not even after an MPS fault or for a larger lot"},
     {"name", "NAME", "what to call it (default: the script's or the program's name)"},
     {"ignore-scheduler", NULL, "take GPUs even though Slurm or HTCondor manages them"},
     {0},

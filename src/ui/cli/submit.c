@@ -21,7 +21,6 @@ static const struct flag flags[] = {
     {"after", "ID", "start once these jobs have succeeded; may be repeated"},
     {"hold", NULL, "do not start until `gpulot release`"},
     {"preemptible", NULL, "let your jobs of a higher priority have it suspended while they run"},
-    {"no-requeue", NULL, "with --gpu-mem auto: fail an allocation rather than run a job again"},
     {"on-end", "CMD", "run this shell command whenever one of the jobs has finished"},
     {"on-batch-end", "CMD", "run this one when they all have"},
     {"from", "FILE", "a job for each line of FILE (- for standard input), run by /bin/sh -c"},

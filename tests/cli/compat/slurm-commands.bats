@@ -145,6 +145,16 @@ END
     contains "$output" "no request 'update'"
 }
 
+@test "scontrol does not requeue a running job that has --no-requeue" {
+    sbatch --no-requeue -o log --wrap 'echo ran; gpu-client touch up until go'
+    eventually test -e up
+    run -1 scontrol requeue 1
+    contains "$output" "job 1 was submitted with --no-requeue"
+    touch go
+    gpulot wait
+    same "$(grep -c ran log)" 1
+}
+
 @test "outside a job, srun takes a lot and runs its tasks there" {
     same "$(srun gpu-client count)" 0
     same "$(srun -n 2 --gpus-per-task=1 gpu-client reach | sort -u | wc -l)" 2

@@ -154,6 +154,22 @@ control_daemon() {
     contains "$(<err)" "runs again without MPS"
 }
 
+@test "with --no-requeue, neither the queue nor run starts a fault's victim again" {
+    gpulot submit --mps --no-requeue --gpu-mem 1G --name victim -- \
+        gpu-client mps launch touch victim.ready until crashed sync
+    in_background gpulot run --mps --no-requeue --gpu-mem 1G -- \
+        gpu-client mps touch run.ready until crashed sync >out 2>err
+    local victim=$! code=0
+    eventually test -e victim.ready -a -e run.ready
+    run -1 gpulot run --mps --gpu-mem 1G -- gpu-client trap sync
+    touch crashed
+    wait "$victim" || code=$?
+    same "$code, $(<out)" "1, 1"
+    contains "$(<err)" "--no-requeue keeps it from running again"
+    run -1 gpulot wait
+    same "$(states), $(attempts_of victim)" "failed, 1"
+}
+
 @test "a job that gpulot ends in the middle of a kernel harms no other" {
     export GPULOT_KILL_GRACE=1s
     client bystander until all.end sync

@@ -14,6 +14,7 @@ struct todo {
     int64_t starts;   /* here and in earlier allocations */
     int64_t failures; /* here */
     bool avoids_mps;  /* after a fault under it */
+    bool interrupted; /* it was running when an earlier allocation ended */
 };
 
 struct todos {
@@ -25,7 +26,8 @@ struct script_run {
     uint64_t key;
     struct launch launch;
     char *record_path;
-    pid_t keeper; /* 0 once it has exited */
+    pid_t keeper;      /* 0 once it has exited */
+    int keeper_status; /* from waitpid() */
 };
 
 struct worker {
@@ -46,6 +48,7 @@ struct worker {
     /* On the monotonic clock: */
     int64_t deadline_ms; /* by which every script must have ended */
     int64_t survey_due_ms;
+    int64_t resume_ms; /* before which nothing starts, after a keeper could not start its script */
 
     struct allocations allocations;
     bool has_orphans;     /* as far as the last survey shows */

@@ -12,7 +12,7 @@ enum {
 
 struct history {
     int64_t first, count;
-    int64_t *starts; /* of each task of the chunk; -1 once it has a result */
+    struct todo *todos; /* for each task of the chunk; its `starts` is -1 once it has a result */
 };
 
 static void recall(const struct result *result, const char *owner, void *context)
@@ -20,12 +20,11 @@ static void recall(const struct result *result, const char *owner, void *context
     (void)owner;
     const struct history *history = context;
     int64_t place = result->task - history->first;
-    if (place < 0 || place >= history->count || history->starts[place] < 0)
+    if (place < 0 || place >= history->count || history->todos[place].starts < 0)
         return;
-    if (job_has_finished(result->state))
-        history->starts[place] = -1;
-    else
-        history->starts[place] += result->state == JOB_RUNNING;
+    struct todo *todo = &history->todos[place];
+    todo->interrupted = result->state == JOB_RUNNING;
+    todo->starts = job_has_finished(result->state) ? -1 : todo->starts + todo->interrupted;
 }
 
 static bool adopt(struct worker *worker, int64_t chunk, const struct strings *earlier_owners,
@@ -34,14 +33,15 @@ static bool adopt(struct worker *worker, int64_t chunk, const struct strings *ea
     const struct plan *plan = &worker->round.plan;
     int64_t first = chunk * plan->chunk_size,
             count = smaller(plan->chunk_size, plan->tasks - first);
-    AUTO_FREE int64_t *starts = allocate((size_t)count, sizeof *starts);
+    AUTO_FREE struct todo *todos = allocate((size_t)count, sizeof *todos);
     FOR_EACH(owner, earlier_owners)
         if (!results_of_owner(worker->round.path, *owner, recall,
-                              &(struct history){first, count, starts}, err))
+                              &(struct history){first, count, todos}, err))
             return false;
     for (int64_t i = count; i--;) {
-        if (starts[i] >= 0) {
-            *LIST_ADD(&worker->waiting) = (struct todo){first + i, starts[i]};
+        todos[i].task = first + i;
+        if (todos[i].starts >= 0) {
+            *LIST_ADD(&worker->waiting) = todos[i];
             worker->unfinished[chunk]++;
         }
     }

@@ -1,5 +1,6 @@
 /* A packed script from its claim to its result. Its keeper is the one that the queue uses. */
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cluster/slurm/pack/internal.h"
+#include "core/job/attempt.h"
 #include "core/job/units.h"
 #include "node/keeper/acquire.h"
 #include "node/keeper/handover.h"
@@ -22,6 +24,7 @@ enum {
     SAMPLE_PATIENCE_MS = 100,
     POLL_US = 20000,
     KILL_ROUNDS = 500,
+    START_AGAIN_MS = 1000,
 };
 
 static void script_run_free(struct script_run *run)
@@ -77,7 +80,7 @@ static _Noreturn void become_keeper(int socket, pid_t worker)
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == worker &&
         dup2(socket, RELAY_FD) == RELAY_FD && fcntl(RELAY_FD, F_SETFD, 0) == 0)
         execv(path_of_program(), (char *[]){"gpulot", "keeper", NULL});
-    _exit(EXIT_KEEPER_FAILED);
+    _exit(is_shortage(errno) ? EXIT_TRY_LATER : EXIT_KEEPER_FAILED);
 }
 
 static bool start_keeper(struct worker *worker, struct script_run *run, struct error *err)
@@ -92,7 +95,9 @@ static bool start_keeper(struct worker *worker, struct script_run *run, struct e
     AUTO(keeper_channel) channel = {-1, -1};
     bool ready = record_fd >= 0 &&
                  keeper_channel_open(&channel, run->record_path, record_fd, &launch->lot, err) &&
-                 report(worker, run, (struct result){.state = JOB_RUNNING}, err);
+                 report(worker, run, (struct result){.state = JOB_RUNNING}, err) &&
+                 /* Even if this node fails, the next allocation must know that it began. */
+                 (!launch->spec.no_requeue || result_log_sync(&worker->log, err));
     pid_t self = getpid();
     if (ready && (run->keeper = fork()) == 0)
         become_keeper(channel.theirs, self);
@@ -120,6 +125,15 @@ static bool has_lost_card(const struct worker *worker)
     return false;
 }
 
+/* Gives the next script a result without starting it. */
+static enum progress skip(struct worker *worker, const struct script_run *run, enum job_state state,
+                          const char *reason, struct error *err)
+{
+    worker->waiting.count--;
+    struct result result = {.state = state, .reason = reason};
+    return report(worker, run, result, err) ? MOVED_ON : BROKEN;
+}
+
 static enum progress refuse(struct worker *worker, const struct script_run *run, const char *reason,
                             struct error *err)
 {
@@ -128,9 +142,7 @@ static enum progress refuse(struct worker *worker, const struct script_run *run,
         error_set(err, "a GPU of this allocation was lost");
         return worker->runs.count ? NO_ROOM : BROKEN;
     }
-    worker->waiting.count--;
-    struct result result = {.state = JOB_FAILED, .reason = reason};
-    return report(worker, run, result, err) ? MOVED_ON : BROKEN;
+    return skip(worker, run, JOB_FAILED, reason, err);
 }
 
 enum progress runs_start_next(struct worker *worker, struct error *err)
@@ -140,8 +152,17 @@ enum progress runs_start_next(struct worker *worker, struct error *err)
     AUTO(waitlist) line = {0};
     struct demand demand;
     enum obstacle obstacle;
+    if (monotonic_ms() < worker->resume_ms)
+        return NO_ROOM;
     if (!load(worker, &run, err))
         return BROKEN;
+    if (run.todo.interrupted) {
+        struct attempt_decision decision = attempt_decide(&(struct attempt_facts){
+            &(struct outcome){0}, RECORD_ON_OTHER_NODE, .ender = ENDED_TO_REQUEUE,
+            .no_requeue = run.launch.spec.no_requeue});
+        if (decision.next == ATTEMPT_LOST)
+            return skip(worker, &run, JOB_LOST, decision.reason, err);
+    }
     if (worker->admission.cards)
         machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS);
     if (!admission_check(&worker->admission, &run.launch.spec, NULL, &demand, &unfit))
@@ -183,24 +204,39 @@ bool runs_have_room(struct worker *worker)
 
 void runs_reap(struct worker *worker)
 {
-    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-        FOR_EACH(run, &worker->runs)
-            if (run->keeper == pid)
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        FOR_EACH(run, &worker->runs) {
+            if (run->keeper == pid) {
                 run->keeper = 0;
+                run->keeper_status = status;
+            }
+        }
+    }
 }
 
-/* Returns with none of the script's processes left, and its record removed. */
-static void collect(const struct script_run *run, struct outcome *outcome)
+/* Reads how the run ended and decides what follows. Returns with none of the script's processes
+ * left, and its record removed. */
+static enum attempt_next collect(const struct script_run *run, struct outcome *outcome)
 {
-    record_read_outcome(run->record_path, outcome);
+    const struct job_spec *spec = &run->launch.spec;
+    struct attempt_facts facts = {
+        .outcome = outcome,
+        .record = record_read_outcome(run->record_path, outcome) ? RECORD_INTACT : RECORD_REMOVED,
+        .keeper_failed = keeper_exit_is_failure(run->keeper_status),
+        .retries_left = spec->request.retries - run->todo.failures,
+        .requeue = spec->requeue,
+        .no_requeue = spec->no_requeue,
+    };
     if (!job_has_finished(outcome->state)) {
         for (int i = 0; i < KILL_ROUNDS && orphans_kill(run->record_path, outcome, NULL); i++)
             pause_us(POLL_US);
-        outcome->state = JOB_LOST;
         outcome->ended_ms = outcome->started_ms;
-        text_replace(&outcome->reason, text_copy("its keeper died, so its processes were ended"));
     }
     record_remove(run->record_path, &run->launch.lot);
+    struct attempt_decision decision = attempt_decide(&facts);
+    attempt_apply(decision, outcome);
+    return decision.next;
 }
 
 static char *describe(const struct outcome *outcome, const struct request *request)
@@ -224,7 +260,7 @@ static char *describe(const struct outcome *outcome, const struct request *reque
 static bool conclude(struct worker *worker, const struct script_run *run, struct error *err)
 {
     AUTO(outcome) outcome = {0};
-    collect(run, &outcome);
+    enum attempt_next next = collect(run, &outcome);
     const struct request *request = &run->launch.spec.request;
     AUTO_FREE char *reason = describe(&outcome, request);
     int64_t took_ms = larger(outcome.ended_ms - outcome.started_ms, 0);
@@ -234,14 +270,16 @@ static bool conclude(struct worker *worker, const struct script_run *run, struct
                             .reason = reason};
     if (outcome.state == JOB_DONE && !request->time_seconds)
         worker->longest_unlimited_ms = larger(worker->longest_unlimited_ms, took_ms);
-    /* A fault under MPS may have been another script's, so it uses none of the retries. */
-    bool faulted = outcome.mps == MPS_FAULTED;
-    struct todo again = {run->todo.task, run->todo.starts + 1, run->todo.failures + !faulted,
-                         run->todo.avoids_mps || faulted};
-    if (outcome.state != JOB_DONE && outcome.state != JOB_LOST &&
-        again.failures <= request->retries) {
+    if (!outcome.started_ms)
+        worker->resume_ms = monotonic_ms() + START_AGAIN_MS;
+    if (next != ATTEMPT_DONE && next != ATTEMPT_LOST) {
         result.state = JOB_PENDING;
-        *LIST_ADD(&worker->waiting) = again;
+        *LIST_ADD(&worker->waiting) = (struct todo){
+            .task = run->todo.task,
+            .starts = run->todo.starts + (next != ATTEMPT_NEVER_BEGAN),
+            .failures = run->todo.failures + (next == ATTEMPT_RETRY),
+            .avoids_mps = run->todo.avoids_mps || outcome.mps == MPS_FAULTED,
+        };
     }
     return report(worker, run, result, err);
 }
@@ -282,7 +320,9 @@ void runs_abandon(struct worker *worker, int64_t patience_ms)
     }
     FOR_EACH(run, &worker->runs) {
         AUTO(outcome) outcome = {0};
-        collect(run, &outcome);
+        AUTO(error) ignored = {0};
+        if (collect(run, &outcome) == ATTEMPT_NEVER_BEGAN)
+            report(worker, run, (struct result){.state = JOB_PENDING}, &ignored);
         script_run_free(run);
     }
     worker->runs.count = 0;

@@ -1,0 +1,57 @@
+#include "core/job/attempt.h"
+
+bool attempt_never_began(const struct attempt_facts *facts)
+{
+    return facts->record == RECORD_INTACT && !facts->outcome->started_ms &&
+           !job_has_finished(facts->outcome->state);
+}
+
+static struct attempt_decision lost(const char *reason)
+{
+    return (struct attempt_decision){ATTEMPT_LOST, JOB_LOST, reason};
+}
+
+/* How the attempt ended, if it is to be the last. */
+static struct attempt_decision ending_of(const struct attempt_facts *facts)
+{
+    static const char *const why_unfinished[] = {
+        [RECORD_INTACT] = "its keeper was killed, so its processes were ended",
+        [RECORD_BEFORE_REBOOT] = "the machine went down while it ran",
+        [RECORD_REMOVED] = "its record was removed while it ran",
+        [RECORD_ON_OTHER_NODE] = "its allocation ended while it ran",
+    };
+    enum job_state state = (enum job_state)facts->outcome->state;
+    if (attempt_never_began(facts))
+        return facts->ender ? (struct attempt_decision){ATTEMPT_DONE, JOB_CANCELLED}
+                            : lost("its keeper failed before starting it");
+    if (!job_has_finished(state))
+        return lost(why_unfinished[facts->record]);
+    if (state == JOB_CANCELLED && !facts->ender)
+        return lost("interrupted: its keeper was told to end, as at a shutdown");
+    return (struct attempt_decision){ATTEMPT_DONE, state};
+}
+
+struct attempt_decision attempt_decide(const struct attempt_facts *facts)
+{
+    if (attempt_never_began(facts) && !facts->keeper_failed && facts->ender != ENDED_BY_USER)
+        return (struct attempt_decision){ATTEMPT_NEVER_BEGAN, JOB_PENDING};
+
+    struct attempt_decision decision = ending_of(facts);
+    if (facts->no_requeue || (facts->ender && facts->ender != ENDED_TO_REQUEUE))
+        return decision;
+    /* A fault under MPS may have been another job's. A lost job may have done its work, so
+     * --retries is not enough to run it twice. */
+    if (facts->ender == ENDED_TO_REQUEUE || facts->outcome->mps == MPS_FAULTED ||
+        (decision.next == ATTEMPT_LOST && facts->requeue))
+        decision.next = ATTEMPT_REQUEUE;
+    else if (decision.next == ATTEMPT_DONE && decision.state != JOB_DONE && facts->retries_left > 0)
+        decision.next = ATTEMPT_RETRY;
+    return decision;
+}
+
+void attempt_apply(struct attempt_decision decision, struct outcome *outcome)
+{
+    outcome->state = decision.state;
+    if (decision.reason)
+        text_replace(&outcome->reason, text_copy(decision.reason));
+}
