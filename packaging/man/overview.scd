@@ -1,4 +1,4 @@
-; gpulot(1), less its first line and its list of commands, which src/ui/cli/manual.c adds.
+; The source of gpulot(1). src/ui/cli/manual.c adds the first line and the list of commands.
 
 # NAME
 
@@ -21,28 +21,28 @@ forms, in which a bare number is minutes.
 
 # EXIT STATUS
 
-0 on success, 1 on failure and 2 on misuse. A command that runs a program exits as that program
+0 on success, 1 on failure and 2 for a usage error. A command that runs a program exits as that program
 did, or with 125 if gpulot itself failed.
 
 # ENVIRONMENT
 
 *GPULOT\_HOME*
-	A directory for the queue and the logs, in place of the usual ones.
+	A directory for the queue and the logs, instead of the default ones.
 
 *GPULOT\_GPU\_MEM\_DEFAULT*
-	The *--gpu-mem* of jobs that give none. Every setting has such a variable: GPULOT\_ and its key
+	The *--gpu-mem* for jobs that do not set it. Every setting has such a variable: GPULOT\_ and its key
 	in capitals.
 
 *CUDA\_VISIBLE\_DEVICES*
-	If it is set, only these GPUs are handed out.
+	If it is set, gpulot uses only these GPUs.
 
 *GPULOT\_JOB\_ID*, *GPULOT\_GPUS*, *GPULOT\_GPU\_MEM*
-	Set for a job: its id, its GPUs as nvidia-smi numbers them, and its MiB on each.
+	Set inside a job: its id, its GPUs as nvidia-smi numbers them, and its memory on each, in MiB.
 
 # FILES
 
 _/etc/gpulot.conf_, _~/.config/gpulot.conf_
-	Settings, as lines of key = value. None is needed.
+	Settings, as lines of key = value. Both files are optional.
 
 _~/.local/state/gpulot_
 	The queue and the logs.

@@ -143,7 +143,7 @@ $(card 0)"
     job neighbour 'gpu-client alloc 1000 touch neighbour.up until neighbour.end' 'request_gpumemory = 2000'
     OWNER=bob job sly 'env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold' 'request_gpumemory = 2000'
     held sly
-    contains "$(attribute sly HoldReason)" "ended for using 3200 MiB of GPU memory; request_gpumemory is 2000"
+    contains "$(attribute sly HoldReason)" "killed for using 3200 MiB of GPU memory; request_gpumemory is 2000"
     touch neighbour.end
     finished neighbour
     same "$(attribute neighbour ExitCode NumJobStarts)" "0 1"

@@ -15,7 +15,7 @@ struct hold_reason hold_reason_of_outcome(const struct outcome *outcome, int64_t
 {
     if (outcome->state == JOB_OVER_MEMORY)
         return (struct hold_reason){HOLD_OVER_REQUEST,
-                                    text_format("the job was ended for using %" PRId64
+                                    text_format("the job was killed for using %" PRId64
                                                 " MiB of GPU memory; " REQUESTED,
                                                 outcome->peak_mib, gpu_mem_mib)};
     if (outcome->reason)

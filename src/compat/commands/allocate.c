@@ -40,7 +40,7 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
     for (size_t i = 0; i < COUNT(for_the_queue); i++)
         if (setting(settings, for_the_queue[i]))
             return given_error(setting(settings, for_the_queue[i]), err,
-                               "this takes the queue; use sbatch --wait --wrap");
+                               "this option needs the queue; use sbatch --wait --wrap");
     const char *name = setting_text(settings, SET_NAME);
     AUTO(job_spec) spec = {request_unset(), text_copy(name && *name ? name : path_base(program))};
     AUTO_FREE char *srun = path_of_private_file("job-bin/srun", err), *self = path_of_program();

@@ -32,7 +32,7 @@ static bool count_tasks(const struct slurm_settings *settings, const struct stri
     int64_t unasked = on_node ? on_node : inherited(env, "SLURM_NTASKS", larger(1, on_gpus));
     step->tasks = setting_number(settings, SET_TASKS, unasked);
     return step->tasks <= MOST_CPUS ||
-           error_set(err, "%" PRId64 " tasks pass the limit of %d", step->tasks, MOST_CPUS);
+           error_set(err, "%" PRId64 " tasks exceed the limit of %d", step->tasks, MOST_CPUS);
 }
 
 static bool count_cpus(const struct slurm_settings *settings, const struct strings *env,

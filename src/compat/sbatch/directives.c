@@ -33,7 +33,7 @@ static bool split_line(const char *start, size_t length, int64_t number, struct 
                        struct error *err)
 {
     if (length > LONGEST_DIRECTIVE_BYTES)
-        return error_set(err, "the line passes the limit of %d KiB for a directive",
+        return error_set(err, "the line exceeds the limit of %d KiB for a directive",
                          LONGEST_DIRECTIVE_BYTES >> 10);
     AUTO_FREE char *line = text_slice(start, length);
     AUTO_FREE char *word = allocate(length + 1, 1);

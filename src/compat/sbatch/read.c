@@ -23,7 +23,7 @@ static bool load_script(const struct sbatch_input *input, struct buffer *script,
     if (input->command && input->command->wrap)
         buffer_printf(script, "#!/bin/sh\n%s\n", input->command->wrap);
     else if (input->size > LARGEST_SCRIPT_BYTES)
-        return error_set(err, "passes the limit of %d MiB for a script",
+        return error_set(err, "exceeds the limit of %d MiB for a script",
                          LARGEST_SCRIPT_BYTES >> 20);
     else if (input->size)
         buffer_add(script, input->text, input->size);

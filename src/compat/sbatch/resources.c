@@ -109,7 +109,7 @@ static bool count_tasks(struct sums *sums, struct error *err)
     else
         sums->tasks = (struct wish){1, NULL};
     if (sums->tasks.by && sums->tasks.amount > MOST_CPUS)
-        return given_error(sums->tasks.by, err, "passes the limit of %d tasks", MOST_CPUS);
+        return given_error(sums->tasks.by, err, "exceeds the limit of %d tasks", MOST_CPUS);
     return true;
 }
 
@@ -138,7 +138,7 @@ static bool count_gpus(const struct sums *sums, struct wish *gpus, struct error 
         *gpus = (struct wish){larger(gpus->amount, sums->input->machine.gpus),
                               gpus->by ? gpus->by : setting(sums->settings, SET_EXCLUSIVE)};
     if (gpus->by && gpus->amount > MOST_REQUESTED_GPUS)
-        return given_error(gpus->by, err, "passes the limit of %d GPUs", MOST_REQUESTED_GPUS);
+        return given_error(gpus->by, err, "exceeds the limit of %d GPUs", MOST_REQUESTED_GPUS);
     return true;
 }
 
@@ -203,7 +203,7 @@ static bool resolve_cpus(struct sums *sums, struct error *err)
     int64_t *settled = &sums->spec->request.cpus;
     bool granted = settle(settled, &sums->result->lines.cpus, cpus, sums->over.cpus);
     if (granted && cpus.amount > MOST_CPUS)
-        return given_error(cpus.by, err, "passes the limit of %d CPUs; give --cpus", MOST_CPUS);
+        return given_error(cpus.by, err, "exceeds the limit of %d CPUs; give --cpus", MOST_CPUS);
     /* Scripts size their thread pools by these, so they follow an override. */
     if (per_task.by)
         export_number(sums, "SLURM_CPUS_PER_TASK",

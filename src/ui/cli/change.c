@@ -10,8 +10,8 @@ enum {
 };
 
 static const struct flag retry_flags[] = {
-    {"failed", NULL, "only jobs that did not succeed, and that you did not cancel"},
-    {"hit-lot", NULL, "only jobs that were refused GPU memory, or ended for using too much"},
+    {"failed", NULL, "only unsuccessful jobs, except those that you cancelled"},
+    {"hit-lot", NULL, "only jobs that were refused GPU memory, or killed for using too much"},
     {0},
 };
 
@@ -127,10 +127,10 @@ static int retry(const struct arguments *arguments, struct error *err)
 const struct command cancel_command = {
     .name = "cancel",
     .usage = "cancel ID...\ncancel --all",
-    .summary = "End jobs, or take them out of the queue",
+    .summary = "Stop running jobs, and remove waiting ones from the queue",
     .details =
-        "Every process of a running job gets TERM, and KILL 10 seconds later. It returns when\n"
-        "they are gone.\n\n" IDS_HELP,
+        "Every process of a running job gets SIGTERM, and SIGKILL 10 seconds later. The command\n"
+        "returns when they have all exited.\n\n" IDS_HELP,
     .example = "gpulot cancel 17 20-40 'clip-00*'",
     .flags = {all_flags},
     .run = cancel,
@@ -160,8 +160,8 @@ const struct command retry_command = {
     .name = "retry",
     .usage = "retry [OPTION...] ID...\nretry [OPTION...] --failed|--hit-lot [ID...]",
     .summary = "Run finished jobs again",
-    .details = "A job keeps its id and all that it asked for, but for what the options "
-               "change.\n\n" IDS_HELP,
+    .details =
+        "Each job keeps its id and its request, except for what the options change.\n\n" IDS_HELP,
     .example = "gpulot retry --failed\ngpulot retry --hit-lot --gpu-mem 3G",
     .flags = {retry_flags, lot_flags, queue_flags},
     .run = retry,

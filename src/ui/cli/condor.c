@@ -133,7 +133,7 @@ static int monitor(const struct arguments *arguments, struct error *err)
 }
 
 static const struct flag config_flags[] = {
-    {"whole-only", "LIST", "GPUs, by index, that take no shares"},
+    {"whole-only", "LIST", "indexes of GPUs that must not be shared"},
     {"site-wrapper", "PATH", "your own USER_JOB_WRAPPER, to be run inside gpulot's"},
     {0},
 };
@@ -151,9 +151,9 @@ static const struct command config_command = {
 
 static const struct flag discover_flags[] = {
     {"repeat", "N", "list each GPU N times"},
-    {"divide", "N", "likewise, and divide its GlobalMemoryMb by N"},
+    {"divide", "N", "list each GPU N times, and divide its GlobalMemoryMb by N"},
     {"packed", NULL, "put the repeats of a GPU side by side"},
-    {"only", "UUIDS", "list these GPUs alone"},
+    {"only", "UUIDS", "list only these GPUs"},
     {0},
 };
 
@@ -172,7 +172,7 @@ const struct command condor_wrap_command = {
     .summary = "Claim, fence and cap what HTCondor gave a job (its USER_JOB_WRAPPER)",
     .details =
         "HTCondor runs it as lib/gpulot/" WRAPPER_NAME ". It exits as COMMAND does, with 125\n"
-        "if it could not start COMMAND safely, and with 137 if COMMAND passed its share.",
+        "if it could not start COMMAND safely, and with 137 if COMMAND exceeded its share.",
     .example = "gpulot condor wrap -- python train.py",
     .wraps_command = true,
     .run = wrap,
@@ -186,7 +186,7 @@ static const struct flag monitor_flags[] = {
 static const struct command monitor_command = {
     .name = "condor monitor",
     .usage = "condor monitor [OPTION...] DIRECTORY",
-    .summary = "Tell the startd each job's peak, and which to hold (a STARTD_CRON job)",
+    .summary = "Report peak GPU memory and jobs to hold to the startd (a STARTD_CRON job)",
     .example = "gpulot condor monitor --once \"$(condor_config_val LOCK)/gpulot\"",
     .flags = {monitor_flags},
     .run = monitor,
@@ -200,7 +200,7 @@ const struct command condor_group = {
     .name = "condor",
     .usage = "condor COMMAND [OPTION...]",
     .summary = "Share GPUs on an HTCondor pool",
-    .details = "`gpulot condor COMMAND --help` says more.",
+    .details = "For a command's options, see `gpulot condor COMMAND --help`.",
     .example = "gpulot condor config > /etc/condor/config.d/99-gpulot.conf",
     .subcommands = subcommands,
 };

@@ -68,10 +68,10 @@ static int manage_daemon(const struct arguments *arguments, struct error *err)
 const struct command daemon_command = {
     .name = "daemon",
     .usage = "daemon status [--json]\ndaemon start\ndaemon stop\ndaemon system",
-    .summary = "See, start or stop the process that holds your queue",
+    .summary = "Check, start or stop the process that manages your queue",
     .details =
-        "It starts on first use and leaves when idle. Stopping it ends no job: running ones go\n"
-        "on, and waiting ones start after the next command that needs the queue.\n\n"
+        "The daemon starts on first use and exits when idle. Stopping it kills no jobs: running\n"
+        "jobs continue, and waiting jobs start after the next command that uses the queue.\n\n"
         "`daemon system`, run by root, serves all users in the foreground; see gpulot.service.",
     .example = "gpulot daemon status --json",
     .flags = {json_flags},

@@ -17,7 +17,7 @@ enum {
 };
 
 static const struct flag flags[] = {
-    {"patience", "SECONDS", "give up on anything that hangs after so long (default: 30)"},
+    {"patience", "SECONDS", "how long to wait for each check (default: 30)"},
     {0},
 };
 
@@ -69,7 +69,7 @@ static void print_text(const struct checkup *checkup)
         printf("%-8s %-10s ", check_result_name(finding->verdict), finding->topic);
         print_wrapped(finding->text);
         if (finding->remedy) {
-            printf("%*s", TEXT_COLUMN, "remedy: ");
+            printf("%*s", TEXT_COLUMN, "fix: ");
             print_wrapped(finding->remedy);
         }
     }
@@ -125,10 +125,10 @@ static int trial(const struct arguments *arguments, struct error *err)
 const struct command doctor_command = {
     .name = "doctor",
     .usage = "doctor [OPTION...]",
-    .summary = "Try what this machine supports, and say how to mend what it does not",
+    .summary = "Check what this machine supports, and explain how to fix problems",
     .details =
         "It runs a few small jobs, if there is room. It exits with 1 if it finds a problem,\n"
-        "and with 0 if jobs run as promised, though some features may be limited.",
+        "and with 0 if jobs run correctly, even if some features are limited.",
     .example = "gpulot doctor\ngpulot doctor --json | jq '.checks[] | select(.status != \"ok\")'",
     .flags = {flags, json_flags},
     .run = doctor,

@@ -6,12 +6,12 @@
 #include "ui/cli/commands.h"
 
 static const struct flag drain_flags[] = {
-    {"reason", "TEXT", "why, for those whose jobs wait", 'r'},
+    {"reason", "TEXT", "the reason, shown to users whose jobs wait", 'r'},
     {0},
 };
 
 static const struct flag undrain_flags[] = {
-    {"all", NULL, "end every drain that you may", 'a'},
+    {"all", NULL, "remove every drain that you are allowed to", 'a'},
     {0},
 };
 
@@ -49,10 +49,10 @@ static bool drain_one(const struct client *client, size_t card, const char *reas
     const char *uuid = card == ON_HOST ? NULL : machine->sample.gpus[card].uuid;
     AUTO_FREE char *what = label(card);
     if (uuid && !*uuid)
-        return error_set(err, "%s is lost and has not told its UUID; no job starts on it", what);
+        return error_set(err, "%s is lost and its UUID is unknown; no job starts on it", what);
     if (!drain_as_asked(machine, uuid, reason, err))
         return false;
-    say("%s is drained for %s; running jobs go on", what,
+    say("%s is drained for %s; running jobs continue", what,
         geteuid() == 0        ? "all users"
         : client->uses_system ? "your own runs, but not for the system's queue"
                               : "your own queue and runs");
@@ -133,8 +133,9 @@ const struct command drain_command = {
     .usage = "drain [OPTION...] [GPU...]",
     .summary = "Start no more jobs on some GPUs, or on the machine",
     .details =
-        "A GPU is an index or a UUID; with none, it is the machine. Running jobs go on. Root's\n"
-        "drain binds all users, and anyone else's binds that user's own queue and runs.",
+        "Name each GPU by index or UUID; name none to drain the whole machine. Running jobs\n"
+        "continue. Root's drain applies to all users; anyone else's applies only to their own\n"
+        "queue and runs.",
     .example = "gpulot drain 3 --reason 'fan is failing'",
     .flags = {drain_flags},
     .run = drain,
@@ -144,7 +145,7 @@ const struct command undrain_command = {
     .name = "undrain",
     .usage = "undrain [GPU...]\nundrain --all",
     .summary = "Let jobs start again on some GPUs, or on the machine",
-    .details = "It also brings back a GPU that gpulot took out, for a fault or for failing jobs.",
+    .details = "It also restores a GPU that gpulot drained after a fault or repeated job failures.",
     .example = "gpulot undrain 3",
     .flags = {undrain_flags},
     .run = undrain,

@@ -17,7 +17,7 @@
 #define USER_ROW "%-4s %-28s %-10s %-10s %-10s %-10s %zu\n"
 
 static const struct flag flags[] = {
-    {"all", NULL, "also the GPUs that gpulot would not hand out from here", 'a'},
+    {"all", NULL, "include GPUs that jobs started from here cannot use", 'a'},
     {0},
 };
 
@@ -198,7 +198,7 @@ static void print_row(const struct row *row)
 
 static void print_host(const struct room *room)
 {
-    printf("\nClaimed of the host: %" PRId64 " of %" PRId64 " CPUs, %s of %s of memory\n",
+    printf("\nClaimed on the host: %" PRId64 " of %" PRId64 " CPUs, %s of %s of memory\n",
            room->cpus.taken, room->cpus.total, size_label(room->mem_mib.taken).text,
            size_label(room->mem_mib.total).text);
 }

@@ -14,8 +14,8 @@ enum {
 };
 
 static const struct flag flags[] = {
-    {"follow", NULL, "go on printing until the job has finished", 'f'},
-    {"stderr", NULL, "the error log, where the job has one of its own"},
+    {"follow", NULL, "keep printing until the job has finished", 'f'},
+    {"stderr", NULL, "print the error log, if the job has a separate one"},
     {0},
 };
 
@@ -92,7 +92,7 @@ const struct command logs_command = {
     .usage = "logs [OPTION...] ID",
     .summary = "Print a job's output",
     .details =
-        "A terminal gets it without colours and other control sequences; a pipe gets every byte.",
+        "On a terminal, colours and other control sequences are removed. A pipe gets every byte.",
     .example = "gpulot logs -f 17",
     .flags = {flags},
     .run = logs,

@@ -9,7 +9,7 @@
 #include "ui/report/metrics.h"
 
 static const struct flag flags[] = {
-    {"output", "FILE", "replace this file, all at once, instead of printing", 'o'},
+    {"output", "FILE", "replace this file atomically instead of printing", 'o'},
     {0},
 };
 

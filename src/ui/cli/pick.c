@@ -9,7 +9,7 @@
 #include "ui/cli/commands.h"
 
 static const struct flag flags[] = {
-    {"gpu-mem", "SIZE", "claim only this much of each, so that others can share it"},
+    {"gpu-mem", "SIZE", "claim only this much of each GPU, so that others can share it"},
     {"gpu-type", "TEXT", "only GPUs with this in their name"},
     {"pid", "PID", "keep the claim until this process ends (default: the calling script)"},
     {"no-wait", NULL, "exit with 75 if there is no room now"},
@@ -87,7 +87,7 @@ const struct command pick_command = {
         "It waits until N GPUs (default: 1) are free, and they stay claimed until the script "
         "ends.\n"
         "The numbers are those that CUDA uses in the script. There is no fence and no memory cap:\n"
-        "nothing keeps the script to what it picked.",
+        "nothing stops the script from using other GPUs or more memory.",
     .example = "export CUDA_VISIBLE_DEVICES=$(gpulot pick 1)",
     .flags = {flags},
     .run = pick,

@@ -24,9 +24,9 @@ enum {
 #define ROW "%-7s %s%s%*s %-11s %-5s %-9s %-9s %-7s %s\n"
 
 static const struct flag flags[] = {
-    {"all", NULL, "finished jobs too", 'a'},
-    {"mine", NULL, "only yours, where one daemon serves all users"},
-    {"each", NULL, "a line for each job, however many there are"},
+    {"all", NULL, "include finished jobs", 'a'},
+    {"mine", NULL, "only your jobs, if the system daemon serves all users"},
+    {"each", NULL, "print a line for each job, however many there are"},
     {0},
 };
 
@@ -172,8 +172,8 @@ const struct command queue_command = {
     .usage = "queue [OPTION...] [ID...]",
     .summary = "List the jobs that are waiting or running",
     .details =
-        "Jobs that are too many for the screen are summed up by batch, unless --each, --all,\n"
-        "--json or an ID is given.\n" IDS_HELP,
+        "If the jobs do not fit on the screen, they are summarised by batch, unless you give\n"
+        "--each, --all, --json or an ID.\n" IDS_HELP,
     .example =
         "gpulot queue\ngpulot queue --all --json | jq '.[] | select(.state == \"failed\").name'",
     .flags = {flags, json_flags},

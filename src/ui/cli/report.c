@@ -14,11 +14,11 @@ enum {
 };
 
 static const struct flag flags[] = {
-    {"batch", NULL, "all that was submitted with each ID; with no ID, the latest batch", 'b'},
-    {"everyone", NULL, "all users' jobs, where one daemon serves them"},
-    {"lines", "N", "show so many lines of each log (default: 5; with 0, no log is read)", 'n'},
-    {"like", "ID", "print only the ids of the jobs that failed as this one did"},
-    {"csv", NULL, "print CSV, a row a job"},
+    {"batch", NULL, "cover each ID's whole batch; with no ID, the latest batch", 'b'},
+    {"everyone", NULL, "all users' jobs, if the system daemon serves them"},
+    {"lines", "N", "show N lines of each log (default: 5; with 0, no log is read)", 'n'},
+    {"like", "ID", "print only the ids of the jobs that failed in the same way as ID"},
+    {"csv", NULL, "print CSV, one row for each job"},
     {"html", NULL, "print one self-contained page, with a timeline for each GPU"},
     {0},
 };
@@ -112,10 +112,10 @@ static int report(const struct arguments *arguments, struct error *err)
 const struct command report_command = {
     .name = "report",
     .usage = "report [OPTION...] [ID...]",
-    .summary = "Say what jobs used and wasted, why some failed, and what to ask for",
+    .summary = "Show what jobs used and wasted, why some failed, and what to ask for",
     .details =
-        "With no ID it covers your whole history. Jobs that failed alike are one entry, with\n"
-        "the end of a log and the command that runs them again.\n\n" IDS_HELP,
+        "With no ID, it covers all your jobs. Similar failures are grouped into one entry, with\n"
+        "the end of a log and a command to run them again.\n\n" IDS_HELP,
     .example = "gpulot report --batch\ngpulot report --html >report.html",
     .flags = {flags, json_flags},
     .run = report,

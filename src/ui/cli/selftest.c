@@ -7,8 +7,8 @@
 
 static const struct flag flags[] = {
     {"log", "FILE", "where to save the report (default: gpulot-selftest-DATE-TIME.log)"},
-    {"budget", "SECONDS", "stop after so long, and list what was not reached (default: 450)"},
-    {"jobs", "N", "how many small checks to run at once (default: by the CPUs and the card)"},
+    {"budget", "SECONDS", "stop after this time, and list the checks not run (default: 450)"},
+    {"jobs", "N", "how many small checks to run at once (default: depends on CPUs and GPU)"},
     {"list", NULL, "list the checks, and run none"},
     {0},
 };
@@ -33,7 +33,8 @@ const struct command selftest_command = {
     .details =
         "It takes under 8 minutes, and uses only idle cards and queues of its own. Started by\n"
         "root, it runs each check as an ordinary user too. The report has no user names, host\n"
-        "names, home paths or full UUIDs. It exits with 1 if a check failed or was not reached.",
+        "names, home paths or full UUIDs. It exits with 1 if a check failed or was not run in "
+        "time.",
     .example = "gpulot selftest\ngpulot selftest --log cap.log probe cap",
     .flags = {flags},
     .run = selftest,

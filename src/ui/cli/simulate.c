@@ -18,9 +18,9 @@ static const struct flag flags[] = {
     {"display-card", NULL, "add a card that drives a display, first in PCI order"},
     {"shuffle", NULL, "make NVML's order, CUDA's order and the device minors all differ"},
     {"unified", NULL, "give the one GPU the host's memory in place of its own"},
-    {"wsl", NULL, "as on WSL: no node for each card, and no figures for each process"},
+    {"wsl", NULL, "imitate WSL: no device nodes, and no memory figures per process"},
     {"topology", "LIST", "how many cards in a row are neighbours, such as nvlink=2,pcie=4,numa=4"},
-    {"machine", "DIR", "share one machine among all calls, by any users, that name DIR"},
+    {"machine", "DIR", "share one machine with every call, by any user, that names DIR"},
     {0},
 };
 
@@ -76,7 +76,8 @@ static bool read_flags(const struct arguments *arguments, struct machine_descrip
     if (mem && !parse_size(mem, &wanted->mem_mib, err))
         return error_context(err, "--mem");
     if (mem && wanted->mem_mib == 0)
-        return error_set(err, "--mem: a machine needs some memory; leave it out for this one's");
+        return error_set(
+            err, "--mem: a machine needs some memory; leave --mem out to use this machine's");
     return argument_integer(arguments, "cpus", 1, 1 << 16, &wanted->cpus, err);
 }
 
@@ -131,11 +132,11 @@ static int simulate(const struct arguments *arguments, struct error *err)
 const struct command simulate_command = {
     .name = "simulate",
     .usage = "simulate --gpus LIST [OPTION...] -- COMMAND...",
-    .summary = "Run a command on a pretend machine with simulated GPUs",
+    .summary = "Run a command on a machine with simulated GPUs",
     .details =
         "gpulot, and any program that uses the CUDA driver API or NVML, finds these GPUs in\n"
         "place of real ones. They count memory and compute nothing. The queue starts empty\n"
-        "unless GPULOT_HOME is set. When COMMAND ends, all that it started is killed.\n"
+        "unless GPULOT_HOME is set. When COMMAND ends, every process that it started is killed.\n"
         "On that machine, the program gpu-client takes GPU memory; see gpu-client --help.",
     .example = "gpulot simulate --gpus 10x8G --cpus 56 -- bash",
     .flags = {flags},

@@ -17,7 +17,7 @@ const struct command slurm_group = {
     .name = "slurm",
     .usage = "slurm COMMAND [OPTION...]",
     .summary = "Share GPUs on a Slurm cluster",
-    .details = "`gpulot slurm COMMAND --help` says more.",
+    .details = "For a command's options, see `gpulot slurm COMMAND --help`.",
     .example = "gpulot slurm pack --gpu-mem 2G jobs/*.sbatch",
     .subcommands = subcommands,
 };

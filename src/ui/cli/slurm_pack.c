@@ -21,14 +21,15 @@ enum {
 static const struct flag flags[] = {
     {"gpu-mem", "SIZE", "each script's lot on its GPU, such as 2G (default: the whole GPU)"},
     {"nodes", "N", "at most this many allocations, each on one node (default: 1)", 'N'},
-    {FOR_SCRIPT "gpus", "N", "each script's GPUs, whatever it says itself"},
-    {FOR_SCRIPT "cpus", "N", "likewise, its CPUs"},
-    {FOR_SCRIPT "mem", "SIZE", "likewise, its host memory"},
-    {FOR_SCRIPT "time", "D", "likewise, its time limit: 90s, 2h; a bare number is minutes"},
+    {FOR_SCRIPT "gpus", "N", "GPUs for each script, overriding its own request"},
+    {FOR_SCRIPT "cpus", "N", "CPUs for each script, overriding its own request"},
+    {FOR_SCRIPT "mem", "SIZE", "host memory for each script, overriding its own request"},
+    {FOR_SCRIPT "time", "D",
+     "time limit for each script, such as 90s or 2h; a bare number is minutes"},
     {"retries", "N", "run a script again, up to N times, if it fails"},
     {"gpu-type", "TEXT", "scripts run only on GPUs with this in their name, or any"},
-    {"fence", "LEVEL", "insist on namespace, landlock or environment"},
-    {"list", "FILE", "the scripts' paths, one a line (- for standard input)"},
+    {"fence", "LEVEL", "require this fence: namespace, landlock or environment"},
+    {"list", "FILE", "read script paths from FILE, one per line (- for standard input)"},
     {"sbatch", "OPTION", "pass on an option that only this site's sbatch has"},
     {"dry-run", NULL, "check the scripts and print the request; submit nothing"},
     {0},
@@ -64,7 +65,7 @@ static bool add_listed(struct script_reader *reader, const char *path, struct er
                               : !file_read(path, LARGEST_LIST_BYTES, &text, err))
         return false;
     if (strlen(or_empty(text.data)) != text.size)
-        return error_set(err, "%s has NUL bytes; write one path a line, in UTF-8", path);
+        return error_set(err, "%s has NUL bytes; write one path per line, in UTF-8", path);
     normalize_line_ends(&text);
     for (char *rest = text.data; rest;) {
         AUTO_FREE char *script = text_trimmed(strsep(&rest, "\r\n"));
@@ -173,7 +174,7 @@ static bool add_round(const struct arguments *arguments, const struct job_spec *
     if (fine && round.plan.tasks)
         fine = submit_round(arguments, wishes, &reader, published, err);
     else if (fine)
-        say("nothing to do: %" PRId64 " of %" PRId64 " done; to run them anew, give another --dir",
+        say("nothing to do: %" PRId64 " of %" PRId64 " done; to run them again, give another --dir",
             round.plan.done_before, round.plan.done_before);
     script_reader_free(&reader);
     if (!*published)
@@ -219,8 +220,9 @@ const struct command slurm_pack_command = {
     .summary = "Run many scripts in a few allocations, several to a GPU",
     .details =
         "It prints the allocations' job ids. Options of sbatch, such as --partition, --gres,\n"
-        "--cpus-per-task, --mem and --time, describe each allocation; by default one has a node's\n"
-        "GPUs and their share of its CPUs and memory. Running it again does only the scripts that\n"
+        "--cpus-per-task, --mem and --time, describe each allocation; by default each has a "
+        "node's\n"
+        "GPUs and their share of its CPUs and memory. Running it again runs only the scripts that\n"
         "are unfinished or failed. It needs no admin rights, only a directory that the nodes "
         "share.",
     .example = "gpulot slurm pack --gpu-mem 2G --nodes 4 --partition gpu jobs/*.sbatch\n"

@@ -155,7 +155,7 @@ const struct command slurm_config_command = {
 const struct command slurm_check_command = {
     .name = "slurm check",
     .usage = "slurm check [OPTION...] [SLURM.CONF | DIRECTORY]",
-    .summary = "Say what is wrong in Slurm's files for this node's GPUs",
+    .summary = "Check Slurm's configuration files against this node's GPUs",
     .details = "It reads slurm.conf (by default $SLURM_CONF, or the usual one) and the gres.conf,\n"
                "cgroup.conf and plugstack.conf that go with it. It exits with 1 if it finds a\n"
                "problem, and with 2 if it cannot check.",

@@ -19,7 +19,7 @@ enum {
 
 const struct flag pack_flags[] = {
     {"dir", "DIR", "where the pack is kept, which all nodes must see (default: gpulot-pack)"},
-    {"wait", NULL, "wait for the end, and succeed only if every script did"},
+    {"wait", NULL, "wait until the pack ends; exit with 0 only if every script succeeded"},
     {0},
 };
 
@@ -155,7 +155,7 @@ static void print_text(const struct round *round, const struct round_progress *t
     else if (left)
         printf("\nNo allocation is left; what they printed is in %s/slurm.\n", path);
     if (!active && (left || tally->failures.count))
-        printf("%sThe same `gpulot slurm pack` again runs only what is not done.\n",
+        printf("%sRepeat the same `gpulot slurm pack` to run only the scripts that are not done.\n",
                left ? "" : "\n");
 }
 

@@ -102,10 +102,11 @@ static int resume(const struct arguments *arguments, struct error *err)
 const struct command suspend_command = {
     .name = "suspend",
     .usage = "suspend ID...\nsuspend --all",
-    .summary = "Stop running jobs, and move their GPU memory to host memory",
-    .details = "Their GPUs and CPUs go to other jobs, and their time limits stand still. It takes\n"
-               "driver 570 or later and enough free RAM, and returns when the memory has "
-               "moved.\n\n" IDS_HELP,
+    .summary = "Pause running jobs, and move their GPU memory to host memory",
+    .details =
+        "Their GPUs and CPUs go to other jobs, and their time limits are paused. This needs\n"
+        "driver 570 or later and enough free RAM. It returns when the memory has "
+        "moved.\n\n" IDS_HELP,
     .example = "gpulot suspend 17",
     .flags = {all_flags},
     .run = suspend,
@@ -114,10 +115,10 @@ const struct command suspend_command = {
 const struct command resume_command = {
     .name = "resume",
     .usage = "resume ID...\nresume --all",
-    .summary = "Let suspended jobs go on",
+    .summary = "Continue suspended jobs",
     .details =
-        "Each needs its lot back, on the same GPUs. If that is taken, it waits ahead of jobs\n"
-        "that have not begun, unless their priority is higher.\n\n" IDS_HELP,
+        "A job needs its lot back on the same GPUs. If there is no room, it waits ahead of jobs\n"
+        "that have not started, unless their priority is higher.\n\n" IDS_HELP,
     .example = "gpulot resume 17",
     .flags = {all_flags},
     .run = resume,

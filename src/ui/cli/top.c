@@ -11,9 +11,9 @@ enum {
 };
 
 static const struct flag flags[] = {
-    {"once", NULL, "print one frame as plain text, as it does into a pipe", '1'},
-    {"interval", "SECONDS", "how often to look (default: 1)", 'n'},
-    {"mine", NULL, "only your jobs, where one daemon serves all users"},
+    {"once", NULL, "print one frame as plain text, which is the default in a pipe", '1'},
+    {"interval", "SECONDS", "how often to refresh (default: 1)", 'n'},
+    {"mine", NULL, "only your jobs, if the system daemon serves all users"},
     {0},
 };
 
@@ -38,8 +38,8 @@ const struct command top_command = {
     .usage = "top [OPTION...]",
     .summary = "Watch the GPUs and the queue; read logs, and cancel, hold or retry jobs",
     .details =
-        "Each GPU is a bar that is divided into its lots, and each batch has its progress and the\n"
-        "time left. Press ? for the keys, and q to quit. With NO_COLOR set, there is no colour.",
+        "Each GPU is shown as a bar divided into lots, and each batch with its progress and time\n"
+        "left. Press ? for the keys, and q to quit. Set NO_COLOR to turn colours off.",
     .example = "gpulot top",
     .flags = {flags},
     .run = top,

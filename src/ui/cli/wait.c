@@ -170,11 +170,11 @@ static int wait_for_jobs(const struct arguments *arguments, struct error *err)
 const struct command wait_command = {
     .name = "wait",
     .usage = "wait [ID...]",
-    .summary = "Wait for jobs to finish; succeed only if they all did",
+    .summary = "Wait for jobs to finish; exit with 0 only if they all succeeded",
     .details =
-        "With no ID it covers every job that no earlier wait has reported, and any that are\n"
-        "submitted meanwhile; inside a job, only those that the job submitted. Interrupting\n"
-        "it does nothing to the jobs.\n\n" IDS_HELP,
+        "With no ID, it waits for every job that no earlier wait has reported, and for any that\n"
+        "are submitted meanwhile. Inside a job, it waits only for what that job submitted.\n"
+        "Interrupting it does not affect the jobs.\n\n" IDS_HELP,
     .example = "gpulot wait && python collect.py",
     .run = wait_for_jobs,
 };

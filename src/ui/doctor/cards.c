@@ -28,15 +28,16 @@ static void check_card(struct checkup *checkup, size_t index)
     const struct gpu *gpu = &checkup->machine.sample.gpus[index];
     const struct drain *drain = drain_on(&checkup->machine, index, geteuid());
     AUTO_FREE char *default_mode = text_format("as root, `nvidia-smi -i %zu -c DEFAULT`", index);
-    AUTO_FREE char *undrain = text_format("once it is well, `gpulot undrain %zu`", index);
+    AUTO_FREE char *undrain = text_format("once it is healthy, `gpulot undrain %zu`", index);
     if (gpu->lost)
         note(checkup, "gpus", BROKEN, "see `dmesg | grep Xid`; a reboot may bring it back",
              gpu->hung ? "the driver hangs when asked about GPU %zu" : "GPU %zu is lost", index);
     else if (gpu->prohibited)
-        note(checkup, "gpus", LIMITED, default_mode, "GPU %zu admits no process", index);
+        note(checkup, "gpus", LIMITED, default_mode, "GPU %zu is in prohibited compute mode",
+             index);
     else if (gpu->exclusive)
         note(checkup, "gpus", LIMITED, default_mode,
-             "GPU %zu admits one process at a time, so it cannot be shared", index);
+             "GPU %zu allows only one process at a time, so it cannot be shared", index);
     else if (drain)
         note(checkup, "gpus", LIMITED, undrain, "GPU %zu is drained: %s", index, drain->reason);
 }

@@ -10,7 +10,7 @@
 #include "ui/doctor/internal.h"
 #include "ui/doctor/timed_child.h"
 
-#define REBOOT "see `dmesg | grep NVRM` for the cause; a reboot usually ends it"
+#define REBOOT "see `dmesg | grep NVRM` for the cause; a reboot usually fixes it"
 
 /* In memory shared with the child, so that the parent can see how far a hung child got. */
 struct reading {
@@ -109,7 +109,7 @@ static void ask_cuda(struct checkup *checkup)
              checkup->patience_ms / 1000);
     else
         note(checkup, "cuda", BROKEN,
-             "see that libcuda.so.1 is installed and that /dev/nvidia-uvm can be opened "
+             "check that libcuda.so.1 is installed and that /dev/nvidia-uvm can be opened "
              "(`nvidia-modprobe -u -c 0` makes it); with NVSwitch, that nvidia-fabricmanager runs",
              "CUDA does not start, though NVML does");
 }
@@ -121,7 +121,8 @@ void check_driver(struct checkup *checkup)
     struct reading *reading =
         mmap(NULL, sizeof *reading, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (reading == MAP_FAILED) {
-        note(checkup, "driver", BROKEN, "free some memory", "there is no memory to ask it with");
+        note(checkup, "driver", BROKEN, "free some memory",
+             "there is not enough memory to check it");
         return;
     }
     if (ask_nvml(checkup, reading)) {

@@ -13,7 +13,7 @@
 #include "ui/doctor/internal.h"
 #include "ui/doctor/timed_child.h"
 
-#define MOVE_HOME "make room or mend the permissions, or set GPULOT_HOME to another directory"
+#define MOVE_HOME "free some space or fix the permissions, or set GPULOT_HOME to another directory"
 
 enum {
     LEAST_FREE_MIB = 100
@@ -34,7 +34,7 @@ void check_settings(struct checkup *checkup)
     }
     if (checkup->has_home)
         machine_narrow_to_job(machine);
-    note(checkup, "settings", WORKS, NULL, "jobs may have %lld CPU%s and %s of host memory",
+    note(checkup, "settings", WORKS, NULL, "jobs may use %lld CPU%s and %s of host memory",
          (long long)machine->settings.cpus, plural(machine->settings.cpus),
          size_label(machine->settings.mem_mib).text);
     if (!checkup->has_home)
@@ -58,7 +58,8 @@ static bool uses_system(void)
 void check_logout(struct checkup *checkup)
 {
     if (checkup->has_home && uses_system()) {
-        note(checkup, "logout", WORKS, NULL, "jobs belong to the system daemon, and outlive it");
+        note(checkup, "logout", WORKS, NULL,
+             "jobs belong to the system daemon, and keep running after you log out");
         return;
     }
     AUTO(timed_child) child = timed_child_run(ask_logind, NULL, checkup->patience_ms);
@@ -73,7 +74,7 @@ void check_logout(struct checkup *checkup)
              remedy ? remedy + 2 : "stay logged in, or have root run `gpulot daemon system`", "%s",
              child.output);
     else
-        note(checkup, "logout", WORKS, NULL, "jobs outlive it");
+        note(checkup, "logout", WORKS, NULL, "jobs keep running after you log out");
 }
 
 /* Prints the directory's free space in MiB, or the reason why it cannot be written. */
@@ -135,16 +136,17 @@ static int ask_daemon(void *context)
 static void check_daemon(struct checkup *checkup)
 {
     bool system = uses_system();
-    const char *whose = system ? "the system's" : "yours";
+    const char *whose = system ? "the system daemon" : "your daemon";
     AUTO(timed_child) child = timed_child_run(ask_daemon, NULL, checkup->patience_ms);
     if (child.status == DAEMON_ANSWERS)
         note(checkup, "daemon", WORKS, NULL, "%s answers", whose);
     else if (child.status == DAEMON_IS_ABSENT && !system)
-        note(checkup, "daemon", WORKS, NULL, "yours starts when it is needed");
+        note(checkup, "daemon", WORKS, NULL, "your daemon starts when it is needed");
     else
         note(checkup, "daemon", BROKEN,
              system ? "as root, `systemctl restart gpulot`"
-                    : "kill the process `gpulot serve`, which ends no job; the next command starts "
+                    : "kill the process `gpulot serve`, which leaves jobs running; the next "
+                      "command starts "
                       "another",
              "%s does not answer%s%s", whose, *child.output ? ": " : "", child.output);
 }

@@ -24,11 +24,12 @@ static const struct trial {
     {"fence", BROKEN,
      "see whether CUDA programs run outside gpulot, and try --fence with each level"},
     {"cap", BROKEN,
-     "see that gpulot's lib/gpulot is not on a noexec mount, and that nothing resets LD_PRELOAD"},
-    {"watchdog", LIMITED, "in a container, share the host's pids (--pid=host); WSL has no way"},
+     "check that gpulot's lib/gpulot is not on a noexec mount, and that nothing resets LD_PRELOAD"},
+    {"watchdog", LIMITED,
+     "in a container, share the host's pids (--pid=host); WSL cannot support this"},
     {"suspend", LIMITED,
-     "for `suspend` and --preemptible, use driver 575 or later on x86-64; all else works without"},
-    {"mps", LIMITED, "see that the card is Volta or later; all but --mps works without"},
+     "for `suspend` and --preemptible, use driver 575 or later on x86-64; nothing else needs it"},
+    {"mps", LIMITED, "check that the card is Volta or later; only --mps needs it"},
 };
 
 static const char *hindrance(const struct checkup *checkup)
@@ -37,7 +38,7 @@ static const char *hindrance(const struct checkup *checkup)
         return "gpulot cannot start";
     if (!checkup->has_cuda || !checkup->cards)
         return "there is no GPU to try it on";
-    return checkup->owner ? "the GPUs are not gpulot's to take" : NULL;
+    return checkup->owner ? "another scheduler manages the GPUs" : NULL;
 }
 
 /* The lot is smaller than the card, so a refused allocation comes from the cap, not the driver. */

@@ -72,16 +72,16 @@ void check_ledger(struct checkup *checkup)
                  child.status == ERRAND_HUNG ? "it does not open" : child.output);
         else if (!text_equal(child.output, *node))
             note(checkup, "ledger", LIMITED,
-                 "see that all who use the GPUs share that directory (no PrivateTmp or "
+                 "check that all users of the GPUs share that directory (no PrivateTmp or "
                  "pam_namespace)",
-                 "%s is missing, has no driver or takes no locks, so %s stands in", *node,
+                 "%s is missing, has no driver or takes no locks, so %s is used instead", *node,
                  child.output);
         else if (is_private_node(*node))
             note(checkup, "ledger", LIMITED,
                  "bind the host's nodes into the container (-v /dev/nvidia0:/dev/nvidia0, and so "
                  "on), or give it GPUs that nobody else uses",
                  "%s is this container's own, so jobs outside count only by the memory that they "
-                 "use, and two may start in the same room",
+                 "use, and two jobs may be given the same memory",
                  *node);
         if (checkup->findings.count > findings)
             return;

@@ -22,7 +22,7 @@ static void review_slurm(struct checkup *checkup)
         return;
     }
     review_site(&site, &plugstack, &checkup->machine.sample, &review);
-    const char *remedy = "that is for the administrator: `gpulot slurm config` prints the lines";
+    const char *remedy = "ask the administrator: `gpulot slurm config` prints the lines";
     /* These are real problems only if the site has enabled the plugin. */
     FOR_EACH(problem, &review.problems)
         note(checkup, "scheduler", plugstack.place ? BROKEN : LIMITED, remedy, "%s", *problem);
@@ -47,12 +47,13 @@ void check_scheduler(struct checkup *checkup)
     if (!checkup->has_home)
         return;
     if (machine->allocation.name || machine->enclosure.ledger_prefix) {
-        note(checkup, "scheduler", WORKS, NULL, "inside %s, gpulot hands out only what that has",
+        note(checkup, "scheduler", WORKS, NULL, "inside %s, gpulot uses only its resources",
              machine->allocation.name ? machine->allocation.name : "another job");
         return;
     }
     if (machine->settings.ignore_scheduler) {
-        note(checkup, "scheduler", WORKS, NULL, "none is looked for, as `scheduler = none` says");
+        note(checkup, "scheduler", WORKS, NULL,
+             "not checked, because of the setting `scheduler = none`");
         return;
     }
     checkup->owner = admission_owner(machine);
@@ -68,7 +69,7 @@ void check_scheduler(struct checkup *checkup)
     note(checkup, "scheduler", LIMITED,
          slurm ? "run gpulot inside an allocation: `srun --gres=gpu:1 gpulot doctor`"
                : "run gpulot inside a job: `condor_run -a request_gpus=1 gpulot doctor`",
-         "%s manages this machine's GPUs, so gpulot takes none outside its jobs",
+         "%s manages this machine's GPUs, so gpulot uses them only inside its jobs",
          slurm ? "Slurm" : "HTCondor");
     if (!slurm)
         review_condor(checkup);

@@ -81,9 +81,9 @@ static bool try_watchdog(struct error *said)
         found |= process->pid == getpid() && process->mib >= SAMPLE_MIB;
     free(sample->processes.items);
     nvidia_close(nvidia);
-    error_set(said, found ? "NVML shows how much each process has"
-                          : "NVML does not show what a job's processes have, so one that gets "
-                            "round the cap is not ended");
+    error_set(said, found ? "NVML shows how much memory each process uses"
+                          : "NVML does not show the memory of a job's processes, so a job that "
+                            "bypasses the cap is not killed");
     return found;
 }
 

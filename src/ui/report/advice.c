@@ -127,11 +127,11 @@ static void explain_limit(struct advice *advice, const struct history *history,
         buffer_printf(&text, "each takes %" PRId64 " of the %" PRId64 " CPUs", job->request.cpus,
                       room->cpus.total);
         if (job->request.cpus > 1)
-            buffer_printf(&text, "; try --cpus %" PRId64 " if they can do with that",
+            buffer_printf(&text, "; try --cpus %" PRId64 " if that is enough for them",
                           larger(cpus, 1));
     } else {
         buffer_printf(&text,
-                      "each takes %s of the host's %s; try --mem %s if they can do with that",
+                      "each takes %s of the host's %s; try --mem %s if that is enough for them",
                       size_label(job->request.mem_mib).text, size_label(room->mem_mib.total).text,
                       size_option(larger(mib, 1)).text);
     }
@@ -208,12 +208,12 @@ static void advise_on_time(struct advice *advice, const struct evidence *evidenc
     bool too_long = limit >= 2 * enough, too_short = limit && limit < longest * crowding;
     if (!too_long && !too_short)
         return;
-    strings_take(&advice->sentences,
-                 text_format("the longest ran %s of its %s: --time %s %s",
-                             duration_label(longest).text, duration_label(limit).text,
-                             duration_label(enough).text,
-                             too_long ? "would let them start in gaps, and bring estimates closer"
-                                      : "allows for their being slower with more to a card"));
+    strings_take(
+        &advice->sentences,
+        text_format("the longest ran %s of its %s: --time %s %s", duration_label(longest).text,
+                    duration_label(limit).text, duration_label(enough).text,
+                    too_long ? "would let them start in gaps, and make estimates more accurate"
+                             : "allows for slower runs with more jobs on a card"));
     recommend(advice, "--time", duration_label(enough).text);
 }
 

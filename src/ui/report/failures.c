@@ -117,7 +117,7 @@ static char *title_of(const struct past_job *job, bool is_mixed)
         return text_format("%s after the driver refused GPU memory that the lot had room for",
                            job->cause == CAUSE_CARD_FULL ? "failed" : "exited with 0");
     case CAUSE_OVER_MEMORY:
-        return text_format("ended for using more GPU memory than a lot of %s", lot.text);
+        return text_format("killed for exceeding its GPU memory limit of %s", lot.text);
     case CAUSE_HOST_MEMORY:
         return text_copy(job->reason);
     case CAUSE_TIME_LIMIT:
@@ -139,25 +139,27 @@ static char *hint_of(const struct past_job *job)
 {
     int64_t signal = job->signal ? job->signal : job->exit_code - 128;
     if (is_about_card(job->cause))
-        return job->culprits ? text_format("not the job's fault: %s", job->culprits)
-                             : text_copy("the card was full, and gpulot could not see who had it");
+        return job->culprits
+                   ? text_format("not the job's fault: %s", job->culprits)
+                   : text_copy("the card was full, and gpulot could not see who was using it");
     if (job->remedy)
         return text_copy(job->remedy);
     if (job->cause == CAUSE_LOST)
         return text_copy("a lost job may have done some or all of its work");
     if (job->cause == CAUSE_DEPENDENCY)
-        return text_copy("retry the jobs that were to go first, and then these");
+        return text_copy("retry the jobs that these depend on first, then these");
     if (job->cause != CAUSE_EXIT && job->cause != CAUSE_SIGNAL)
         return NULL;
     if (signal == SIGKILL)
         return text_copy(
-            "a KILL that gpulot did not send is often the kernel's, when the host runs "
-            "out of memory; with --mem, gpulot does not overbook it");
+            "gpulot did not send this SIGKILL; the kernel often does when the host runs out of "
+            "memory, which giving jobs --mem helps to prevent");
     if (job->cause == CAUSE_EXIT && signal > 0 && signal <= LAST_STANDARD_SIGNAL)
-        return text_format("a shell exits so when a program dies of signal %" PRId64 " (%s)",
+        return text_format("a shell gives this code when a program dies of signal %" PRId64 " (%s)",
                            signal, strsignal((int)signal));
-    return job->exit_code == EXIT_NOT_FOUND ? text_copy("a shell exits so when it finds no command")
-                                            : NULL;
+    return job->exit_code == EXIT_NOT_FOUND
+               ? text_copy("a shell gives this code when a command is not found")
+               : NULL;
 }
 
 static bool enlarge_lot(struct failure *failure, const struct history *history,

@@ -46,9 +46,9 @@ static struct card_gauges gauges_of(const struct metrics *metrics, size_t card)
     return (struct card_gauges){{
         {"gpu_up", !gpu->lost, "Whether the driver still has the GPU."},
         {"gpu_available", (metrics->available & card_bit(card)) != 0,
-         "Whether new jobs may start on it: it works, is on offer and is not drained."},
+         "Whether new jobs may start on it: it works, is not excluded and is not drained."},
         {"gpu_busy_ratio", (double)gpu->busy_percent / 100,
-         "The part of the time in which a kernel runs on it."},
+         "The fraction of time in which a kernel runs on it."},
         {"gpu_claims", (double)room->claims, "Jobs that have a lot on it, of all users."},
         {"gpu_memory_size_bytes", bytes(gpu->unified ? room->usable_mib : gpu->total_mib),
          "Its memory."},
@@ -102,5 +102,5 @@ void metrics_write(const struct metrics *metrics, struct buffer *out)
         buffer_printf(out, "gpulot_jobs{state=\"%s\"} %" PRId64 "\n", job_state_name(state),
                       metrics->in_state[state]);
     single(out, "jobs_hit_lot", (double)metrics->hit_lot,
-           "Finished jobs that were refused GPU memory, or ended for using too much.");
+           "Finished jobs that were refused GPU memory, or killed for using too much.");
 }

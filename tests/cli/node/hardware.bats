@@ -163,7 +163,7 @@ waits_since() {
     touch "$GPULOT_SIM_FAULTS/hangs-0"
     same "$(gpulot run -- gpu-client reach)" "$(gpu 1 .uuid)"
     run -1 gpulot drain 0
-    contains "$output" "has not told its UUID"
+    contains "$output" "its UUID is unknown"
 }
 
 @test "a card on which jobs fail at once does not eat the queue, even if the others' jobs are long" {

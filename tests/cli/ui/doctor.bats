@@ -139,7 +139,7 @@ uses() {
     eventually test -e busy.ready
     examine 0
     found cap untried "no room"
-    found daemon ok "yours answers"
+    found daemon ok "your daemon answers"
     daemon=$(daemon_pid)
     kill -STOP "$daemon"
     PATIENCE=3 examine 1 || failed=$?
@@ -152,7 +152,7 @@ uses() {
     machine --gpus 1x8G
     rm "$GPULOT_DEVICE_DIR/nvidiactl"
     examine 0
-    found ledger limited "stands in"
+    found ledger limited "is used instead"
     mknod "$GPULOT_DEVICE_DIR/nvidiactl" c 1 3 && : <"$GPULOT_DEVICE_DIR/nvidiactl" ||
         skip "no device node can be made here"
     examine 0
@@ -185,7 +185,7 @@ uses() {
     XDG_SESSION_ID=7 LINGER=no examine 0
     found logout limited "loginctl enable-linger"
     XDG_SESSION_ID=7 LINGER=yes examine 0
-    found logout ok "jobs outlive"
+    found logout ok "jobs keep running after you log out"
 }
 
 @test "beside Slurm or HTCondor it takes no GPU, and checks how they are set up" {
@@ -199,7 +199,7 @@ uses() {
     eventually test -e bin/condor_startd.up
     examine 0
     found scheduler limited "gpulot condor config"
-    found cap untried "not gpulot's to take"
+    found cap untried "another scheduler manages the GPUs"
     export SLURM_CONF=$PWD/slurm.conf
     printf 'GresTypes=gpu\nNodeName=%s Gres=gpu:3\n' "$(hostname -s)" >slurm.conf
     in_background bin/slurmd

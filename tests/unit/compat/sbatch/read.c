@@ -170,7 +170,7 @@ TEST(refuses_what_is_not_a_script)
 TEST(has_limits)
 {
     AUTO_FREE char *line = text_format("#!/bin/sh\n#SBATCH -J %0*d", LONGEST_DIRECTIVE_BYTES, 0);
-    expect_error(input_of(line), "job.sh:2: the line passes the limit of 64 KiB");
+    expect_error(input_of(line), "job.sh:2: the line exceeds the limit of 64 KiB");
     AUTO_FREE char *largest = text_format("#!/bin/sh\n%0*d", LARGEST_SCRIPT_BYTES - 10, 0);
     expect(read_input(input_of(largest)), "the largest script", "");
     AUTO_FREE char *too_large = text_format("%s0", largest);

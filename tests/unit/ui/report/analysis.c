@@ -119,7 +119,7 @@ TEST(a_time_limit_allows_for_sharing)
     job->request.time_seconds = 86400;
     assert_advice(&history, "ran 1m40s of its 1d: --time 20m would let");
     job->request.time_seconds = 300;
-    assert_advice(&history, "--time 20m allows for their being slower");
+    assert_advice(&history, "--time 20m allows for slower runs");
     job->peak_mib = 4000;
     assert_advice(&history, "none");
 }
