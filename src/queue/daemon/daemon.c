@@ -29,6 +29,7 @@ static void daemon_free(struct daemon *daemon)
     attempts_free(daemon);
     waitlist_free(&daemon->line);
     free(daemon->stalled.items);
+    lane_blocks_free(&daemon->lane_blocks);
     estimates_free(&daemon->estimates);
     error_free(&daemon->trouble);
     cgroups_free(&daemon->cgroups);

@@ -6,6 +6,7 @@
 #include "node/machine/waitlist.h"
 #include "queue/daemon/cgroups.h"
 #include "queue/daemon/keepers.h"
+#include "queue/daemon/lane_blocks.h"
 #include "queue/store/jobs.h"
 
 #define NO_DEADLINE INT64_MAX
@@ -88,6 +89,7 @@ struct daemon {
 
     struct waitlist line;
     struct stalled_lanes stalled;
+    struct lane_blocks lane_blocks;
     struct estimates estimates;
     struct error trouble; /* why nothing starts */
     int64_t resume_ms;    /* until then */

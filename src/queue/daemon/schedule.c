@@ -89,53 +89,19 @@ static bool give_lane(const struct lane *from, struct pass_lane *to)
     return true;
 }
 
-/* Whether no job of the lane would start or reserve. Most lanes are decided without a query. */
-static bool can_skip(struct pass *pass, const struct pass_user *user, const struct lane *lane)
-{
-    struct daemon *daemon = ((struct round *)pass->context)->daemon;
-    struct demand least = demand_as_asked(daemon, lane);
-    least.lasts_ms = 1;
-    if (lane->kind)
-        least.gpu_mem_mib = LEAST_AUTO_MIB;
-    health_narrow(daemon, user->owner, &least);
-    if (pass_can_skip(pass, user, &least))
-        return true;
-    int64_t seconds = SQL_VALUE(&daemon->store,
-                                "SELECT min(time_seconds) FROM jobs INDEXED BY jobs_by_limit"
-                                " WHERE lane = ? AND " IS_READY " AND time_seconds > 0",
-                                lane->id);
-    least.lasts_ms = lot_lasts_ms(seconds, daemon->machine.settings.kill_grace_seconds);
-    return pass_can_skip(pass, user, &least);
-}
+struct turn {
+    const struct pass *pass;
+    const struct pass_user *user;
+};
 
-/* Moves `user->lane` past the lanes that can be skipped, in a single query. */
-static void skip_lanes(struct pass *pass, struct pass_user *user)
+static bool can_skip(void *context, const struct lane *lane, int64_t seconds)
 {
-    struct store *store = &((struct round *)pass->context)->daemon->store;
-    sqlite3_stmt *rows = SQL(store,
-                             "SELECT id, gpus, gpu_mem_mib, cpus, mem_mib, allowed, head_rank,"
-                             " head_job, max_per_gpu, kind FROM lanes INDEXED BY lanes_by_head"
-                             " WHERE head_job IS NOT NULL AND owner = ?"
-                             " AND (head_rank, head_job) > (?, ?) ORDER BY head_rank, head_job",
-                             user->owner, user->lane.rank, user->lane.job);
-    while (store_row(store, rows)) {
-        const struct lane lane = {
-            .id = sqlite3_column_int64(rows, 0),
-            .gpus = sqlite3_column_int64(rows, 1),
-            .gpu_mem_mib = sqlite3_column_int64(rows, 2),
-            .cpus = sqlite3_column_int64(rows, 3),
-            .mem_mib = sqlite3_column_int64(rows, 4),
-            .allowed = (char *)sqlite3_column_text(rows, 5),
-            .head_rank = sqlite3_column_int64(rows, 6),
-            .head_job = sqlite3_column_int64(rows, 7),
-            .max_per_gpu = sqlite3_column_int64(rows, 8),
-            .kind = sqlite3_column_int64(rows, 9),
-        };
-        if (!can_skip(pass, user, &lane))
-            break;
-        give_lane(&lane, &user->lane);
-    }
-    sqlite3_reset(rows);
+    const struct turn *turn = context;
+    struct daemon *daemon = ((struct round *)turn->pass->context)->daemon;
+    struct demand least = demand_as_asked(daemon, lane);
+    least.lasts_ms = lot_lasts_ms(seconds, daemon->machine.settings.kill_grace_seconds);
+    health_narrow(daemon, lane->owner, &least);
+    return pass_can_skip(turn->pass, turn->user, &least);
 }
 
 static bool next_lane(struct pass *pass, struct pass_user *user)
@@ -143,20 +109,20 @@ static bool next_lane(struct pass *pass, struct pass_user *user)
     struct round *round = pass->context;
     struct daemon *daemon = round->daemon;
     struct lane *lane = &round->lane;
+    lane_free(lane);
+    *lane = (struct lane){user->lane.id, .head_rank = user->lane.rank, .head_job = user->lane.job,
+                          .owner = user->owner};
     AUTO(error) ignored = {0};
     do {
         /* The first lanes that wait are all offered, so that each gets its exact reason. */
-        if (user->stalled_lanes >= MOST_RESERVING_LANES)
-            skip_lanes(pass, user);
-        lane_free(lane);
-        *lane = (struct lane){user->lane.id, .head_rank = user->lane.rank,
-                              .head_job = user->lane.job, .owner = user->owner};
-        if (!lane_next(&daemon->store, lane))
+        if (user->stalled_lanes < MOST_RESERVING_LANES
+                ? !lane_next(&daemon->store, lane)
+                : !lane_next_skipping(&daemon->lane_blocks, &daemon->store, lane, can_skip,
+                                      &(struct turn){pass, user}))
             return false;
-        give_lane(lane, &user->lane);
     } while (!fairshare_admit(daemon, lane, &ignored)); /* max_gpus was lowered after its submit */
     /* A user at a limit waits in order, or small jobs could keep a large one out. */
-    return !fairshare_limit_reached(daemon, lane);
+    return !fairshare_limit_reached(daemon, lane) && give_lane(lane, &user->lane);
 }
 
 static bool next_whole_gpu_lane(struct pass *pass, struct pass_lane *lane)
@@ -337,6 +303,7 @@ static void run_pass(struct daemon *daemon)
     fairshare_list_users(daemon, &pass.users);
     if (!pass.users.count && !returners_exist(daemon)) {
         waitlist_leave(&daemon->line);
+        lane_blocks_free(&daemon->lane_blocks);
         daemon->unsampled_since_ms = 0;
         return;
     }
