@@ -23,6 +23,7 @@
 enum {
     EXIT_USAGE = 2,
     DEFAULT_LIMIT_SECONDS = 20,
+    LONGEST_TMPDIR = 48, /* the paths of MPS's sockets must fit in 108 bytes */
 };
 
 static const struct experiment *const groups[] = {
@@ -79,10 +80,11 @@ void untried(const char *pattern, ...)
 static const char *run_in_child(const struct experiment *experiment, int64_t limit_seconds)
 {
     running = experiment;
-    /* Not under TMPDIR, which may be too long a path for the sockets of MPS. */
-    char directory[] = "/tmp/driver-probe-XXXXXX";
+    const char *temporary = or_empty(getenv("TMPDIR"));
+    bool usable = *temporary == '/' && strlen(temporary) <= LONGEST_TMPDIR;
+    AUTO_FREE char *directory = path_join(usable ? temporary : "/tmp", "driver-probe-XXXXXX");
     if (!mkdtemp(directory))
-        return "failed: cannot make a directory in /tmp";
+        return "failed: cannot make a temporary directory";
     pid_t child = fork();
     if (child == 0) {
         scratch_directory = directory;

@@ -73,7 +73,7 @@ report_machine() {
     } 2>/dev/null | report_fact system
     echo "$(uname -srm), $(env -u OMP_NUM_THREADS nproc) CPUs" | report_fact kernel
 
-    query "$found" "$private/clients/driver-probe" figure.driver figure.cuda
+    query "$found" env TMPDIR="$work/results" "$private/clients/driver-probe" figure.driver figure.cuda
     DRIVER_VERSION=$(sed -n 's/^figure.driver: \([0-9.]*\)$/\1/p' "$found")
     export DRIVER_VERSION
     if [[ $DRIVER_VERSION ]]; then
