@@ -5,7 +5,7 @@
 enum {
     MOST_STEPS = 300, /* enough to try every group among ten cards */
     SATURATED_PERCENT = 90,
-    NEWCOMER_PERCENT = 25
+    NEW_CLAIM_PERCENT = 25
 };
 
 static bool is_cheaper(struct cost a, struct cost b)
@@ -28,18 +28,18 @@ card_set cheapest_cards(const struct room *room, card_set among, int64_t count,
     return chosen;
 }
 
-/* One job alone can keep a kernel running all the time, and others beside it still gain. So this
- * only ranks cards, and keeps no job waiting. A job's load shows only once it is at work, and until
- * then is guessed: otherwise a whole batch would go to the one card that was quiet. */
+/* This only ranks cards and never keeps a job waiting, since a card that always has a kernel
+ * running can still do more work. The load of jobs that have only just started is guessed, or a
+ * whole batch would go to the one card that was quiet. */
 static bool is_saturated(const struct card_room *card)
 {
-    /* The driver's figure outlasts the processes that it is about. */
+    /* The driver still reports a load for a while after the processes have ended. */
     bool in_use = card->claims || card->foreign_mib;
-    int64_t newcomers = smaller(card->newcomers, card->claims);
-    return in_use && card->busy_percent + newcomers * NEWCOMER_PERCENT >= SATURATED_PERCENT;
+    int64_t new_claims = smaller(card->new_claims, card->claims);
+    return in_use && card->busy_percent + new_claims * NEW_CLAIM_PERCENT >= SATURATED_PERCENT;
 }
 
-/* Memory figures stay below 2^28 and claims below 2^13, so the shifts rank one above another. */
+/* Memory figures stay below 2^28 and claims below 2^13, so the shifted terms never overlap. */
 static int64_t cost_to_start(const struct room *room, const struct card_room *card,
                              const struct demand *demand)
 {

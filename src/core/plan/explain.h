@@ -3,10 +3,11 @@
 
 #include "core/plan/plan.h"
 
-/* NO_OBSTACLE if `demand` could ever run. Otherwise `err` names the largest request that could. */
+/* Returns NO_OBSTACLE if `demand` could run on the empty machine. Otherwise `err` names the largest
+ * request that could. */
 enum obstacle plan_admit(const struct room *room, const struct demand *demand, struct error *err);
 
-/* "waiting for 2 GiB on one GPU" */
+/* Returns why a job waits, such as "waiting for 2 GiB on one GPU". The caller frees it. */
 char *plan_reason(enum obstacle obstacle, const struct demand *demand);
 
 /* How many jobs of a batch run at once, if they have the machine to themselves. */
@@ -19,9 +20,11 @@ struct forecast {
     bool gpus_full;
 };
 
+/* Begins a forecast with no jobs, on `room` without its claims. */
 void forecast_begin(struct forecast *forecast, const struct room *room);
-/* Adds `count` like jobs, of which `throttle` may run at once (0 for all). */
+/* Adds `count` jobs with this demand, of which `throttle` may run at once (0 for all). */
 void forecast_add(struct forecast *forecast, const struct demand *demand, int64_t count,
                   int64_t throttle);
-/* "28 at once, limited by CPUs (56 here, 2 a job); the GPUs have room for 30" */
+/* Returns text that the caller frees, such as
+ * "28 at once, limited by CPUs (56 here, 2 a job); the GPUs have room for 30". */
 char *forecast_describe(const struct forecast *forecast);

@@ -1,6 +1,6 @@
 #include "core/plan/fit.h"
 
-/* An idle context or two, and not yet somebody's work. */
+/* Enough for an idle CUDA context or two. More than this is taken to be real work. */
 enum {
     TOLERATED_FOREIGN_MIB = 512
 };
@@ -19,7 +19,7 @@ int64_t free_mib(const struct card_room *card, enum view view)
            (view >= WITH_RESERVATIONS ? card->reserved_mib : 0);
 }
 
-/* An earlier job that waits for the card to have fewer jobs must not see it filled again. */
+/* Checks --max-per-gpu: the job's own, and that of the earlier jobs that have reserved the card. */
 static bool takes_another(const struct card_room *card, int64_t max_per_gpu, enum view view)
 {
     return (view < WITH_CLAIMS || !max_per_gpu || card->claims < max_per_gpu) &&

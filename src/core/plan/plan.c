@@ -4,7 +4,7 @@
 #include "core/plan/fit.h"
 #include "core/plan/reserve.h"
 
-/* From the claim to the job's start, and from SIGKILL to the release. */
+/* Allows for the time from the claim to the job's start, and from SIGKILL to the release. */
 enum {
     KEEPER_MARGIN_MS = 2000
 };
@@ -33,7 +33,7 @@ static bool fits_but_for_limit(const struct room *room, struct demand demand)
     return has_limit && card_count(fitting_cards(room, &demand, WITH_CLAIMS)) >= demand.gpus;
 }
 
-/* If there is no obstacle, with all the cards on which it fits. */
+/* Returns the obstacle or, if there is none, all the cards on which `demand` fits. */
 static struct placement find_room(const struct room *room, const struct demand *demand)
 {
     static const struct {
@@ -76,7 +76,7 @@ static void take(struct room *room, const struct demand *demand, size_t card)
         room->mem_mib.taken += end.mib;
     } else {
         room->cards[card].claims++;
-        room->cards[card].newcomers++;
+        room->cards[card].new_claims++;
         room->cards[card].whole = end.whole;
         room->cards[card].taken_mib += end.mib;
     }

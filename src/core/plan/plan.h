@@ -10,9 +10,9 @@
 
 enum obstacle {
     NO_OBSTACLE,
-    TOO_FEW_GPUS,   /* even if nothing else ran */
-    TOO_FEW_CPUS,   /* likewise */
-    TOO_LITTLE_MEM, /* likewise */
+    TOO_FEW_GPUS, /* this and the next two: even if nothing else ran */
+    TOO_FEW_CPUS,
+    TOO_LITTLE_MEM,
     FOREIGN_MEMORY, /* processes that gpulot did not start hold what it needs */
     GPUS_BUSY,
     GPUS_AT_LIMIT, /* those with room have as many jobs as its `max_per_gpu` */
@@ -24,18 +24,19 @@ enum obstacle {
 struct placement {
     enum obstacle obstacle;
     card_set cards;
-    int64_t reserved_from_ms; /* if other jobs are the obstacle */
+    int64_t reserved_from_ms; /* when its reservation begins, if it has made one */
 };
 
+/* Returns the demand of a request, with no time limit and an automatic lot at its smallest. */
 struct demand demand_of(const struct request *request, card_set allowed);
-/* The `lasts_ms` of a job with this time limit, or with none (0). */
+/* Returns the `lasts_ms` of a job with this time limit; 0 for a limit of 0, which means none. */
 int64_t lot_lasts_ms(int64_t time_seconds, int64_t kill_grace_seconds);
 
 /* Returns what keeps `demand` from starting now, or NO_OBSTACLE. */
 enum obstacle plan_obstacle(const struct room *room, const struct demand *demand);
-/* Takes the room for `demand` if it fits, and otherwise reserves it. */
+/* Takes the room for `demand` if it fits. If other jobs are in its way, reserves the room. */
 struct placement plan_place(struct room *room, const struct demand *demand);
-/* The same for a job that is out of its turn, and so reserves nothing. */
+/* Takes the room for `demand` if it fits, and otherwise changes nothing. */
 struct placement plan_backfill(struct room *room, const struct demand *demand);
 
 /* Whether the end of other jobs would remove the obstacle. */

@@ -1,6 +1,6 @@
 #include "core/plan/preempt.h"
 
-static int dearest_first(const void *a, const void *b)
+static int most_worth_keeping_first(const void *a, const void *b)
 {
     const struct victim *x = a, *y = b;
     if (x->priority != y->priority)
@@ -9,7 +9,8 @@ static int dearest_first(const void *a, const void *b)
                                           : three_way(x->job, y->job);
 }
 
-/* Every reservation counts as if it had begun: nobody is to be suspended for an earlier waiter. */
+/* Places `demand` as if the chosen victims were suspended. Every reservation counts as if it had
+ * begun, so that no job is suspended only for an earlier waiting job to take its room. */
 static struct placement place_without(const struct room *room, const struct demand *demand,
                                       const struct victims *victims, bool count_moved)
 {
@@ -44,7 +45,7 @@ struct placement plan_preempt(const struct room *room, const struct demand *dema
                               struct victims *victims)
 {
     if (victims->count)
-        qsort(victims->items, victims->count, sizeof *victims->items, dearest_first);
+        qsort(victims->items, victims->count, sizeof *victims->items, most_worth_keeping_first);
     choose_all(victims, true);
     if (!place_without(room, demand, victims, false).obstacle) {
         FOR_EACH(victim, victims) {

@@ -3,6 +3,7 @@
 
 #include "core/plan/plan.h"
 
+/* A running job that may be suspended. */
 struct victim {
     int64_t job;
     int64_t priority, started_ms;
@@ -17,8 +18,9 @@ struct victims {
     LIST(struct victim);
 };
 
-/* Chooses victims, none of which could be spared, with the lowest priorities and then the latest
- * starts first. It reorders them. With an obstacle in the result, or no need, none is chosen. */
+/* Sets `is_chosen` on enough victims for `demand` to fit, and on none that is not needed. It
+ * prefers low priorities, then late starts, and reorders the list. Returns where the job would
+ * start. If that has an obstacle, or the job fits already, no victim is chosen. */
 struct placement plan_preempt(const struct room *room, const struct demand *demand,
                               struct victims *victims);
 void victims_free(struct victims *victims);

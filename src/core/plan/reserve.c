@@ -5,8 +5,8 @@
 
 struct outlook {
     struct room lasting;     /* with only the claims that have no time limit */
-    struct openings certain; /* whatever those do, and beside all earlier reservations */
-    struct openings soonest;
+    struct openings certain; /* if those never end, and beside all earlier reservations */
+    struct openings soonest; /* if those end at once */
 };
 
 static void subtract_claims(struct room *room, const struct room *claims)
@@ -33,24 +33,25 @@ static void look_ahead(const struct room *room, const struct demand *demand,
     }
     outlook->certain = find_openings(room, demand, WITH_RESERVATIONS, END_OF_TIME);
 
-    struct room hopeful = *room;
-    subtract_claims(&hopeful, &outlook->lasting);
-    struct openings beside = find_openings(&hopeful, demand, WITH_RESERVATIONS, END_OF_TIME);
-    struct openings after = find_openings(&hopeful, demand, WITH_CLAIMS, END_OF_TIME);
+    struct room optimistic = *room;
+    subtract_claims(&optimistic, &outlook->lasting);
+    struct openings beside = find_openings(&optimistic, demand, WITH_RESERVATIONS, END_OF_TIME);
+    struct openings after = find_openings(&optimistic, demand, WITH_CLAIMS, END_OF_TIME);
     for (size_t i = 0; i <= ON_HOST; i++)
         outlook->soonest.from_ms[i] =
             smaller(beside.from_ms[i], larger(after.from_ms[i], last_reserved.from_ms[i]));
 }
 
-/* Memory figures stay below 2^28, so a shift by 32 ranks one above another. */
+/* How far the card is from having room; lower is nearer. Memory figures stay below 2^28, so the
+ * shifted terms never overlap. */
 static int64_t distance_from_room(const struct card_room *card, const struct demand *demand)
 {
     int64_t too_many = card->claims + card->reserved_claims + 1 - demand->max_per_gpu;
     if (demand->gpu_mem_mib)
         return (demand->max_per_gpu ? larger(too_many, 0) << 32 : 0) -
                free_mib(card, WITH_RESERVATIONS);
-    bool spoken_for = card->reserved_whole || card->reserved_mib;
-    return ((int64_t)spoken_for << 48) + (card->claims << 32) + card->taken_mib;
+    bool is_reserved = card->reserved_whole || card->reserved_mib;
+    return ((int64_t)is_reserved << 48) + (card->claims << 32) + card->taken_mib;
 }
 
 static void book(struct room *room, const struct demand *demand, size_t card, int64_t from_ms)
@@ -86,7 +87,7 @@ int64_t reserve(struct room *room, const struct demand *demand)
     for (size_t i = 0; i < room->card_count; i++)
         if (cards & card_bit(i))
             book(room, demand, i, from_ms);
-    /* Otherwise CPUs and host memory might be held for nothing, and for good. */
+    /* A job that may never get its cards must not hold CPUs and host memory for ever. */
     if (cards_are_certain)
         book(room, demand, ON_HOST, from_ms);
     room->pack |= demand->gpus && !demand->gpu_mem_mib;

@@ -24,7 +24,7 @@ static inline int64_t card_count(card_set cards)
     return __builtin_popcountll(cards);
 }
 
-/* Of two limits, where 0 is none. */
+/* Returns the lower of two limits, where 0 means no limit. */
 static inline int64_t tighter_limit(int64_t a, int64_t b)
 {
     return a && b ? smaller(a, b) : larger(a, b);
@@ -36,33 +36,34 @@ struct card_room {
     int64_t usable_mib;
     int64_t claims;
     bool whole;           /* its one claim is for all of it */
-    int64_t taken_mib;    /* over its claims, the sum of what each claimed or, if more, uses */
-    int64_t foreign_mib;  /* in use under no claim */
-    int64_t display_mib;  /* the part of that which draws a screen */
-    int64_t reserved_mib; /* for earlier jobs that are waiting, and might begin at any moment */
+    int64_t taken_mib;    /* the sum of its claims, each counted as at least what it uses */
+    int64_t foreign_mib;  /* used by processes that have no claim */
+    int64_t display_mib;  /* the part of `foreign_mib` that a display uses */
+    int64_t reserved_mib; /* for earlier waiting jobs whose reservations have begun */
     bool reserved_whole;
-    int64_t reserved_claims;  /* how many jobs that is */
+    int64_t reserved_claims;  /* the number of those jobs */
     int64_t reserved_limit;   /* the lowest `max_per_gpu` among them; 0 if none has one */
-    int64_t busy_percent;     /* of the time, a kernel has been running */
-    int64_t newcomers;        /* claims that have yet to use it, so that figure leaves them out */
+    int64_t busy_percent;     /* the part of the time in which a kernel was running */
+    int64_t new_claims;       /* claims that are too new to show in `busy_percent` */
     const uint8_t *distances; /* to each card, nearer ones lower; NULL or 0 where unknown */
 };
 
+/* The host's CPUs, or its memory. */
 struct supply {
     int64_t total, taken, reserved;
 };
 
-/* A change to one card, or to the host, that lies ahead. */
+/* A future change to one card, or to the host. */
 struct event {
     int64_t at_ms;
-    bool begins; /* a reservation; otherwise a claim ends, at the latest */
+    bool begins; /* true if a reservation begins; false if a claim reaches its time limit */
     bool whole;
     size_t card;
     int64_t mib, cpus;
     int64_t max_per_gpu; /* of a reservation */
 };
 
-/* In order of time, and at one time, ends first. A claim with no time limit is not in it. */
+/* Events sorted by time, with ends before beginnings. A claim with no time limit has no event. */
 struct timeline {
     LIST(struct event);
 };
@@ -76,6 +77,7 @@ struct room {
     struct timeline *timeline; /* the planner adds to it; without one, nothing is backfilled */
 };
 
+/* What a job needs in order to start. */
 struct demand {
     int64_t gpus;
     int64_t gpu_mem_mib; /* 0 for whole cards */

@@ -10,7 +10,7 @@ int64_t card_reach_mib(const struct card_room *card)
     return larger(card->usable_mib - lasting, 0);
 }
 
-/* The most that as many of its cards as it needs all have, by `mib`. */
+/* Given an amount for each card, returns the most that `demand->gpus` of its cards all reach. */
 static int64_t most_on_each(const struct room *room, const struct demand *demand,
                             const int64_t *mib)
 {
@@ -42,6 +42,6 @@ int64_t plan_ample_mib(const struct room *room, const struct demand *demand)
         offered[i] = left >= card->usable_mib / 8 ? smaller(left, card->usable_mib / 2) : 0;
     }
     int64_t mib = most_on_each(room, demand, offered);
-    /* Waiting for less than it would take lets it start as soon as there is a fair part. */
+    /* A job that has to wait asks for only an eighth, so that it starts once that much is free. */
     return larger(mib ? mib : plan_largest_mib(room, demand) / 8, LEAST_AUTO_MIB);
 }

@@ -196,7 +196,7 @@ static void survey_card(struct machine *machine, size_t index, struct survey *su
     for (size_t i = 0; i < claims.count; i++) {
         const struct amount *claimed = &claims.items[i].amount;
         card->whole |= claimed->whole;
-        card->newcomers += !used[i];
+        card->new_claims += !used[i];
         card->taken_mib += larger(claimed->mib, used[i]);
         survey->claimed_mib[index] += claimed->mib;
     }
