@@ -30,31 +30,31 @@ static const struct option options[] = {
     {0},
 };
 
-struct order {
+struct cancel_request {
     struct choice choice;
     bool names_jobs;
     int signal;
     bool to_script, to_all;
 };
 
-static void order_free(struct order *order)
+static void cancel_request_free(struct cancel_request *request)
 {
-    choice_free(&order->choice);
+    choice_free(&request->choice);
 }
 
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
 {
-    struct order *order = context;
-    order->to_script |= flag == 'b';
-    order->to_all |= flag == 'f';
-    order->names_jobs |= flag == FLAG_ME || flag == 'n' || flag == 'u' || flag == 't';
+    struct cancel_request *request = context;
+    request->to_script |= flag == 'b';
+    request->to_all |= flag == 'f';
+    request->names_jobs |= flag == FLAG_ME || flag == 'n' || flag == 'u' || flag == 't';
     if (flag == 'n')
-        strings_add(&order->choice.names, value);
+        strings_add(&request->choice.names, value);
     else if (flag == 'u' || flag == FLAG_ME)
-        choose_users(&order->choice, flag == 'u' ? value : NULL);
+        choose_users(&request->choice, flag == 'u' ? value : NULL);
     else if (flag == 't')
-        return choose_states(&order->choice, *value ? value : "''", err);
-    else if (flag == 's' && !(order->signal = signal_number(value)))
+        return choose_states(&request->choice, *value ? value : "''", err);
+    else if (flag == 's' && !(request->signal = signal_number(value)))
         return error_set(err, "Unknown job signal: %s", value);
     return true;
 }
@@ -73,7 +73,7 @@ static bool is_task(const struct processes *job, const struct process *process)
 }
 
 /* Signals the tasks directly and skips srun, so that no task gets the signal twice. */
-static bool signal_job(const struct order *order, const struct outcome *outcome,
+static bool signal_job(const struct cancel_request *request, const struct outcome *outcome,
                        const struct processes *all)
 {
     AUTO(processes) job = {0};
@@ -83,28 +83,29 @@ static bool signal_job(const struct order *order, const struct outcome *outcome,
             *LIST_ADD(&job) = *process;
     processes_add_descendants(&job, all);
     FOR_EACH(process, &job) {
-        bool chosen = order->to_script ? process == job.items : is_task(&job, process);
-        if ((order->to_all || chosen) && (order->to_script || !is_srun(process)) &&
+        bool chosen = request->to_script ? process == job.items : is_task(&job, process);
+        if ((request->to_all || chosen) && (request->to_script || !is_srun(process)) &&
             !text_equal(process->name, INPUT_COPIER_NAME) && process->pid != getpid())
             *LIST_ADD(&targets) = *process;
     }
-    return processes_signal(&targets, order->signal) != SIGNAL_INCOMPLETE;
+    return processes_signal(&targets, request->signal) != SIGNAL_INCOMPLETE;
 }
 
-static bool carry_out(struct order *order, const struct strings *operands, struct error *err)
+static bool carry_out(struct cancel_request *request, const struct strings *operands,
+                      struct error *err)
 {
     FOR_EACH(operand, operands)
-        if (!choose_ids(&order->choice, *operand, err))
+        if (!choose_ids(&request->choice, *operand, err))
             return false;
-    if (!operands->count && !order->names_jobs)
+    if (!operands->count && !request->names_jobs)
         return error_set(err, "No job identification provided");
-    if (!order->choice.states)
-        order->choice.states = UNFINISHED_STATES;
+    if (!request->choice.states)
+        request->choice.states = UNFINISHED_STATES;
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
-    if (!client_open(&client, err) || !jobs_find(&client, &order->choice, false, &found, err))
+    if (!client_open(&client, err) || !jobs_find(&client, &request->choice, false, &found, err))
         return false;
-    if (!order->signal || order->signal == SIGKILL)
+    if (!request->signal || request->signal == SIGKILL)
         return jobs_change(&client, &found, ASK_CANCEL, err);
     AUTO(processes) all = {0};
     if (!processes_read_all_retrying(&all, err))
@@ -116,7 +117,7 @@ static bool carry_out(struct order *order, const struct strings *operands, struc
         if (job->state == JOB_SUSPENDED)
             error_set(err, "job %lld is suspended and got no signal; resume it first",
                       (long long)job->id);
-        else if (job->state == JOB_RUNNING && !signal_job(order, &job->outcome, &all))
+        else if (job->state == JOB_RUNNING && !signal_job(request, &job->outcome, &all))
             error_set(err, "cannot signal all of job %lld: out of file descriptors or memory",
                       (long long)job->id);
     }
@@ -125,12 +126,12 @@ static bool carry_out(struct order *order, const struct strings *operands, struc
 
 static int run(char **argv, struct error *err)
 {
-    AUTO(order) order = {0};
+    AUTO(cancel_request) request = {0};
     AUTO(strings) operands = {0};
     int status;
-    if (!flags_read(&scancel_command, argv, options, take_flag, &order, &operands, &status, err))
+    if (!flags_read(&scancel_command, argv, options, take_flag, &request, &operands, &status, err))
         return status;
-    return carry_out(&order, &operands, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return carry_out(&request, &operands, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct slurm_command scancel_command = {

@@ -22,23 +22,23 @@ static int64_t inherited(const struct strings *env, const char *name, int64_t ot
 }
 
 static bool count_tasks(const struct slurm_settings *settings, const struct strings *env,
-                        const struct gpu_wishes *wishes, struct step *step, struct error *err)
+                        const struct gpu_options *options, struct step *step, struct error *err)
 {
     int64_t gpus = (int64_t)step->job_gpus.count;
     int64_t on_node = setting_number(settings, SET_TASKS_PER_NODE, 0);
-    int64_t on_gpus = wishes->per_task.amount
-                          ? wishes->per_job.amount / wishes->per_task.amount
+    int64_t on_gpus = options->per_task.amount
+                          ? options->per_job.amount / options->per_task.amount
                           : setting_number(settings, SET_TASKS_PER_GPU, 0) * gpus;
-    int64_t unasked = on_node ? on_node : inherited(env, "SLURM_NTASKS", larger(1, on_gpus));
-    step->tasks = setting_number(settings, SET_TASKS, unasked);
+    int64_t default_tasks = on_node ? on_node : inherited(env, "SLURM_NTASKS", larger(1, on_gpus));
+    step->tasks = setting_number(settings, SET_TASKS, default_tasks);
     return step->tasks <= MOST_CPUS ||
            error_set(err, "%" PRId64 " tasks exceed the limit of %d", step->tasks, MOST_CPUS);
 }
 
 static bool count_cpus(const struct slurm_settings *settings, const struct strings *env,
-                       const struct gpu_wishes *wishes, struct step *step, struct error *err)
+                       const struct gpu_options *options, struct step *step, struct error *err)
 {
-    int64_t asked = setting_number(settings, SET_CPUS_PER_TASK, wishes->cpus_per_task.amount);
+    int64_t asked = setting_number(settings, SET_CPUS_PER_TASK, options->cpus_per_task.amount);
     if (!asked)
         asked = inherited(env, "SRUN_CPUS_PER_TASK", 0);
     int64_t needed = step->tasks * larger(1, asked);
@@ -57,16 +57,16 @@ static bool count_cpus(const struct slurm_settings *settings, const struct strin
 }
 
 static bool count_gpus(const struct slurm_settings *settings, const struct strings *env,
-                       const struct gpu_wishes *wishes, struct step *step, struct error *err)
+                       const struct gpu_options *options, struct step *step, struct error *err)
 {
     int64_t in_job = (int64_t)step->job_gpus.count;
-    struct wish asked = wishes->per_job.by ? wishes->per_job : wishes->per_node;
+    struct option_amount asked = options->per_job.by ? options->per_job : options->per_node;
     int64_t available = asked.by ? asked.amount : in_job;
-    step->gpus_per_task = wishes->per_task.amount;
+    step->gpus_per_task = options->per_task.amount;
     step->tasks_per_gpu = setting_number(settings, SET_TASKS_PER_GPU, 0);
-    if (wishes->per_task.by && (!asked.by || asked.amount < step->gpus_per_task * step->tasks)) {
-        asked = (struct wish){step->gpus_per_task * step->tasks, wishes->per_task.by};
-    } else if (!wishes->per_task.by && !step->tasks_per_gpu) {
+    if (options->per_task.by && (!asked.by || asked.amount < step->gpus_per_task * step->tasks)) {
+        asked = (struct option_amount){step->gpus_per_task * step->tasks, options->per_task.by};
+    } else if (!options->per_task.by && !step->tasks_per_gpu) {
         int64_t each = inherited(env, "SLURM_GPUS_PER_TASK", 0);
         step->gpus_per_task = each * step->tasks <= available ? each : 0;
         step->tasks_per_gpu = each ? 0 : inherited(env, "SLURM_NTASKS_PER_GPU", 0);
@@ -107,15 +107,15 @@ static bool read_binding(const char *text, struct step *step, struct error *err)
 bool step_plan(const struct slurm_settings *settings, const struct strings *env, struct step *step,
                struct error *err)
 {
-    AUTO(gpu_wishes) wishes = {0};
+    AUTO(gpu_options) options = {0};
     AUTO(sbatch_result) unused = {0};
     step->job_cpus = inherited(env, "SLURM_JOB_CPUS_PER_NODE", 1);
     strings_split(&step->job_gpus, or_empty(env_get(env, "SLURM_JOB_GPUS")), ",");
     if (!resources_check_nodes(settings, err) ||
-        !gpu_wishes_read(settings, &(struct sbatch_machine){0}, &wishes, &unused, err) ||
-        !count_tasks(settings, env, &wishes, step, err) ||
-        !count_cpus(settings, env, &wishes, step, err) ||
-        !count_gpus(settings, env, &wishes, step, err))
+        !gpu_options_read(settings, &(struct sbatch_machine){0}, &options, &unused, err) ||
+        !count_tasks(settings, env, &options, step, err) ||
+        !count_cpus(settings, env, &options, step, err) ||
+        !count_gpus(settings, env, &options, step, err))
         return false;
     /* A step inside a step would wait for its own parent. */
     if (setting(settings, SET_OVERLAP) || env_number(env, "SLURM_OVERLAP", 0) ||

@@ -43,7 +43,7 @@ static bool split_line(const char *start, size_t length, int64_t number, struct 
         strings_add(&words->text, word);
         *LIST_ADD(&words->lines) = number;
     }
-    blame_typography(line + strspn(line, BLANKS), err);
+    explain_typography(line + strspn(line, BLANKS), err);
     return false;
 }
 

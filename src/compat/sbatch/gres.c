@@ -9,7 +9,7 @@
 
 struct reading {
     const struct sbatch_machine *machine;
-    struct gpu_wishes *wishes;
+    struct gpu_options *options;
     struct sbatch_result *result;
     const struct given *given;
     bool has_slices; /* shard or mps, which are part of one card */
@@ -20,7 +20,7 @@ static bool read_count(struct reading *reading, char *text, int64_t most, int64_
                        struct error *err)
 {
     const struct given *given = reading->given;
-    struct gpu_wishes *wishes = reading->wishes;
+    struct gpu_options *options = reading->options;
     const char *type = strsep(&text, ":="), *number = text;
     if (type && !number && !type[strspn(type, "0123456789+-.")]) {
         number = type;
@@ -34,18 +34,19 @@ static bool read_count(struct reading *reading, char *text, int64_t most, int64_
             given->option->setting == SET_GRES ? "gpu:2 or gpu:TYPE:2" : "2 or TYPE:2");
     if (!type || *count == 0)
         return true;
-    if (wishes->type && strcasecmp(wishes->type, type) != 0)
+    if (options->type && strcasecmp(options->type, type) != 0)
         return given_error(given, err, "asks for both %s and %s; a job's GPUs have one type",
-                           wishes->type, type);
-    text_replace(&wishes->type, text_copy(type));
-    wishes->type_by = given;
+                           options->type, type);
+    text_replace(&options->type, text_copy(type));
+    options->type_by = given;
     return true;
 }
 
-static bool read_gpus(struct reading *reading, char *text, struct wish *wish, struct error *err)
+static bool read_gpus(struct reading *reading, char *text, struct option_amount *asked,
+                      struct error *err)
 {
-    wish->by = reading->given;
-    return read_count(reading, text, MOST_REQUESTED_GPUS, &wish->amount, err);
+    asked->by = reading->given;
+    return read_count(reading, text, MOST_REQUESTED_GPUS, &asked->amount, err);
 }
 
 static bool read_slices(struct reading *reading, char *text, bool percent, struct error *err)
@@ -56,7 +57,7 @@ static bool read_slices(struct reading *reading, char *text, bool percent, struc
         return false;
     if (count) {
         int64_t mib = percent ? larger(1, machine->card_mib * count / 100) : count * shard_mib;
-        reading->wishes->share_mib = (struct wish){mib, reading->given};
+        reading->options->share_mib = (struct option_amount){mib, reading->given};
         reading->has_slices = true;
     }
     return true;
@@ -73,10 +74,11 @@ static bool names_gpu_memory(const char *name)
 }
 
 /* One item of --gres or --tres-per-task. Its GPUs go to `gpus`. */
-static bool read_resource(struct reading *reading, char *text, struct wish *gpus, struct error *err)
+static bool read_resource(struct reading *reading, char *text, struct option_amount *gpus,
+                          struct error *err)
 {
     const struct given *given = reading->given;
-    struct gpu_wishes *wishes = reading->wishes;
+    struct gpu_options *options = reading->options;
     if (text_after(text, "gres:") || text_after(text, "gres/"))
         text += strlen("gres:");
     const char *name = strsep(&text, ":=");
@@ -85,13 +87,13 @@ static bool read_resource(struct reading *reading, char *text, struct wish *gpus
     if (strcasecmp(name, "shard") == 0 || strcasecmp(name, "mps") == 0)
         return read_slices(reading, text, strcasecmp(name, "mps") == 0, err);
     if (names_gpu_memory(name)) {
-        wishes->share_mib.by = given;
-        return parse_size(or_empty(text), &wishes->share_mib.amount, err) ||
+        options->share_mib.by = given;
+        return parse_size(or_empty(text), &options->share_mib.amount, err) ||
                given_context(given, err);
     }
-    if (gpus == &wishes->per_task && strcasecmp(name, "cpu") == 0) {
-        wishes->cpus_per_task.by = given;
-        return text_to_integer(text, 1, MOST_CPUS, &wishes->cpus_per_task.amount) ||
+    if (gpus == &options->per_task && strcasecmp(name, "cpu") == 0) {
+        options->cpus_per_task.by = given;
+        return text_to_integer(text, 1, MOST_CPUS, &options->cpus_per_task.amount) ||
                given_error(given, err, "'%s' needs a count of CPUs, as in cpu=4", given->value);
     }
     /* Ignoring a typo such as "gpus:2" or "2" would run the job on the wrong number of GPUs. */
@@ -101,8 +103,8 @@ static bool read_resource(struct reading *reading, char *text, struct wish *gpus
     return true;
 }
 
-static bool read_list(struct reading *reading, const struct given *given, struct wish *gpus,
-                      struct error *err)
+static bool read_list(struct reading *reading, const struct given *given,
+                      struct option_amount *gpus, struct error *err)
 {
     if (!given)
         return true;
@@ -110,7 +112,7 @@ static bool read_list(struct reading *reading, const struct given *given, struct
     enum setting which = given->option->setting;
     if (which == SET_GRES && strcasecmp(given->value, "none") == 0) {
         if (!gpus->by)
-            *gpus = (struct wish){0, given};
+            *gpus = (struct option_amount){0, given};
         return true;
     }
     bool named = which == SET_GRES || which == SET_TRES_PER_TASK;
@@ -125,7 +127,7 @@ static bool read_list(struct reading *reading, const struct given *given, struct
 static bool read_per_socket(struct reading *reading, const struct slurm_settings *settings,
                             struct error *err)
 {
-    struct wish each = {0};
+    struct option_amount each = {0};
     if (!read_list(reading, setting(settings, SET_GPUS_PER_SOCKET), &each, err))
         return false;
     int64_t sockets;
@@ -133,30 +135,30 @@ static bool read_per_socket(struct reading *reading, const struct slurm_settings
         return true;
     if (!text_to_integer(setting_text(settings, SET_SOCKETS), 1, MOST_CPUS, &sockets))
         return given_error(each.by, err, "needs a number in --sockets-per-node");
-    reading->wishes->per_node = (struct wish){each.amount * sockets, each.by};
+    reading->options->per_node = (struct option_amount){each.amount * sockets, each.by};
     return true;
 }
 
-bool gpu_wishes_read(const struct slurm_settings *settings, const struct sbatch_machine *machine,
-                     struct gpu_wishes *wishes, struct sbatch_result *result, struct error *err)
+bool gpu_options_read(const struct slurm_settings *settings, const struct sbatch_machine *machine,
+                      struct gpu_options *options, struct sbatch_result *result, struct error *err)
 {
-    struct reading reading = {machine, wishes, result};
-    if (!read_list(&reading, setting(settings, SET_GPUS), &wishes->per_job, err) ||
+    struct reading reading = {machine, options, result};
+    if (!read_list(&reading, setting(settings, SET_GPUS), &options->per_job, err) ||
         !read_per_socket(&reading, settings, err) ||
-        !read_list(&reading, setting(settings, SET_GPUS_PER_NODE), &wishes->per_node, err) ||
-        !read_list(&reading, setting(settings, SET_GRES), &wishes->per_node, err) ||
-        !read_list(&reading, setting(settings, SET_TRES_PER_TASK), &wishes->per_task, err) ||
-        !read_list(&reading, setting(settings, SET_GPUS_PER_TASK), &wishes->per_task, err))
+        !read_list(&reading, setting(settings, SET_GPUS_PER_NODE), &options->per_node, err) ||
+        !read_list(&reading, setting(settings, SET_GRES), &options->per_node, err) ||
+        !read_list(&reading, setting(settings, SET_TRES_PER_TASK), &options->per_task, err) ||
+        !read_list(&reading, setting(settings, SET_GPUS_PER_TASK), &options->per_task, err))
         return false;
     if (reading.has_slices &&
-        (wishes->per_job.amount || wishes->per_node.amount || wishes->per_task.amount))
-        return given_error(wishes->share_mib.by, err,
+        (options->per_job.amount || options->per_node.amount || options->per_task.amount))
+        return given_error(options->share_mib.by, err,
                            "asks for both whole GPUs and a share of one; for a share of each of "
                            "several, write gpu:2,gpumem:4G");
     return true;
 }
 
-void gpu_wishes_free(struct gpu_wishes *wishes)
+void gpu_options_free(struct gpu_options *options)
 {
-    free(wishes->type);
+    free(options->type);
 }

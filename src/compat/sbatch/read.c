@@ -66,7 +66,7 @@ static bool fail_stray_word(const char *word, struct error *err)
 static bool fail_at_word(const char *path, const struct words *words, size_t index,
                          struct error *err)
 {
-    blame_typography(words->text.items[index], err);
+    explain_typography(words->text.items[index], err);
     return error_context(err, "%s:%" PRId64, path, words->lines.items[index]);
 }
 
@@ -84,7 +84,7 @@ static bool read_sbatch_words(const char *path, const struct words *words,
             note_ignored(result, "#SBATCH --", reader.option->name);
         struct given given = {reader.option, reader.value, .source = FROM_SCRIPT, .path = path,
                               .line = words->lines.items[reader.word]};
-        if (!settings_give(settings, given, result, err))
+        if (!settings_record(settings, given, result, err))
             return false;
     }
     if (reader.next == words->text.count)
@@ -125,7 +125,7 @@ static bool read_gpulot_words(const char *path, const struct words *words, struc
         if (!value)
             error_set(err, "--%s needs a value", name);
         if (!value || !job_option_apply(spec, name, value, err)) {
-            blame_typography(word, err);
+            explain_typography(word, err);
             return fail_at_word(path, words, i, err);
         }
         remember_line(name, line, lines);
@@ -135,21 +135,21 @@ static bool read_gpulot_words(const char *path, const struct words *words, struc
 
 /* `*slot` may hold a value from a #GPULOT line. That overrides #SBATCH lines, but not the
  * environment, the command line or gpulot's own flag. */
-static void settle_text(char **slot, const struct given *given, const char *over)
+static void apply_text(char **slot, const struct given *given, const char *override)
 {
-    if (over)
-        text_replace(slot, text_copy(over));
+    if (override)
+        text_replace(slot, text_copy(override));
     else if (given && (!*slot || given->source > FROM_SCRIPT))
         text_replace(slot, *given->value ? text_copy(given->value) : NULL);
 }
 
-static bool apply_array(const struct given *given, const char *over, struct job_spec *spec,
+static bool apply_array(const struct given *given, const char *override, struct job_spec *spec,
                         struct error *err)
 {
     AUTO(array) array = {0};
-    if (given && !over && *given->value && !array_parse(given->value, &array, err))
+    if (given && !override && *given->value && !array_parse(given->value, &array, err))
         return given_error(given, err, "%s", err->message);
-    settle_text(&spec->array, given, over);
+    apply_text(&spec->array, given, override);
     return true;
 }
 
@@ -164,7 +164,7 @@ static char *file_pattern(const struct slurm_settings *settings, enum setting wh
 static bool apply_files(const struct slurm_settings *settings, struct job_spec *spec,
                         struct error *err)
 {
-    settle_text(&spec->directory, setting(settings, SET_CHDIR), NULL);
+    apply_text(&spec->directory, setting(settings, SET_CHDIR), NULL);
     spec->input = file_pattern(settings, SET_INPUT);
     spec->error = file_pattern(settings, SET_ERROR);
     spec->output = file_pattern(settings, SET_OUTPUT);
@@ -228,14 +228,15 @@ static void apply_variables(const struct slurm_settings *settings, struct job_sp
     static const struct {
         enum setting setting;
         const char *name;
-    } echoes[] = {
+    } exported[] = {
         {SET_ACCOUNT, "SLURM_JOB_ACCOUNT"}, {SET_DEPENDENCY, "SLURM_JOB_DEPENDENCY"},
         {SET_GPU_BIND, "SLURM_GPU_BIND"},   {SET_PARTITION, "SLURM_JOB_PARTITION"},
         {SET_QOS, "SLURM_JOB_QOS"},
     };
-    for (size_t i = 0; i < COUNT(echoes); i++)
-        if (setting(settings, echoes[i].setting))
-            env_set(&spec->variables, echoes[i].name, setting_text(settings, echoes[i].setting));
+    for (size_t i = 0; i < COUNT(exported); i++)
+        if (setting(settings, exported[i].setting))
+            env_set(&spec->variables, exported[i].name,
+                    setting_text(settings, exported[i].setting));
     const char *export = setting_text(settings, SET_EXPORT);
     if (export && strcasecmp(export, "ALL") != 0) {
         spec->export = text_copy(export);
@@ -263,7 +264,7 @@ static bool apply_settings(const struct slurm_settings *settings, const struct s
                            struct job_spec *spec, struct sbatch_result *result, struct error *err)
 {
     bool wrapped = input->command && input->command->wrap;
-    settle_text(&spec->name, setting(settings, SET_NAME), input->name);
+    apply_text(&spec->name, setting(settings, SET_NAME), input->name);
     if (!spec->name)
         spec->name = text_copy(input->path ? path_base(input->path) : wrapped ? "wrap" : "sbatch");
     spec->script_path = text_copy(input->path);

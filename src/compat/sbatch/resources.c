@@ -12,38 +12,41 @@ enum {
     TINY_MEM_PER_GPU_MIB = 200 /* less than this was surely meant as GPU memory in GB */
 };
 
-struct sums {
+struct resolver {
     const struct slurm_settings *settings;
     const struct sbatch_input *input;
-    const struct gpu_wishes *wishes;
+    const struct gpu_options *options;
     struct job_spec *spec;
     struct sbatch_result *result;
-    struct request over; /* from gpulot's own flags */
+    struct request override; /* from gpulot's own flags */
     bool exclusive;
-    struct wish tasks;
+    struct option_amount tasks;
     int64_t gpus; /* with the caller's default */
 };
 
-static struct wish wish_of(const struct sums *sums, enum setting which)
+static struct option_amount amount_of(const struct resolver *resolver, enum setting which)
 {
-    return (struct wish){setting_number(sums->settings, which, 0), setting(sums->settings, which)};
+    return (struct option_amount){setting_number(resolver->settings, which, 0),
+                                  setting(resolver->settings, which)};
 }
 
 /* Sets one number of the request from the source with the highest precedence. Returns true if that
  * is the Slurm option. */
-static bool settle(int64_t *number, int64_t *line, struct wish wish, int64_t over)
+static bool apply_number(int64_t *number, int64_t *line, struct option_amount asked,
+                         int64_t override)
 {
-    bool granted = wish.by && over == UNSET && (*number == UNSET || wish.by->source > FROM_SCRIPT);
-    if (granted || over != UNSET) {
-        *number = granted ? wish.amount : over;
-        *line = granted ? wish.by->line : 0;
+    bool applied =
+        asked.by && override == UNSET && (*number == UNSET || asked.by->source > FROM_SCRIPT);
+    if (applied || override != UNSET) {
+        *number = applied ? asked.amount : override;
+        *line = applied ? asked.by->line : 0;
     }
-    return granted;
+    return applied;
 }
 
-static void export_number(struct sums *sums, const char *name, int64_t number)
+static void export_number(struct resolver *resolver, const char *name, int64_t number)
 {
-    env_set_number(&sums->spec->variables, name, number);
+    env_set_number(&resolver->spec->variables, name, number);
 }
 
 static bool fail_nodes(const struct given *given, int64_t nodes, struct error *err)
@@ -71,59 +74,65 @@ bool resources_check_nodes(const struct slurm_settings *settings, struct error *
     return nodes <= 1 || fail_nodes(given, nodes, err);
 }
 
-static bool read_exclusive(struct sums *sums, struct error *err)
+static bool read_exclusive(struct resolver *resolver, struct error *err)
 {
-    const struct given *given = setting(sums->settings, SET_EXCLUSIVE);
+    const struct given *given = setting(resolver->settings, SET_EXCLUSIVE);
     if (!given)
         return true;
     const char *mode = or_empty(given->value);
-    sums->exclusive = !*mode || !strcasecmp(mode, "exclusive") || !strcasecmp(mode, "topo");
-    if (sums->exclusive)
+    resolver->exclusive = !*mode || !strcasecmp(mode, "exclusive") || !strcasecmp(mode, "topo");
+    if (resolver->exclusive)
         return true;
     if (strcasecmp(mode, "user") != 0 && strcasecmp(mode, "mcs") != 0 &&
         strcasecmp(mode, "oversubscribe") != 0)
         return given_error(given, err, "'%s' is not a mode; leave the value out", mode);
-    note_ignored(sums->result, "--exclusive=", mode);
+    note_ignored(resolver->result, "--exclusive=", mode);
     return true;
 }
 
-static bool count_tasks(struct sums *sums, struct error *err)
+static bool count_tasks(struct resolver *resolver, struct error *err)
 {
-    const struct gpu_wishes *wishes = sums->wishes;
-    struct wish total = wish_of(sums, SET_TASKS), on_node = wish_of(sums, SET_TASKS_PER_NODE);
-    struct wish on_gpu = wish_of(sums, SET_TASKS_PER_GPU);
-    struct wish gpus = wishes->per_job.by ? wishes->per_job : wishes->per_node;
-    if (on_gpu.by && (on_node.by || wishes->per_task.by))
+    const struct gpu_options *options = resolver->options;
+    struct option_amount total = amount_of(resolver, SET_TASKS),
+                         on_node = amount_of(resolver, SET_TASKS_PER_NODE);
+    struct option_amount on_gpu = amount_of(resolver, SET_TASKS_PER_GPU);
+    struct option_amount gpus = options->per_job.by ? options->per_job : options->per_node;
+    if (on_gpu.by && (on_node.by || options->per_task.by))
         return given_error(on_gpu.by, err, "cannot go with --%s; keep one",
-                           (on_node.by ? on_node.by : wishes->per_task.by)->option->name);
+                           (on_node.by ? on_node.by : options->per_task.by)->option->name);
     if (on_node.by && total.amount > on_node.amount)
         return fail_nodes(total.by, (total.amount + on_node.amount - 1) / on_node.amount, err);
     if (total.by || on_node.by)
-        sums->tasks = total.by ? total : on_node;
+        resolver->tasks = total.by ? total : on_node;
     else if (on_gpu.by && gpus.amount)
-        sums->tasks = (struct wish){gpus.amount * on_gpu.amount, on_gpu.by};
+        resolver->tasks = (struct option_amount){gpus.amount * on_gpu.amount, on_gpu.by};
     else if (on_gpu.by)
         return given_error(on_gpu.by, err, "needs --gpus or --ntasks as well");
-    else if (wishes->per_task.amount && gpus.amount >= wishes->per_task.amount)
-        sums->tasks = (struct wish){gpus.amount / wishes->per_task.amount, wishes->per_task.by};
+    else if (options->per_task.amount && gpus.amount >= options->per_task.amount)
+        resolver->tasks =
+            (struct option_amount){gpus.amount / options->per_task.amount, options->per_task.by};
     else
-        sums->tasks = (struct wish){1, NULL};
-    if (sums->tasks.by && sums->tasks.amount > MOST_CPUS)
-        return given_error(sums->tasks.by, err, "exceeds the limit of %d tasks", MOST_CPUS);
+        resolver->tasks = (struct option_amount){1, NULL};
+    if (resolver->tasks.by && resolver->tasks.amount > MOST_CPUS)
+        return given_error(resolver->tasks.by, err, "exceeds the limit of %d tasks", MOST_CPUS);
     return true;
 }
 
-static bool count_gpus(const struct sums *sums, struct wish *gpus, struct error *err)
+static bool count_gpus(const struct resolver *resolver, struct option_amount *gpus,
+                       struct error *err)
 {
-    const struct gpu_wishes *wishes = sums->wishes;
-    struct wish on_node = wishes->per_node, on_gpu = wish_of(sums, SET_TASKS_PER_GPU);
-    struct wish for_tasks = {wishes->per_task.amount * sums->tasks.amount, wishes->per_task.by};
+    const struct gpu_options *options = resolver->options;
+    struct option_amount on_node = options->per_node,
+                         on_gpu = amount_of(resolver, SET_TASKS_PER_GPU);
+    struct option_amount for_tasks = {options->per_task.amount * resolver->tasks.amount,
+                                      options->per_task.by};
     if (on_gpu.by)
-        for_tasks = (struct wish){(sums->tasks.amount - 1) / on_gpu.amount + 1, on_gpu.by};
-    *gpus = wishes->per_job.by ? wishes->per_job : for_tasks;
+        for_tasks =
+            (struct option_amount){(resolver->tasks.amount - 1) / on_gpu.amount + 1, on_gpu.by};
+    *gpus = options->per_job.by ? options->per_job : for_tasks;
     if (on_node.amount && gpus->amount > on_node.amount)
         return fail_nodes(gpus->by, (gpus->amount - 1) / on_node.amount + 1, err);
-    if (wishes->per_job.amount && on_node.amount > gpus->amount)
+    if (options->per_job.amount && on_node.amount > gpus->amount)
         return given_error(gpus->by, err, "asks for fewer GPUs than --%s; keep one",
                            on_node.by->option->name);
     if (for_tasks.by && for_tasks.amount > gpus->amount)
@@ -131,98 +140,105 @@ static bool count_gpus(const struct sums *sums, struct wish *gpus, struct error 
                            for_tasks.amount);
     if (on_node.amount || !gpus->by)
         *gpus = on_node;
-    if (gpus->amount == 0 && wishes->share_mib.by)
-        *gpus = (struct wish){1, wishes->share_mib.by};
-    else if (sums->exclusive && sums->input->machine.gpus && !wishes->type &&
-             !wishes->share_mib.by && (gpus->amount || !gpus->by))
-        *gpus = (struct wish){larger(gpus->amount, sums->input->machine.gpus),
-                              gpus->by ? gpus->by : setting(sums->settings, SET_EXCLUSIVE)};
+    if (gpus->amount == 0 && options->share_mib.by)
+        *gpus = (struct option_amount){1, options->share_mib.by};
+    else if (resolver->exclusive && resolver->input->machine.gpus && !options->type &&
+             !options->share_mib.by && (gpus->amount || !gpus->by))
+        *gpus = (struct option_amount){larger(gpus->amount, resolver->input->machine.gpus),
+                                       gpus->by ? gpus->by
+                                                : setting(resolver->settings, SET_EXCLUSIVE)};
     if (gpus->by && gpus->amount > MOST_REQUESTED_GPUS)
         return given_error(gpus->by, err, "exceeds the limit of %d GPUs", MOST_REQUESTED_GPUS);
     return true;
 }
 
-static bool resolve_gpus(struct sums *sums, struct error *err)
+static bool resolve_gpus(struct resolver *resolver, struct error *err)
 {
     static const struct {
         enum setting setting;
         const char *name;
-    } echoes[] = {
+    } exported[] = {
         {SET_GPUS, "SLURM_GPUS"},
         {SET_GPUS_PER_NODE, "SLURM_GPUS_PER_NODE"},
         {SET_GPUS_PER_SOCKET, "SLURM_GPUS_PER_SOCKET"},
         {SET_GPUS_PER_TASK, "SLURM_GPUS_PER_TASK"},
     };
-    struct job_spec *spec = sums->spec;
+    struct job_spec *spec = resolver->spec;
     struct request *request = &spec->request;
-    const struct gpu_wishes *wishes = sums->wishes;
-    struct sbatch_lines *lines = &sums->result->lines;
-    struct wish gpus;
-    if (!count_gpus(sums, &gpus, err))
+    const struct gpu_options *options = resolver->options;
+    struct sbatch_lines *lines = &resolver->result->lines;
+    struct option_amount gpus;
+    if (!count_gpus(resolver, &gpus, err))
         return false;
     int64_t share_line = 0;
-    bool granted = settle(&request->gpus, &lines->gpus, gpus, sums->over.gpus);
-    if (settle(&request->gpu_mem_mib, &share_line, wishes->share_mib, sums->over.gpu_mem_mib))
+    bool applied = apply_number(&request->gpus, &lines->gpus, gpus, resolver->override.gpus);
+    if (apply_number(&request->gpu_mem_mib, &share_line, options->share_mib,
+                     resolver->override.gpu_mem_mib))
         lines->gpus = share_line;
-    if (wishes->type && (!spec->gpu_type || wishes->type_by->source > FROM_SCRIPT)) {
-        text_replace(&spec->gpu_type, text_copy(wishes->type));
-        lines->gpu_type = wishes->type_by->line;
+    if (options->type && (!spec->gpu_type || options->type_by->source > FROM_SCRIPT)) {
+        text_replace(&spec->gpu_type, text_copy(options->type));
+        lines->gpu_type = options->type_by->line;
     }
-    sums->gpus = request->gpus == UNSET ? sums->input->default_gpus : request->gpus;
+    resolver->gpus = request->gpus == UNSET ? resolver->input->default_gpus : request->gpus;
     if (request->gpus == UNSET && request->gpu_mem_mib != UNSET)
-        request->gpus = sums->gpus = 1;
-    for (size_t i = 0; i < COUNT(echoes); i++) {
-        const char *value = setting_text(sums->settings, echoes[i].setting);
-        bool each_task = echoes[i].setting == SET_GPUS_PER_TASK;
-        if (value && granted)
-            env_set(&spec->variables, echoes[i].name, value);
-        else if (value && sums->gpus >= (each_task ? sums->tasks.amount : 1))
-            export_number(sums, echoes[i].name, sums->gpus / (each_task ? sums->tasks.amount : 1));
+        request->gpus = resolver->gpus = 1;
+    for (size_t i = 0; i < COUNT(exported); i++) {
+        const char *value = setting_text(resolver->settings, exported[i].setting);
+        bool each_task = exported[i].setting == SET_GPUS_PER_TASK;
+        if (value && applied)
+            env_set(&spec->variables, exported[i].name, value);
+        else if (value && resolver->gpus >= (each_task ? resolver->tasks.amount : 1))
+            export_number(resolver, exported[i].name,
+                          resolver->gpus / (each_task ? resolver->tasks.amount : 1));
     }
     return true;
 }
 
-static bool resolve_cpus(struct sums *sums, struct error *err)
+static bool resolve_cpus(struct resolver *resolver, struct error *err)
 {
-    struct wish per_task = wish_of(sums, SET_CPUS_PER_TASK), least = wish_of(sums, SET_MIN_CPUS);
-    struct wish per_gpu = wish_of(sums, SET_CPUS_PER_GPU), cpus = sums->tasks;
+    struct option_amount per_task = amount_of(resolver, SET_CPUS_PER_TASK),
+                         least = amount_of(resolver, SET_MIN_CPUS);
+    struct option_amount per_gpu = amount_of(resolver, SET_CPUS_PER_GPU), cpus = resolver->tasks;
     if (!per_task.by)
-        per_task = sums->wishes->cpus_per_task;
+        per_task = resolver->options->cpus_per_task;
     if (per_task.by && per_gpu.by && per_gpu.by->source != FROM_ENVIRONMENT)
         return given_error(per_gpu.by, err, "cannot go with --cpus-per-task; keep one");
-    if (setting(sums->settings, SET_OVERCOMMIT))
+    if (setting(resolver->settings, SET_OVERCOMMIT))
         cpus.amount = 1;
     if (per_task.by)
-        cpus = (struct wish){cpus.amount * per_task.amount, per_task.by};
-    else if (per_gpu.by && per_gpu.amount * sums->gpus > cpus.amount)
-        cpus = (struct wish){per_gpu.amount * sums->gpus, per_gpu.by};
+        cpus = (struct option_amount){cpus.amount * per_task.amount, per_task.by};
+    else if (per_gpu.by && per_gpu.amount * resolver->gpus > cpus.amount)
+        cpus = (struct option_amount){per_gpu.amount * resolver->gpus, per_gpu.by};
     if (least.amount > cpus.amount)
         cpus = least;
-    if (sums->exclusive && sums->input->machine.cpus >= cpus.amount)
-        cpus = (struct wish){sums->input->machine.cpus, setting(sums->settings, SET_EXCLUSIVE)};
-    int64_t *settled = &sums->spec->request.cpus;
-    bool granted = settle(settled, &sums->result->lines.cpus, cpus, sums->over.cpus);
-    if (granted && cpus.amount > MOST_CPUS)
+    if (resolver->exclusive && resolver->input->machine.cpus >= cpus.amount)
+        cpus = (struct option_amount){resolver->input->machine.cpus,
+                                      setting(resolver->settings, SET_EXCLUSIVE)};
+    int64_t *final_cpus = &resolver->spec->request.cpus;
+    bool applied =
+        apply_number(final_cpus, &resolver->result->lines.cpus, cpus, resolver->override.cpus);
+    if (applied && cpus.amount > MOST_CPUS)
         return given_error(cpus.by, err, "exceeds the limit of %d CPUs; give --cpus", MOST_CPUS);
     /* Scripts size their thread pools by these, so they follow an override. */
     if (per_task.by)
-        export_number(sums, "SLURM_CPUS_PER_TASK",
-                      granted ? per_task.amount : larger(1, *settled / sums->tasks.amount));
-    else if (per_gpu.by && sums->gpus)
-        export_number(sums, "SLURM_CPUS_PER_GPU",
-                      granted ? per_gpu.amount : larger(1, larger(*settled, 0) / sums->gpus));
+        export_number(resolver, "SLURM_CPUS_PER_TASK",
+                      applied ? per_task.amount : larger(1, *final_cpus / resolver->tasks.amount));
+    else if (per_gpu.by && resolver->gpus)
+        export_number(resolver, "SLURM_CPUS_PER_GPU",
+                      applied ? per_gpu.amount
+                              : larger(1, larger(*final_cpus, 0) / resolver->gpus));
     return true;
 }
 
 /* Slurm accepts only one of --mem, --mem-per-cpu and --mem-per-gpu, but an option overrides a
  * variable that sets another of them. */
-static bool choose_memory_option(const struct sums *sums, const struct given **chosen,
+static bool choose_memory_option(const struct resolver *resolver, const struct given **chosen,
                                  struct error *err)
 {
     *chosen = NULL;
     for (int from_variable = 0; !*chosen && from_variable <= 1; from_variable++) {
         for (enum setting which = SET_MEM; which <= SET_MEM_PER_GPU; which++) {
-            const struct given *given = setting(sums->settings, which);
+            const struct given *given = setting(resolver->settings, which);
             if (!given || (given->source == FROM_ENVIRONMENT) != from_variable)
                 continue;
             if (*chosen)
@@ -234,21 +250,21 @@ static bool choose_memory_option(const struct sums *sums, const struct given **c
     return true;
 }
 
-static void remark_on_tiny_memory(const struct sums *sums, const struct given *given)
+static void remark_on_tiny_memory(const struct resolver *resolver, const struct given *given)
 {
-    note_remark(sums->result, REMARK_TINY_MEM_PER_GPU,
+    note_remark(resolver->result, REMARK_TINY_MEM_PER_GPU,
                 "--mem-per-gpu=%s is %s of host memory, not GPU memory, and no job is held to it; "
                 "--gpu-mem SIZE is what sets a job's share of a GPU",
                 given->value, size_label(given->number).text);
 }
 
-static bool resolve_memory(struct sums *sums, struct error *err)
+static bool resolve_memory(struct resolver *resolver, struct error *err)
 {
-    struct request *request = &sums->spec->request;
-    struct wish mem = {0};
+    struct request *request = &resolver->spec->request;
+    struct option_amount mem = {0};
     const char *name = "SLURM_MEM_PER_NODE";
     int64_t times = 1;
-    if (!choose_memory_option(sums, &mem.by, err))
+    if (!choose_memory_option(resolver, &mem.by, err))
         return false;
     const struct given *given = mem.by;
     if (given && given->option->setting == SET_MEM_PER_CPU) {
@@ -256,54 +272,58 @@ static bool resolve_memory(struct sums *sums, struct error *err)
         times = larger(1, request->cpus);
     } else if (given && given->option->setting == SET_MEM_PER_GPU) {
         name = "SLURM_MEM_PER_GPU";
-        times = sums->gpus;
+        times = resolver->gpus;
         if (given->number && given->number < TINY_MEM_PER_GPU_MIB)
-            remark_on_tiny_memory(sums, given);
+            remark_on_tiny_memory(resolver, given);
     }
     if (given)
         mem.amount = given->number ? smaller(given->number * times, LARGEST_MIB)
-                                   : sums->input->machine.mem_mib;
-    bool granted = settle(&request->mem_mib, &sums->result->lines.mem, mem, sums->over.mem_mib);
+                                   : resolver->input->machine.mem_mib;
+    bool applied = apply_number(&request->mem_mib, &resolver->result->lines.mem, mem,
+                                resolver->override.mem_mib);
     if (given && given->number && times)
-        export_number(sums, name, granted ? given->number : request->mem_mib / times);
+        export_number(resolver, name, applied ? given->number : request->mem_mib / times);
     return true;
 }
 
-static void export_tasks(struct sums *sums)
+static void export_tasks(struct resolver *resolver)
 {
-    int64_t tasks = sums->tasks.amount;
+    int64_t tasks = resolver->tasks.amount;
     /* PyTorch Lightning takes SLURM_NTASKS to mean that srun starts its processes, and expects
      * SLURM_NTASKS_PER_NODE only if the user gave it. So set each only when Slurm would. */
-    if (sums->tasks.by) {
-        export_number(sums, "SLURM_NTASKS", tasks);
-        export_number(sums, "SLURM_NPROCS", tasks);
+    if (resolver->tasks.by) {
+        export_number(resolver, "SLURM_NTASKS", tasks);
+        export_number(resolver, "SLURM_NPROCS", tasks);
     } else {
-        int64_t each = setting_number(sums->settings, SET_CPUS_PER_TASK, 1);
-        tasks = larger(1, larger(0, sums->spec->request.cpus) / each);
+        int64_t each = setting_number(resolver->settings, SET_CPUS_PER_TASK, 1);
+        tasks = larger(1, larger(0, resolver->spec->request.cpus) / each);
     }
-    export_number(sums, "SLURM_TASKS_PER_NODE", tasks);
-    if (setting(sums->settings, SET_TASKS_PER_NODE))
-        export_number(sums, "SLURM_NTASKS_PER_NODE", wish_of(sums, SET_TASKS_PER_NODE).amount);
-    if (setting(sums->settings, SET_TASKS_PER_GPU))
-        export_number(sums, "SLURM_NTASKS_PER_GPU", wish_of(sums, SET_TASKS_PER_GPU).amount);
-    if (setting(sums->settings, SET_OVERCOMMIT))
-        export_number(sums, "SLURM_OVERCOMMIT", 1);
+    export_number(resolver, "SLURM_TASKS_PER_NODE", tasks);
+    if (setting(resolver->settings, SET_TASKS_PER_NODE))
+        export_number(resolver, "SLURM_NTASKS_PER_NODE",
+                      amount_of(resolver, SET_TASKS_PER_NODE).amount);
+    if (setting(resolver->settings, SET_TASKS_PER_GPU))
+        export_number(resolver, "SLURM_NTASKS_PER_GPU",
+                      amount_of(resolver, SET_TASKS_PER_GPU).amount);
+    if (setting(resolver->settings, SET_OVERCOMMIT))
+        export_number(resolver, "SLURM_OVERCOMMIT", 1);
 }
 
 bool resources_resolve(const struct slurm_settings *settings, const struct sbatch_input *input,
                        struct job_spec *spec, struct sbatch_result *result, struct error *err)
 {
-    AUTO(gpu_wishes) wishes = {0};
-    struct sums sums = {settings, input,  &wishes,
-                        spec,     result, input->request ? *input->request : request_unset()};
-    if (!resources_check_nodes(settings, err) || !read_exclusive(&sums, err) ||
-        !gpu_wishes_read(settings, &input->machine, &wishes, result, err) ||
-        !count_tasks(&sums, err) || !resolve_gpus(&sums, err) || !resolve_cpus(&sums, err) ||
-        !resolve_memory(&sums, err))
+    AUTO(gpu_options) options = {0};
+    struct resolver resolver = {settings, input,
+                                &options, spec,
+                                result,   input->request ? *input->request : request_unset()};
+    if (!resources_check_nodes(settings, err) || !read_exclusive(&resolver, err) ||
+        !gpu_options_read(settings, &input->machine, &options, result, err) ||
+        !count_tasks(&resolver, err) || !resolve_gpus(&resolver, err) ||
+        !resolve_cpus(&resolver, err) || !resolve_memory(&resolver, err))
         return false;
-    export_tasks(&sums);
+    export_tasks(&resolver);
     int64_t line;
-    settle(&spec->request.time_seconds, &line, wish_of(&sums, SET_TIME), UNSET);
-    request_override(&spec->request, &sums.over);
+    apply_number(&spec->request.time_seconds, &line, amount_of(&resolver, SET_TIME), UNSET);
+    request_override(&spec->request, &resolver.override);
     return true;
 }

@@ -18,7 +18,7 @@ static const struct lookalike {
     {"\u200b", "space", "space"},
 };
 
-void blame_typography(const char *text, struct error *err)
+void explain_typography(const char *text, struct error *err)
 {
     for (const struct lookalike *it = lookalikes; it < lookalikes + COUNT(lookalikes); it++) {
         if (strstr(or_empty(text), it->bytes)) {
@@ -53,7 +53,7 @@ bool given_error(const struct given *given, struct error *err, const char *patte
 {
     AUTO_FREE char *message = FORMAT_ARGUMENTS(pattern);
     error_set(err, "%s", message);
-    blame_typography(given->value, err);
+    explain_typography(given->value, err);
     return given_context(given, err);
 }
 
@@ -97,8 +97,8 @@ static bool read_number(struct given *given, struct error *err)
                      kind == COUNT_VALUE);
 }
 
-bool settings_give(struct slurm_settings *settings, struct given given,
-                   struct sbatch_result *result, struct error *err)
+bool settings_record(struct slurm_settings *settings, struct given given,
+                     struct sbatch_result *result, struct error *err)
 {
     const struct slurm_option *option = given.option;
     if (option->setting == REFUSED)
@@ -106,7 +106,7 @@ bool settings_give(struct slurm_settings *settings, struct given given,
     if (option->setting < SET_NOTHING) {
         note_ignored(result, "--", option->name);
     } else if (opens_with_typographic_mark(or_empty(given.value)) || !read_number(&given, err)) {
-        blame_typography(given.value, err);
+        explain_typography(given.value, err);
         return given_context(&given, err);
     }
     settings->of[option->setting] = option->value == NEGATION ? (struct given){0} : given;
@@ -122,10 +122,10 @@ bool settings_read_command_line(struct slurm_settings *settings, struct option_r
         if (!reader->option)
             return true;
         struct given given = {reader->option, reader->value, .source = FROM_COMMAND_LINE};
-        if (!settings_give(settings, given, result, err))
+        if (!settings_record(settings, given, result, err))
             return false;
     }
-    blame_typography(reader->words[reader->word], err);
+    explain_typography(reader->words[reader->word], err);
     return false;
 }
 
@@ -150,7 +150,7 @@ static bool read_variable(struct slurm_settings *settings, const char *assignmen
                 return true;
             given.value = NULL;
         }
-        return settings_give(settings, given, result, err);
+        return settings_record(settings, given, result, err);
     }
     return true;
 }

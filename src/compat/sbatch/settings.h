@@ -33,8 +33,8 @@ int64_t setting_number(const struct slurm_settings *settings, enum setting which
 
 /* Validates and records one option, replacing any earlier value. An ignored option is noted in
  * `result`, and a refused one is an error. */
-bool settings_give(struct slurm_settings *settings, struct given given,
-                   struct sbatch_result *result, struct error *err);
+bool settings_record(struct slurm_settings *settings, struct given given,
+                     struct sbatch_result *result, struct error *err);
 /* Records the options that `reader` finds, and leaves it at the first word that is not one. */
 bool settings_read_command_line(struct slurm_settings *settings, struct option_reader *reader,
                                 struct sbatch_result *result, struct error *err);
@@ -49,4 +49,4 @@ bool given_error(const struct given *given, struct error *err, const char *patte
 bool given_context(const struct given *given, struct error *err);
 
 /* If `text` has a typographic dash, quote or space, replaces the error with one that says so. */
-void blame_typography(const char *text, struct error *err);
+void explain_typography(const char *text, struct error *err);

@@ -70,7 +70,8 @@ int await_lot(struct machine *machine, const struct demand *demand, bool will_wa
 }
 
 /* With no store, it learns nothing, and with no queue it cannot be run again. */
-static void size_amply(struct machine *machine, struct demand *demand, struct launch *launch)
+static void choose_initial_lot(struct machine *machine, struct demand *demand,
+                               struct launch *launch)
 {
     AUTO(error) ignored = {0};
     struct survey survey;
@@ -122,7 +123,7 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
     if (!admission_check(&admission, &launch.spec, NULL, &demand, err))
         return EXIT_NOT_STARTED;
     if (launch.spec.request.gpu_mem_mib == AUTO_MIB)
-        size_amply(machine, &demand, &launch);
+        choose_initial_lot(machine, &demand, &launch);
     if (!is_allowed(arguments, machine, &demand, err))
         return EXIT_NOT_STARTED;
     int status = await_lot(machine, &demand, !argument(arguments, "no-wait"), &launch.lot, err);

@@ -100,16 +100,16 @@ static bool say_refusals(struct client *client, const struct id_ranges *ids, str
     struct shortfall shortfall = {0};
     FOR_EACH(job, &history)
         shortfall_add(&shortfall, job);
-    struct larger_lot lot = shortfall_remedy(&shortfall, &history);
+    struct larger_lot lot = shortfall_suggest_lot(&shortfall, &history);
 
     AUTO_FREE char *list = id_ranges_describe(&found.ids, MOST_RANGES);
     AUTO_FREE char *span = span_of(&found.ids);
-    AUTO_FREE char *way_out =
+    AUTO_FREE char *suggestion =
         lot.exists ? text_format("`gpulot retry --hit-lot --gpu-mem %s %s` runs %s again",
                                  lot.option.text, span, count == 1 ? "it" : "them")
                    : text_format("the GPU has only %s", size_label(lot.most_mib).text);
     say("%" PRId64 " job%s refused GPU memory (%s), needing at least %s; %s", count,
-        count == 1 ? " was" : "s were", list, size_label(shortfall.need_mib).text, way_out);
+        count == 1 ? " was" : "s were", list, size_label(shortfall.need_mib).text, suggestion);
     return true;
 }
 

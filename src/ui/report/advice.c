@@ -35,52 +35,53 @@ static void key_of_kind(const struct past_job *job, const void *context, struct 
             buffer_add(key, at, 1);
 }
 
-struct evidence {
+struct observed {
     int64_t done;
     int64_t peak_mib, longest_ms; /* over all the jobs, including failed ones */
     bool wanted_memory, wanted_time;
     card_set cards;
 };
 
-static struct evidence evidence_of(const struct group *jobs)
+static struct observed observe(const struct group *jobs)
 {
-    struct evidence evidence = {0};
+    struct observed observed = {0};
     FOR_EACH(member, jobs) {
         const struct past_job *job = *member;
-        evidence.done += job->state == JOB_DONE;
-        evidence.peak_mib = larger(evidence.peak_mib, job->peak_mib);
-        evidence.longest_ms = larger(evidence.longest_ms, job->ran_ms);
-        evidence.wanted_memory |= job->wanted_mib || job->state == JOB_OVER_MEMORY;
-        evidence.wanted_time |= job->state == JOB_TIMEOUT;
-        evidence.cards |= job->cards;
+        observed.done += job->state == JOB_DONE;
+        observed.peak_mib = larger(observed.peak_mib, job->peak_mib);
+        observed.longest_ms = larger(observed.longest_ms, job->ran_ms);
+        observed.wanted_memory |= job->wanted_mib || job->state == JOB_OVER_MEMORY;
+        observed.wanted_time |= job->state == JOB_TIMEOUT;
+        observed.cards |= job->cards;
     }
-    return evidence;
+    return observed;
 }
 
-struct filling {
+struct placement_result {
     int64_t jobs;
     int64_t fewest, most; /* on one card */
     enum obstacle obstacle;
 };
 
-static struct filling fill(const struct history *history, struct request request, card_set cards,
-                           bool counts_host)
+static struct placement_result simulate_placement(const struct history *history,
+                                                  struct request request, card_set cards,
+                                                  bool counts_host)
 {
     struct room room = history->room;
     struct demand demand = demand_of(&request, cards);
     if (!counts_host)
         demand.cpus = demand.mem_mib = 0;
-    struct filling filling = {.fewest = INT64_MAX};
-    while (filling.jobs < MOST_PLACED &&
-           !(filling.obstacle = plan_backfill(&room, &demand).obstacle))
-        filling.jobs++;
+    struct placement_result placement_result = {.fewest = INT64_MAX};
+    while (placement_result.jobs < MOST_PLACED &&
+           !(placement_result.obstacle = plan_backfill(&room, &demand).obstacle))
+        placement_result.jobs++;
     for (size_t card = 0; card < room.card_count; card++) {
         if (cards & card_bit(card)) {
-            filling.fewest = smaller(filling.fewest, room.cards[card].claims);
-            filling.most = larger(filling.most, room.cards[card].claims);
+            placement_result.fewest = smaller(placement_result.fewest, room.cards[card].claims);
+            placement_result.most = larger(placement_result.most, room.cards[card].claims);
         }
     }
-    return filling;
+    return placement_result;
 }
 
 static struct label count_label(int64_t count)
@@ -103,7 +104,8 @@ static void recommend(struct advice *advice, const char *option, const char *val
 
 /* Adds a sentence if something other than GPU memory limits how many jobs run at once. */
 static void explain_limit(struct advice *advice, const struct history *history,
-                          const struct filling *on_cards, const struct filling *in_all)
+                          const struct placement_result *on_cards,
+                          const struct placement_result *in_all)
 {
     const struct past_job *job = group_last(&advice->jobs);
     const struct room *room = &history->room;
@@ -140,21 +142,21 @@ static void explain_limit(struct advice *advice, const struct history *history,
 
 /* Returns the factor, rounded up, by which the advice multiplies the jobs on a card. */
 static int64_t advise_on_lot(struct advice *advice, const struct history *history,
-                             const struct evidence *evidence)
+                             const struct observed *observed)
 {
     struct request request = group_last(&advice->jobs)->request;
-    card_set cards = history_cards_like(history, evidence->cards);
-    struct filling before = fill(history, request, cards, false);
+    card_set cards = history_cards_like(history, observed->cards);
+    struct placement_result before = simulate_placement(history, request, cards, false);
     int64_t lot_mib = request.gpu_mem_mib;
     if (!before.jobs)
         return 1;
-    request.gpu_mem_mib = lot_for_peak(evidence->peak_mib);
-    struct filling after = fill(history, request, cards, false);
+    request.gpu_mem_mib = lot_for_peak(observed->peak_mib);
+    struct placement_result after = simulate_placement(history, request, cards, false);
     if (after.jobs <= before.jobs) {
         after = before;
         request.gpu_mem_mib = lot_mib;
     }
-    struct filling in_all = fill(history, request, cards, true);
+    struct placement_result in_all = simulate_placement(history, request, cards, true);
     /* If the jobs are too few to fill the machine, other limits do not matter. */
     if (after.jobs == before.jobs && (int64_t)advice->jobs.count <= in_all.jobs)
         return 1;
@@ -165,7 +167,7 @@ static int64_t advise_on_lot(struct advice *advice, const struct history *histor
 
     AUTO(buffer) text = {0};
     buffer_printf(
-        &text, "peak %s of %s: --gpu-mem %s would %s %s", size_label(evidence->peak_mib).text,
+        &text, "peak %s of %s: --gpu-mem %s would %s %s", size_label(observed->peak_mib).text,
         lot_mib ? size_label(lot_mib).text : "a whole card", size_option(request.gpu_mem_mib).text,
         advice->sentences.count ? "fit" : "run", count_label(after.fewest).text);
     if (after.most > after.fewest)
@@ -182,30 +184,30 @@ static int64_t advise_on_lot(struct advice *advice, const struct history *histor
 }
 
 /* A fixed size must fit the largest job, which wastes memory if most jobs are far smaller. */
-static void advise_auto(struct advice *advice, const struct evidence *evidence)
+static void advise_auto(struct advice *advice, const struct observed *observed)
 {
-    int64_t small = 0, least_mib = evidence->peak_mib;
+    int64_t small = 0, least_mib = observed->peak_mib;
     FOR_EACH(job, &advice->jobs) {
         if ((*job)->state != JOB_DONE)
             continue;
-        small += 2 * lot_for_peak((*job)->peak_mib) <= lot_for_peak(evidence->peak_mib);
+        small += 2 * lot_for_peak((*job)->peak_mib) <= lot_for_peak(observed->peak_mib);
         least_mib = smaller(least_mib, (*job)->peak_mib);
     }
-    if (2 * small >= evidence->done)
+    if (2 * small >= observed->done)
         strings_take(
             &advice->sentences,
             text_format("peaks range from %s to %s: --gpu-mem auto would give each what it "
                         "needs, but may run one again to make room",
-                        size_label(least_mib).text, size_label(evidence->peak_mib).text));
+                        size_label(least_mib).text, size_label(observed->peak_mib).text));
 }
 
-/* Jobs on a card share its compute, so `crowding` times as many may each be that much slower. */
-static void advise_on_time(struct advice *advice, const struct evidence *evidence, int64_t crowding)
+/* Jobs on a card share its compute, so `slowdown` times as many may each be that much slower. */
+static void advise_on_time(struct advice *advice, const struct observed *observed, int64_t slowdown)
 {
     int64_t limit = group_last(&advice->jobs)->request.time_seconds;
-    int64_t longest = (evidence->longest_ms + 999) / 1000;
-    int64_t enough = round_time_up(2 * longest * crowding);
-    bool too_long = limit >= 2 * enough, too_short = limit && limit < longest * crowding;
+    int64_t longest = (observed->longest_ms + 999) / 1000;
+    int64_t enough = round_time_up(2 * longest * slowdown);
+    bool too_long = limit >= 2 * enough, too_short = limit && limit < longest * slowdown;
     if (!too_long && !too_short)
         return;
     strings_take(
@@ -219,21 +221,21 @@ static void advise_on_time(struct advice *advice, const struct evidence *evidenc
 
 static void advise(struct advice *advice, const struct history *history)
 {
-    struct evidence evidence = evidence_of(&advice->jobs);
+    struct observed observed = observe(&advice->jobs);
     const struct past_job *job = group_last(&advice->jobs);
-    bool may_shrink = job->request.gpus && !evidence.wanted_memory;
-    int64_t crowding = 1;
-    if (!evidence.done)
+    bool may_shrink = job->request.gpus && !observed.wanted_memory;
+    int64_t slowdown = 1;
+    if (!observed.done)
         return;
-    if (may_shrink && !evidence.peak_mib) {
+    if (may_shrink && !observed.peak_mib) {
         strings_add(&advice->sentences, "no use of a GPU was seen: if they need none, --gpus 0 "
                                         "leaves the cards to other jobs");
-    } else if (may_shrink && !job->is_auto && !evidence.wanted_time) {
-        crowding = advise_on_lot(advice, history, &evidence);
-        advise_auto(advice, &evidence);
+    } else if (may_shrink && !job->is_auto && !observed.wanted_time) {
+        slowdown = advise_on_lot(advice, history, &observed);
+        advise_auto(advice, &observed);
     }
-    if (!evidence.wanted_time)
-        advise_on_time(advice, &evidence, crowding);
+    if (!observed.wanted_time)
+        advise_on_time(advice, &observed, slowdown);
 }
 
 struct kind {

@@ -11,7 +11,7 @@
 #include "ui/report/sizing.h"
 
 enum {
-    MOST_ODD_ONES = 4, /* more one-job groups than this with the same ending are merged */
+    MOST_SINGLE_FAILURES = 4, /* more one-job groups than this with the same ending are merged */
     SHOWN_OF_MIXED = 5,
     MOST_RETRY_RANGES = 8,
     LAST_STANDARD_SIGNAL = 31
@@ -66,7 +66,7 @@ static void key_of_failure(const struct past_job *job, const void *marks, struct
     if (*mark_of(marks, job))
         buffer_add_text(key, "\n");
     else
-        add_shape(key, message_of(job));
+        add_message_pattern(key, message_of(job));
 }
 
 static void key_of_marked(const struct past_job *job, const void *marks, struct buffer *key)
@@ -85,7 +85,7 @@ static void mark_the_mixed(const struct marks *marks)
     groups_make(&odd, marks->history, key_of_marked, marks);
     FOR_EACH(group, &odd)
         FOR_EACH(job, group)
-            *mark_of(marks, *job) = group->count > MOST_ODD_ONES;
+            *mark_of(marks, *job) = group->count > MOST_SINGLE_FAILURES;
 }
 
 static void list_messages(struct failure *failure)
@@ -168,7 +168,7 @@ static bool enlarge_lot(struct failure *failure, const struct history *history,
     struct shortfall shortfall = {0};
     FOR_EACH(job, &failure->jobs)
         shortfall_add(&shortfall, *job);
-    struct larger_lot lot = shortfall_remedy(&shortfall, history);
+    struct larger_lot lot = shortfall_suggest_lot(&shortfall, history);
     AUTO(buffer) hint = {0};
     buffer_printf(&hint, "needed at least %s", size_label(shortfall.need_mib).text);
     if (!lot.exists)
@@ -206,7 +206,7 @@ static void plan_retry(struct failure *failure, const struct history *history)
         failure->retry = buffer_take(&command);
 }
 
-static int by_interest(const void *a, const void *b)
+static int by_display_order(const void *a, const void *b)
 {
     const struct failure *x = a, *y = b;
     /* Jobs that exited with 0, or failed only through a dependency, come last. */
@@ -234,7 +234,7 @@ void failures_find(struct failures *failures, const struct history *history)
             list_messages(failure);
     }
     if (failures->count)
-        qsort(failures->items, failures->count, sizeof *failures->items, by_interest);
+        qsort(failures->items, failures->count, sizeof *failures->items, by_display_order);
 }
 
 void failures_free(struct failures *failures)

@@ -61,7 +61,7 @@ void group_ids(const struct group *group, struct id_ranges *ids)
         id_ranges_add(ids, (*job)->id, (*job)->id);
 }
 
-void add_shape(struct buffer *out, const char *text)
+void add_message_pattern(struct buffer *out, const char *text)
 {
     for (const char *at = or_empty(text); *(at += strspn(at, " "));) {
         const char *close = *at == '\'' || *at == '"' ? strchr(at + 1, *at) : NULL;

@@ -33,4 +33,4 @@ void group_ids(const struct group *group, struct id_ranges *ids);
 
 /* Appends `text` with '#' in place of each word that may differ between similar jobs: words with a
  * digit or a slash, and anything in quotes. */
-void add_shape(struct buffer *out, const char *text);
+void add_message_pattern(struct buffer *out, const char *text);

@@ -69,7 +69,7 @@ bool tail_read(const char *path, size_t most, struct strings *lines)
     return true;
 }
 
-static bool speaks_of_error(const char *line)
+static bool looks_like_error(const char *line)
 {
     static const char *const signs[] = {
         "error",  "exception",    "fatal",    "failed",    "panic",   "segmentation fault",
@@ -85,7 +85,7 @@ static bool speaks_of_error(const char *line)
 const char *tail_clue(const struct strings *lines)
 {
     for (size_t i = lines->count; i--;)
-        if (speaks_of_error(lines->items[i]))
+        if (looks_like_error(lines->items[i]))
             return lines->items[i];
     return lines->count ? lines->items[lines->count - 1] : NULL;
 }

@@ -10,7 +10,8 @@ void shortfall_add(struct shortfall *shortfall, const struct past_job *job)
 }
 
 /* A job stops at its first refused allocation, so what it wanted then is only a lower bound. */
-struct larger_lot shortfall_remedy(const struct shortfall *shortfall, const struct history *history)
+struct larger_lot shortfall_suggest_lot(const struct shortfall *shortfall,
+                                        const struct history *history)
 {
     card_set cards = history_cards_like(history, shortfall->cards);
     int64_t most_mib = 0;

@@ -19,5 +19,5 @@ struct larger_lot {
 };
 
 /* Suggests a --gpu-mem that covers the need and is at least a third larger than before. */
-struct larger_lot shortfall_remedy(const struct shortfall *shortfall,
-                                   const struct history *history);
+struct larger_lot shortfall_suggest_lot(const struct shortfall *shortfall,
+                                        const struct history *history);

@@ -15,7 +15,7 @@ void draw_cards(struct screen *screen, const struct scene *scene, int rows);
 /* Draws one row that names the GPU processes that have no claim; it is blank if there are none. */
 void draw_foreign_row(struct screen *screen, const struct scene *scene);
 /* Draws a heading, then at most `rows` of the claims and processes on the GPUs. */
-void draw_tenants(struct screen *screen, const struct scene *scene, int rows);
+void draw_consumers(struct screen *screen, const struct scene *scene, int rows);
 
 /* draw_jobs.c */
 char *job_label(const struct job_view *job); /* its name, plus "[index]" for an array task */

@@ -32,12 +32,12 @@ static int scaled(int64_t part, int64_t whole, int columns)
     return (int)((part * columns + whole / 2) / larger(whole, 1));
 }
 
-static int64_t taken_mib(const struct tenant *tenant)
+static int64_t taken_mib(const struct consumer *consumer)
 {
-    return tenant->kind == NO_CLAIM ? 0 : larger(tenant->claimed_mib, tenant->used_mib);
+    return consumer->kind == NO_CLAIM ? 0 : larger(consumer->claimed_mib, consumer->used_mib);
 }
 
-static void draw_lot(struct screen *screen, const struct tenant *lot, int columns)
+static void draw_lot(struct screen *screen, const struct consumer *lot, int columns)
 {
     enum style style = lot->used_mib > lot->claimed_mib ? BAD
                        : lot->kind == OWN_CLAIM         ? OWN_LOT
@@ -54,18 +54,18 @@ static void draw_lot(struct screen *screen, const struct tenant *lot, int column
 void draw_memory_bar(struct screen *screen, const struct card *card, int columns)
 {
     int64_t whole = card->foreign_mib, sum = 0;
-    FOR_EACH(tenant, card)
-        whole += taken_mib(tenant);
+    FOR_EACH(consumer, card)
+        whole += taken_mib(consumer);
     whole = larger(whole, card->usable_mib);
     int foreign = card->foreign_mib ? (int)larger(scaled(card->foreign_mib, whole, columns), 1) : 0;
     int done = 0, room = columns - foreign;
-    FOR_EACH(tenant, card) {
-        if (tenant->kind == NO_CLAIM)
+    FOR_EACH(consumer, card) {
+        if (consumer->kind == NO_CLAIM)
             break;
-        sum += taken_mib(tenant);
+        sum += taken_mib(consumer);
         int end = (int)smaller(larger(scaled(sum, whole, columns), 1), room);
-        bool divided = end < columns && taken_mib(tenant) * columns >= 3 * whole && end > done;
-        draw_lot(screen, tenant, end - done - divided);
+        bool divided = end < columns && taken_mib(consumer) * columns >= 3 * whole && end > done;
+        draw_lot(screen, consumer, end - done - divided);
         screen_repeat(screen, FAINT, divided, glyph(screen, "│", "|"));
         done = end;
     }
@@ -142,17 +142,17 @@ static void draw_card(struct screen *screen, const struct scene *scene, size_t i
                       struct card_shape shape)
 {
     const struct card *card = &scene->cards.items[index];
-    screen_cell(screen, card->trouble ? BAD : STRONG, -3, "%zu", index);
+    screen_cell(screen, card->why_unavailable ? BAD : STRONG, -3, "%zu", index);
     if (shape.name)
         screen_cell(screen, PLAIN, shape.name, "%s", short_name(card->name));
     /* Jobs keep running on a drained card, so the warning takes only half of the bar's space. */
-    int bar = !card->trouble ? shape.bar : card->count ? shape.bar / 2 : 0;
+    int bar = !card->why_unavailable ? shape.bar : card->count ? shape.bar / 2 : 0;
     if (bar) {
         draw_memory_bar(screen, card, bar);
         screen_put(screen, PLAIN, " ");
     }
-    if (card->trouble)
-        screen_cell(screen, WARNING, shape.bar - bar - (bar > 0), "%s", card->trouble);
+    if (card->why_unavailable)
+        screen_cell(screen, WARNING, shape.bar - bar - (bar > 0), "%s", card->why_unavailable);
     screen_cell(screen, card->used_mib ? PLAIN : FAINT, -5, "%s",
                 short_size_label(card->used_mib).text);
     if (shape.is_full) {
@@ -215,39 +215,40 @@ void draw_foreign_row(struct screen *screen, const struct scene *scene)
 {
     AUTO(strings) named = {0};
     FOR_EACH(card, &scene->cards)
-        FOR_EACH(tenant, card)
-            if (tenant->kind == NO_CLAIM)
-                strings_take(&named, text_format("%s (%s, %s on %td)", tenant->name, tenant->user,
-                                                 short_size_label(tenant->used_mib).text,
-                                                 card - scene->cards.items));
+        FOR_EACH(consumer, card)
+            if (consumer->kind == NO_CLAIM)
+                strings_take(&named,
+                             text_format("%s (%s, %s on %td)", consumer->name, consumer->user,
+                                         short_size_label(consumer->used_mib).text,
+                                         card - scene->cards.items));
     AUTO_FREE char *all = strings_join(&named, ", ");
     if (named.count)
         screen_cell(screen, FOREIGN, screen->width, "  %s %s", glyph(screen, "▒", "x"), all);
     screen_next_row(screen);
 }
 
-void draw_tenants(struct screen *screen, const struct scene *scene, int rows)
+void draw_consumers(struct screen *screen, const struct scene *scene, int rows)
 {
     screen_put(screen, PLAIN, "GPU     PID USER         LOT  USED COMMAND");
     screen_end_row_as(screen, HEADING);
-    int count = (int)scene_tenant_count(scene);
+    int count = (int)scene_consumer_count(scene);
     int place = -(int)larger(smaller(scene->scrolled, count - rows), 0);
     FOR_EACH(card, &scene->cards)
-        FOR_EACH(tenant, card) {
+        FOR_EACH(consumer, card) {
             if (place++ < 0 || place > rows)
                 continue;
-            bool foreign = tenant->kind == NO_CLAIM;
+            bool foreign = consumer->kind == NO_CLAIM;
             screen_cell(screen, STRONG, -3, "%td", card - scene->cards.items);
-            draw_reading(screen, PLAIN, 7, tenant->pid ? tenant->pid : -1, "");
+            draw_reading(screen, PLAIN, 7, consumer->pid ? consumer->pid : -1, "");
             screen_cell(screen,
-                        foreign                     ? FOREIGN
-                        : tenant->kind == OWN_CLAIM ? OWN_LOT
-                                                    : OTHERS_LOT,
-                        11, " %s", tenant->user);
+                        foreign                       ? FOREIGN
+                        : consumer->kind == OWN_CLAIM ? OWN_LOT
+                                                      : OTHERS_LOT,
+                        11, " %s", consumer->user);
             screen_cell(screen, foreign ? FOREIGN : PLAIN, -5, "%s",
-                        foreign ? "none" : short_size_label(tenant->claimed_mib).text);
-            screen_cell(screen, PLAIN, -5, "%s", short_size_label(tenant->used_mib).text);
-            screen_put(screen, tenant->pid ? PLAIN : FAINT, "%s", tenant->command);
+                        foreign ? "none" : short_size_label(consumer->claimed_mib).text);
+            screen_cell(screen, PLAIN, -5, "%s", short_size_label(consumer->used_mib).text);
+            screen_put(screen, consumer->pid ? PLAIN : FAINT, "%s", consumer->command);
             screen_next_row(screen);
         }
     if (!count) {

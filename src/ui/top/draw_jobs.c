@@ -185,7 +185,7 @@ void draw_job(struct screen *screen, const struct table_shape *shape, const stru
     if (remark && left > 0) {
         screen_cell(screen, job_has_finished(job->state) ? WARNING : FAINT, left, "%s", remark);
     } else if (job->outcome.started_ms && lot_mib > 0 && left > LOT_BAR) {
-        struct tenant lot = {OWN_CLAIM, lot_mib, job->outcome.peak_mib};
+        struct consumer lot = {OWN_CLAIM, lot_mib, job->outcome.peak_mib};
         screen_put(screen, PLAIN, " ");
         draw_memory_bar(screen, &(struct card){.usable_mib = lot_mib, .items = &lot, .count = 1},
                         LOT_BAR);

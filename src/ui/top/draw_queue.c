@@ -19,15 +19,16 @@ static void draw_on_two_rows(struct screen *screen, const char *text)
 /* Batches often wait for the same reason, so each reason is shown only once. */
 static void draw_reason(struct screen *screen, const struct batch_view *batch,
                         const struct answer *jobs, const struct table_shape *shape,
-                        struct strings *said)
+                        struct strings *shown_reasons)
 {
     FOR_EACH(job, &jobs->jobs) {
-        if (job->id != batch->first_waiting || !job->reason || strings_contain(said, job->reason))
+        if (job->id != batch->first_waiting || !job->reason ||
+            strings_contain(shown_reasons, job->reason))
             continue;
         AUTO_FREE char *remark = job_remark(job, shape->now_ms);
         AUTO_FREE char *text = text_format("job %" PRId64 ": %s", job->id, remark);
         draw_on_two_rows(screen, text);
-        strings_add(said, job->reason);
+        strings_add(shown_reasons, job->reason);
     }
 }
 
@@ -37,7 +38,7 @@ static void draw_batches(struct screen *screen, const struct answer *summary,
 {
     draw_batch_heading(screen, shape);
     screen_next_row(screen);
-    AUTO(strings) said = {0};
+    AUTO(strings) shown_reasons = {0};
     int64_t unseen = summary->unfinished_batches;
     for (int running = 1; running >= 0; running--)
         FOR_EACH(batch, &summary->batches) {
@@ -45,7 +46,7 @@ static void draw_batches(struct screen *screen, const struct answer *summary,
                 continue;
             draw_batch(screen, shape, batch);
             screen_next_row(screen);
-            draw_reason(screen, batch, jobs, shape, &said);
+            draw_reason(screen, batch, jobs, shape, &shown_reasons);
             unseen--;
         }
     if (unseen > 0) {

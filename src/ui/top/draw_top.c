@@ -38,7 +38,7 @@ static void draw_help(struct screen *screen)
     screen_put(screen, PLAIN, "A GPU'S BAR");
     screen_end_row_as(screen, HEADING);
     struct {
-        struct tenant tenant;
+        struct consumer consumer;
         int64_t foreign_mib;
         const char *what;
     } samples[] = {
@@ -50,7 +50,7 @@ static void draw_help(struct screen *screen)
     for (size_t i = 0; i < COUNT(samples); i++) {
         struct card card = {.usable_mib = 12,
                             .foreign_mib = samples[i].foreign_mib,
-                            .items = &samples[i].tenant,
+                            .items = &samples[i].consumer,
                             .count = 1};
         screen_put(screen, PLAIN, " ");
         draw_memory_bar(screen, &card, 12);
@@ -197,7 +197,7 @@ static int draw_body(struct screen *screen, const struct scene *scene)
         screen_next_row(screen);
     }
     int rows = (int)larger(screen_rows_left(screen) - 1, 1);
-    draw_tenants(screen, scene, rows);
+    draw_consumers(screen, scene, rows);
     return rows;
 }
 

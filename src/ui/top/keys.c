@@ -4,7 +4,7 @@
 
 #include "ui/top/draw.h"
 
-static const struct effect nothing = {0}, look_again = {.needs_queue = true};
+static const struct effect nothing = {0}, refetch = {.needs_queue = true};
 
 static void show(struct scene *scene, enum pane pane)
 {
@@ -53,7 +53,7 @@ static struct effect type_filter(struct scene *scene, int key)
     } else if (key >= ' ' && key <= UINT8_MAX && length < LONGEST_NAME) {
         text_replace(&scene->typed, text_format("%s%c", scene->typed, key));
     }
-    return key == PRESS_ENTER ? look_again : nothing;
+    return key == PRESS_ENTER ? refetch : nothing;
 }
 
 static int within(int64_t value, int64_t most)
@@ -83,7 +83,7 @@ static struct effect move(struct scene *scene, int64_t steps, int rows)
     }
     if (scene->pane == PROCESSES_PANE || !batch) {
         scene->scrolled =
-            within(scene->scrolled + steps, (int64_t)scene_tenant_count(scene) - rows);
+            within(scene->scrolled + steps, (int64_t)scene_consumer_count(scene) - rows);
         return nothing;
     }
     if (scene->pane == JOBS_PANE)
@@ -92,7 +92,7 @@ static struct effect move(struct scene *scene, int64_t steps, int rows)
         scene->batch =
             batches[within(batch - batches + steps, (int64_t)scene->summary.batches.count - 1)]
                 .first;
-    return look_again;
+    return refetch;
 }
 
 static int64_t steps_for(int key, int rows)
@@ -120,7 +120,7 @@ static struct effect open_log(struct scene *scene)
     answer_free(&scene->logged);
     strings_free(&scene->log);
     show(scene, LOG_PANE);
-    return look_again;
+    return refetch;
 }
 
 static char *ask_about_job(enum verb verb, const struct job_view *job)
@@ -174,14 +174,14 @@ static struct effect press_in_list(struct scene *scene, int key)
         if (scene->pane == JOBS_PANE)
             return key == '\t' ? go_back(scene) : open_log(scene);
         list_jobs(scene, filter, false);
-        return look_again;
+        return refetch;
     case 'f':
         list_jobs(scene,
                   filter == ANY_JOB           ? UNFINISHED_JOBS
                   : filter == UNFINISHED_JOBS ? UNSUCCESSFUL_JOBS
                                               : ANY_JOB,
                   scene->every_batch);
-        return look_again;
+        return refetch;
     case '/':
         scene->typed = text_copy("");
         return nothing;
@@ -216,7 +216,7 @@ struct effect scene_press(struct scene *scene, int key, int rows)
     if (key == PRESS_ESCAPE || key == PRESS_LEFT || scene->pane == HELP_PANE ||
         (key == 'p' && scene->pane == PROCESSES_PANE)) {
         go_back(scene);
-        return scene->summary.batches.count ? look_again : nothing;
+        return scene->summary.batches.count ? refetch : nothing;
     }
     if (key == '?' || key == 'p') {
         show(scene, key == '?' ? HELP_PANE : PROCESSES_PANE);
@@ -227,7 +227,7 @@ struct effect scene_press(struct scene *scene, int key, int rows)
     if (key == 'e' && scene->pane == LOG_PANE) {
         scene->log_errors = !scene->log_errors;
         scene->scrolled = 0;
-        return look_again;
+        return refetch;
     }
     return scene->pane <= JOBS_PANE && scene->summary.batches.count ? press_in_list(scene, key)
                                                                     : nothing;

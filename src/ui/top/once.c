@@ -9,13 +9,13 @@
 enum {
     DEFAULT_COLUMNS = 80,
     ROWS_BESIDE_GPUS = 20,
-    DRIVER_PATIENCE_MS = 10000
+    DRIVER_TIMEOUT_MS = 10000
 };
 
 void top_print(struct watch *watch)
 {
     AUTO(scene) scene = {.host = short_host_name()};
-    watch_gpus(watch, &scene, DRIVER_PATIENCE_MS);
+    watch_gpus(watch, &scene, DRIVER_TIMEOUT_MS);
     struct terminal_size size = terminal_size();
     AUTO(screen) screen = {size.columns ? size.columns : DEFAULT_COLUMNS,
                            size.rows ? size.rows - 1 : (int)scene.cards.count + ROWS_BESIDE_GPUS,

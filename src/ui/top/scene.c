@@ -3,14 +3,14 @@
 void cards_free(struct cards *cards)
 {
     FOR_EACH(card, cards) {
-        FOR_EACH(tenant, card) {
-            free(tenant->user);
-            free(tenant->name);
-            free(tenant->command);
+        FOR_EACH(consumer, card) {
+            free(consumer->user);
+            free(consumer->name);
+            free(consumer->command);
         }
         free(card->items);
         free(card->name);
-        free(card->trouble);
+        free(card->why_unavailable);
     }
     free(cards->items);
     *cards = (struct cards){0};
@@ -56,7 +56,7 @@ enum filter scene_filter(const struct scene *scene)
     return batch_unfinished(batch) ? UNFINISHED_JOBS : batch->failed ? UNSUCCESSFUL_JOBS : ANY_JOB;
 }
 
-size_t scene_tenant_count(const struct scene *scene)
+size_t scene_consumer_count(const struct scene *scene)
 {
     size_t count = 0;
     FOR_EACH(card, &scene->cards)

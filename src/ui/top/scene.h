@@ -9,7 +9,7 @@ enum {
 };
 
 /* A claim on a GPU, or a process that uses a GPU without a claim. */
-struct tenant {
+struct consumer {
     enum {
         OWN_CLAIM,
         OTHERS_CLAIM,
@@ -22,11 +22,11 @@ struct tenant {
 
 struct card {
     char *name;
-    char *trouble; /* why no job starts on it, or NULL */
+    char *why_unavailable; /* why no job starts on it, or NULL */
     int64_t usable_mib, claimed_mib, used_mib, foreign_mib;
     int64_t busy_percent; /* -1 if unknown */
     int64_t celsius, watts;
-    LIST(struct tenant); /* claims first */
+    LIST(struct consumer); /* claims first */
 };
 
 struct cards {
@@ -103,4 +103,4 @@ const struct job_view *scene_job(const struct scene *scene);
 /* The filter for the list of jobs. In the batches pane it is automatic: the batch's unfinished
  * jobs, or failing that its unsuccessful ones, or all. */
 enum filter scene_filter(const struct scene *scene);
-size_t scene_tenant_count(const struct scene *scene);
+size_t scene_consumer_count(const struct scene *scene);

@@ -16,15 +16,15 @@ enum {
     FIRST_SAMPLE_MS = 2000,
     SAMPLE_MS = 150,
     ESCAPE_MS = 50,
-    REST_FACTOR = 10, /* a slow search takes no more than a tenth of the daemon's time */
-    LONGEST_REST_MS = 5000,
+    BACKOFF_FACTOR = 10, /* a slow search takes no more than a tenth of the daemon's time */
+    LONGEST_BACKOFF_MS = 5000,
     DEFAULT_COLOUR = -1
 };
 
-static const struct look {
+static const struct appearance {
     attr_t attributes, without_colour;
     short colour, background;
-} looks[STYLE_COUNT] = {
+} appearances[STYLE_COUNT] = {
     [PLAIN] = {A_NORMAL, A_NORMAL, DEFAULT_COLOUR, DEFAULT_COLOUR},
     [FAINT] = {A_DIM, A_DIM, DEFAULT_COLOUR, DEFAULT_COLOUR},
     [STRONG] = {A_BOLD, A_BOLD, DEFAULT_COLOUR, DEFAULT_COLOUR},
@@ -72,7 +72,7 @@ static bool start_colours(void)
         use_default_colors() == ERR)
         return false;
     for (int style = 0; style < STYLE_COUNT; style++)
-        init_pair((short)(style + 1), looks[style].colour, looks[style].background);
+        init_pair((short)(style + 1), appearances[style].colour, appearances[style].background);
     return true;
 }
 
@@ -83,8 +83,8 @@ static void paint(struct session *session)
     session->rows = draw_top(&screen, session->scene, true);
     werase(stdscr);
     FOR_EACH(span, &screen) {
-        const struct look *look = &looks[span->style];
-        wattr_set(stdscr, session->colours ? look->attributes : look->without_colour,
+        const struct appearance *appearance = &appearances[span->style];
+        wattr_set(stdscr, session->colours ? appearance->attributes : appearance->without_colour,
                   (short)(session->colours ? span->style + 1 : 0), NULL);
         mvwaddstr(stdscr, span->row, span->column, span->text);
     }
@@ -125,10 +125,10 @@ static bool take_key(struct session *session, int key)
         effect = scene_press(scene, translate(key), session->rows);
     if (effect.change.verb)
         watch_change(session->watch, scene, effect.change);
-    bool looks_again = effect.needs_queue || effect.needs_daemon || effect.change.verb;
-    if ((looks_again || key == KEY_RESIZE) && scene->daemon != DAEMON_SILENT)
+    bool refetches = effect.needs_queue || effect.needs_daemon || effect.change.verb;
+    if ((refetches || key == KEY_RESIZE) && scene->daemon != DAEMON_SILENT)
         watch_queue(session->watch, scene, LINES);
-    if (looks_again && scene->daemon == DAEMON_ABSENT) {
+    if (refetches && scene->daemon == DAEMON_ABSENT) {
         watch_start_daemon(session->watch, scene);
         watch_queue(session->watch, scene, LINES);
     }
@@ -152,8 +152,8 @@ static void run(struct session *session, int64_t interval_ms)
             int64_t began_ms = monotonic_ms();
             if (began_ms >= queue_due_ms && watch_queue_is_stale(session->watch, session->scene)) {
                 watch_queue(session->watch, session->scene, LINES);
-                queue_due_ms =
-                    began_ms + smaller(REST_FACTOR * (monotonic_ms() - began_ms), LONGEST_REST_MS);
+                queue_due_ms = began_ms + smaller(BACKOFF_FACTOR * (monotonic_ms() - began_ms),
+                                                  LONGEST_BACKOFF_MS);
             }
             watch_log(session->scene, COLS);
             due_ms = monotonic_ms() + interval_ms;

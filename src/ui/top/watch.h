@@ -10,7 +10,7 @@
 /* Zero it, then open `client`. */
 struct watch {
     struct client client;
-    size_t bounded_gpus; /* the number of GPUs when `offered` was computed */
+    size_t known_gpus; /* the number of GPUs when `offered` was computed */
     card_set offered;
     int64_t gpus_due_ms;
     struct node_watch nodes;
@@ -20,9 +20,9 @@ struct watch {
 
 void watch_free(struct watch *watch);
 
-/* watch_gpus.c: refreshes the GPUs, waiting at most `patience_ms` for the driver, and adds one
+/* watch_gpus.c: refreshes the GPUs, waiting at most `timeout_ms` for the driver, and adds one
  * point to each history. */
-void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms);
+void watch_gpus(struct watch *watch, struct scene *scene, int64_t timeout_ms);
 
 /* watch_queue.c: refreshes the batches and jobs. `rows` is the most that a list can show. It never
  * starts a daemon. */

@@ -21,20 +21,20 @@ void watch_free(struct watch *watch)
     client_free(&watch->client);
 }
 
-static void name_process(struct tenant *tenant, const struct gpu_process *process)
+static void name_process(struct consumer *consumer, const struct gpu_process *process)
 {
     struct process found;
     bool visible = process->visible && process_read(process->pid, &found);
     AUTO(strings) words = {0};
     if (visible)
         process_read_strings(process->pid, "cmdline", LONGEST_COMMAND, &words);
-    tenant->pid = process->pid;
-    tenant->name = text_copy(visible ? found.name : "?");
-    tenant->command = words.count ? strings_join(&words, " ") : text_copy(tenant->name);
+    consumer->pid = process->pid;
+    consumer->name = text_copy(visible ? found.name : "?");
+    consumer->command = words.count ? strings_join(&words, " ") : text_copy(consumer->name);
     AUTO_FREE char *path = text_format("/proc/%d", process->pid);
     struct stat status;
-    if (!tenant->user)
-        tenant->user =
+    if (!consumer->user)
+        consumer->user =
             visible && !stat(path, &status) ? name_of_user(status.st_uid) : text_copy("?");
 }
 
@@ -44,7 +44,7 @@ static bool is_under(const struct gpu_process *process, int64_t keeper)
 }
 
 static void add_claim(const struct sample *sample, size_t index, struct signature by,
-                      struct tenant claim, struct card *card, bool *claimed)
+                      struct consumer claim, struct card *card, bool *claimed)
 {
     const struct gpu_process *largest = NULL;
     FOR_EACH(process, &sample->processes)
@@ -61,7 +61,7 @@ static void add_claim(const struct sample *sample, size_t index, struct signatur
     *LIST_ADD(card) = claim;
 }
 
-static void add_tenants(struct machine *machine, size_t index, struct card *card)
+static void add_consumers(struct machine *machine, size_t index, struct card *card)
 {
     const struct sample *sample = &machine->sample;
     AUTO(error) ignored = {0};
@@ -73,7 +73,7 @@ static void add_tenants(struct machine *machine, size_t index, struct card *card
     AUTO_FREE bool *claimed = allocate(sample->processes.count + 1, sizeof *claimed);
     card->foreign_mib = survey_attribute_memory(sample, index, ledger, &claims, used);
     for (size_t i = 0; i < claims.count; i++) {
-        struct tenant claim = {.claimed_mib = claims.items[i].amount.mib, .used_mib = used[i]};
+        struct consumer claim = {.claimed_mib = claims.items[i].amount.mib, .used_mib = used[i]};
         card->claimed_mib += claim.claimed_mib;
         add_claim(sample, index, ledger_signature(ledger, &claims.items[i]), claim, card, claimed);
     }
@@ -81,13 +81,13 @@ static void add_tenants(struct machine *machine, size_t index, struct card *card
     FOR_EACH(process, &sample->processes)
         if (process->gpu == (int64_t)index && !claimed[process - sample->processes.items] &&
             (card->foreign_mib || (process->visible && process->mib == UNKNOWN_MIB))) {
-            struct tenant *tenant = LIST_ADD(card);
-            *tenant = (struct tenant){NO_CLAIM, 0, larger(process->mib, 0)};
-            name_process(tenant, process);
+            struct consumer *consumer = LIST_ADD(card);
+            *consumer = (struct consumer){NO_CLAIM, 0, larger(process->mib, 0)};
+            name_process(consumer, process);
         }
 }
 
-static char *trouble_of(const struct watch *watch, size_t index, bool working)
+static char *why_unavailable_of(const struct watch *watch, size_t index, bool working)
 {
     const struct machine *machine = &watch->client.machine;
     const struct gpu *gpu = &machine->sample.gpus[index];
@@ -122,7 +122,7 @@ static void add_card(struct watch *watch, size_t index, const struct card_room *
     struct card *card = LIST_ADD(&scene->cards);
     *card = (struct card){
         .name = text_copy(gpu->name),
-        .trouble = trouble_of(watch, index, room->working),
+        .why_unavailable = why_unavailable_of(watch, index, room->working),
         .usable_mib = room->usable_mib,
         .used_mib = gpu->used_mib,
         .busy_percent = is_measured ? gpu->busy_percent : -1,
@@ -130,12 +130,12 @@ static void add_card(struct watch *watch, size_t index, const struct card_room *
         .watts = gpu->watts,
     };
     if (!gpu->lost && !gpu->partitioned)
-        add_tenants(machine, index, card);
+        add_consumers(machine, index, card);
     if (is_measured)
         add_to_history(&scene->histories[index], gpu->busy_percent);
 }
 
-void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms)
+void watch_gpus(struct watch *watch, struct scene *scene, int64_t timeout_ms)
 {
     struct machine *machine = &watch->client.machine;
     const struct sample *sample = &machine->sample;
@@ -147,13 +147,13 @@ void watch_gpus(struct watch *watch, struct scene *scene, int64_t patience_ms)
         sampler_want_sensors(&machine->sampler);
     if (is_first)
         machine_inspect(machine, false);
-    bool fresh = machine_refresh(machine, is_first ? 0 : FRESH_MS, patience_ms);
+    bool fresh = machine_refresh(machine, is_first ? 0 : FRESH_MS, timeout_ms);
     if (fresh && !sample->gpu_count)
         watch->gpus_due_ms = monotonic_ms() + NO_GPU_PAUSE_MS;
-    if (watch->bounded_gpus != sample->gpu_count) {
+    if (watch->known_gpus != sample->gpu_count) {
         AUTO(error) why_none = {0};
         if (allowed_gpus_find(machine, &watch->offered, &why_none, &err))
-            watch->bounded_gpus = sample->gpu_count;
+            watch->known_gpus = sample->gpu_count;
     }
     struct survey survey;
     survey_take(machine, &survey, &err);

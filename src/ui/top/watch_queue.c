@@ -8,7 +8,7 @@
 #include "ui/top/watch.h"
 
 enum {
-    PATIENCE_MS = 2000,
+    TIMEOUT_MS = 2000,
     LISTED_BATCHES = 500
 };
 
@@ -21,7 +21,7 @@ static struct stat journal_status(const struct watch *watch)
     return stat(path, &status) == 0 ? status : (struct stat){0};
 }
 
-static bool is_moving(const struct scene *scene)
+static bool has_active_jobs(const struct scene *scene)
 {
     return scene->summary.total.running || scene->summary.total.waiting;
 }
@@ -29,7 +29,7 @@ static bool is_moving(const struct scene *scene)
 bool watch_queue_is_stale(const struct watch *watch, const struct scene *scene)
 {
     struct stat now = journal_status(watch);
-    return watch->client.uses_system || !watch->is_current || is_moving(scene) ||
+    return watch->client.uses_system || !watch->is_current || has_active_jobs(scene) ||
            now.st_size != watch->journal.st_size ||
            now.st_mtim.tv_sec != watch->journal.st_mtim.tv_sec ||
            now.st_mtim.tv_nsec != watch->journal.st_mtim.tv_nsec;
@@ -38,7 +38,7 @@ bool watch_queue_is_stale(const struct watch *watch, const struct scene *scene)
 static bool ask(struct watch *watch, struct question question, struct answer *answer,
                 struct error *err)
 {
-    return client_ask_once(&watch->client, &question, PATIENCE_MS, answer, err);
+    return client_ask_once(&watch->client, &question, TIMEOUT_MS, answer, err);
 }
 
 static bool fetch_jobs(struct watch *watch, struct scene *scene, int rows, struct error *err)
@@ -84,14 +84,14 @@ void watch_queue(struct watch *watch, struct scene *scene, int rows)
     if (err.message && scene->daemon == DAEMON_PRESENT && !scene->proposed.verb)
         text_replace(&scene->notice, text_copy(err.message));
     /* If the daemon exited because it was idle, the last data is still correct, so keep it. */
-    if (scene->daemon == DAEMON_ABSENT && is_moving(scene)) {
+    if (scene->daemon == DAEMON_ABSENT && has_active_jobs(scene)) {
         answer_free(&scene->summary);
         answer_free(&scene->jobs);
     }
 }
 
-static bool tell(struct watch *watch, struct scene *scene, struct question question,
-                 struct answer *answer)
+static bool ask_starting_daemon(struct watch *watch, struct scene *scene, struct question question,
+                                struct answer *answer)
 {
     AUTO(error) err = {0};
     if (scene->daemon == DAEMON_SILENT)
@@ -107,7 +107,7 @@ static bool tell(struct watch *watch, struct scene *scene, struct question quest
 void watch_start_daemon(struct watch *watch, struct scene *scene)
 {
     AUTO(answer) answer = {0};
-    tell(watch, scene, (struct question){.verb = ASK_STATUS}, &answer);
+    ask_starting_daemon(watch, scene, (struct question){.verb = ASK_STATUS}, &answer);
 }
 
 void watch_change(struct watch *watch, struct scene *scene, struct change change)
@@ -121,7 +121,7 @@ void watch_change(struct watch *watch, struct scene *scene, struct change change
                                 .filter = change.filter,
                                 .changes = request_unset()};
     AUTO(answer) answer = {0};
-    if (!tell(watch, scene, question, &answer))
+    if (!ask_starting_daemon(watch, scene, question, &answer))
         return;
     int64_t count = id_ranges_size(&answer.ids);
     text_replace(&scene->notice,

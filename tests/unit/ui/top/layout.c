@@ -17,7 +17,7 @@ static void assert_text(const struct screen *screen, const char *expected)
 TEST(a_bar_is_divided_into_its_lots)
 {
     static struct {
-        struct tenant lots[4];
+        struct consumer lots[4];
         size_t count;
         int64_t foreign_mib;
         const char *bar;
@@ -94,17 +94,17 @@ static void fill_at_random(struct scene *scene, uint64_t *seed)
     for (int64_t n = random_below(seed, 3) * random_below(seed, 33); n > 0; n--) {
         struct card *card = LIST_ADD(&scene->cards);
         *card = (struct card){.name = random_name(seed),
-                              .trouble = random_below(seed, 5) ? NULL : random_name(seed),
+                              .why_unavailable = random_below(seed, 5) ? NULL : random_name(seed),
                               .usable_mib = random_below(seed, 3) * 8000,
                               .foreign_mib = random_below(seed, 2) * random_below(seed, 9000)};
         for (int64_t lots = random_below(seed, 6); lots > 0; lots--)
-            *LIST_ADD(card) = (struct tenant){lots > 1 ? OWN_CLAIM : NO_CLAIM,
-                                              random_below(seed, 3000),
-                                              random_below(seed, 3000),
-                                              1,
-                                              random_name(seed),
-                                              random_name(seed),
-                                              random_name(seed)};
+            *LIST_ADD(card) = (struct consumer){lots > 1 ? OWN_CLAIM : NO_CLAIM,
+                                                random_below(seed, 3000),
+                                                random_below(seed, 3000),
+                                                1,
+                                                random_name(seed),
+                                                random_name(seed),
+                                                random_name(seed)};
     }
     for (int64_t id = 1, n = random_below(seed, 30); id <= n; id++) {
         struct batch_view batch = {id, id * 1000, .name = random_name(seed)};
