@@ -123,7 +123,10 @@ static void write_seeds(const struct daemon *daemon)
                                    .ids = {&all, 1},
                                    .most = 5});
         add_turn(&visit, number % 3,
-                 (struct question){.verb = ASK_LIST, .with_detail = true, .scope = EVERYONES_JOBS});
+                 (struct question){.verb = ASK_LIST,
+                                   .with_detail = true,
+                                   .with_history = true,
+                                   .scope = EVERYONES_JOBS});
         AUTO(buffer) bytes = {0};
         AUTO_FREE char *path = text_format("corpus/seed-%" PRId64, number);
         pack(visit_fields, &visit, &bytes);

@@ -202,9 +202,9 @@ static char *plain_fact(const struct job_row *row, enum fact fact)
     case FACT_NAME:
         return text_copy(job->name);
     case FACT_STATE:
-        return text_copy(slurm_state_name(job->state));
+        return text_copy(slurm_state_name(job));
     case FACT_STATE_CODE:
-        return text_copy(slurm_state_code(job->state));
+        return text_copy(slurm_state_code(job));
     case FACT_REASON:
         return text_copy(reason_of(row));
     case FACT_NODE:

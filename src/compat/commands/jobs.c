@@ -7,9 +7,14 @@
 #include "compat/commands/hostlist.h"
 #include "compat/commands/job_fields.h"
 
+enum {
+    STATE_REQUEUED = JOB_STATE_COUNT, /* only an earlier attempt has it */
+    STATE_COUNT
+};
+
 static const struct {
     const char *name, *code;
-} states[JOB_STATE_COUNT] = {
+} states[STATE_COUNT] = {
     [JOB_PENDING] = {"PENDING", "PD"},
     [JOB_HELD] = {"PENDING", "PD"},
     [JOB_RUNNING] = {"RUNNING", "R"},
@@ -20,35 +25,43 @@ static const struct {
     [JOB_TIMEOUT] = {"TIMEOUT", "TO"},
     [JOB_OVER_MEMORY] = {"OUT_OF_MEMORY", "OOM"},
     [JOB_LOST] = {"NODE_FAIL", "NF"},
+    [STATE_REQUEUED] = {"REQUEUED", "RQ"},
 };
 
 /* Slurm's states that no job has here. */
 static const char *const other_states[] = {
-    "BOOT_FAIL", "BF", "COMPLETING", "CG", "CONFIGURING", "CF", "DEADLINE",     "DL",
-    "PREEMPTED", "PR", "REQUEUED",   "RQ", "RESIZING",    "RS", "REVOKED",      "RV",
-    "SIGNALING", "SI", "STAGE_OUT",  "SO", "STOPPED",     "ST", "SPECIAL_EXIT", "SE",
+    "BOOT_FAIL", "BF", "COMPLETING", "CG", "CONFIGURING",  "CF", "DEADLINE",  "DL",
+    "PREEMPTED", "PR", "RESIZING",   "RS", "REVOKED",      "RV", "SIGNALING", "SI",
+    "STAGE_OUT", "SO", "STOPPED",    "ST", "SPECIAL_EXIT", "SE",
 };
 
-const char *slurm_state_name(int64_t state)
+static unsigned state_of(const struct job_view *job)
 {
-    return states[(uint64_t)state % JOB_STATE_COUNT].name;
+    return job->was_requeued && job->state == JOB_CANCELLED
+               ? STATE_REQUEUED
+               : (unsigned)job->state % JOB_STATE_COUNT;
 }
 
-const char *slurm_state_code(int64_t state)
+const char *slurm_state_name(const struct job_view *job)
 {
-    return states[(uint64_t)state % JOB_STATE_COUNT].code;
+    return states[state_of(job)].name;
+}
+
+const char *slurm_state_code(const struct job_view *job)
+{
+    return states[state_of(job)].code;
 }
 
 static unsigned states_named(const char *name)
 {
     unsigned named = 0;
-    for (unsigned state = 0; state < JOB_STATE_COUNT; state++)
+    for (unsigned state = 0; state < STATE_COUNT; state++)
         if (!strcasecmp(name, "all") || !strcasecmp(name, states[state].name) ||
             !strcasecmp(name, states[state].code))
             named |= 1U << state;
     for (size_t i = 0; i < COUNT(other_states); i++)
         if (!strcasecmp(name, other_states[i]))
-            named |= 1U << JOB_STATE_COUNT;
+            named |= 1U << STATE_COUNT;
     return named;
 }
 
@@ -142,7 +155,7 @@ void choose_users(struct choice *choice, const char *list)
 static bool is_chosen(const struct choice *choice, const struct job_view *job)
 {
     return is_among(&choice->users, job->uid) &&
-           (!choice->states || choice->states & 1U << job->state % JOB_STATE_COUNT) &&
+           (!choice->states || choice->states & 1U << state_of(job)) &&
            (!choice->names.count || strings_contain(&choice->names, job->name));
 }
 
@@ -155,19 +168,20 @@ bool jobs_find(struct client *client, const struct choice *choice, bool with_det
         return true;
     if (choice->of_all_users || choice->users.count)
         client->scope = EVERYONES_JOBS;
-    unsigned finished = ((1U << JOB_STATE_COUNT) - 1) & ~UNFINISHED_STATES;
+    unsigned finished = ((1U << STATE_COUNT) - 1) & ~UNFINISHED_STATES;
     struct question question = {
         .verb = ASK_LIST,
         .ids = found->ids,
         .filter = choice->states && !(choice->states & finished) ? UNFINISHED_JOBS : ANY_JOB,
         .with_detail = with_detail,
+        .with_history = choice->with_history,
     };
     AUTO(answer) page = {0};
     do {
         if (!client_ask(client, &question, &page, err))
             return false;
         FOR_EACH(job, &page.jobs) {
-            question.after_id = job->id;
+            question_advance(&question, job);
             if (is_chosen(choice, job)) {
                 *LIST_ADD(&found->jobs) = *job;
                 *job = (struct job_view){0};

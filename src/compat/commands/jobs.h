@@ -10,6 +10,7 @@ struct choice {
     struct strings users; /* as uids */
     bool of_all_users;    /* with no ids and no users, the choice is otherwise of our own jobs */
     unsigned states;      /* a bit for each job_state; 0 for all */
+    bool with_history;    /* each earlier attempt is a job too, listed before the job itself */
 };
 
 #define UNFINISHED_STATES ((1U << JOB_DONE) - 1)
@@ -29,5 +30,5 @@ bool jobs_find(struct client *client, const struct choice *choice, bool with_det
 bool jobs_change(struct client *client, const struct answer *found, enum verb verb,
                  struct error *err);
 
-const char *slurm_state_name(int64_t state);
-const char *slurm_state_code(int64_t state);
+const char *slurm_state_name(const struct job_view *job);
+const char *slurm_state_code(const struct job_view *job);

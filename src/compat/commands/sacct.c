@@ -124,6 +124,7 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
 {
     struct report *report = context;
     report->no_heading |= flag == 'n';
+    report->choice.with_history |= flag == 'D';
     if (flag == 'p' || flag == 'P')
         report->style = flag;
     else if (flag == 'o' || flag == 'b')
@@ -224,7 +225,8 @@ const struct slurm_command sacct_command = {
     "Lists today's jobs, or those that are named, finished or not.\n\n"
     "  -j, --jobs IDS    --name NAMES    -s, --state STATES    -S, --starttime    -E, --endtime\n"
     "  -o, --format JobID,State%20    -b, --brief    -n, --noheader\n"
-    "  -p, --parsable    -P, --parsable2    --delimiter TEXT\n\n"
+    "  -p, --parsable    -P, --parsable2    --delimiter TEXT\n"
+    "  -D, --duplicates    also a line for each earlier attempt of a job that ran again\n\n"
     "Example:\n  sacct -j 12 -n -P -o State,ExitCode\n",
     run,
 };

@@ -231,7 +231,7 @@ bool client_list(struct client *client, struct question *question, job_visitor *
             return false;
         FOR_EACH(job, &page.jobs) {
             visit(job, context);
-            question->after_id = job->id;
+            question_advance(question, job);
         }
     } while (page.more);
     return true;

@@ -5,6 +5,7 @@
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/suspend.h"
+#include "queue/store/earlier_attempts.h"
 
 static void end_running(struct daemon *daemon, struct job *job, enum ender ender)
 {
@@ -96,6 +97,7 @@ static bool change(struct daemon *daemon, const struct question *question, struc
             return false;
         if (question->fence)
             text_replace(&job->fence, text_copy(question->fence));
+        earlier_attempt_save(&daemon->store, job, &job->outcome);
         job_requeue(daemon, job);
         break;
     default:

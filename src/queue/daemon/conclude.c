@@ -12,6 +12,7 @@
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/card_health.h"
 #include "queue/daemon/fairshare.h"
+#include "queue/store/earlier_attempts.h"
 
 /* As their subreaper, we have inherited the children of any keeper of ours that was killed. */
 static size_t kill_survivors(const struct daemon *daemon, const struct attempt *attempt,
@@ -96,6 +97,8 @@ bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
     case ATTEMPT_REQUEUE:
         break;
     }
+    if (decision.next != ATTEMPT_NEVER_BEGAN)
+        earlier_attempt_save(&daemon->store, &job, outcome);
     if (outcome->mps == MPS_FAULTED)
         job.outcome.mps = MPS_AVOIDED;
     job_requeue(daemon, &job);

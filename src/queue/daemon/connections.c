@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "queue/daemon/event_pages.h"
 #include "queue/daemon/find.h"
 
 enum {
@@ -212,7 +213,8 @@ void connections_answer(struct connections *connections, struct daemon *daemon, 
 {
     FOR_EACH(connection, connections) {
         if (connection->fd < 0 || connection->phase != ASKED ||
-            question_changes_things(&connection->question) != changes)
+            question_changes_things(&connection->question) != changes ||
+            events_are_awaited(&daemon->store, &connection->question))
             continue;
         AUTO(answer) answer = {0};
         if (!must_wait(connection, &daemon->store))

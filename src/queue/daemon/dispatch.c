@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "node/keeper/restart_daemon.h"
+#include "queue/daemon/event_pages.h"
 #include "queue/daemon/overview.h"
 
 enum {
@@ -49,6 +50,7 @@ static const struct verb_entry {
     [ASK_RESUME] = {answer_change, MAY_BE_UNDONE},
     [ASK_SUMMARY] = {answer_summary},
     [ASK_BROWSE] = {answer_browse},
+    [ASK_EVENTS] = {answer_events},
 };
 
 static const struct verb_entry *find_verb(const struct question *question)

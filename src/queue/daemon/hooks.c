@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "queue/daemon/find.h"
 #include "queue/store/batch_counts.h"
+#include "queue/store/events.h"
 
 static void queue_hook(struct store *store, const struct job *ended, const char *command,
                        const struct id_ranges *ids, enum job_state state)
@@ -34,6 +35,7 @@ static void queue_hook(struct store *store, const struct job *ended, const char 
     hook.batch = hook.id;
     job_insert(store, &hook);
     batch_counts_add(store, hook.id, hook.id);
+    events_add_submitted(store, hook.id, hook.id);
 }
 
 void hooks_fire(struct store *store, const struct job *job)

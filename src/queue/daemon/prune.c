@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "queue/daemon/internal.h"
+#include "queue/store/events.h"
 
 enum {
     JOBS_A_TURN = 500,
@@ -41,6 +42,8 @@ static void forget(struct daemon *daemon, int64_t id, struct old_logs *logs)
     const struct account *account = &launch.context.account;
     *LIST_ADD(logs) = (struct old_log){launch_default_log(&launch, &daemon->machine.home),
                                        account->uid, account->gid};
+    events_prune_job(store, id);
+    SQL_VALUE(store, "DELETE FROM earlier_attempts WHERE job = ?", id);
     SQL_VALUE(store, "DELETE FROM jobs WHERE id = ?", id);
     SQL_VALUE(store, "DELETE FROM watches WHERE job = ?", id);
     if (!SQL_VALUE(store, "SELECT 1 FROM jobs WHERE array_id > 0 AND array_id = ?", job.array_id))

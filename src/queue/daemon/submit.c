@@ -11,6 +11,7 @@
 #include "queue/daemon/find.h"
 #include "queue/daemon/internal.h"
 #include "queue/store/batch_counts.h"
+#include "queue/store/events.h"
 
 enum {
     LARGEST_JOB_BYTES = 16 << 20 /* both together must fit a keeper's record */
@@ -227,6 +228,7 @@ bool answer_submit(struct daemon *daemon, const struct question *question, struc
     }
     id_ranges_add(&answer->ids, last_id + 1, intake.last_id);
     batch_counts_add(store, last_id + 1, intake.last_id);
+    events_add_submitted(store, last_id + 1, intake.last_id);
     int64_t doomed = cancel_doomed(&intake);
     if (doomed)
         strings_take(&answer->notes,

@@ -98,8 +98,12 @@ static void store_state(struct daemon *daemon, const struct attempt *attempt)
 {
     int64_t phase = attempt->pause.phase;
     bool is_off = phase == SUSPENSION_AWAY || phase == SUSPENSION_RETURNING;
-    SQL_VALUE(&daemon->store, "UPDATE jobs SET state = ?1 WHERE id = ?2 AND state != ?1",
-              is_off ? JOB_SUSPENDED : JOB_RUNNING, attempt->job);
+    int64_t state = is_off ? JOB_SUSPENDED : JOB_RUNNING;
+    AUTO(job) job = {0};
+    if (!job_load(&daemon->store, attempt->job, &job) || job.state == state)
+        return;
+    job.state = state;
+    job_save(&daemon->store, &job);
 }
 
 static void hear_keeper(struct daemon *daemon, struct attempt *attempt)

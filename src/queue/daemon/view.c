@@ -8,6 +8,7 @@
 #include "queue/daemon/fairshare.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/suspend.h"
+#include "queue/store/earlier_attempts.h"
 
 enum {
     PAGE_JOBS = 2000,
@@ -55,12 +56,17 @@ static void conceal(struct job_view *view)
         text_replace(&view->reason, NULL);
 }
 
-static void add_view(struct daemon *daemon, int64_t id, struct lane *lane,
+/* Adds the job's next earlier attempt above `*after_attempt`, and moves that on. If there is none,
+ * or none is asked for, it adds the job as it is now and returns false. */
+static bool add_view(struct daemon *daemon, int64_t id, int64_t *after_attempt, struct lane *lane,
                      const struct question *question, struct answer *answer)
 {
     AUTO(job) job = {0};
     if (!job_load(&daemon->store, id, &job))
-        return;
+        return false;
+    bool is_earlier =
+        question->with_history && earlier_attempt_load(&daemon->store, *after_attempt, &job);
+    *after_attempt = job.attempt;
     if (lane->id != job.lane)
         lane_load(&daemon->store, job.lane, lane);
     struct job_view *view = LIST_ADD(&answer->jobs);
@@ -80,6 +86,8 @@ static void add_view(struct daemon *daemon, int64_t id, struct lane *lane,
         .awaits_jobs = job.blocked == BLOCKED_BY_JOBS,
         .begin_ms = job.begin_ms,
         .at_once = lane->at_once,
+        .is_earlier = is_earlier,
+        .was_requeued = is_earlier && job.ender == ENDED_TO_REQUEUE,
     };
     if (job.state == JOB_PENDING && !job.blocked && !fairshare_limit_reached(daemon, lane))
         view->estimated_start_ms = estimate_start_ms(daemon, id);
@@ -98,6 +106,7 @@ static void add_view(struct daemon *daemon, int64_t id, struct lane *lane,
         conceal(view);
     else if (question->with_detail)
         add_detail(daemon, &job, lane, view);
+    return is_earlier;
 }
 
 bool answer_find(struct daemon *daemon, const struct question *question, struct answer *answer,
@@ -117,12 +126,15 @@ bool answer_list(struct daemon *daemon, const struct question *question, struct 
     size_t bytes = 0;
     FOR_EACH(range, &answer->ids) {
         for (int64_t id = range->first; id <= range->last && !answer->more; id++) {
-            size_t count = answer->jobs.count;
-            add_view(daemon, id, &lane, question, answer);
-            struct answer added = {
-                .jobs = {answer->jobs.items + count, answer->jobs.count - count}};
-            bytes += question->with_detail ? pack_footprint(answer_fields, &added) : 0;
-            answer->more = answer->jobs.count == PAGE_JOBS || (count && bytes > PAGE_BYTES);
+            int64_t after_attempt = id - 1 == question->after_id ? question->after_attempt : 0;
+            for (bool goes_on = true; goes_on && !answer->more;) {
+                size_t count = answer->jobs.count;
+                goes_on = add_view(daemon, id, &after_attempt, &lane, question, answer);
+                struct answer added = {
+                    .jobs = {answer->jobs.items + count, answer->jobs.count - count}};
+                bytes += question->with_detail ? pack_footprint(answer_fields, &added) : 0;
+                answer->more = answer->jobs.count == PAGE_JOBS || (count && bytes > PAGE_BYTES);
+            }
         }
     }
     return true;

@@ -40,7 +40,9 @@ const struct field question_fields[] = {
     FIELD(11, question, fence),          STRUCT_FIELD(12, question, batch, batch_fields),
     FIELD(13, question, scope),          FIELD(14, question, is_repeated),
     FIELD(15, question, latest_of_name), FIELD(50, question, most),
-    FIELD(51, question, matching),       {0},
+    FIELD(51, question, matching),       FIELD(16, question, with_history),
+    FIELD(17, question, after_attempt),  FIELD(18, question, after_seq),
+    FIELD(19, question, awaits_event),   {0},
 };
 
 static const struct field job_view_fields[] = {
@@ -69,7 +71,14 @@ static const struct field job_view_fields[] = {
     FIELD(70, job_view, is_changing),
     FIELD(71, job_view, preemptible),
     FIELD(50, job_view, batch),
+    FIELD(21, job_view, is_earlier),
+    FIELD(22, job_view, was_requeued),
     {0},
+};
+
+static const struct field job_event_fields[] = {
+    FIELD(1, job_event, seq),   FIELD(2, job_event, time_ms), FIELD(3, job_event, job),
+    FIELD(4, job_event, state), FIELD(5, job_event, attempt), {0},
 };
 
 static const struct field state_count_fields[] = {
@@ -108,6 +117,9 @@ const struct field answer_fields[] = {
     LIST_FIELD(50, answer, batches, batch_view_fields),
     STRUCT_FIELD(51, answer, total, batch_view_fields),
     FIELD(52, answer, unfinished_batches),
+    LIST_FIELD(10, answer, events, job_event_fields),
+    FIELD(11, answer, last_seq),
+    FIELD(12, answer, pruned_seq),
     {0},
 };
 
@@ -139,6 +151,12 @@ int64_t answer_count(const struct answer *answer, enum job_state first, enum job
         if (count->state >= first && count->state <= last)
             jobs += count->jobs;
     return jobs;
+}
+
+void question_advance(struct question *question, const struct job_view *job)
+{
+    question->after_id = job->is_earlier ? job->id - 1 : job->id;
+    question->after_attempt = job->is_earlier ? job->attempt : 0;
 }
 
 void message_pack(const struct field *fields, const void *object, struct buffer *out)

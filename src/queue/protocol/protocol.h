@@ -29,6 +29,7 @@ enum verb {
     ASK_REQUEUE = 12, /* ends running jobs and queues them again */
     ASK_SUMMARY = 13, /* `batches` and `total`; the `ids` are the jobs that run */
     ASK_BROWSE = 14,  /* in the one range of `ids`, `most` jobs up to `after_id` and `most` after */
+    ASK_EVENTS = 15,  /* a page of `events`, and `last_seq` and `pruned_seq` */
     ASK_SUSPEND = 20, /* these two answer before the keepers have acted */
     ASK_RESUME = 21,
 };
@@ -91,6 +92,11 @@ struct question {
     struct batch batch;
     int64_t most;   /* for ASK_BROWSE; for ASK_SUMMARY, of the batches in which no job runs */
     char *matching; /* for ASK_BROWSE: a state, an id or part of a name; or NULL */
+    /* For ASK_LIST: put each job's earlier attempts on the page, oldest first, before the job.
+     * Of the job that follows `after_id`, only those numbered above `after_attempt`. */
+    int64_t with_history, after_attempt;
+    int64_t after_seq;    /* for ASK_EVENTS: the page begins after this event */
+    int64_t awaits_event; /* for ASK_EVENTS: do not answer while that is the latest */
     int64_t scope;
     int64_t is_repeated; /* after an answer of ask_again */
     int64_t asker;       /* set by the daemon: the owner of the asker's jobs */
@@ -112,12 +118,24 @@ struct job_view {
     int64_t begin_ms;
     int64_t at_once;     /* its array's limit, or 0 */
     int64_t is_changing; /* it is on its way to being suspended or resumed */
+    int64_t
+        is_earlier; /* this is the job at the end of an attempt, after which it was queued again */
+    int64_t was_requeued; /* gpulot ended that attempt in order to queue the job again */
     /* With detail: */
     int64_t preemptible;
     int64_t requeue;
     struct strings argv;
     char *script_path;
     char *directory, *output, *error;
+};
+
+/* A job has entered a state. `attempt` is how many attempts it had begun by then. */
+struct job_event {
+    int64_t seq, time_ms, job, state, attempt;
+};
+
+struct job_events {
+    LIST(struct job_event);
 };
 
 struct state_count {
@@ -158,6 +176,9 @@ struct answer {
     } batches; /* unfinished ones, oldest first; then, for ANY_JOB, the latest of the others */
     struct batch_view total; /* the counts of all the unfinished ones, listed or not */
     int64_t unfinished_batches;
+    struct job_events events;
+    int64_t last_seq;   /* the `after_seq` of the next page */
+    int64_t pruned_seq; /* the last of the events asked about that has been pruned, or 0 */
 };
 
 extern const struct field question_fields[], answer_fields[], hooks_fields[];
@@ -167,6 +188,9 @@ void question_free(struct question *question);
 void answer_free(struct answer *answer);
 /* How many of the jobs that ASK_AWAIT counted are in the states from `first` to `last`. */
 int64_t answer_count(const struct answer *answer, enum job_state first, enum job_state last);
+
+/* Moves an ASK_LIST question past `job`, so that the next page begins after it. */
+void question_advance(struct question *question, const struct job_view *job);
 
 void message_pack(const struct field *fields, const void *object, struct buffer *out);
 /* How many bytes the message that `in` begins with still lacks; -1 if it is too large. */

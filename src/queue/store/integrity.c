@@ -71,6 +71,8 @@ bool store_open_checked(struct store *store, const char *state, struct error *er
     store->count_fd = open(count, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (store->count_fd < 0)
         return error_system(err, "cannot write %s", count);
+    /* Only now, since a large migration writes to the log before it commits. */
+    store_migrate(store);
     return store_commit(store, err);
 }
 

@@ -1,5 +1,7 @@
 #include "queue/store/jobs.h"
 
+#include "queue/store/events.h"
+
 _Static_assert(JOB_PENDING == 0 && JOB_HELD == 1 && JOB_RUNNING == 2 && JOB_SUSPENDED == 3 &&
                    JOB_DONE == 4 && JOB_CANCELLED == 6 && NOT_BLOCKED == 0 &&
                    BLOCKED_UNTIL_TIME == 2 && ENDED_BY_USER == 1 && TROUBLE_HIT_LOT == 1 &&
@@ -28,8 +30,8 @@ static const struct field terms_fields[] = {
 void job_insert(struct store *store, const struct job *job)
 {
     sqlite3_stmt *insert = SQL(store,
-                               "INSERT INTO jobs VALUES "
-                               "(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,NULL,NULL,NULL,?21,?19,?20,0)",
+                               "INSERT INTO jobs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
+                               "NULL,NULL,NULL,?21,?19,?20,0,0)",
                                CHANGING(job), job->spec, job->array_id, job->array_index,
                                job->submitted_ms, job->owner, job->batch);
     store_insert(store, bind_text(insert, 21, job->name));
@@ -66,15 +68,17 @@ bool job_load(struct store *store, int64_t id, struct job *job)
 
 void job_save(struct store *store, const struct job *job)
 {
+    int64_t last_event = events_add_change(store, job->id, job->state, job->attempt);
     sqlite3_stmt *update = SQL(
         store,
         "UPDATE jobs SET (lane, state, blocked, rank, time_seconds, retries, retries_left, attempt,"
-        " begin_ms, started_ms, ender, reported, hit_lot, ended_ms, gpus, fence, outcome)"
-        " = (?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18) WHERE id = ?1",
-        CHANGING(job), job->outcome.ended_ms);
-    bind_text(update, 16, job->gpus);
-    bind_text(update, 17, job->fence);
-    store_value(store, bind_packed(update, 18, outcome_fields, &job->outcome));
+        " begin_ms, started_ms, ender, reported, hit_lot, ended_ms, last_event, gpus, fence,"
+        " outcome) = (?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19) WHERE id = "
+        "?1",
+        CHANGING(job), job->outcome.ended_ms, last_event);
+    bind_text(update, 17, job->gpus);
+    bind_text(update, 18, job->fence);
+    store_value(store, bind_packed(update, 19, outcome_fields, &job->outcome));
 }
 
 void job_free(struct job *job)

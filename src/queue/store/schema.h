@@ -6,12 +6,13 @@
  * A trigger on jobs must call no scalar function and meet no constraint. Either gives each UPDATE a
  * journal of its own, and a change to many jobs then takes time as the square of their number.
  *
- * A change to these is a new SCHEMA_VERSION, with a migration from each earlier one. */
+ * A new store is made as format 1 and then migrated, so it has the same tables as an upgraded one.
+ * To change them, raise SCHEMA_VERSION and add a migration. */
 #pragma once
 
 #include "queue/store/conditions.h"
 
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
 
 #define FIND_HEADS(lanes)                                                   \
     "UPDATE lanes SET (head_rank, head_job) = (SELECT rank, id FROM jobs"   \
@@ -25,7 +26,7 @@
     " AND new.ended_ms >= new.started_ms)"
 
 // clang-format off
-#define SCHEMA \
+#define SCHEMA_1 \
     /* A packed struct context; each distinct one is kept once. */ \
     "CREATE TABLE contexts (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, data BLOB NOT NULL);" \
     "CREATE INDEX contexts_by_hash ON contexts (hash);" \
@@ -92,5 +93,26 @@
     /* What each user's jobs have had, in GPU-milliseconds that fade: see queue/daemon/fairshare.c. */ \
     "CREATE TABLE usage (owner INTEGER PRIMARY KEY, amount INT, as_of_ms INT);" \
     /* The packed answer to a change, for a client that has to ask again. */ \
-    "CREATE TABLE receipts (token INTEGER PRIMARY KEY, made_ms INT, answer BLOB);"
+    "CREATE TABLE receipts (token INTEGER PRIMARY KEY, made_ms INT, answer BLOB);" \
+    /* One row: see integrity.h. */ \
+    "CREATE TABLE commits (count INT); INSERT INTO commits VALUES (0);" \
+    "PRAGMA user_version = 1;"
+
+#define MIGRATE_1_TO_2 \
+    /* See events.h. A row is one change of the state of `job`, whose change before that is */ \
+    /* `previous`, or 0. But if `new_jobs` is above 0, the row is the first events of that many */ \
+    /* consecutive jobs, and `seq` and `job` are those of the last of them. */ \
+    "CREATE TABLE events (seq INTEGER PRIMARY KEY, time_ms INT, job INT, new_jobs INT, state INT," \
+    "  attempt INT, previous INT);" \
+    "ALTER TABLE jobs ADD COLUMN last_event INT;" \
+    /* The first event of a job that is already there gives its present state. */ \
+    "INSERT INTO events SELECT NULL, max(submitted_ms, started_ms, ended_ms), id, 1, state," \
+    "  attempt, 0 FROM jobs ORDER BY id;" \
+    "CREATE INDEX first_events ON events (job) WHERE new_jobs > 0;" \
+    /* The highest seq that has been pruned, for each owner. */ \
+    "CREATE TABLE pruned_events (owner INTEGER PRIMARY KEY, seq INT);" \
+    /* See earlier_attempts.h. */ \
+    "CREATE TABLE earlier_attempts (job INT, attempt INT, lane INT, time_seconds INT, ender INT," \
+    "  gpus TEXT, outcome BLOB, PRIMARY KEY (job, attempt)) WITHOUT ROWID;" \
+    "PRAGMA user_version = 2;"
 // clang-format on

@@ -38,6 +38,12 @@ static void run_script(struct store *store, const char *script)
         check(store, sqlite3_exec(store->db, script, NULL, NULL, NULL));
 }
 
+void store_migrate(struct store *store)
+{
+    if (SQL_VALUE(store, "PRAGMA user_version") == 1)
+        run_script(store, MIGRATE_1_TO_2);
+}
+
 bool store_open(struct store *store, const char *path, struct error *err)
 {
     store->path = text_copy(path);
@@ -61,9 +67,8 @@ bool store_open(struct store *store, const char *path, struct error *err)
     if (version <= 0 && SQL_VALUE(store, "SELECT 1 FROM sqlite_master"))
         store_call_damaged(path, "it is some other database", &store->failure);
     if (version == 0) {
-        AUTO_FREE char *script = text_format(SCHEMA "PRAGMA user_version = %d;", SCHEMA_VERSION);
-        run_script(store, script);
-        run_script(store, "CREATE TABLE commits (count INT); INSERT INTO commits VALUES (0);");
+        run_script(store, SCHEMA_1);
+        store_migrate(store);
     }
     store->commits = SQL_VALUE(store, "SELECT count FROM commits");
     return !store->failure.message || error_set(err, "%s", store->failure.message);

@@ -27,6 +27,9 @@ struct store {
 
 /* Makes the store if there is none, as of the first commit. */
 bool store_open(struct store *store, const char *path, struct error *err);
+/* Brings a store of an earlier format up to date. Like any change, that takes effect as a whole at
+ * the next commit, or not at all. */
+void store_migrate(struct store *store);
 /* Returns once the changes are on the disk. */
 bool store_commit(struct store *store, struct error *err);
 /* Says what is wrong with the store at `path`, and the ways out. Returns false. */

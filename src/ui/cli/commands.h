@@ -5,9 +5,9 @@
 #include "ui/cli/command.h"
 
 extern const struct command run_command, submit_command, queue_command, gpus_command, show_command,
-    logs_command, wait_command, daemon_command, simulate_command, slurm_commands_command,
-    complete_command, manual_command, pick_command, top_command, report_command, metrics_command,
-    selftest_command;
+    logs_command, events_command, wait_command, daemon_command, simulate_command,
+    slurm_commands_command, complete_command, manual_command, pick_command, top_command,
+    report_command, metrics_command, selftest_command;
 extern const struct command cancel_command, retry_command, hold_command,
     release_command;                                        /* change.c */
 extern const struct command drain_command, undrain_command; /* drain.c */

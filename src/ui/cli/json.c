@@ -118,6 +118,32 @@ json_t *json_of_job(const struct job_view *job)
     return object;
 }
 
+json_t *json_of_attempt(const struct job_view *job)
+{
+    static const char *const keys[] = {
+        "state",
+        "reason",
+        "exit_code",
+        "signal",
+        "started",
+        "ended",
+        "gpus",
+        "gpu_mem_mib",
+        "peak_mib",
+        "hit_lot",
+        "wanted_mib",
+        "time_limit_seconds",
+        "suspended_seconds",
+        "fence",
+    };
+    json_t *whole = json_of_job(job);
+    json_t *attempt = json_pack("{s:I}", "attempt", (json_int_t)job->attempt);
+    for (size_t i = 0; i < COUNT(keys); i++)
+        json_object_set(attempt, keys[i], json_object_get(whole, keys[i]));
+    json_decref(whole);
+    return attempt;
+}
+
 static void dump(json_t *value, size_t format)
 {
     /* Escape non-ASCII text, because a terminal may treat U+009B as the start of a control

@@ -7,6 +7,8 @@
 #include "ui/report/json_text.h"
 
 json_t *json_of_job(const struct job_view *job);
+/* Those members of json_of_job() that belong to one attempt, and the attempt's number. */
+json_t *json_of_attempt(const struct job_view *job);
 
 /* Prints `value`, indented, and releases it. */
 void json_print(json_t *value);

@@ -20,6 +20,7 @@ const struct command *const all_commands[] = {
     &gpus_command,
     &show_command,
     &logs_command,
+    &events_command,
     &report_command,
     &metrics_command,
     &cancel_command,

@@ -89,10 +89,50 @@ static void print_outcome(const struct job_view *job)
         field("attempts", "%" PRId64, job->attempt);
 }
 
+/* "failed, exit code 1, ran for 3s from TIME, on GPU 0, peak 1 GiB" */
+static char *describe_attempt(const struct job_view *job)
+{
+    const struct outcome *outcome = &job->outcome;
+    AUTO(buffer) text = {0};
+    buffer_add_text(&text, job->was_requeued && job->state == JOB_CANCELLED
+                               ? "requeued"
+                               : job_state_name(job->state));
+    if (outcome->has_exit_code)
+        buffer_printf(&text, ", exit code %" PRId64, outcome->exit_code);
+    if (outcome->started_ms)
+        buffer_printf(&text, ", ran for %s from %s",
+                      duration_label(outcome_ran_ms(outcome, outcome->ended_ms) / 1000).text,
+                      time_label(outcome->started_ms).text);
+    if (*or_empty(job->gpus))
+        buffer_printf(&text, ", on GPU %s", job->gpus);
+    if (outcome->peak_mib)
+        buffer_printf(&text, ", peak %s", size_label(outcome->peak_mib).text);
+    if (outcome->hit_lot)
+        buffer_printf(&text, ", hit its lot of %s", size_label(job->request.gpu_mem_mib).text);
+    if (job->reason)
+        buffer_printf(&text, ": %s", job->reason);
+    return buffer_take(&text);
+}
+
+struct printer {
+    int64_t jobs;           /* printed so far */
+    struct strings earlier; /* a label and a description for each earlier attempt of the next job */
+};
+
+static void printer_free(struct printer *printer)
+{
+    strings_free(&printer->earlier);
+}
+
 static void print_job(const struct job_view *job, void *context)
 {
-    int64_t *printed = context;
-    if ((*printed)++)
+    struct printer *printer = context;
+    if (job->is_earlier) {
+        strings_take(&printer->earlier, text_format("attempt %" PRId64, job->attempt));
+        strings_take(&printer->earlier, describe_attempt(job));
+        return;
+    }
+    if (printer->jobs++)
         putchar('\n');
     field("job", "%" PRId64, job->id);
     field("name", "%s", or_empty(job->name));
@@ -108,6 +148,9 @@ static void print_job(const struct job_view *job, void *context)
     print_sizing(job);
     field("preemptible", "%s", job->preemptible ? "yes" : "");
     print_outcome(job);
+    for (size_t i = 0; i < printer->earlier.count; i += 2)
+        field(printer->earlier.items[i], "%s", printer->earlier.items[i + 1]);
+    strings_free(&printer->earlier);
     time_field("submitted", job->submitted_ms);
     time_field("est. start", job->estimated_start_ms);
     time_field("started", job->outcome.started_ms);
@@ -120,24 +163,47 @@ static void print_job(const struct job_view *job, void *context)
     field("error log", "%s", or_empty(job->error));
 }
 
+static void print_json(const struct job_view *job, void *history)
+{
+    /* A job that waits, or was cancelled while it waited, has no attempt of its own. */
+    if (job->gpus)
+        json_array_append_new(history, json_of_attempt(job));
+    if (job->is_earlier)
+        return;
+    json_t *object = json_of_job(job);
+    json_object_set(object, "history", history);
+    json_print(object);
+}
+
+static bool show_json(struct client *client, struct question *question, struct error *err)
+{
+    AUTO(answer) found = {0};
+    if (!find_one_job(client, question, &found, err))
+        return false;
+    struct question one = {.ids = found.ids, .with_detail = true, .with_history = true};
+    json_t *history = json_array();
+    bool listed = client_list(client, &one, print_json, history, err);
+    json_decref(history);
+    return listed;
+}
+
+static bool show_text(struct client *client, struct question *question, struct error *err)
+{
+    AUTO(printer) printer = {0};
+    question->with_detail = question->with_history = true;
+    return client_list(client, question, print_job, &printer, err);
+}
+
 static int show(const struct arguments *arguments, struct error *err)
 {
     if (!arguments->operands.count)
         return usage_error(err, "show needs a job's id or name");
     AUTO(client) client = {0};
-    AUTO(question) question = {.with_detail = true};
-    AUTO(answer) answer = {0};
-    int64_t printed = 0;
+    AUTO(question) question = {0};
     select_operands(arguments, &question);
-    if (!client_open(&client, err))
-        return EXIT_FAILURE;
-    if (!argument(arguments, "json"))
-        return client_list(&client, &question, print_job, &printed, err) ? EXIT_SUCCESS
-                                                                         : EXIT_FAILURE;
-    if (!find_one_job(&client, &question, &answer, err))
-        return EXIT_FAILURE;
-    json_print(json_of_job(answer.jobs.items));
-    return EXIT_SUCCESS;
+    bool shown = client_open(&client, err) &&
+                 (argument(arguments, "json") ? show_json : show_text)(&client, &question, err);
+    return shown ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command show_command = {

@@ -22,6 +22,8 @@ void analysis_make(struct analysis *report, const struct history *history)
     card_set cards = history_cards_like(history, 0);
     FOR_EACH(job, history)
         cards |= job->cards;
+    FOR_EACH(attempt, &history->earlier)
+        cards |= attempt->cards;
     for (size_t card = 0; card < MOST_CARDS; card++)
         if (cards & card_bit(card))
             *LIST_ADD(&report->cards) = card_usage_of(history, card);

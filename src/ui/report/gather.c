@@ -94,6 +94,8 @@ static void describe_machine(struct client *client, struct history *history)
     card_set used = 0, offered = 0;
     FOR_EACH(job, history)
         used |= job->cards;
+    FOR_EACH(attempt, &history->earlier)
+        used |= attempt->cards;
     if (used)
         gather_cards(machine, &offered);
     survey_capacity(machine, &history->room);
@@ -129,7 +131,8 @@ static void read_clue(const struct job_view *view, void *history)
 bool gather_history(struct client *client, const struct question *question, bool reads_logs,
                     struct history *history, struct error *err)
 {
-    struct question list = {.ids = question->ids, .selectors = question->selectors};
+    struct question list = {
+        .ids = question->ids, .selectors = question->selectors, .with_history = true};
     history->now_ms = wall_ms();
     history->uid = geteuid();
     if (!client_list(client, &list, add_job, history, err))

@@ -80,7 +80,11 @@ void history_add(struct history *history, const struct job_view *job)
     const struct outcome *outcome = &job->outcome;
     enum cause cause = cause_of(job);
     int64_t ended_ms = job_has_finished(job->state) ? outcome->ended_ms : history->now_ms;
-    *LIST_ADD(history) = (struct past_job){
+    size_t first_earlier = history->earlier.count;
+    while (!job->is_earlier && first_earlier &&
+           history->earlier.items[first_earlier - 1].id == job->id)
+        first_earlier--;
+    struct past_job added = {
         .id = job->id,
         .batch = job->batch,
         .uid = job->uid,
@@ -104,7 +108,19 @@ void history_add(struct history *history, const struct job_view *job)
         .remedy = cause ? text_copy(outcome->remedy) : NULL,
         .culprits = card_full_culprits(&outcome->card_full),
         .culprits_key = key_of_culprits(&outcome->card_full),
+        .first_earlier = first_earlier,
+        .earlier_count = history->earlier.count - first_earlier,
     };
+    if (job->is_earlier)
+        *LIST_ADD(&history->earlier) = added;
+    else
+        *LIST_ADD(history) = added;
+}
+
+const struct past_job *history_attempt(const struct history *history, const struct past_job *job,
+                                       size_t index)
+{
+    return index < job->earlier_count ? &history->earlier.items[job->first_earlier + index] : job;
 }
 
 static int against_id(const void *id, const void *job)
@@ -119,16 +135,23 @@ struct past_job *history_find(const struct history *history, int64_t id)
     return bsearch(&id, history->items, history->count, sizeof *history->items, against_id);
 }
 
+static void past_job_free(struct past_job *job)
+{
+    free(job->name);
+    free(job->reason);
+    free(job->remedy);
+    free(job->culprits);
+    free(job->log);
+    free(job->clue);
+}
+
 void history_free(struct history *history)
 {
-    FOR_EACH(job, history) {
-        free(job->name);
-        free(job->reason);
-        free(job->remedy);
-        free(job->culprits);
-        free(job->log);
-        free(job->clue);
-    }
+    FOR_EACH(job, history)
+        past_job_free(job);
+    FOR_EACH(attempt, &history->earlier)
+        past_job_free(attempt);
+    free(history->earlier.items);
     free(history->items);
     free(history->selection);
     for (size_t card = 0; card < MOST_CARDS; card++)

@@ -24,7 +24,7 @@ enum cause cause_of(const struct job_view *job);
 /* NULL for NO_CAUSE. */
 const char *cause_name(enum cause cause);
 
-/* A job, as of its last attempt. */
+/* A job as of its last attempt, or one of its earlier attempts. */
 struct past_job {
     int64_t id, batch, uid;
     char *name;
@@ -43,10 +43,14 @@ struct past_job {
     char *culprits;        /* the processes that filled its card, if known */
     uint64_t culprits_key; /* equal for jobs whose card the same processes filled */
     char *log, *clue;      /* if its log was read: the path, and the likely error line */
+    size_t first_earlier, earlier_count; /* its earlier attempts, in the history's `earlier` */
 };
 
 struct history {
     LIST(struct past_job); /* in the order of their ids */
+    struct {
+        LIST(struct past_job);
+    } earlier; /* attempts after which their jobs were queued again */
     int64_t now_ms;
     int64_t uid;      /* of the user who asked for the report */
     char *selection;  /* the arguments that chose the jobs, each after a space; may be NULL */
@@ -56,7 +60,12 @@ struct history {
 };
 
 /* Appends a copy of the job. Jobs must be added in id order, after `now_ms` is set. */
+/* Adds a job, or an earlier attempt. A job's earlier attempts must come just before it. */
 void history_add(struct history *history, const struct job_view *job);
+/* Each attempt of the job, oldest first, for `index` from 0 to its `earlier_count`. The last is the
+ * job itself, which may not have started. */
+const struct past_job *history_attempt(const struct history *history, const struct past_job *job,
+                                       size_t index);
 /* NULL if it is not there. */
 struct past_job *history_find(const struct history *history, int64_t id);
 void history_free(struct history *history);

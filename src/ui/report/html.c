@@ -123,17 +123,11 @@ static void put_failures(FILE *out, const struct analysis *report)
     fputs("</section>\n", out);
 }
 
-/* To keep the page small, jobs are arrays and times are relative to `origin`. page.js decodes
- * them. */
-static void put_data(FILE *out, const struct analysis *report)
+static void put_jobs(FILE *out, const struct past_job *jobs, size_t count, int64_t origin_ms)
 {
-    const struct history *history = report->history;
-    int64_t origin_ms = report->usage.from_ms;
-    fprintf(out, "<script id=data type=application/json>{\"origin\":%" PRId64 ",\"jobs\":[",
-            origin_ms);
-    FOR_EACH(job, history) {
-        fprintf(out, "%s\n[%" PRId64 ",%" PRId64 ",", job == history->items ? "" : ",", job->id,
-                job->batch);
+    for (size_t i = 0; i < count; i++) {
+        const struct past_job *job = &jobs[i];
+        fprintf(out, "%s\n[%" PRId64 ",%" PRId64 ",", i ? "," : "", job->id, job->batch);
         put_string(out, job->name);
         fprintf(out, ",\"%s\",\"%s\",%" PRId64 ",%" PRId64, job_state_name(job->state),
                 or_empty(cause_name(job->cause)), job->exit_code, job->peak_mib);
@@ -142,6 +136,27 @@ static void put_data(FILE *out, const struct analysis *report)
                     job->ended_ms - job->started_ms);
         fputc(']', out);
     }
+}
+
+/* Its place in the list of all jobs followed by all earlier attempts. */
+static ptrdiff_t index_of(const struct history *history, const struct past_job *attempt)
+{
+    return history_find(history, attempt->id) == attempt
+               ? attempt - history->items
+               : (ptrdiff_t)history->count + (attempt - history->earlier.items);
+}
+
+/* To keep the page small, jobs are arrays and times are relative to `origin`. page.js decodes
+ * them. */
+static void put_data(FILE *out, const struct analysis *report)
+{
+    const struct history *history = report->history;
+    int64_t origin_ms = report->usage.from_ms;
+    fprintf(out, "<script id=data type=application/json>{\"origin\":%" PRId64 ",\"jobs\":[",
+            origin_ms);
+    put_jobs(out, history->items, history->count, origin_ms);
+    fputs("],\"earlier\":[", out);
+    put_jobs(out, history->earlier.items, history->earlier.count, origin_ms);
     fputs("],\"gpus\":[", out);
     FOR_EACH(card, &report->cards) {
         fprintf(out, "%s\n[%zu,", card == report->cards.items ? "" : ",", card->card);
@@ -149,7 +164,7 @@ static void put_data(FILE *out, const struct analysis *report)
         fprintf(out, ",%" PRId64 ",[", history->room.cards[card->card].usable_mib);
         FOR_EACH(stay, card)
             fprintf(out, "%s[%td,%" PRId64 ",%" PRId64 "]", stay == card->items ? "" : ",",
-                    stay->job - history->items, stay->offset_mib, stay->lot_mib);
+                    index_of(history, stay->job), stay->offset_mib, stay->lot_mib);
         fputs("]]", out);
     }
     fputs("]}</script>\n", out);

@@ -4,10 +4,13 @@
 
 const PAGE_ROWS = 50;
 const data = JSON.parse(document.getElementById("data").textContent);
-const jobs = data.jobs.map(([id, batch, name, state, cause, exit, peak, start, run]) => (
-  { id, batch, name, state, cause, exit, peak, start, run, lot: 0, gpus: "", shown: true }));
+const unpack = ([id, batch, name, state, cause, exit, peak, start, run]) => (
+  { id, batch, name, state, cause, exit, peak, start, run, lot: 0, gpus: "", shown: true });
+const jobs = data.jobs.map(unpack);
+// The timeline also has the earlier attempts of jobs that ran again. The table does not.
+const attempts = jobs.concat(data.earlier.map(unpack));
 const gpus = data.gpus.map(([index, name, usable, packed]) => {
-  const stays = packed.map(([job, offset, lot]) => ({ job: jobs[job], offset, lot }));
+  const stays = packed.map(([job, offset, lot]) => ({ job: attempts[job], offset, lot }));
   for (const { job, lot } of stays) {
     job.lot = lot;
     job.gpus += (job.gpus ? "," : "") + index;
@@ -204,7 +207,7 @@ function sortBy(column, direction) {
 
 function filter() {
   const text = search.value.trim().toLowerCase(), batch = text.match(/^batch +(\d+)$/)?.[1];
-  for (const job of jobs) {
+  for (const job of attempts) {
     job.shown = (!states.value || job.state === states.value) && (batch ? job.batch === +batch
       : job.id === +text || job.name.toLowerCase().includes(text));
   }

@@ -95,6 +95,11 @@ void words_facts(const struct analysis *report, struct grid *grid)
          time_label(usage->from_ms).text);
     add_spread(grid, "Waited", usage->wait, usage->ran);
     add_spread(grid, "Ran", usage->run, usage->ran);
+    if (usage->earlier) {
+        cell(grid, "Reruns");
+        cell(grid, "%" PRId64 " earlier attempt%s ran for %s in all", usage->earlier,
+             plural(usage->earlier), span_label(usage->earlier_ms).text);
+    }
     if (claimed <= 0)
         return;
     cell(grid, "Claimed");

@@ -20,27 +20,45 @@ static struct spread spread_of(int64_t *ms, int64_t count)
     return count ? (struct spread){ms[count / 2], ms[count - 1]} : (struct spread){0};
 }
 
+static void add_attempt(struct usage *usage, const struct history *history,
+                        const struct past_job *attempt)
+{
+    usage->from_ms =
+        usage->ran ? smaller(usage->from_ms, attempt->started_ms) : attempt->started_ms;
+    usage->until_ms = larger(usage->until_ms, attempt->ended_ms);
+    usage->peak_mib = larger(usage->peak_mib, attempt->peak_mib);
+    usage->ran++;
+    for (card_set cards = attempt->cards; cards; cards &= cards - 1)
+        add_memory_time(&usage->memory, attempt,
+                        job_lot_mib(history, attempt, (size_t)__builtin_ctzll(cards)));
+}
+
 struct usage usage_of(const struct history *history, const struct group *group)
 {
     struct usage usage = {.jobs = (int64_t)group->count};
-    AUTO_FREE int64_t *runs = allocate(group->count + 1, sizeof *runs);
+    FOR_EACH(member, group)
+        usage.earlier += (int64_t)(*member)->earlier_count;
+    AUTO_FREE int64_t *runs = allocate((size_t)(usage.jobs + usage.earlier) + 1, sizeof *runs);
     AUTO_FREE int64_t *waits = allocate(group->count + 1, sizeof *waits);
+    int64_t started_jobs = 0;
     FOR_EACH(member, group) {
         const struct past_job *job = *member;
+        int64_t ran_before = usage.ran;
         usage.in_state[job->state]++;
-        if (!job->started_ms)
-            continue;
-        usage.from_ms = usage.ran ? smaller(usage.from_ms, job->started_ms) : job->started_ms;
-        usage.until_ms = larger(usage.until_ms, job->ended_ms);
-        usage.peak_mib = larger(usage.peak_mib, job->peak_mib);
-        runs[usage.ran] = job->ran_ms;
-        waits[usage.ran++] = larger(job->started_ms - job->submitted_ms, 0);
-        for (card_set cards = job->cards; cards; cards &= cards - 1)
-            add_memory_time(&usage.memory, job,
-                            job_lot_mib(history, job, (size_t)__builtin_ctzll(cards)));
+        for (size_t i = 0; i <= job->earlier_count; i++) {
+            const struct past_job *attempt = history_attempt(history, job, i);
+            if (!attempt->started_ms)
+                continue;
+            if (usage.ran == ran_before)
+                waits[started_jobs++] = larger(attempt->started_ms - job->submitted_ms, 0);
+            if (attempt != job)
+                usage.earlier_ms += attempt->ran_ms;
+            runs[usage.ran] = attempt->ran_ms;
+            add_attempt(&usage, history, attempt);
+        }
     }
     usage.run = spread_of(runs, usage.ran);
-    usage.wait = spread_of(waits, usage.ran);
+    usage.wait = spread_of(waits, started_jobs);
     return usage;
 }
 
@@ -77,8 +95,12 @@ struct card_usage card_usage_of(const struct history *history, size_t card)
 {
     struct card_usage usage = {card};
     FOR_EACH(job, history)
-        if (job->started_ms && job->cards & card_bit(card))
-            *LIST_ADD(&usage) = (struct stay){job, larger(job_lot_mib(history, job, card), 1)};
+        for (size_t i = 0; i <= job->earlier_count; i++) {
+            const struct past_job *attempt = history_attempt(history, job, i);
+            if (attempt->started_ms && attempt->cards & card_bit(card))
+                *LIST_ADD(&usage) =
+                    (struct stay){attempt, larger(job_lot_mib(history, attempt, card), 1)};
+        }
     if (usage.count)
         qsort(usage.items, usage.count, sizeof *usage.items, by_start);
     struct present present = {0};

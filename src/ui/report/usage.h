@@ -6,7 +6,7 @@
 /* GPU memory over time, in MiB-seconds. Only peaks are recorded, so `used` is an upper bound. */
 struct memory_time {
     double claimed, used;
-    double unsuccessful; /* the part of `claimed` that went to unsuccessful jobs */
+    double unsuccessful; /* the part of `claimed` that went to unsuccessful attempts */
 };
 
 struct spread {
@@ -15,9 +15,10 @@ struct spread {
 
 struct usage {
     int64_t jobs, in_state[JOB_STATE_COUNT];
-    int64_t ran;               /* those that have started */
-    int64_t from_ms, until_ms; /* the first start and the last end */
-    struct spread run, wait;
+    int64_t ran;                 /* attempts that have started, earlier ones included */
+    int64_t earlier, earlier_ms; /* attempts after which their jobs ran again, and their run time */
+    int64_t from_ms, until_ms;   /* the first start and the last end */
+    struct spread run, wait;     /* of each attempt; and of each job, until its first attempt */
     struct memory_time memory;
     int64_t peak_mib;
 };

@@ -148,8 +148,8 @@ starts_afresh() {
 
 @test "a store from a later version" {
     gpulot daemon stop
-    same "$(sqlite3 "$STORE" 'PRAGMA user_version; PRAGMA user_version = 99')" 1
+    same "$(sqlite3 "$STORE" 'PRAGMA user_version; PRAGMA user_version = 99')" 2
     is_refused "has format 99, from a later gpulot"
-    sqlite3 "$STORE" 'PRAGMA user_version = 1'
+    sqlite3 "$STORE" 'PRAGMA user_version = 2'
     same "$(states)" "held held"
 }

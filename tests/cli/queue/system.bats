@@ -373,3 +373,15 @@ END
     done
     contains "$(ben gpulot metrics)" 'gpulot_jobs{state="failed"} 2'
 }
+
+@test "events and earlier attempts show of another's job no more than the queue does" {
+    lab --gpus 1x8G
+    ann gpulot submit --retries 1 -- ./secret-program
+    run -1 ann gpulot wait
+    ben gpulot submit --hold -- true
+    same "$(ben gpulot events | jq -sc 'map(.id) | unique')" "$(ben gpulot queue --all --json | jq -c 'map(.id)')"
+    same "$(ben gpulot events --mine | jq -c '[.id, .state]')" '[2,"held"]'
+    contains "$(ann gpulot show --json 1 | jq '.history[0].reason')" secret-program
+    same "$(ben gpulot show --json 1 | jq -c '.history | map([.state, .reason])')" '[["failed",null],["failed",null]]'
+    lacks "$(ben gpulot show 1)" "cannot run"
+}

@@ -1,0 +1,33 @@
+#include "queue/daemon/event_pages.h"
+
+#include <inttypes.h>
+
+#include "queue/daemon/find.h"
+#include "queue/store/events.h"
+
+enum {
+    PAGE_EVENTS = 1000
+};
+
+bool events_are_awaited(struct store *store, const struct question *question)
+{
+    return question->verb == ASK_EVENTS && question->awaits_event &&
+           question->after_seq == events_latest_seq(store);
+}
+
+bool answer_events(struct daemon *daemon, const struct question *question, struct answer *answer,
+                   struct error *err)
+{
+    struct store *store = &daemon->store;
+    int64_t latest = events_latest_seq(store), owner = owner_asked(question);
+    if (question->after_seq < 0 || question->after_seq > latest)
+        return error_set(err,
+                         "this queue has no event %" PRId64 ": its latest is %" PRId64
+                         ". That number may be from another queue, or from before this one was "
+                         "replaced",
+                         question->after_seq, latest);
+    answer->pruned_seq = events_pruned_seq(store, owner);
+    answer->last_seq = events_read(store, question->after_seq, owner, PAGE_EVENTS, &answer->events);
+    answer->more = answer->last_seq < latest;
+    return true;
+}

@@ -1,0 +1,10 @@
+/* Answers ASK_EVENTS. A reader asks for one page at a time and keeps its own place, so the daemon
+ * holds at most one page for it, however far behind it falls. */
+#pragma once
+
+#include "queue/daemon/internal.h"
+
+answerer answer_events;
+
+/* Whether the question asks to wait for an event, and none has come yet. */
+bool events_are_awaited(struct store *store, const struct question *question);

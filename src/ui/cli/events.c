@@ -1,0 +1,60 @@
+/* gpulot events: each change of a job's state, as a line of JSON. */
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "queue/client/event_reader.h"
+#include "ui/cli/commands.h"
+
+static const struct flag flags[] = {
+    {"follow", NULL, "go on printing events as they happen", 'f'},
+    {"since", "SEQ", "only the events after the one with this number"},
+    {"mine", NULL, "only those of your jobs, where one daemon serves all users"},
+    {0},
+};
+
+static void print_event(const struct job_event *event)
+{
+    printf("{\"seq\": %" PRId64 ", \"time\": %.3f, \"id\": %" PRId64
+           ", \"state\": \"%s\", \"attempt\": %" PRId64 "}\n",
+           event->seq, (double)event->time_ms / 1000, event->job, job_state_name(event->state),
+           event->attempt);
+}
+
+static int events(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count)
+        return usage_error(err, "events takes no operands");
+    AUTO(client) client = {.scope = argument(arguments, "mine") ? OWN_JOBS : EVERYONES_JOBS};
+    AUTO(answer) page = {0};
+    struct event_reader reader = {&client, .skips_pruned = !argument(arguments, "since")};
+    if (!argument_integer(arguments, "since", 0, INT64_MAX, &reader.after_seq, err))
+        return EXIT_USAGE;
+    if (!client_open(&client, err))
+        return EXIT_FAILURE;
+    do {
+        if (!event_reader_next(&reader, &page, err))
+            return EXIT_FAILURE;
+        FOR_EACH(event, &page.events)
+            print_event(event);
+        if (fflush(stdout) != 0) {
+            error_system(err, "cannot write the events");
+            return EXIT_FAILURE;
+        }
+    } while (page.more || argument(arguments, "follow"));
+    return EXIT_SUCCESS;
+}
+
+const struct command events_command = {
+    .name = "events",
+    .usage = "events [--follow] [--since SEQ] [--mine]",
+    .summary = "Print each change of a job's state as a line of JSON",
+    .details =
+        "Each line has seq, time, id, state and attempt. To go on where you left off, give the\n"
+        "last seq that you saw to --since: no event is missed or repeated, even if the daemon\n"
+        "has restarted. Events are pruned with their jobs, and --since fails if any that it asks\n"
+        "for are gone.",
+    .example = "gpulot events --follow --since 120",
+    .flags = {flags},
+    .run = events,
+};
