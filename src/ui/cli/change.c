@@ -69,17 +69,16 @@ static int release(const struct arguments *arguments, struct error *err)
     return make_change(arguments, (struct change){ASK_RELEASE, "released", "held"}, err);
 }
 
-/* Adds to `ids` the selected jobs that pass the filter. */
-static bool find_filtered(struct client *client, struct question *question, enum filter filter,
-                          struct id_ranges *ids, struct error *err)
+/* Adds the selected jobs that pass the filter to `question->ids`. */
+static bool find_filtered(struct client *client, struct question *question, enum filter filter, struct error *err)
 {
     AUTO(answer) found = {0};
     struct question find = {.verb = ASK_FIND, .selectors = question->selectors, .filter = filter};
     if (!client_ask(client, &find, &found, err))
         return false;
     FOR_EACH(range, &found.ids)
-        id_ranges_add(ids, range->first, range->last);
-    id_ranges_tidy(ids);
+        id_ranges_add(&question->ids, range->first, range->last);
+id_ranges_tidy(&question->ids);
     return true;
 }
 
@@ -97,8 +96,8 @@ static int retry(const struct arguments *arguments, struct error *err)
     AUTO(answer) answer = {0};
     select_operands(arguments, &question);
     if (!client_open(&client, err) ||
-        (failed && !find_filtered(&client, &question, FAILED_JOBS, &question.ids, err)) ||
-        (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, &question.ids, err)))
+        (failed && !find_filtered(&client, &question, FAILED_JOBS, err)) ||
+        (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, err)))
         return EXIT_FAILURE;
     enum scheduler owner =
         changes.request.gpus > 0 ? admission_owner(&client.machine) : NO_SCHEDULER;

@@ -71,17 +71,17 @@ static struct placement_result simulate_placement(const struct history *history,
     struct demand demand = demand_of(&request, cards);
     if (!counts_host)
         demand.cpus = demand.mem_mib = 0;
-    struct placement_result placement_result = {.fewest = INT64_MAX};
-    while (placement_result.jobs < MOST_PLACED &&
-           !(placement_result.obstacle = plan_backfill(&room, &demand).obstacle))
-        placement_result.jobs++;
+    struct placement_result result = {.fewest = INT64_MAX};
+    while (result.jobs < MOST_PLACED &&
+           !(result.obstacle = plan_backfill(&room, &demand).obstacle))
+        result.jobs++;
     for (size_t card = 0; card < room.card_count; card++) {
         if (cards & card_bit(card)) {
-            placement_result.fewest = smaller(placement_result.fewest, room.cards[card].claims);
-            placement_result.most = larger(placement_result.most, room.cards[card].claims);
+            result.fewest = smaller(result.fewest, room.cards[card].claims);
+            result.most = larger(result.most, room.cards[card].claims);
         }
     }
-    return placement_result;
+    return result;
 }
 
 static struct label count_label(int64_t count)
