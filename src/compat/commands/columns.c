@@ -18,7 +18,7 @@ const struct column_kind *column_named(const struct column_kind *kinds, const ch
         strings_add(&names, kind->name);
     }
     AUTO_FREE char *known = strings_join(&names, ", ");
-    error_set(err, "there is no field '%s' here; there are %s", name, known);
+    error_set(err, "there is no field '%s' here; the fields are %s", name, known);
     return NULL;
 }
 

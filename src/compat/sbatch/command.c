@@ -22,7 +22,7 @@ bool sbatch_command_parse(char *const *argv, struct sbatch_command *command, str
                               "its parts one by one");
     if (command->wrap)
         return error_set(err,
-                         "--wrap takes the place of a script, so '%s' is one word too many; "
+                         "unexpected argument '%s', since --wrap replaces the script; "
                          "quote the whole command",
                          script);
     command->script_path = text_copy(script);

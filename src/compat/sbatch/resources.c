@@ -98,7 +98,7 @@ static bool count_tasks(struct resolver *resolver, struct error *err)
     struct option_amount on_gpu = amount_of(resolver, SET_TASKS_PER_GPU);
     struct option_amount gpus = options->per_job.by ? options->per_job : options->per_node;
     if (on_gpu.by && (on_node.by || options->per_task.by))
-        return given_error(on_gpu.by, err, "cannot go with --%s; keep one",
+        return given_error(on_gpu.by, err, "cannot be combined with --%s; keep one",
                            (on_node.by ? on_node.by : options->per_task.by)->option->name);
     if (on_node.by && total.amount > on_node.amount)
         return fail_nodes(total.by, (total.amount + on_node.amount - 1) / on_node.amount, err);
@@ -202,7 +202,7 @@ static bool resolve_cpus(struct resolver *resolver, struct error *err)
     if (!per_task.by)
         per_task = resolver->options->cpus_per_task;
     if (per_task.by && per_gpu.by && per_gpu.by->source != FROM_ENVIRONMENT)
-        return given_error(per_gpu.by, err, "cannot go with --cpus-per-task; keep one");
+        return given_error(per_gpu.by, err, "cannot be combined with --cpus-per-task; keep one");
     if (setting(resolver->settings, SET_OVERCOMMIT))
         cpus.amount = 1;
     if (per_task.by)
@@ -242,7 +242,7 @@ static bool choose_memory_option(const struct resolver *resolver, const struct g
             if (!given || (given->source == FROM_ENVIRONMENT) != from_variable)
                 continue;
             if (*chosen)
-                return given_error(given, err, "cannot go with --%s; keep one",
+                return given_error(given, err, "cannot be combined with --%s; keep one",
                                    (*chosen)->option->name);
             *chosen = given;
         }
@@ -253,8 +253,8 @@ static bool choose_memory_option(const struct resolver *resolver, const struct g
 static void remark_on_tiny_memory(const struct resolver *resolver, const struct given *given)
 {
     note_remark(resolver->result, REMARK_TINY_MEM_PER_GPU,
-                "--mem-per-gpu=%s is %s of host memory, not GPU memory, and no job is held to it; "
-                "--gpu-mem SIZE is what sets a job's share of a GPU",
+                "--mem-per-gpu=%s is %s of host memory, not GPU memory, and is not enforced; "
+                "--gpu-mem SIZE sets a job's share of a GPU",
                 given->value, size_label(given->number).text);
 }
 

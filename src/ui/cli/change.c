@@ -70,7 +70,8 @@ static int release(const struct arguments *arguments, struct error *err)
 }
 
 /* Adds the selected jobs that pass the filter to `question->ids`. */
-static bool find_filtered(struct client *client, struct question *question, enum filter filter, struct error *err)
+static bool find_filtered(struct client *client, struct question *question, enum filter filter,
+                          struct error *err)
 {
     AUTO(answer) found = {0};
     struct question find = {.verb = ASK_FIND, .selectors = question->selectors, .filter = filter};
@@ -78,7 +79,7 @@ static bool find_filtered(struct client *client, struct question *question, enum
         return false;
     FOR_EACH(range, &found.ids)
         id_ranges_add(&question->ids, range->first, range->last);
-id_ranges_tidy(&question->ids);
+    id_ranges_tidy(&question->ids);
     return true;
 }
 
@@ -109,7 +110,7 @@ static int retry(const struct arguments *arguments, struct error *err)
         return EXIT_FAILURE;
     }
     if ((failed || hit_lot) && !question.ids.count) {
-        say("nothing to retry: no job %s", failed ? "has failed" : "has hit its lot");
+        say("nothing to retry: no job %s", failed ? "has failed" : "has run out of GPU memory");
         return EXIT_SUCCESS;
     }
     if (!client_ask(&client, &question, &answer, err))

@@ -69,7 +69,7 @@ int await_lot(struct machine *machine, const struct demand *demand, bool will_wa
     }
 }
 
-/* With no store, it learns nothing, and with no queue it cannot be run again. */
+/* `run` has no history to size an automatic lot from, and cannot requeue, so it starts large. */
 static void choose_initial_lot(struct machine *machine, struct demand *demand,
                                struct launch *launch)
 {
@@ -130,7 +130,7 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
     if (status)
         return status;
 
-    /* All of a card, to a job inside a lot, is that lot. */
+    /* Inside another job's lot, asking for a whole card means asking for that whole lot. */
     if (demand.gpus && !demand.gpu_mem_mib)
         launch.spec.request.gpu_mem_mib = machine->enclosure.gpu_mem_mib;
     strings_add_all(&launch.context.env, nested ? environ : machine->env.items);
@@ -162,9 +162,9 @@ const struct command run_command = {
     .usage = "run [OPTION...] -- COMMAND...",
     .summary = "Wait for room, and run a command here in its own lot",
     .details =
-        "It needs no daemon. The terminal, signals and exit status pass through. Its own\n"
-        "statuses are 124 at the time limit, 125 if gpulot fails, 126 or 127 if COMMAND cannot\n"
-        "be run, and 137 if it was ended for passing its lot.",
+        "It needs no daemon. The terminal, signals and exit status pass through. gpulot's own\n"
+        "exit statuses are 124 at the time limit, 125 if gpulot fails, 126 or 127 if COMMAND\n"
+        "cannot be run, and 137 if it was killed for exceeding its GPU memory limit.",
     .example = "gpulot run --gpu-mem 2G -- python train.py",
     .flags = {lot_flags, start_flags, flags},
     .wraps_command = true,

@@ -7,31 +7,31 @@
 
 const struct flag lot_flags[] = {
     {"gpus", "N", "how many GPUs (default: 1; with 0, none is visible)"},
-    {"gpu-mem", "SIZE", "a lot of this size on each: 2G, say, or auto (default: the whole GPU)"},
-    {"cpus", "N", "how many CPUs to count it as (default: 1)"},
-    {"mem", "SIZE", "how much host memory to count it as (default: none)"},
-    {"time", "D", "end it after so long: 90s, 2h, 1-12:00:00; a bare number is minutes"},
-    {"max-per-gpu", "N", "start it only on a GPU with fewer than N jobs (default: 0, no limit)"},
-    {"fence", "LEVEL", "insist on namespace, landlock or environment"},
+    {"gpu-mem", "SIZE", "memory on each GPU, such as 2G, or auto (default: the whole GPU)"},
+    {"cpus", "N", "how many CPUs to reserve for the job (default: 1)"},
+    {"mem", "SIZE", "how much host memory to reserve for the job (default: none)"},
+    {"time", "D", "time limit, such as 90s, 2h, 1-12:00:00; a bare number is minutes"},
+    {"max-per-gpu", "N", "start only on a GPU with fewer than N jobs (default: 0, no limit)"},
+    {"fence", "LEVEL", "require this fence: namespace, landlock or environment"},
     {0},
 };
 
 const struct flag queue_flags[] = {
-    {"priority", "N", "jobs with a higher one start first (default: 0)"},
-    {"retries", "N", "run it again, up to N times, if it fails"},
+    {"priority", "N", "jobs with a higher priority start first (default: 0)"},
+    {"retries", "N", "run the job again, up to N times, if it fails"},
     {0},
 };
 
 const struct flag start_flags[] = {
     {"gpu-type", "TEXT", "only GPUs with this in their name, or any"},
-    {"mps", NULL, "run shares under NVIDIA MPS: faster, but a fault in one ends the others"},
+    {"mps", NULL, "use NVIDIA MPS: faster, but a fault in one job kills the others"},
     {"no-requeue", NULL, "never start it twice, not even after an MPS fault or for a larger lot"},
-    {"name", "NAME", "what to call it (default: the script's or the program's name)"},
+    {"name", "NAME", "the job's name (default: the script's or the program's name)"},
     {"ignore-scheduler", NULL, "take GPUs even though Slurm or HTCondor manages them"},
     {0},
 };
 
-const struct flag all_flags[] = {{"all", NULL, "every job that it applies to", 'a'}, {0}};
+const struct flag all_flags[] = {{"all", NULL, "every job that the command applies to", 'a'}, {0}};
 
 const struct flag json_flags[] = {{"json", NULL, "print JSON"}, {0}};
 
@@ -50,7 +50,7 @@ bool open_for_starting(const struct arguments *arguments, struct client *client,
 {
     if (!client_open(client, err))
         return false;
-    /* The jobs inherit it, for the sake of their successors. */
+    /* Jobs inherit this variable, so that the jobs that they submit ignore the scheduler too. */
     if (argument(arguments, "ignore-scheduler")) {
         client->machine.settings.ignore_scheduler = true;
         env_set(&client->machine.env, "GPULOT_SCHEDULER", "none");

@@ -37,7 +37,7 @@ static const struct {
 static bool add_topology(const char *list, struct machine_description *wanted, struct error *err)
 {
     if (!wanted->gpus)
-        return error_set(err, "--topology goes with --gpus");
+        return error_set(err, "--topology requires --gpus");
     AUTO(strings) words = {0};
     strings_split(&words, list, ",");
     FOR_EACH(word, &words) {
@@ -60,7 +60,7 @@ static bool read_flags(const struct arguments *arguments, struct machine_descrip
         if (!argument(arguments, layout_words[i].flag))
             continue;
         if (!gpus)
-            return error_set(err, "--%s goes with --gpus", layout_words[i].flag);
+            return error_set(err, "--%s requires --gpus", layout_words[i].flag);
         text_replace(&wanted->gpus, text_format("%s,%s", wanted->gpus, layout_words[i].word));
     }
     const char *topology = argument(arguments, "topology");

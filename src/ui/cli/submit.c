@@ -20,9 +20,9 @@ static const struct flag flags[] = {
     {"array", "SPEC", "a job for each index: 0-99, 1,5,9-20:2, or 1-500%10 for 10 at once"},
     {"after", "ID", "start once these jobs have succeeded; may be repeated"},
     {"hold", NULL, "do not start until `gpulot release`"},
-    {"preemptible", NULL, "let your jobs of a higher priority have it suspended while they run"},
+    {"preemptible", NULL, "let the job be suspended to make room for your higher-priority jobs"},
     {"on-end", "CMD", "run this shell command whenever one of the jobs has finished"},
-    {"on-batch-end", "CMD", "run this one when they all have"},
+    {"on-batch-end", "CMD", "run this shell command when all the jobs have finished"},
     {"from", "FILE", "a job for each line of FILE (- for standard input), run by /bin/sh -c"},
     {"dry-run", NULL, "check the jobs and say how many would run at once; queue nothing"},
     {0},
@@ -145,7 +145,7 @@ static char *pattern_of(const struct strings *paths)
     return same ? text_format("%s*%s", or_empty(before), or_empty(after)) : NULL;
 }
 
-/* This command as it was typed, and then a wait. */
+/* Rebuilds this command line, followed by `gpulot wait`. */
 static char *line_to_repeat(const struct arguments *arguments)
 {
     AUTO(strings) words = {0};
@@ -226,7 +226,7 @@ const struct command submit_command = {
     .summary = "Queue jobs, and print their ids",
     .details =
         "Scripts may have #SBATCH and #GPULOT lines, which the options override. Jobs run in\n"
-        "this directory with this environment. If one job is at fault, none is queued.",
+        "this directory with this environment. If any job is invalid, none is queued.",
     .example = "gpulot submit --gpu-mem 2G jobs/*.sbatch\n"
                "gpulot submit --array 1-100 -- sh -c 'python fit.py $GPULOT_ARRAY_INDEX'",
     .flags = {lot_flags, start_flags, queue_flags, flags},

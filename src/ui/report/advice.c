@@ -72,8 +72,7 @@ static struct placement_result simulate_placement(const struct history *history,
     if (!counts_host)
         demand.cpus = demand.mem_mib = 0;
     struct placement_result result = {.fewest = INT64_MAX};
-    while (result.jobs < MOST_PLACED &&
-           !(result.obstacle = plan_backfill(&room, &demand).obstacle))
+    while (result.jobs < MOST_PLACED && !(result.obstacle = plan_backfill(&room, &demand).obstacle))
         result.jobs++;
     for (size_t card = 0; card < room.card_count; card++) {
         if (cards & card_bit(card)) {

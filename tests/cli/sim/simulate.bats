@@ -262,5 +262,5 @@ holder() {
     refused "at least 512 MiB" --gpus 1x8 -- true
     refused "at most 64 GPUs" --gpus 999999999999x8G -- true
     refused "--cpus: '0'" --gpus 1x8G --cpus 0 -- true
-    refused "--shuffle goes with --gpus" --shuffle -- true
+    refused "--shuffle requires --gpus" --shuffle -- true
 }

@@ -131,7 +131,7 @@ TEST(an_error_names_the_line_and_the_cause)
         {"-J my job", "'job' is not an option"},
         {"-J 'open", "never closed"},
         {"--mem=1.5G", "write 1536M"},
-        {"--mem=1G --mem-per-cpu=1G", "cannot go with --mem"},
+        {"--mem=1G --mem-per-cpu=1G", "cannot be combined with --mem"},
         {"--gres=gpus:2", "write it like gpu:2"},
         {"--gres=gpu:1,shard:1", "both whole GPUs and a share"},
         {"--gres=gpu:65", "from 0 to 64"},
