@@ -2,18 +2,16 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/signals.h"
+#include "base/timed_child.h"
 #include "nvidia/call.h"
 #include "nvidia/cuda.h"
 
 enum {
     MIB = 1 << 20,
     MOST_EVENTS = 1000, /* at a time: a failing card can send them without end */
-    CUDA_PATIENCE_SECONDS = 60
+    CUDA_TIMEOUT_MS = 60000
 };
 
 #define CUDA(name, ...) CALL(cuda, CUDA_ERROR_NOT_FOUND, name, __VA_ARGS__)
@@ -300,20 +298,23 @@ int nvidia_fatal_xid(const struct nvidia *nvidia, size_t card)
     return fatal;
 }
 
-static _Noreturn void print_cuda_devices(int fd, bool capabilities)
+static int print_cuda_devices(void *with_capabilities)
 {
-    signals_reset();
-    alarm(CUDA_PATIENCE_SECONDS);
+    bool capabilities = *(bool *)with_capabilities;
+    /* Anything that the libraries print must stay out of the list. */
+    int fd = dup(STDOUT_FILENO), null = open("/dev/null", O_WRONLY);
+    dup2(null, STDOUT_FILENO);
+    dup2(null, STDERR_FILENO);
     unsetenv("CUDA_VISIBLE_DEVICES");
-    void *cuda = dlopen("libcuda.so.1", RTLD_NOW);
+    void *cuda = dlopen(CUDA_LIBRARY, RTLD_NOW);
     int count = 0;
     if (!cuda || CUDA(cuInit, 0) || CUDA(cuDeviceGetCount, &count))
-        _exit(EXIT_FAILURE);
+        return EXIT_FAILURE;
     for (int i = 0; i < count; i++) {
         CUdevice device = 0;
         CUuuid uuid = {{0}};
         if (CUDA(cuDeviceGet, &device, i) || CUDA(cuDeviceGetUuid, &uuid, device))
-            _exit(EXIT_FAILURE);
+            return EXIT_FAILURE;
         dprintf(fd, "GPU");
         for (int at = 0; at < 16; at++) {
             bool starts_group = at == 0 || (at >= 4 && at <= 10 && at % 2 == 0);
@@ -329,23 +330,13 @@ static _Noreturn void print_cuda_devices(int fd, bool capabilities)
             dprintf(fd, " %d.%d %d", major, minor, version);
         dprintf(fd, "\n");
     }
-    _exit(EXIT_SUCCESS);
+    return EXIT_SUCCESS;
 }
 
 static char *ask_cuda(bool capabilities)
 {
-    int ends[2], status;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return NULL;
-    AUTO_CLOSE int from_child = ends[0];
-    pid_t pid = fork();
-    if (pid == 0)
-        print_cuda_devices(ends[1], capabilities);
-    close(ends[1]);
-    AUTO(buffer) lines = {0};
-    AUTO(error) ignored = {0};
-    fd_read_all(from_child, MIB, &lines, &ignored);
-    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0 ? buffer_take(&lines) : NULL;
+    AUTO(timed_child) child = timed_child_run(print_cuda_devices, &capabilities, CUDA_TIMEOUT_MS);
+    return child.status == EXIT_SUCCESS ? text_format("%s\n", child.output) : NULL;
 }
 
 char *nvidia_cuda_order(void)

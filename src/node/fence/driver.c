@@ -1,53 +1,40 @@
 /* Has the driver finish loading while it still can. */
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/node.h"
-#include "base/signals.h"
+#include "base/timed_child.h"
 #include "node/fence/fence.h"
 
 enum {
-    PATIENCE_SECONDS = 30,
+    LOAD_TIMEOUT_MS = 30000,
     RETRY_MODESET_SECONDS = 3600
 };
 
-static bool start_cuda(char *library)
+static int start_cuda(void *library)
 {
     unsetenv("CUDA_VISIBLE_DEVICES");
     void *cuda = dlopen(library, RTLD_NOW);
     int (*init)(unsigned) = cuda ? dlsym(cuda, "cuInit") : NULL;
-    return init && init(0) == 0;
+    return !init || init(0) != 0;
 }
 
-static bool exec_modprobe(char *program)
+static int exec_modprobe(void *program)
 {
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(null, fd);
     execve(program, (char *[]){program, "--modeset", NULL}, (char *[]){NULL});
-    return false;
+    return EXIT_FAILURE;
 }
 
-/* A failure is left for the job to meet, and to report in its own words. */
-static void run_in_child(bool (*work)(char *file), char *file)
+/* A failure is ignored: the job will run into the same problem, and report it itself. */
+static void run_in_child(int (*work)(void *file), char *file)
 {
-    pid_t pid = fork();
-    if (pid == 0) {
-        signals_unblock(SIGNALS(SIGALRM));
-        signal(SIGALRM, SIG_DFL);
-        alarm(PATIENCE_SECONDS);
-        _exit(work(file) ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
-    while (pid > 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    struct timed_child child = timed_child_run(work, file, LOAD_TIMEOUT_MS);
+    timed_child_free(&child);
 }
 
 static bool failed_recently(const char *marker)

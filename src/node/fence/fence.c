@@ -5,15 +5,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/node.h"
+#include "base/timed_child.h"
 #include "node/fence/methods.h"
+
+enum {
+    TRIAL_TIMEOUT_MS = 60000
+};
 
 static bool is_null_device(const char *path)
 {
@@ -149,13 +154,22 @@ bool fence_enter(enum fence_level level, const struct strings *nodes, struct err
     return fence_prepare(&fence, level, nodes, err) && fence_enter_prepared(&fence, err);
 }
 
-static bool works_in_child(enum fence_level level, const struct strings *nodes)
+static int enter_and_report(void *context)
 {
-    int status = 1;
-    pid_t pid = fork();
-    if (pid == 0)
-        _exit(!fence_enter(level, nodes, &(struct error){0}));
-    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+    const struct fence *fence = context;
+    AUTO(error) err = {0};
+    bool entered = fence_enter(fence->level, &fence->nodes, &err);
+    fputs(or_empty(err.message), stdout);
+    return !entered;
+}
+
+bool fence_try_in_child(enum fence_level level, const struct strings *nodes, struct error *err)
+{
+    struct fence fence = {level, *nodes};
+    AUTO(timed_child) child = timed_child_run(enter_and_report, &fence, TRIAL_TIMEOUT_MS);
+    return child.status == EXIT_SUCCESS ||
+           error_set(err, "%s",
+                     *child.output ? child.output : "a trial of the fence hung or crashed");
 }
 
 void fence_enter_best(const char *node)
@@ -171,7 +185,7 @@ void fence_enter_best(const char *node)
     struct fence_order order =
         fence_order(NULL, geteuid() == 0, &(struct strings){0}, &(struct buffer){0});
     for (size_t i = 0; i < order.count; i++)
-        if (works_in_child(order.items[i], &others) &&
+        if (fence_try_in_child(order.items[i], &others, &ignored) &&
             fence_enter(order.items[i], &others, &ignored))
             return;
 }

@@ -53,6 +53,8 @@ void fence_load_driver(const char *directory);
 /* Hides the nodes from this process, which must have one thread, and from all that it starts.
  * Checks that they are hidden. After a failure the process is fit only to report it and exit. */
 bool fence_enter(enum fence_level level, const struct strings *nodes, struct error *err);
+/* Whether fence_enter() would succeed. This process is left as it was. */
+bool fence_try_in_child(enum fence_level level, const struct strings *nodes, struct error *err);
 
 /* For a process of gpulot's own, with one thread: hides every card but the one with this node, by
  * the first level that works. If none does, it leaves the process as it was. */

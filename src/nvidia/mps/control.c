@@ -1,18 +1,15 @@
 #include "nvidia/mps/control.h"
 
-#include <fcntl.h>
-#include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/env.h"
 #include "base/file.h"
-#include "base/signals.h"
+#include "base/timed_child.h"
 
 enum {
-    PATIENCE_SECONDS = 5,
-    LONGEST_ANSWER_BYTES = 1 << 16
+    COMMAND_TIMEOUT_MS = 5000
 };
 
 static const char *search_path(const struct strings *env)
@@ -77,41 +74,33 @@ void mps_add_server_to_path(struct strings *env)
         env_setf(env, "PATH", "%s:%s", directory, search);
 }
 
-/* The alarm outlasts the exec, so a daemon that hangs holds nobody up. */
-static _Noreturn void become_command(char *program, const struct strings *env, int from, int to)
+struct control_call {
+    char *program;
+    const struct strings *env;
+    const char *command;
+};
+
+static int exec_control(void *context)
 {
-    signals_reset();
-    setpgid(0, 0); /* out of reach of Ctrl-C */
-    dup2(from, STDIN_FILENO);
-    dup2(to, STDOUT_FILENO);
-    dup2(to, STDERR_FILENO);
-    fd_close_from(STDERR_FILENO + 1);
-    alarm(PATIENCE_SECONDS);
-    execve(program, (char *[]){program, NULL}, env->items);
-    _exit(EXIT_FAILURE);
+    const struct control_call *call = context;
+    int input[2];
+    if (pipe(input) == 0 && dprintf(input[1], "%s\n", call->command) > 0 &&
+        dup2(input[0], STDIN_FILENO) == STDIN_FILENO) {
+        fd_close_from(STDERR_FILENO + 1);
+        execve(call->program, (char *[]){call->program, NULL}, call->env->items);
+    }
+    return EXIT_FAILURE;
 }
 
 char *mps_command(const struct strings *env, const char *pattern, ...)
 {
-    AUTO(error) ignored = {0};
     AUTO_FREE char *program = find_control(env);
+    if (!program)
+        return NULL;
     AUTO_FREE char *command = FORMAT_ARGUMENTS(pattern);
-    AUTO_FREE char *line = text_format("%s\n", command);
-    int input[2] = {-1, -1}, output[2] = {-1, -1}, status = 0;
-    bool ready = program && pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0 &&
-                 fd_write_all(input[1], line, strlen(line));
-    fd_close(&input[1]);
-    pid_t pid = ready ? fork() : -1;
-    if (pid == 0)
-        become_command(program, env, input[0], output[1]);
-    fd_close(&input[0]);
-    fd_close(&output[1]);
-    AUTO(buffer) answer = {0};
-    bool complete = pid > 0 && fd_read_all(output[0], LONGEST_ANSWER_BYTES, &answer, &ignored);
-    fd_close(&output[0]);
-    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0 && complete
-               ? buffer_take(&answer)
-               : NULL;
+    struct control_call call = {program, env, command};
+    AUTO(timed_child) child = timed_child_run(exec_control, &call, COMMAND_TIMEOUT_MS);
+    return child.status == EXIT_SUCCESS ? text_copy(child.output) : NULL;
 }
 
 void mps_read_pids(const char *answer, struct strings *pids)

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/timed_child.h"
 #include "nvidia/call.h"
 #include "nvidia/query.h"
 #include "ui/doctor/internal.h"
-#include "ui/doctor/timed_child.h"
 
 #define REBOOT "see `dmesg | grep NVRM` for the cause; a reboot usually fixes it"
 
@@ -63,7 +63,7 @@ static bool ask_nvml(struct checkup *checkup, struct reading *reading)
         reading->sample.processes = (struct gpu_processes){0};
         if (child.status == EXIT_SUCCESS)
             return true;
-        if (child.status != ERRAND_HUNG) {
+        if (child.status != CHILD_TIMED_OUT) {
             note(checkup, "driver", BROKEN, remedy_for(child.output), "%s",
                  *child.output ? child.output : "NVML crashed");
             return false;
@@ -104,7 +104,7 @@ static void ask_cuda(struct checkup *checkup)
     if (checkup->has_cuda)
         note(checkup, "cuda", WORKS, NULL, "CUDA %" PRId64 ".%" PRId64 " starts", version / 1000,
              version % 1000 / 10);
-    else if (child.status == ERRAND_HUNG)
+    else if (child.status == CHILD_TIMED_OUT)
         note(checkup, "cuda", BROKEN, REBOOT, "CUDA did not start within %" PRId64 " s",
              checkup->patience_ms / 1000);
     else

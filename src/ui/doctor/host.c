@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/timed_child.h"
 #include "core/job/units.h"
 #include "node/keeper/nested.h"
 #include "queue/client/client.h"
 #include "queue/daemon/logout.h"
 #include "ui/doctor/internal.h"
-#include "ui/doctor/timed_child.h"
 
 #define MOVE_HOME "free some space or fix the permissions, or set GPULOT_HOME to another directory"
 
@@ -103,7 +103,7 @@ static void check_directory(struct checkup *checkup, char *directory, const char
 {
     AUTO(timed_child) child = timed_child_run(try_directory, directory, checkup->patience_ms);
     int64_t mib = 0;
-    if (child.status == ERRAND_HUNG)
+    if (child.status == CHILD_TIMED_OUT)
         note(checkup, "state", BROKEN, "set GPULOT_HOME to a directory on a local disk",
              "writing in %s hangs", directory);
     else if (child.status || !text_to_integer(child.output, 0, INT64_MAX, &mib))

@@ -4,12 +4,12 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/timed_child.h"
 #include "node/keeper/keeper.h"
 #include "node/machine/survey.h"
 #include "nvidia/checkpoint.h"
 #include "nvidia/mps/control.h"
 #include "ui/doctor/internal.h"
-#include "ui/doctor/timed_child.h"
 #include "ui/doctor/trial_jobs.h"
 
 enum {
@@ -84,14 +84,14 @@ static bool run_trial(struct checkup *checkup, const struct trial *trial)
     else if (child.status == EXIT_NO_ROOM)
         note(checkup, trial->name, NOT_TRIED, "run doctor again when `gpulot gpus` shows room",
              "there is no room for a job of %" PRId64 " MiB now", lot_mib(checkup));
-    else if (child.status == ERRAND_HUNG)
+    else if (child.status == CHILD_TIMED_OUT)
         note(checkup, trial->name, trial->failure,
              "see whether nvidia-smi answers; on a slow machine, give more --patience",
              "a small job did not end within %" PRId64 " s", checkup->patience_ms / 1000);
     else
         note(checkup, trial->name, trial->failure, trial->remedy,
              "a small job ended with status %d: %s", child.status, last);
-    return child.status != ERRAND_HUNG || trial->failure != BROKEN;
+    return child.status != CHILD_TIMED_OUT || trial->failure != BROKEN;
 }
 
 /* Drivers too old to suspend anything are not caught here; the trial itself reports that. */

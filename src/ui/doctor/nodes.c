@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/timed_child.h"
 #include "node/fence/fence.h"
 #include "ui/doctor/internal.h"
-#include "ui/doctor/timed_child.h"
 
 /* The host's nodes are on devtmpfs, even when bind-mounted. Any other node is a container's own. */
 static bool is_private_node(const char *node)
@@ -69,7 +69,7 @@ void check_ledger(struct checkup *checkup)
             note(checkup, "ledger", BROKEN,
                  "every user of a GPU needs to read and write its node; see `ls -l /dev/nvidia*`",
                  "no claim can be made on %s: %s", *node,
-                 child.status == ERRAND_HUNG ? "it does not open" : child.output);
+                 child.status == CHILD_TIMED_OUT ? "it does not open" : child.output);
         else if (!text_equal(child.output, *node))
             note(checkup, "ledger", LIMITED,
                  "check that all users of the GPUs share that directory (no PrivateTmp or "

@@ -1,10 +1,10 @@
 /* Whether Slurm or HTCondor manages the GPUs, and how it is set up to share them. */
 
 #include "base/process.h"
+#include "base/timed_child.h"
 #include "cluster/slurm/config/review.h"
 #include "queue/client/admission.h"
 #include "ui/doctor/internal.h"
-#include "ui/doctor/timed_child.h"
 
 static void review_slurm(struct checkup *checkup)
 {

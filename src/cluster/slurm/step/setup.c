@@ -1,7 +1,6 @@
 /* From what Slurm granted to the nodes to hide, the size of the lot and the tasks' variables. */
 
 #include <inttypes.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -90,27 +89,6 @@ static bool find_cards(struct step_keeper *keeper, bool *is_part, struct error *
     return grant_settle(grant, keeper->card_shards, err);
 }
 
-/* In a child, since a process that has tried a fence is fit for nothing else. */
-static bool try_fence(enum fence_level level, const struct strings *hidden, struct buffer *why_not)
-{
-    int ends[2] = {-1, -1}, status = -1;
-    pid_t pid = pipe(ends) == 0 ? fork() : -1;
-    AUTO(error) err = {0};
-    if (pid == 0) {
-        bool entered = fence_enter(level, hidden, &err);
-        fd_write_all(ends[1], or_empty(err.message), strlen(or_empty(err.message)));
-        _exit(!entered);
-    }
-    AUTO_CLOSE int from_child = ends[0];
-    fd_close(&ends[1]);
-    buffer_add_text(why_not, pid < 0 ? "; cannot fork" : "; ");
-    if (pid > 0) {
-        fd_read_all(from_child, (size_t)1 << 20, why_not, &err);
-        waitpid(pid, &status, 0);
-    }
-    return status == 0;
-}
-
 static bool choose_fence(struct step_keeper *keeper, struct error *err)
 {
     struct step_setup *step_setup = &keeper->step_setup;
@@ -123,11 +101,14 @@ static bool choose_fence(struct step_keeper *keeper, struct error *err)
     AUTO(buffer) why_not = {0};
     for (size_t i = 0; i < order.count; i++) {
         step_setup->fence = order.items[i];
+        AUTO(error) failure = {0};
         if (!step_setup->hidden.count ||
             (order.items[i] == FENCE_ENVIRONMENT
                  ? insists
-                 : try_fence(order.items[i], &step_setup->hidden, &why_not)))
+                 : fence_try_in_child(order.items[i], &step_setup->hidden, &failure)))
             return true;
+        if (failure.message)
+            buffer_printf(&why_not, "; %s", failure.message);
     }
     return error_set(err,
                      "cannot hide the other GPUs%s; fence=environment in plugstack.conf "
