@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "base/table.h"
 #include "base/terminal.h"
 #include "core/job/units.h"
 #include "ui/cli/commands.h"
@@ -29,19 +30,18 @@ static char *node_of(const struct gpu *gpu)
 static void print_gpus(const struct checkup *checkup)
 {
     const struct sample *sample = &checkup->machine.sample;
-    const char *const row = "%-4s %-5s %-9s %-13s %-10s %-13s %s\n";
+    static const int widths[] = {4, 5, 9, 13, 10, 13, 0};
     if (sample->gpu_count)
-        printf(row, "GPU", "CUDA", "NODE", "UUID", "MEMORY", "USE", "NAME");
+        TABLE_PRINT_ROW(stdout, widths, "GPU", "CUDA", "NODE", "UUID", "MEMORY", "USE", "NAME");
     for (size_t i = 0; i < sample->gpu_count; i++) {
         const struct gpu *gpu = &sample->gpus[i];
-        AUTO_FREE char *index = text_format("%zu", i);
-        AUTO_FREE char *cuda = text_format("%" PRId64, checkup->cuda_indexes[i]);
+        int64_t cuda = checkup->cuda_indexes[i];
         AUTO_FREE char *node = node_of(gpu);
         AUTO_FREE char *uuid = text_format("%.12s", gpu->uuid);
-        AUTO_FREE char *name = text_printable(gpu->name);
-        printf(row, index, checkup->cuda_indexes[i] < 0 ? "-" : cuda, node ? node : "-",
-               *uuid ? uuid : "-", gpu->total_mib ? size_label(gpu->total_mib).text : "-",
-               checkup_use_of(checkup, i), name);
+        TABLE_PRINT_ROW(stdout, widths, number_cell((int64_t)i).text,
+                        cuda < 0 ? "-" : number_cell(cuda).text, node ? node : "-",
+                        *uuid ? uuid : "-", gpu->total_mib ? size_label(gpu->total_mib).text : "-",
+                        checkup_use_of(checkup, i), gpu->name);
     }
     if (sample->gpu_count)
         putchar('\n');

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
+#include "base/table.h"
 #include "core/job/units.h"
 #include "node/keeper/nested.h"
 #include "node/keeper/orphans.h"
@@ -13,8 +14,7 @@
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
 
-#define ROW "%-4s %-28s %-10s %-10s %-10s %-10s %-5s %s\n"
-#define USER_ROW "%-4s %-28s %-10s %-10s %-10s %-10s %zu\n"
+static const int widths[] = {4, 28, 10, 10, 10, 10, 5, 0};
 
 static const struct flag flags[] = {
     {"all", NULL, "include GPUs that jobs started from here cannot use", 'a'},
@@ -169,7 +169,7 @@ static char *describe_state(const struct row *row)
         buffer_add_text(&state, "; uses the host's memory");
     if (row->foreign_mib)
         buffer_printf(&state, "; other processes use %s", size_label(row->foreign_mib).text);
-    return text_printable(state.data);
+    return buffer_take(&state);
 }
 
 static void print_holders(const struct row *row)
@@ -180,19 +180,18 @@ static void print_holders(const struct row *row)
             mib += row->items[end].amount.mib;
         AUTO_FREE char *user = user_name(uid);
         AUTO_FREE char *indented = text_format("  %s", user ? user : "(starting)");
-        AUTO_FREE char *name = text_printable(indented);
-        printf(USER_ROW, "", name, "", size_label(mib).text, "", "", end - first);
+        TABLE_PRINT_ROW(stdout, widths, "", indented, "", size_label(mib).text, "", "",
+                        number_cell((int64_t)(end - first)).text);
     }
 }
 
 static void print_row(const struct row *row)
 {
-    AUTO_FREE char *index = text_format("%zu", row->index);
-    AUTO_FREE char *name = text_printable(row->gpu->name);
-    AUTO_FREE char *jobs = text_format("%" PRId64, row->room->claims);
     AUTO_FREE char *state = describe_state(row);
-    printf(ROW, index, name, size_label(total_mib(row)).text, size_label(row->claimed_mib).text,
-           size_label(row->gpu->used_mib).text, size_label(free_mib(row)).text, jobs, state);
+    TABLE_PRINT_ROW(stdout, widths, number_cell((int64_t)row->index).text, row->gpu->name,
+                    size_label(total_mib(row)).text, size_label(row->claimed_mib).text,
+                    size_label(row->gpu->used_mib).text, size_label(free_mib(row)).text,
+                    number_cell(row->room->claims).text, state);
     print_holders(row);
 }
 
@@ -239,7 +238,8 @@ static int gpus(const struct arguments *arguments, struct error *err)
             continue;
         }
         if (printed++ == 0)
-            printf(ROW, "GPU", "NAME", "TOTAL", "CLAIMED", "USED", "FREE", "JOBS", "STATE");
+            TABLE_PRINT_ROW(stdout, widths, "GPU", "NAME", "TOTAL", "CLAIMED", "USED", "FREE",
+                            "JOBS", "STATE");
         print_row(&row);
     }
     if (json)

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/table.h"
 #include "base/terminal.h"
 #include "core/job/units.h"
 #include "ui/cli/commands.h"
@@ -13,7 +14,6 @@
 
 enum {
     SHOWN_OF_A_KIND = 5,
-    NAME_COLUMNS = 20,
     MOST_RANGES = 3,
     MOST_PIPED_JOBS = 50,
     USUAL_COLUMNS = 80,
@@ -21,7 +21,7 @@ enum {
     FEWEST_ROWS = 16
 };
 
-#define ROW "%-7s %s%s%*s %-11s %-5s %-9s %-9s %-7s %s\n"
+static const int widths[] = {7, 10, 20, 11, 5, 9, 9, 7, 0};
 
 static const struct flag flags[] = {
     {"all", NULL, "include finished jobs", 'a'},
@@ -65,40 +65,30 @@ static bool fold(struct table *table, const struct job_view *job)
     return true;
 }
 
-static int padding_after(const char *name)
-{
-    return (int)larger(NAME_COLUMNS - columns_of(name), 0);
-}
-
 static void print_row(const struct job_view *job, void *context)
 {
     struct table *table = context;
     if (table->rows++ == 0)
-        printf(ROW, "ID", table->names_users ? "USER       " : "", "NAME", padding_after("NAME"),
-               "", "STATE", "GPU", "LOT", "PEAK", "TIME", "REASON");
+        TABLE_PRINT_ROW(stdout, widths, "ID", table->names_users ? "USER" : NULL, "NAME", "STATE",
+                        "GPU", "LOT", "PEAK", "TIME", "REASON");
     if (table->names_users && (!table->user || table->uid != job->uid)) {
-        AUTO_FREE char *raw_user = name_of_user((uid_t)job->uid);
-        AUTO_FREE char *user = text_printable(raw_user);
         end_kind(table);
         table->uid = job->uid;
-        text_replace(&table->user, text_format("%-10s ", user));
+        text_replace(&table->user, name_of_user((uid_t)job->uid));
     }
     if (fold(table, job))
         return;
     const struct outcome *outcome = &job->outcome;
-    AUTO_FREE char *id = text_format("%" PRId64, job->id);
-    AUTO_FREE char *label = job_label(job);
-    AUTO_FREE char *name = text_printable(label);
-    AUTO_FREE char *raw_remark = job_remark(job, wall_ms());
-    AUTO_FREE char *remark = text_printable(raw_remark);
+    AUTO_FREE char *name = job_label(job);
+    AUTO_FREE char *remark = job_remark(job, wall_ms());
     int64_t ms = outcome_ran_ms(outcome, wall_ms());
-    printf(ROW, id, or_empty(table->user), name, padding_after(name), "",
-           job_state_name(job->state), *or_empty(job->gpus) ? job->gpus : "-",
-           job->request.gpu_mem_mib ? size_label(job->request.gpu_mem_mib).text
-           : job->request.gpus      ? "whole"
-                                    : "no GPU",
-           outcome->peak_mib ? size_label(outcome->peak_mib).text : "-",
-           outcome->started_ms ? duration_label(ms / 1000).text : "-", remark);
+    TABLE_PRINT_ROW(stdout, widths, number_cell(job->id).text, table->user, name,
+                    job_state_name(job->state), *or_empty(job->gpus) ? job->gpus : "-",
+                    job->request.gpu_mem_mib ? size_label(job->request.gpu_mem_mib).text
+                    : job->request.gpus      ? "whole"
+                                             : "no GPU",
+                    outcome->peak_mib ? size_label(outcome->peak_mib).text : "-",
+                    outcome->started_ms ? duration_label(ms / 1000).text : "-", remark);
 }
 
 static void print_json(const struct job_view *job, void *printed)

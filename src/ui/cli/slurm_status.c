@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/table.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
 #include "ui/cli/progress.h"
@@ -94,16 +95,19 @@ static void print_rest(size_t count)
 static void print_allocations(const struct round_progress *tally)
 {
     const struct allocations *allocations = &tally->allocations;
-    if (allocations->count)
-        printf("\n%-10s %-11s %7s %8s  %s\n", "JOB", "STATE", "RUNNING", "FINISHED", "NODE");
+    static const int widths[] = {10, 11, -7, -8, 0};
+    if (!allocations->count)
+        return;
+    putchar('\n');
+    TABLE_PRINT_ROW(stdout, widths, "JOB", "STATE", "RUNNING", "FINISHED", "NODE");
     for (size_t i = 0; i < allocations->count && i < MOST_ROWS; i++) {
         const struct allocations_entry *entry = &allocations->items[i];
         AUTO_FREE char *place = *entry->node || entry->phase != ALLOCATION_WAITING
                                     ? text_copy(entry->node)
                                     : text_format("(%s)", entry->reason);
-        AUTO_FREE char *safe = text_printable(place);
-        printf("%-10" PRId64 " %-11s %7" PRId64 " %8" PRId64 "  %s\n", entry->job, entry->state,
-               tally->shares[i].running, tally->shares[i].finished, safe);
+        TABLE_PRINT_ROW(stdout, widths, number_cell(entry->job).text, entry->state,
+                        number_cell(tally->shares[i].running).text,
+                        number_cell(tally->shares[i].finished).text, place);
     }
     print_rest(allocations->count);
 }

@@ -1,6 +1,6 @@
 /* The report for a terminal. Failures come last, so that they are what stays on the screen. */
 
-#include "base/terminal.h"
+#include "base/table.h"
 #include "ui/report/formats.h"
 #include "ui/report/sentences.h"
 
@@ -17,19 +17,12 @@ static PRINTF(2, 3) void line(FILE *out, const char *pattern, ...)
     fprintf(out, "%s\n", safe);
 }
 
-static void print_grid(FILE *out, struct grid *grid)
+static void print_grid(FILE *out, const struct grid *grid)
 {
-    AUTO_FREE int64_t *widths = allocate(grid->columns, sizeof *widths);
-    char **cells = grid->cells.items;
-    for (size_t i = 0; i < grid->cells.count; i++) {
-        text_replace(&cells[i], text_printable(cells[i]));
-        widths[i % grid->columns] = larger(widths[i % grid->columns], columns_of(cells[i]));
-    }
-    for (size_t i = 0; i < grid->cells.count; i++) {
-        bool is_last = (i + 1) % grid->columns == 0;
-        int gap = is_last ? 0 : (int)(widths[i % grid->columns] - columns_of(cells[i]) + 2);
-        fprintf(out, "%s%s%*s%s", i ? "" : "\n", cells[i], gap, "", is_last ? "\n" : "");
-    }
+    if (!grid->cells.count)
+        return;
+    fputc('\n', out);
+    table_print(out, &grid->cells, grid->columns);
 }
 
 static void print_rest(FILE *out, size_t count, size_t shown)
