@@ -2,9 +2,10 @@
 
 #include <unistd.h>
 
-#include "core/job/outer_environment.h"
 #include "node/fence/fence.h"
+#include "node/keeper/outer_environment.h"
 #include "node/keeper/record.h"
+#include "node/watchdog/visible_gpus.h"
 #include "node/watchdog/watchdog.h"
 
 bool nested_call_keeper(void)
@@ -30,38 +31,16 @@ bool machine_open_outside_job(struct machine *machine, struct error *err)
     return true;
 }
 
-/* Adds the GPUs that a list names, by their places in the lot or else by their indexes, unless
- * there is one that the lot does not have. */
-static bool add_named(const struct lot *lot, const struct strings *list, bool by_place,
-                      struct strings *uuids)
-{
-    AUTO(strings) named = {0};
-    FOR_EACH(entry, list) {
-        int64_t number;
-        bool is_number = text_to_integer(*entry, 0, MOST_GPUS, &number);
-        FOR_EACH(gpu, &lot->gpus)
-            if (is_number ? number == (by_place ? gpu - lot->gpus.items : gpu->index)
-                          : text_after(gpu->uuid, *entry) != NULL)
-                strings_add(&named, gpu->uuid);
-    }
-    if (named.count == list->count)
-        strings_add_all(uuids, named.items);
-    return named.count == list->count;
-}
-
-/* It reads the job's CUDA_VISIBLE_DEVICES as the cap library does. */
 static void choose_gpus(const struct record *outer, struct strings *uuids)
 {
     const struct lot *lot = &outer->launch.lot;
-    const char *value = getenv("CUDA_VISIBLE_DEVICES");
+    struct watchdog_gpu gpus[MOST_GPUS] = {0};
+    size_t count = (size_t)smaller((int64_t)lot->gpus.count, MOST_GPUS);
+    for (size_t i = 0; i < count; i++)
+        gpus[i] =
+            (struct watchdog_gpu){or_empty(lot->gpus.items[i].uuid), (int)lot->gpus.items[i].index};
     bool unfenced = text_equal(outer->outcome.fence, fence_level_name(FENCE_ENVIRONMENT));
-    AUTO(strings) list = {0};
-    strings_split(&list, text_equal(value, "-1") ? "" : or_empty(value), ", ");
-    if (value &&
-        ((unfenced && add_named(lot, &list, false, uuids)) || add_named(lot, &list, true, uuids)))
-        return;
-    FOR_EACH(gpu, &lot->gpus)
-        strings_add(uuids, gpu->uuid);
+    watchdog_visible_gpus(gpus, count, !unfenced, uuids);
 }
 
 bool machine_narrow_to_job(struct machine *machine)

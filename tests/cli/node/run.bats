@@ -213,6 +213,7 @@ END
         [[ $fence == environment ]] || gpulot run --fence $fence -- true || continue
         inner() { gpulot run --gpus 2 --fence $fence -- env CUDA_VISIBLE_DEVICES="$1" gpulot run -- printenv GPULOT_GPUS; }
         same "$(inner 1) $(inner 0) $(inner 9)" "3 2 2"
+        same "$(inner 1,-1)" 3 # as for CUDA, a negative number ends the list
         run -125 inner ""
     done
 }
