@@ -1,5 +1,6 @@
 #include "nvidia/checkpoint.h"
 
+#include "base/file.h"
 #include "nvidia/call.h"
 #include "nvidia/cuda.h"
 
@@ -27,11 +28,22 @@ bool checkpointer_open(struct checkpointer *checkpointer, struct error *err)
     int version = 0;
     CUDA(cuDriverGetVersion, &version);
     if (version < FIRST_VERSION || !dlsym(checkpointer->library, "cuCheckpointProcessLock"))
-        return error_set(err, "it takes driver 570 (CUDA 12.8) or later, and this has CUDA %d.%d",
+        return error_set(err,
+                         "it takes driver " FIRST_CHECKPOINT_DRIVER_TEXT
+                         " (CUDA 12.8) or later, and this has CUDA %d.%d",
                          version / 1000, version % 1000 / 10);
     /* Without persistence mode, a restore needs it. */
     CUresult result = CUDA(cuInit, 0);
     return !result || error_set(err, "CUDA does not start: %s", name_of(checkpointer, result));
+}
+
+bool checkpoint_may_apply(pid_t pid)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/maps", pid);
+    AUTO(buffer) maps = {0};
+    AUTO(error) ignored = {0};
+    return !file_read(path, INT32_MAX, &maps, &ignored) ||
+           strstr(or_empty(maps.data), "/libcuda.so");
 }
 
 bool checkpoint_applies(const struct checkpointer *checkpointer, pid_t pid)

@@ -9,6 +9,9 @@
 
 #include "base/error.h"
 
+#define QUOTED(word) #word
+#define TEXT_OF(macro) QUOTED(macro)
+
 /* The way out, from first to last. */
 enum checkpoint_stage {
     CHECKPOINT_RUNNING,
@@ -16,11 +19,11 @@ enum checkpoint_stage {
     CHECKPOINT_ON_HOST,
 };
 
-enum {
-    FIRST_CHECKPOINT_DRIVER = 570,
-    /* An older one fails on a process that cannot open every GPU, and may leave it unusable. */
-    FIRST_FENCED_CHECKPOINT_DRIVER = 575,
-};
+#define FIRST_CHECKPOINT_DRIVER 570
+/* An older one fails on a process that cannot open every GPU, and may leave it unusable. */
+#define FIRST_FENCED_CHECKPOINT_DRIVER 575
+#define FIRST_CHECKPOINT_DRIVER_TEXT TEXT_OF(FIRST_CHECKPOINT_DRIVER)
+#define FIRST_FENCED_CHECKPOINT_DRIVER_TEXT TEXT_OF(FIRST_FENCED_CHECKPOINT_DRIVER)
 
 /* Whether this driver, which is 0 if unknown, is known to be too old for such a process. */
 static inline bool checkpoint_needs_every_gpu(int64_t driver)
@@ -34,6 +37,9 @@ struct checkpointer {
 
 /* Fails if the driver is too old. */
 bool checkpointer_open(struct checkpointer *checkpointer, struct error *err);
+/* False if the process has not even loaded CUDA. This does not call the driver, so a job without
+ * CUDA can be suspended on a driver that cannot checkpoint. */
+bool checkpoint_may_apply(pid_t pid);
 /* Whether the driver knows it as a process that uses CUDA. */
 bool checkpoint_applies(const struct checkpointer *checkpointer, pid_t pid);
 /* Takes it from whichever stage it is at to `goal`; with `halfway`, no further than locked. */

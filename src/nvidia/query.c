@@ -7,6 +7,7 @@
 #include "base/timed_child.h"
 #include "nvidia/call.h"
 #include "nvidia/cuda.h"
+#include "nvidia/names.h"
 
 enum {
     MIB = 1 << 20,
@@ -57,10 +58,16 @@ bool nvidia_is_attached(const struct nvidia *nvidia, size_t card)
     return nvidia->attached[card];
 }
 
+void nvidia_driver_version(const struct nvidia *nvidia, char version[GPU_TEXT_SIZE])
+{
+    *version = '\0';
+    NVML(nvmlSystemGetDriverVersion, version, GPU_TEXT_SIZE);
+}
+
 int64_t nvidia_driver(const struct nvidia *nvidia)
 {
-    char version[GPU_TEXT_SIZE] = "";
-    NVML(nvmlSystemGetDriverVersion, version, sizeof version);
+    char version[GPU_TEXT_SIZE];
+    nvidia_driver_version(nvidia, version);
     return strtol(version, NULL, 10);
 }
 
@@ -305,7 +312,7 @@ static int print_cuda_devices(void *with_capabilities)
     int fd = dup(STDOUT_FILENO), null = open("/dev/null", O_WRONLY);
     dup2(null, STDOUT_FILENO);
     dup2(null, STDERR_FILENO);
-    unsetenv("CUDA_VISIBLE_DEVICES");
+    unsetenv(VISIBLE_GPUS_VARIABLE);
     void *cuda = dlopen(CUDA_LIBRARY, RTLD_NOW);
     int count = 0;
     if (!cuda || CUDA(cuInit, 0) || CUDA(cuDeviceGetCount, &count))

@@ -15,6 +15,8 @@ struct nvidia *nvidia_open_unattached(size_t *gpu_count, struct error *err);
 bool nvidia_is_attached(const struct nvidia *nvidia, size_t card);
 /* Attaches a card, fills in its identity and starts listening for its Xids. False if it is lost. */
 bool nvidia_attach(struct nvidia *nvidia, size_t card, struct gpu *gpu);
+/* Such as "575.57.08", or "" if it is unknown. */
+void nvidia_driver_version(const struct nvidia *nvidia, char version[GPU_TEXT_SIZE]);
 /* The first number of the driver's version, or 0. */
 int64_t nvidia_driver(const struct nvidia *nvidia);
 /* Brings a card of `sample` up to date, or marks it lost. Adds its MIG instances, and the

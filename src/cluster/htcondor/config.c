@@ -6,6 +6,7 @@
 #include "cluster/htcondor/inventory.h"
 #include "cluster/htcondor/report.h"
 #include "cluster/htcondor/slot.h"
+#include "nvidia/names.h"
 
 struct card {
     const struct gpu *gpu;
@@ -67,7 +68,7 @@ static void write_fit(const struct card *card, size_t place, struct buffer *out)
 {
     struct card_id id = card_id_of(card->gpu->uuid);
     /* Not MY.: once evalInEachContext() has found RequireGPUs, MY is the job. */
-    AUTO_FREE char *properties = text_format("GPUs_GPU_%s", id.text + strlen("GPU-"));
+    AUTO_FREE char *properties = text_format("GPUs_GPU_%s", id.text + strlen(CARD_UUID_PREFIX));
     buffer_printf(out, "GpulotFits%zu = int(( \\\n", place);
     buffer_printf(out,
                   "    MY." COUNTER_PREFIX "%zu >= MY.GpulotMib && (MY.GpulotWhole > 0 ? "

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "cluster/htcondor/classad.h"
 #include "node/machine/allowed_gpus.h"
+#include "nvidia/names.h"
 #include "nvidia/query.h"
 
 enum {
@@ -44,7 +45,7 @@ bool inventory_take(struct inventory *inventory, const char *only, struct error 
     const struct sample *sample = &machine->sample;
     AUTO(error) why_none = {0};
     strings_add_all(&machine->env, environ);
-    env_unset(&machine->env, "CUDA_VISIBLE_DEVICES");
+    env_unset(&machine->env, VISIBLE_GPUS_VARIABLE);
     if (!settings_load(&machine->settings, &machine->env, err) ||
         !read_cards(&machine->sample, err))
         return false;
@@ -109,10 +110,10 @@ void discovery_write(const struct sample *sample, card_set cards, const struct d
         const struct gpu *gpu = &sample->gpus[i];
         struct card_id id = card_id_of(gpu->uuid);
         AUTO_FREE char *name = classad_quote(gpu->name);
-        buffer_printf(out, "GPU_%s=[ id=\"%s\"; ", id.text + strlen("GPU-"), id.text);
+        buffer_printf(out, "GPU_%s=[ id=\"%s\"; ", id.text + strlen(CARD_UUID_PREFIX), id.text);
         write_capability(how->capabilities, gpu->uuid, out);
         buffer_printf(out, "DeviceName=%s; DeviceUuid=\"%s\"; GlobalMemoryMb=%" PRId64 "; ]\n",
-                      name, gpu->uuid + strlen("GPU-"),
+                      name, gpu->uuid + strlen(CARD_UUID_PREFIX),
                       gpu_usable_mib(gpu, NO_HOST_MEMORY) / (how->divide ? how->repeats : 1));
     }
 }

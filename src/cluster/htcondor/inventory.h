@@ -3,6 +3,7 @@
 #pragma once
 
 #include "node/machine/machine.h"
+#include "nvidia/names.h"
 
 struct inventory {
     struct machine machine; /* only its environment, settings and sample */
@@ -16,7 +17,7 @@ void inventory_free(struct inventory *inventory);
 
 /* HTCondor's name for a card: "GPU-" and the first eight digits of its UUID. */
 struct card_id {
-    char text[sizeof "GPU-01234567"];
+    char text[sizeof CARD_UUID_PREFIX "01234567"];
 };
 
 struct card_id card_id_of(const char *uuid);

@@ -13,10 +13,11 @@
 #include "cluster/htcondor/claim.h"
 #include "cluster/htcondor/hold_reason.h"
 #include "cluster/htcondor/inventory.h"
-#include "core/job/outer_environment.h"
 #include "node/fence/fence.h"
 #include "node/keeper/keeper.h"
+#include "node/keeper/outer_environment.h"
 #include "node/watchdog/watchdog.h"
+#include "nvidia/names.h"
 
 enum {
     LOCAL_UNIVERSE = 12,
@@ -96,7 +97,7 @@ static void make_environment(const struct wrap *wrap, struct strings *env)
     AUTO_FREE char *assigned = strings_join(&ids, ",");
     AUTO_FREE char *uuids = strings_join(&wrap->grant.uuids, ",");
     env_set(env, "_CONDOR_AssignedGPUs", assigned);
-    env_set(env, "NVIDIA_VISIBLE_DEVICES", *uuids ? uuids : "none");
+    env_set(env, CONTAINER_GPUS_VARIABLE, *uuids ? uuids : "none");
 }
 
 /* For gpulot commands inside the job, which then divide the grant and do not claim it again. */
@@ -162,7 +163,8 @@ static void pass_through_sshd(void *context, const struct strings *env)
     strings_add_all(&before, environ);
     FOR_EACH(assignment, env) {
         AUTO_FREE char *word = text_shell_word(*assignment);
-        if (!strings_contain(&before, *assignment) || text_after(*assignment, "CUDA_"))
+        if (!strings_contain(&before, *assignment) ||
+            text_after(*assignment, DRIVER_VARIABLE_PREFIX))
             buffer_printf(&lines, "\nexport %s", word);
     }
     AUTO_FREE char *directory = path_directory(last);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "compat/sbatch/resources.h"
-#include "core/job/outer_environment.h"
+#include "node/keeper/outer_environment.h"
 #include "queue/client/submission.h"
 
 static bool work_out_job(const struct slurm_settings *settings, struct job_spec *spec,

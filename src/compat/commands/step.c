@@ -6,6 +6,7 @@
 #include "compat/sbatch/gres.h"
 #include "compat/sbatch/resources.h"
 #include "core/script/script.h"
+#include "nvidia/names.h"
 
 int64_t env_number(const struct strings *env, const char *name, int64_t otherwise)
 {
@@ -130,7 +131,7 @@ bool step_plan(const struct slurm_settings *settings, const struct strings *env,
 /* Applies --export, but keeps the variables without which a task would escape the job's lot. */
 static void export_but_keep_the_lot(const char *list, struct strings *env)
 {
-    static const char *const kept[] = {"LD_PRELOAD=", "CUDA_VISIBLE_DEVICES=", "SLURMD_",
+    static const char *const kept[] = {"LD_PRELOAD=", VISIBLE_GPUS_VARIABLE "=", "SLURMD_",
                                        "APPTAINER", "SINGULARITY"};
     AUTO(buffer) longer = {0};
     FOR_EACH(assignment, env)
@@ -198,7 +199,7 @@ void step_task_environment(const struct step *step, int64_t task, struct strings
     if (!step->job_gpus.count)
         return;
     AUTO_FREE char *gpus = gpus_of_task(step, task);
-    env_set(env, "CUDA_VISIBLE_DEVICES", gpus);
+    env_set(env, VISIBLE_GPUS_VARIABLE, gpus);
     env_set(env, "SLURM_STEP_GPUS", gpus);
 }
 

@@ -1,1 +1,1 @@
-gpulot_folder(fence base ${CMAKE_DL_LIBS})
+gpulot_folder(fence nvidia)

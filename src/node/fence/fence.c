@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -15,6 +14,8 @@
 #include "base/node.h"
 #include "base/timed_child.h"
 #include "node/fence/methods.h"
+#include "nvidia/devices.h"
+#include "nvidia/modules.h"
 
 enum {
     TRIAL_TIMEOUT_MS = 60000
@@ -63,10 +64,8 @@ bool fence_other_nodes(const char *directory, const int *minors, size_t minor_co
         return !is_shortage(errno);
     bool has_driver = false; /* the cards all have the same one, so it is looked up once */
     FOR_EACH(name, &names) {
-        const char *number = text_after(*name, "nvidia");
-        int64_t minor;
-        if (!number || !text_to_integer(number, 0, INT32_MAX, &minor) ||
-            is_among(minor, minors, minor_count))
+        int64_t minor = nvidia_minor_of_name(*name);
+        if (minor == NO_MINOR || is_among(minor, minors, minor_count))
             continue;
         AUTO_FREE char *node = path_join(directory, *name);
         if (!is_reachable(node) || (!has_driver && node_lacks_driver(node)))
@@ -77,31 +76,15 @@ bool fence_other_nodes(const char *directory, const int *minors, size_t minor_co
     return true;
 }
 
-/* The driver's table has lines such as "gpu0/gi1/access 12" and "gpu0/gi1/ci0/access 13". */
 bool fence_other_instances(const char *directory, int64_t minor, int64_t id, struct strings *nodes)
 {
-    AUTO_FREE char *path = path_join(directory, "../proc/driver/nvidia-caps/mig-minors");
-    AUTO_FREE char *table = file_text(path);
-    if (!table)
-        return !is_shortage(errno);
-    AUTO_FREE char *card = text_format("gpu%" PRId64 "/", minor);
-    AUTO_FREE char *own = text_format("%sgi%" PRId64 "/", card, id);
-    for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
-        const char *number = strrchr(line, ' ');
-        if (!number || !text_after(line, card) || text_after(line, own))
-            continue;
-        AUTO_FREE char *node = text_format("%s/nvidia-caps/nvidia-cap%s", directory, number + 1);
-        if (is_reachable(node))
-            strings_add(nodes, node);
-    }
+    AUTO(strings) all = {0};
+    if (!nvidia_list_other_instance_nodes(directory, minor, id, &all))
+        return false;
+    FOR_EACH(node, &all)
+        if (is_reachable(*node))
+            strings_add(nodes, *node);
     return true;
-}
-
-bool fence_has_nodes(const char *directory)
-{
-    AUTO_FREE char *control = path_join(directory, "nvidiactl");
-    AUTO_FREE char *wsl = path_join(directory, "dxg");
-    return !file_exists(wsl) || !node_is_missing(control);
 }
 
 static bool check_hidden(const struct fence *fence, struct error *err)
@@ -177,11 +160,11 @@ void fence_enter_best(const char *node)
     AUTO_FREE char *directory = path_directory(node);
     AUTO(strings) others = {0};
     AUTO(error) ignored = {0};
-    int64_t minor;
-    if (!text_to_integer(or_empty(text_after(path_base(node), "nvidia")), 0, INT32_MAX, &minor) ||
-        !fence_other_nodes(directory, &(int){(int)minor}, 1, &others) || !others.count)
+    int64_t minor = nvidia_minor_of_name(node);
+    if (minor == NO_MINOR || !fence_other_nodes(directory, &(int){(int)minor}, 1, &others) ||
+        !others.count)
         return;
-    fence_load_driver(directory);
+    nvidia_load_modules(directory);
     struct fence_order order =
         fence_order(NULL, geteuid() == 0, &(struct strings){0}, &(struct buffer){0});
     for (size_t i = 0; i < order.count; i++)

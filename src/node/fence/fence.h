@@ -42,13 +42,6 @@ bool fence_other_nodes(const char *directory, const int *minors, size_t minor_co
 /* Likewise the capability nodes of a card's MIG instances, but for the GPU instance with this id.
  */
 bool fence_other_instances(const char *directory, int64_t minor, int64_t id, struct strings *nodes);
-/* False on WSL, where one node leads to every GPU, so that no kernel fence can part them. */
-bool fence_has_nodes(const char *directory);
-
-/* Call before forking a job that has a GPU and a kernel fence. The driver loads nvidia-uvm and
- * nvidia-modeset on first use, with a setuid helper that cannot work inside; this has them loaded
- * if they are missing. */
-void fence_load_driver(const char *directory);
 
 /* Hides the nodes from this process, which must have one thread, and from all that it starts.
  * Checks that they are hidden. After a failure the process is fit only to report it and exit. */

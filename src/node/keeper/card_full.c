@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "node/keeper/record.h"
 #include "node/machine/culprits.h"
+#include "nvidia/devices.h"
 
 static int64_t job_in_directory(const char *local_dir, const char *name, pid_t keeper)
 {
@@ -45,7 +46,7 @@ bool card_full_explain(struct keeper *keeper, const struct watchdog_usage *usage
         return false;
     const struct launch *launch = keeper->launch;
     const struct lot_gpu *gpu = &launch->lot.gpus.items[denial.gpu];
-    AUTO_FREE char *node = text_format("%s/nvidia%" PRId64, launch->device_dir, gpu->minor);
+    AUTO_FREE char *node = nvidia_node_path(launch->device_dir, gpu->minor);
     struct failed_allocation failed = {
         .uuid = gpu->uuid,
         .node = node,

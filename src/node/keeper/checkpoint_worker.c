@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "nvidia/checkpoint.h"
+#include "nvidia/names.h"
 
 enum {
     STOP_PATIENCE_MS = 2000,
@@ -65,16 +66,6 @@ static bool stop_job(struct processes *job, struct error *err)
     }
 }
 
-/* It spares a job without CUDA the need for a driver that can checkpoint. */
-static bool may_use_cuda(pid_t pid)
-{
-    AUTO_FREE char *path = text_format("/proc/%d/maps", pid);
-    AUTO(buffer) maps = {0};
-    AUTO(error) ignored = {0};
-    return !file_read(path, INT32_MAX, &maps, &ignored) ||
-           strstr(or_empty(maps.data), "/libcuda.so");
-}
-
 static bool is_logged(const struct checkpoint_log *log, const struct process *process)
 {
     for (size_t i = 0; i < log->count; i++)
@@ -88,7 +79,7 @@ static bool find_cuda(struct checkpoint_log *log, struct checkpointer *checkpoin
                       const struct processes *job, struct error *err)
 {
     FOR_EACH(process, job) {
-        if (is_logged(log, process) || !may_use_cuda(process->pid))
+        if (is_logged(log, process) || !checkpoint_may_apply(process->pid))
             continue;
         if (*log->cuda_refusal)
             return error_set(err, "%s", log->cuda_refusal);
@@ -150,7 +141,7 @@ static _Noreturn void move(struct checkpoint_log *log, bool out, pid_t keeper)
         _exit(EXIT_FAILURE);
     prctl(PR_SET_NAME, "gpulot-mover");
     fd_close_from(STDERR_FILENO + 1); /* the record's lock must end with the keeper */
-    unsetenv("CUDA_VISIBLE_DEVICES");
+    unsetenv(VISIBLE_GPUS_VARIABLE);
     struct error err = {0};
     bool done = out ? move_out(log, &err)
                     : move_all(log, &(struct checkpointer){0}, 0, CHECKPOINT_RUNNING, &err);

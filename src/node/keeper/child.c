@@ -15,6 +15,8 @@
 #include "node/keeper/internal.h"
 #include "node/keeper/orphans.h"
 #include "node/machine/cpus.h"
+#include "nvidia/devices.h"
+#include "nvidia/modules.h"
 
 /* Scripts name descriptors below 10, and shells pick their own from 10 up. */
 enum {
@@ -37,7 +39,7 @@ bool child_find_other_nodes(struct keeper *keeper, struct error *err)
                                            &keeper->other_nodes);
     if (!listed)
         return error_system(err, "cannot list the GPUs in %s", launch->device_dir);
-    if (keeper->other_nodes.count || fence_has_nodes(launch->device_dir))
+    if (keeper->other_nodes.count || nvidia_has_card_nodes(launch->device_dir))
         return true;
     /* These paths only stand for the other cards, which cannot be hidden. */
     strings_add_all(&keeper->other_nodes, launch->nodes.items);
@@ -195,7 +197,7 @@ static int try_levels(struct keeper *keeper, const struct fence_order *order,
         add_reason(outcome, "there was no other GPU to hide", "");
         return try_level(keeper, FENCE_ENVIRONMENT, argv, err);
     }
-    if (!fence_has_nodes(keeper->launch->device_dir)) {
+    if (!nvidia_has_card_nodes(keeper->launch->device_dir)) {
         outcome->fence = text_copy(fence_level_name(FENCE_ENVIRONMENT));
         add_reason(outcome, "on WSL, a GPU has no node of its own to hide", "");
         if (order->items[order->count - 1] == FENCE_ENVIRONMENT)
@@ -204,7 +206,7 @@ static int try_levels(struct keeper *keeper, const struct fence_order *order,
         return EXIT_KEEPER_FAILED;
     }
     if (keeper->launch->lot.gpus.count && order->items[0] != FENCE_ENVIRONMENT)
-        fence_load_driver(keeper->launch->device_dir);
+        nvidia_load_modules(keeper->launch->device_dir);
     int code = EXIT_KEEPER_FAILED;
     for (size_t i = 0; i < order->count && code == EXIT_KEEPER_FAILED; i++) {
         if (i > 0)

@@ -5,10 +5,11 @@
 
 #include "base/file.h"
 #include "core/job/frameworks.h"
-#include "core/job/outer_environment.h"
 #include "core/job/threads.h"
 #include "node/keeper/internal.h"
+#include "node/keeper/outer_environment.h"
 #include "node/machine/cpus.h"
+#include "nvidia/names.h"
 
 int unfenced_index(const struct keeper *keeper, const struct lot_gpu *gpu)
 {
@@ -39,9 +40,9 @@ static void describe_gpus(const struct keeper *keeper, bool kernel_fenced, struc
     AUTO_FREE char *indexes = lot_indexes(lot);
     env_set(env, "GPULOT_GPUS", indexes);
     env_setf(env, "GPULOT_GPU_MEM", "%" PRId64, mib);
-    env_set(env, "CUDA_VISIBLE_DEVICES", or_empty(visible.data));
+    env_set(env, VISIBLE_GPUS_VARIABLE, or_empty(visible.data));
     if (!kernel_fenced)
-        env_set(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+        env_set(env, GPU_ORDER_VARIABLE, GPU_ORDER_BY_BUS);
     if (lot->gpus.count) {
         env_set(env, "SLURM_JOB_GPUS", visible.data);
         env_setf(env, "SLURM_GPUS_ON_NODE", "%zu", lot->gpus.count);

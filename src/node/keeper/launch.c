@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "node/machine/cpus.h"
+#include "nvidia/devices.h"
 
 const struct field launch_fields[] = {
     FIELD(1, launch, id),
@@ -69,8 +70,8 @@ void launch_describe_machine(struct launch *launch, const struct machine *machin
     launch->sampler_path = text_copy(machine->sampler_path);
     launch->kill_grace_seconds = machine->settings.kill_grace_seconds;
     for (size_t i = 0; i < machine->sample.gpu_count; i++)
-        strings_take(&launch->nodes, text_format("%s/nvidia%" PRId64, launch->device_dir,
-                                                 machine->sample.gpus[i].minor));
+        strings_take(&launch->nodes,
+                     nvidia_node_path(launch->device_dir, machine->sample.gpus[i].minor));
 }
 
 char *launch_default_log(const struct launch *launch, const struct home *home)

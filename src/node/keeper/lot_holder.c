@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/signals.h"
+#include "nvidia/names.h"
 #include "nvidia/query.h"
 
 enum {
@@ -85,7 +86,7 @@ char *lot_holder_cuda_numbers(const struct machine *machine, const struct lot *l
     AUTO(strings) order = {0};
     AUTO(strings) visible = {0};
     strings_split(&order, or_empty(lines), "\n");
-    strings_split(&visible, or_empty(getenv("CUDA_VISIBLE_DEVICES")), ",");
+    strings_split(&visible, or_empty(getenv(VISIBLE_GPUS_VARIABLE)), ",");
     /* In a job with no kernel fence, CUDA lists just the job's GPUs, whose numbers these are. */
     bool renumbered = machine->enclosure.ledger_prefix && visible.count == order.count;
     AUTO(strings) numbers = {0};

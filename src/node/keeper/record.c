@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "nvidia/names.h"
 
 enum {
     LARGEST_RECORD_BYTES = 64 << 20
@@ -109,9 +110,9 @@ void record_remove(const char *path, const struct lot *lot)
     remove_beside(path, COUNT_SUFFIX);
     remove_beside(path, STEPS_SUFFIX);
     remove_beside(path, OFFSPRING_SUFFIX);
-    remove_beside(path, LEDGER_INFIX "nvidiactl");
+    remove_beside(path, LEDGER_INFIX CONTROL_NODE);
     FOR_EACH(gpu, &lot->gpus) {
-        AUTO_FREE char *ledger = text_format(LEDGER_INFIX "nvidia%" PRId64, gpu->minor);
+        AUTO_FREE char *ledger = text_format(LEDGER_INFIX CARD_NODE_FORMAT, gpu->minor);
         remove_beside(path, ledger);
     }
     unlink(path);

@@ -10,6 +10,7 @@
 #include "node/machine/host_memory.h"
 #include "node/watchdog/managed.h"
 #include "nvidia/checkpoint.h"
+#include "nvidia/devices.h"
 
 enum {
     SAMPLE_PATIENCE_MS = 2000,
@@ -78,15 +79,6 @@ static const struct gpu *sampled_gpu(const struct keeper *keeper, size_t place)
     return NULL;
 }
 
-/* The driver lists every card there, even those that a scheduler has hidden from NVML. */
-static bool lacks_some_cards(const struct sample *sample, const char *device_dir)
-{
-    AUTO_FREE char *path = path_join(device_dir, "../proc/driver/nvidia/gpus");
-    AUTO(strings) cards = {0};
-    list_directory(path, &cards);
-    return cards.count > sample->card_count;
-}
-
 bool suspend_suits_driver(const struct sample *sample, const char *device_dir, const char *fence,
                           struct error *err)
 {
@@ -95,7 +87,7 @@ bool suspend_suits_driver(const struct sample *sample, const char *device_dir, c
     bool is_fenced = fence ? !text_equal(fence, FENCE_NOT_NEEDED) &&
                                  !text_equal(fence, fence_level_name(FENCE_ENVIRONMENT))
                            : sample->gpu_count > 1;
-    bool is_confined = lacks_some_cards(sample, device_dir);
+    bool is_confined = nvidia_count_all_cards(device_dir) > sample->card_count;
     bool has_way_out = !is_confined && sample->driver >= FIRST_CHECKPOINT_DRIVER;
     return (!is_fenced && !is_confined) ||
            error_set(err,

@@ -5,6 +5,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "node/keeper/internal.h"
+#include "nvidia/devices.h"
 
 static bool join(struct keeper *keeper, struct error *err)
 {
@@ -13,8 +14,7 @@ static bool join(struct keeper *keeper, struct error *err)
     if (lot->gpus.count > 1 || lot->gpus.items[0].whole)
         return error_set(err, "it is for shares of one GPU, and this job has %s",
                          lot->gpus.count > 1 ? "several" : "a whole one");
-    AUTO_FREE char *node =
-        text_format("%s/nvidia%" PRId64, launch->device_dir, lot->gpus.items[0].minor);
+    AUTO_FREE char *node = nvidia_node_path(launch->device_dir, lot->gpus.items[0].minor);
     /* The server belongs to no job, so the cap of a share that we are inside must not follow it. */
     AUTO(strings) env = {0};
     strings_add_all(&env, launch->context.env.items);

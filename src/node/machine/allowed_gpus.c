@@ -8,9 +8,8 @@
 
 #include "base/env.h"
 #include "base/file.h"
+#include "nvidia/devices.h"
 #include "nvidia/query.h"
-
-#define VISIBLE "CUDA_VISIBLE_DEVICES"
 
 static card_set all_cards(const struct sample *sample)
 {
@@ -21,7 +20,8 @@ static card_set all_cards(const struct sample *sample)
 static card_set card_by_uuid(const struct sample *sample, const char *start)
 {
     card_set cards = 0;
-    bool is_uuid = strncasecmp(start, "GPU-", 4) == 0 || strncasecmp(start, "MIG-", 4) == 0;
+    bool is_uuid = strncasecmp(start, CARD_UUID_PREFIX, strlen(CARD_UUID_PREFIX)) == 0 ||
+                   strncasecmp(start, INSTANCE_UUID_PREFIX, strlen(INSTANCE_UUID_PREFIX)) == 0;
     for (size_t i = 0; i < sample->gpu_count && is_uuid; i++)
         if (strncasecmp(sample->gpus[i].uuid, start, strlen(start)) == 0)
             cards |= card_bit(i);
@@ -89,9 +89,9 @@ card_set cards_from_uuids(const struct sample *sample, const char *uuids)
 static void read_cuda_order(const struct machine *machine, struct strings *uuids)
 {
     AUTO_FREE char *all = cards_to_uuids(&machine->sample, all_cards(&machine->sample));
-    const char *order = env_get(&machine->env, "CUDA_DEVICE_ORDER");
+    const char *order = env_get(&machine->env, GPU_ORDER_VARIABLE);
     AUTO_FREE char *lines = NULL;
-    if (machine->sample.gpu_count > 1 && !text_equal(order, "PCI_BUS_ID")) {
+    if (machine->sample.gpu_count > 1 && !text_equal(order, GPU_ORDER_BY_BUS)) {
         AUTO_FREE char *name = text_format("cuda-order-%016" PRIx64, text_hash(all, strlen(all)));
         AUTO_FREE char *path = home_scratch_path(&machine->home, name);
         AUTO_FREE char *draft = text_format("%s.%d", path, getpid());
@@ -126,13 +126,7 @@ static card_set visible_cards(const struct machine *machine, const char *list)
 
 static bool some_node_is_hidden(const struct machine *machine)
 {
-    AUTO(strings) names = {0};
-    list_directory(machine->settings.device_dir, &names);
-    size_t nodes = 0;
-    int64_t minor;
-    FOR_EACH(name, &names)
-        nodes += text_to_integer(or_empty(text_after(*name, "nvidia")), 0, INT32_MAX, &minor);
-    return nodes > machine->sample.gpu_count;
+    return nvidia_count_nodes(machine->settings.device_dir) > machine->sample.gpu_count;
 }
 
 /* Where devices are not constrained, a script that sets CUDA_VISIBLE_DEVICES=0 must not get
@@ -197,9 +191,12 @@ static void explain_none(const struct machine *machine, const char *list, struct
                   "this allocation (%s) was granted no GPU; ask for some, as with --gres=gpu:1",
                   machine->allocation.name);
     else if (list && machine->allocation.gpus.count)
-        error_set(why, VISIBLE "='%s' names none of the GPUs that Slurm granted; unset it", list);
+        error_set(why,
+                  VISIBLE_GPUS_VARIABLE "='%s' names none of the GPUs that Slurm granted; unset it",
+                  list);
     else if (list)
-        error_set(why, VISIBLE "='%s' leaves no GPU to hand out; change or unset it", list);
+        error_set(why, VISIBLE_GPUS_VARIABLE "='%s' leaves no GPU to hand out; change or unset it",
+                  list);
     else if (!machine->settings.use_gpus)
         error_set(why, "every GPU is in MIG mode, and has no instance; see nvidia-smi mig");
     else
@@ -218,7 +215,7 @@ bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct er
                   sample->problem);
         return true;
     }
-    const char *list = env_get(&machine->env, VISIBLE);
+    const char *list = env_get(&machine->env, VISIBLE_GPUS_VARIABLE);
     card_set configured = 0;
     if (machine->enclosure.ledger_prefix) {
         FOR_EACH(uuid, &machine->enclosure.uuids)

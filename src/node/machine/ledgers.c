@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "node/machine/machine.h"
+#include "nvidia/names.h"
 
 enum {
     STALE_SAMPLE_MS = 2000,
@@ -38,7 +39,8 @@ const struct ledger *machine_host_ledger(struct machine *machine, struct error *
         return &machine->host;
     /* Each step that srun starts is told only of its own CPUs, which no other step has. */
     int64_t step = machine->enclosure.ledger_prefix ? 0 : machine->allocation.step;
-    AUTO_FREE char *node = step ? text_format("nvidiactl-%" PRId64, step) : text_copy("nvidiactl");
+    AUTO_FREE char *node =
+        step ? text_format(CONTROL_NODE "-%" PRId64, step) : text_copy(CONTROL_NODE);
     return open_ledger(machine, &machine->host, node, err);
 }
 
@@ -60,7 +62,7 @@ const struct ledger *machine_ledger_for_claim(struct machine *machine, size_t ca
     ledger_free(ledger);
     machine->opened_for[card].minor = gpu->minor;
     machine->opened_for[card].instance = gpu->instance;
-    AUTO_FREE char *node = text_format("nvidia%" PRId64, gpu->minor);
+    AUTO_FREE char *node = text_format(CARD_NODE_FORMAT, gpu->minor);
     if (!open_ledger(machine, ledger, node, err))
         return NULL;
     ledger->closes_in_child = machine->must_not_block && !has_private_cards(machine);

@@ -113,3 +113,16 @@ void mps_read_pids(const char *answer, struct strings *pids)
             strings_add(pids, word);
     }
 }
+
+bool mps_has_clients(const struct strings *env)
+{
+    AUTO(strings) servers = {0};
+    AUTO(strings) clients = {0};
+    AUTO_FREE char *answer = mps_command(env, "get_server_list");
+    mps_read_pids(answer, &servers);
+    FOR_EACH(server, &servers) {
+        AUTO_FREE char *list = mps_command(env, "get_client_list %s", *server);
+        mps_read_pids(list, &clients);
+    }
+    return clients.count;
+}

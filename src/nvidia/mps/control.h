@@ -25,3 +25,5 @@ void mps_add_server_to_path(struct strings *env);
 char *mps_command(const struct strings *env, const char *pattern, ...) PRINTF(2, 3);
 /* Adds the process ids in the answer to such a command as get_server_list. */
 void mps_read_pids(const char *answer, struct strings *pids);
+/* Whether any server of the control daemon that `env` names has a client. */
+bool mps_has_clients(const struct strings *env);

@@ -14,6 +14,7 @@
 #include "base/signals.h"
 #include "nvidia/mps/control.h"
 #include "nvidia/mps/directory.h"
+#include "nvidia/names.h"
 
 enum {
     START_MS = 30000, /* without persistence mode, a card takes seconds to wake */
@@ -45,9 +46,9 @@ static void wait_a_little(struct supervisor *supervisor, int64_t ms)
 static void make_environment(struct supervisor *supervisor, const char *uuid)
 {
     for (char **assignment = environ; *assignment; assignment++)
-        if (!text_after(*assignment, "CUDA_"))
+        if (!text_after(*assignment, DRIVER_VARIABLE_PREFIX))
             strings_add(&supervisor->env, *assignment);
-    env_set(&supervisor->env, "CUDA_VISIBLE_DEVICES", uuid);
+    env_set(&supervisor->env, VISIBLE_GPUS_VARIABLE, uuid);
     env_setf(&supervisor->env, MPS_LOG_VARIABLE, "%s/log", supervisor->directory);
     directory_export(supervisor->directory, &supervisor->env);
 }

@@ -8,6 +8,7 @@
 #include "core/job/frameworks.h"
 #include "node/machine/allowed_gpus.h"
 #include "node/machine/survey.h"
+#include "nvidia/names.h"
 #include "queue/client/submitted_jobs.h"
 
 enum {
@@ -45,8 +46,8 @@ static bool begin(struct submission *submission, struct client *client, bool loo
             return false;
     }
     /* A successor is submitted from inside a fence, where indexes cannot be looked up. */
-    if (looks && env_get(&machine->env, "CUDA_VISIBLE_DEVICES"))
-        env_set(&batch->context.env, "CUDA_VISIBLE_DEVICES", batch->gpus);
+    if (looks && env_get(&machine->env, VISIBLE_GPUS_VARIABLE))
+        env_set(&batch->context.env, VISIBLE_GPUS_VARIABLE, batch->gpus);
     return true;
 }
 

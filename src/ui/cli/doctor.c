@@ -7,6 +7,7 @@
 #include "base/table.h"
 #include "base/terminal.h"
 #include "core/job/units.h"
+#include "nvidia/names.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
 #include "ui/doctor/trial_jobs.h"
@@ -24,7 +25,7 @@ static const struct flag flags[] = {
 
 static char *node_of(const struct gpu *gpu)
 {
-    return *gpu->uuid ? text_format("nvidia%" PRId64, gpu->minor) : NULL;
+    return *gpu->uuid ? text_format(CARD_NODE_FORMAT, gpu->minor) : NULL;
 }
 
 static void print_gpus(const struct checkup *checkup)

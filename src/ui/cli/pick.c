@@ -5,6 +5,7 @@
 #include "node/keeper/lot_holder.h"
 #include "node/keeper/nested.h"
 #include "node/machine/allowed_gpus.h"
+#include "nvidia/names.h"
 #include "queue/client/admission.h"
 #include "ui/cli/commands.h"
 
@@ -88,7 +89,7 @@ const struct command pick_command = {
         "ends.\n"
         "The numbers are those that CUDA uses in the script. There is no fence and no memory cap:\n"
         "nothing stops the script from using other GPUs or more memory.",
-    .example = "export CUDA_VISIBLE_DEVICES=$(gpulot pick 1)",
+    .example = "export " VISIBLE_GPUS_VARIABLE "=$(gpulot pick 1)",
     .flags = {flags},
     .run = pick,
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "nvidia/checkpoint.h"
 #include "ui/cli/commands.h"
 
 enum {
@@ -105,7 +106,8 @@ const struct command suspend_command = {
     .summary = "Pause running jobs, and move their GPU memory to host memory",
     .details =
         "Their GPUs and CPUs go to other jobs, and their time limits are paused. This needs\n"
-        "driver 570 or later and enough free RAM. It returns when the memory has "
+        "driver " FIRST_CHECKPOINT_DRIVER_TEXT
+        " or later and enough free RAM. It returns when the memory has "
         "moved.\n\n" IDS_HELP,
     .example = "gpulot suspend 17",
     .flags = {all_flags},

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "node/machine/allowed_gpus.h"
+#include "nvidia/advice.h"
+#include "nvidia/names.h"
 #include "ui/doctor/internal.h"
 
 const char *checkup_use_of(const struct checkup *checkup, size_t gpu)
@@ -30,7 +32,7 @@ static void check_card(struct checkup *checkup, size_t index)
     AUTO_FREE char *default_mode = text_format("as root, `nvidia-smi -i %zu -c DEFAULT`", index);
     AUTO_FREE char *undrain = text_format("once it is healthy, `gpulot undrain %zu`", index);
     if (gpu->lost)
-        note(checkup, "gpus", BROKEN, "see `dmesg | grep Xid`; a reboot may bring it back",
+        note(checkup, "gpus", BROKEN, ADVICE_CARD_LOST,
              gpu->hung ? "the driver hangs when asked about GPU %zu" : "GPU %zu is lost", index);
     else if (gpu->prohibited)
         note(checkup, "gpus", LIMITED, default_mode, "GPU %zu is in prohibited compute mode",
@@ -52,11 +54,12 @@ static void check_numberings(struct checkup *checkup)
     }
     if (cuda_differs)
         note(checkup, "numbering", WORKS, NULL,
-             "CUDA's numbers are not nvidia-smi's, which gpulot shows; outside gpulot, "
-             "CUDA_DEVICE_ORDER=PCI_BUS_ID makes them agree");
+             "CUDA's numbers are not nvidia-smi's, which gpulot shows; outside "
+             "gpulot, " GPU_ORDER_VARIABLE "=" GPU_ORDER_BY_BUS " makes them agree");
     if (nodes_differ)
         note(checkup, "numbering", WORKS, NULL,
-             "the N of /dev/nvidiaN is not nvidia-smi's number; that matters in gres.conf and "
+             "the N of /dev/" CARD_NODE_PREFIX
+             "N is not nvidia-smi's number; that matters in gres.conf and "
              "for `docker run --device`");
     if (!cuda_differs && !nodes_differ && checkup->has_cuda)
         note(checkup, "numbering", WORKS, NULL, "nvidia-smi, CUDA and the device nodes agree");

@@ -6,17 +6,15 @@
 #include <sys/mman.h>
 
 #include "base/timed_child.h"
-#include "nvidia/call.h"
+#include "nvidia/advice.h"
 #include "nvidia/query.h"
 #include "ui/doctor/internal.h"
-
-#define REBOOT "see `dmesg | grep NVRM` for the cause; a reboot usually fixes it"
 
 /* In memory shared with the child, so that the parent can see how far a hung child got. */
 struct reading {
     bool is_open;
     size_t next_card;
-    char version[96];
+    char version[GPU_TEXT_SIZE];
     struct sample sample;
 };
 
@@ -30,7 +28,7 @@ static int read_nvml(void *context)
         fputs(err.message, stdout);
         return EXIT_FAILURE;
     }
-    NVML(nvmlSystemGetDriverVersion, reading->version, sizeof reading->version);
+    nvidia_driver_version(nvidia, reading->version);
     sample->driver = nvidia_driver(nvidia);
     if (!reading->is_open)
         sample->gpu_count = sample->card_count;
@@ -42,19 +40,6 @@ static int read_nvml(void *context)
     return EXIT_SUCCESS;
 }
 
-static const char *remedy_for(const char *complaint)
-{
-    if (strstr(complaint, "not installed"))
-        return "install NVIDIA's driver, or start this container with the GPUs (docker run --gpus "
-               "all); to try gpulot without one, run `gpulot simulate --gpus 4x8G -- bash`";
-    if (strcasestr(complaint, "mismatch"))
-        return "the driver was upgraded and the old module is still loaded: reboot";
-    if (strstr(complaint, "no devices"))
-        return "inside a job or a container, ask for a GPU; otherwise see `ls -l /dev/nvidia*`";
-    return "see whether nvidia-smi works, whether /dev/nvidia* can be opened, and "
-           "`dmesg | grep NVRM`";
-}
-
 /* A card that hangs is marked lost, and a new child continues with the next card. */
 static bool ask_nvml(struct checkup *checkup, struct reading *reading)
 {
@@ -64,13 +49,13 @@ static bool ask_nvml(struct checkup *checkup, struct reading *reading)
         if (child.status == EXIT_SUCCESS)
             return true;
         if (child.status != CHILD_TIMED_OUT) {
-            note(checkup, "driver", BROKEN, remedy_for(child.output), "%s",
+            note(checkup, "driver", BROKEN, nvidia_advice_for(child.output), "%s",
                  *child.output ? child.output : "NVML crashed");
             return false;
         }
         if (!reading->is_open || reading->next_card == reading->sample.card_count) {
-            note(checkup, "driver", BROKEN, REBOOT, "NVML did not answer within %" PRId64 " s",
-                 checkup->patience_ms / 1000);
+            note(checkup, "driver", BROKEN, ADVICE_DRIVER_HANGS,
+                 "NVML did not answer within %" PRId64 " s", checkup->patience_ms / 1000);
             return false;
         }
         struct gpu *gpu = &reading->sample.gpus[reading->next_card++];
@@ -105,13 +90,10 @@ static void ask_cuda(struct checkup *checkup)
         note(checkup, "cuda", WORKS, NULL, "CUDA %" PRId64 ".%" PRId64 " starts", version / 1000,
              version % 1000 / 10);
     else if (child.status == CHILD_TIMED_OUT)
-        note(checkup, "cuda", BROKEN, REBOOT, "CUDA did not start within %" PRId64 " s",
-             checkup->patience_ms / 1000);
+        note(checkup, "cuda", BROKEN, ADVICE_DRIVER_HANGS,
+             "CUDA did not start within %" PRId64 " s", checkup->patience_ms / 1000);
     else
-        note(checkup, "cuda", BROKEN,
-             "check that libcuda.so.1 is installed and that /dev/nvidia-uvm can be opened "
-             "(`nvidia-modprobe -u -c 0` makes it); with NVSwitch, that nvidia-fabricmanager runs",
-             "CUDA does not start, though NVML does");
+        note(checkup, "cuda", BROKEN, ADVICE_CUDA_FAILS, "CUDA does not start, though NVML does");
 }
 
 void check_driver(struct checkup *checkup)

@@ -28,7 +28,8 @@ static const struct trial {
     {"watchdog", LIMITED,
      "in a container, share the host's pids (--pid=host); WSL cannot support this"},
     {"suspend", LIMITED,
-     "for `suspend` and --preemptible, use driver 575 or later on x86-64; nothing else needs it"},
+     "for `suspend` and --preemptible, use driver " FIRST_FENCED_CHECKPOINT_DRIVER_TEXT
+     " or later on x86-64; nothing else needs it"},
     {"mps", LIMITED, "check that the card is Volta or later; only --mps needs it"},
 };
 
@@ -117,7 +118,8 @@ void check_jobs(struct checkup *checkup)
         } else if (text_equal(trials[i].name, "suspend") &&
                    fence_bars_suspension(&checkup->machine.sample)) {
             note(checkup, "suspend", LIMITED,
-                 "use driver 575 or later, or give such jobs --fence environment",
+                 "use driver " FIRST_FENCED_CHECKPOINT_DRIVER_TEXT
+                 " or later, or give such jobs --fence environment",
                  "driver %" PRId64 " cannot suspend a job whose fence hides other GPUs, so "
                  "`suspend` refuses it and --preemptible does nothing",
                  checkup->machine.sample.driver);

@@ -9,9 +9,12 @@
 #include "base/file.h"
 #include "base/timed_child.h"
 #include "node/fence/fence.h"
+#include "nvidia/devices.h"
 #include "ui/doctor/internal.h"
 
 /* The host's nodes are on devtmpfs, even when bind-mounted. Any other node is a container's own. */
+#define FIRST_NODE "/dev/" CARD_NODE_PREFIX "0"
+
 static bool is_private_node(const char *node)
 {
     struct stat status;
@@ -49,11 +52,10 @@ static int try_locks(void *node)
 static void list_nodes(const struct machine *machine, struct strings *nodes)
 {
     const char *directory = machine->settings.device_dir;
-    strings_take(nodes, path_join(directory, "nvidiactl"));
+    strings_take(nodes, path_join(directory, CONTROL_NODE));
     for (size_t i = 0; i < machine->sample.card_count; i++)
         if (!machine->sample.gpus[i].lost)
-            strings_take(
-                nodes, text_format("%s/nvidia%" PRId64, directory, machine->sample.gpus[i].minor));
+            strings_take(nodes, nvidia_node_path(directory, machine->sample.gpus[i].minor));
 }
 
 void check_ledger(struct checkup *checkup)
@@ -67,7 +69,8 @@ void check_ledger(struct checkup *checkup)
         AUTO(timed_child) child = timed_child_run(try_locks, *node, checkup->patience_ms);
         if (child.status)
             note(checkup, "ledger", BROKEN,
-                 "every user of a GPU needs to read and write its node; see `ls -l /dev/nvidia*`",
+                 "every user of a GPU needs to read and write its node; see `ls -l "
+                 "/dev/" CARD_NODE_PREFIX "*`",
                  "no claim can be made on %s: %s", *node,
                  child.status == CHILD_TIMED_OUT ? "it does not open" : child.output);
         else if (!text_equal(child.output, *node))
@@ -78,7 +81,8 @@ void check_ledger(struct checkup *checkup)
                  child.output);
         else if (is_private_node(*node))
             note(checkup, "ledger", LIMITED,
-                 "bind the host's nodes into the container (-v /dev/nvidia0:/dev/nvidia0, and so "
+                 "bind the host's nodes into the container (-v " FIRST_NODE ":" FIRST_NODE
+                 ", and so "
                  "on), or give it GPUs that nobody else uses",
                  "%s is this container's own, so jobs outside count only by the memory that they "
                  "use, and two jobs may be given the same memory",

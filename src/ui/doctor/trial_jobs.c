@@ -8,10 +8,10 @@
 
 #include "base/file.h"
 #include "core/job/units.h"
-#include "nvidia/call.h"
 #include "nvidia/checkpoint.h"
-#include "nvidia/cuda.h"
+#include "nvidia/client.h"
 #include "nvidia/mps/control.h"
+#include "nvidia/names.h"
 #include "nvidia/query.h"
 
 enum {
@@ -20,46 +20,31 @@ enum {
     PATTERN = 0x5a,
 };
 
-#define CUDA(name, ...) \
-    CALL(dlopen(CUDA_LIBRARY, RTLD_NOW), CUDA_ERROR_NOT_FOUND, name, __VA_ARGS__)
-#define MUST(name, ...) succeeded(#name, CUDA(name, __VA_ARGS__), said)
-
-static bool succeeded(const char *call, CUresult result, struct error *said)
+static bool fill_memory(uint64_t *address, struct error *said)
 {
-    const char *name = NULL;
-    if (result)
-        CUDA(cuGetErrorName, result, &name);
-    return !result || error_set(said, "%s fails with %s", call, name ? name : "an unknown error");
-}
-
-static bool fill_memory(CUdeviceptr *address, struct error *said)
-{
-    CUcontext context = NULL;
-    return MUST(cuInit, 0) && MUST(cuCtxCreate_v2, &context, 0, 0) &&
-           MUST(cuMemAlloc_v2, address, (size_t)SAMPLE_MIB * MIB) &&
-           MUST(cuMemsetD8_v2, *address, PATTERN, (size_t)SAMPLE_MIB * MIB);
+    return nvidia_client_fill((size_t)SAMPLE_MIB * MIB, PATTERN, address, said);
 }
 
 /* Each trial writes its finding to the error struct, whether it passes or fails. */
 static bool try_fence(struct error *said)
 {
     int count = 0;
-    unsetenv("CUDA_VISIBLE_DEVICES");
-    if (!MUST(cuInit, 0) || !MUST(cuDeviceGetCount, &count))
+    unsetenv(VISIBLE_GPUS_VARIABLE);
+    if (!nvidia_client_count_gpus(&count, said))
         return false;
-    error_set(said, "a job with one GPU that unsets CUDA_VISIBLE_DEVICES sees %d", count);
+    error_set(said, "a job with one GPU that unsets " VISIBLE_GPUS_VARIABLE " sees %d", count);
     return count == 1;
 }
 
 static bool try_cap(struct error *said)
 {
     int64_t mib = 0;
-    size_t free_bytes = 0, total_bytes = 0;
-    CUdeviceptr address = 0;
+    size_t total_bytes = 0;
+    uint64_t address = 0;
     text_to_integer(or_empty(getenv("GPULOT_GPU_MEM")), 1, LARGEST_MIB, &mib);
-    if (!fill_memory(&address, said) || !MUST(cuMemGetInfo_v2, &free_bytes, &total_bytes))
+    if (!fill_memory(&address, said) || !nvidia_client_total_bytes(&total_bytes, said))
         return false;
-    bool refused = CUDA(cuMemAlloc_v2, &address, (size_t)mib * MIB) == CUDA_ERROR_OUT_OF_MEMORY;
+    bool refused = nvidia_client_is_refused((size_t)mib * MIB);
     error_set(said, "a job in a lot of %s sees a card of %s, and is %s more", size_label(mib).text,
               size_label((int64_t)(total_bytes / MIB)).text, refused ? "refused" : "given");
     return refused && total_bytes / MIB == (size_t)mib;
@@ -67,7 +52,7 @@ static bool try_cap(struct error *said)
 
 static bool try_watchdog(struct error *said)
 {
-    CUdeviceptr address = 0;
+    uint64_t address = 0;
     AUTO_FREE struct sample *sample = allocate(1, sizeof *sample);
     struct nvidia *nvidia =
         fill_memory(&address, said) ? nvidia_open(&sample->card_count, said) : NULL;
@@ -92,12 +77,12 @@ static bool try_watchdog(struct error *said)
 static _Noreturn void be_suspended(int socket)
 {
     struct error *said = &(struct error){0};
-    CUdeviceptr address = 0;
+    uint64_t address = 0;
     char byte = 0, *copy = allocate(SAMPLE_MIB, MIB);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     bool intact = fill_memory(&address, said) && write(socket, "", 1) == 1 &&
                   read(socket, &byte, 1) == 1 &&
-                  MUST(cuMemcpyDtoH_v2, copy, address, (size_t)SAMPLE_MIB * MIB);
+                  nvidia_client_read(address, (size_t)SAMPLE_MIB * MIB, copy, said);
     for (size_t i = 0; intact && i < (size_t)SAMPLE_MIB * MIB; i++)
         intact = copy[i] == PATTERN;
     _exit(!intact || write(socket, "", 1) != 1);
@@ -131,22 +116,14 @@ static bool try_suspend(struct error *said)
 /* CUDA silently runs without MPS if no server answers, so ask the server for its clients. */
 static bool try_mps(struct error *said)
 {
-    CUdeviceptr address = 0;
+    uint64_t address = 0;
     if (!fill_memory(&address, said))
         return false;
     AUTO(strings) env = {0};
-    AUTO(strings) servers = {0};
-    AUTO(strings) clients = {0};
     strings_add_all(&env, environ);
-    AUTO_FREE char *answer =
-        getenv(MPS_PIPE_VARIABLE) ? mps_command(&env, "get_server_list") : NULL;
-    mps_read_pids(or_empty(answer), &servers);
-    FOR_EACH(server, &servers) {
-        AUTO_FREE char *list = mps_command(&env, "get_client_list %s", *server);
-        mps_read_pids(or_empty(list), &clients);
-    }
-    error_set(said, "a job with --mps ran %s", clients.count ? "under MPS" : "without it");
-    return clients.count;
+    bool served = getenv(MPS_PIPE_VARIABLE) && mps_has_clients(&env);
+    error_set(said, "a job with --mps ran %s", served ? "under MPS" : "without it");
+    return served;
 }
 
 bool trial_run(const char *name)
@@ -163,9 +140,7 @@ bool trial_run(const char *name)
         if (!text_equal(trials[i].name, name))
             continue;
         AUTO(error) said = {0};
-        bool passed = dlopen(CUDA_LIBRARY, RTLD_NOW)
-                          ? trials[i].run(&said)
-                          : error_set(&said, "there is no " CUDA_LIBRARY);
+        bool passed = trials[i].run(&said);
         printf("\n" TRIAL_PREFIX "%s %s\n", passed ? "ok" : "no", said.message);
         return true;
     }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "nvidia/devices.h"
 
 enum {
     CONTEXT_MS = 1000, /* from a program's first open until NVML lists it */
@@ -39,8 +40,8 @@ static void watch_cards(struct node_watch *watch, const struct machine *machine,
     watch->fd = cards ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
     watch->is_open = watch->fd >= 0;
     for (size_t card = 0; card < machine->sample.card_count; card++) {
-        AUTO_FREE char *node = text_format("%s/nvidia%" PRId64, machine->settings.device_dir,
-                                           machine->sample.gpus[card].minor);
+        AUTO_FREE char *node =
+            nvidia_node_path(machine->settings.device_dir, machine->sample.gpus[card].minor);
         if (cards & card_bit(card) && inotify_add_watch(watch->fd, node, IN_OPEN) >= 0)
             watch->watched |= card_bit(card);
     }

@@ -3,26 +3,9 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "base/file.h"
-
-enum {
-    NVIDIA_MAJOR = 195
-};
-
-int64_t minor_of_file(const char *path)
-{
-    int64_t number;
-    struct stat status;
-    if (text_to_integer(or_empty(text_after(path_base(path), "nvidia")), 0, INT32_MAX, &number))
-        return number;
-    if (stat(path, &status) == 0 && S_ISCHR(status.st_mode) &&
-        major(status.st_rdev) == NVIDIA_MAJOR)
-        return minor(status.st_rdev);
-    return NO_MINOR;
-}
+#include "nvidia/devices.h"
 
 const struct gpu *card_of_minor(const struct sample *cards, int64_t minor)
 {
@@ -58,7 +41,8 @@ static void find_candidates(const struct site *site, const struct sample *cards,
 {
     FOR_EACH(listed, &site->gpu.listed)
         if (listed->file)
-            *LIST_ADD(candidates) = (struct numbered){minor_of_file(listed->file), 0, listed};
+            *LIST_ADD(candidates) =
+                (struct numbered){nvidia_minor_of_file(listed->file), 0, listed};
     size_t first = candidates->count;
     for (size_t i = 0; site->detects && i < cards->gpu_count; i++)
         if (numbering_of_minor(candidates, cards->gpus[i].minor) < 0)
@@ -111,7 +95,7 @@ static void deal_shards(const struct site *site, struct numbering *numbering)
     FOR_EACH(listed, &site->shard.listed) {
         left += site->node_place ? 0 : listed->count;
         by_file |= listed->file != NULL;
-        int64_t minor = listed->file ? minor_of_file(listed->file) : NO_MINOR;
+        int64_t minor = listed->file ? nvidia_minor_of_file(listed->file) : NO_MINOR;
         int64_t number = minor == NO_MINOR ? -1 : numbering_of_minor(numbering, minor);
         if (number >= 0)
             numbering->items[number].shards += listed->count;
@@ -139,41 +123,4 @@ void numbering_free(struct numbering *numbering)
 {
     free(numbering->items);
     *numbering = (struct numbering){0};
-}
-
-static bool read_information(const char *path, struct gpu *card)
-{
-    AUTO_FREE char *text = file_text(path);
-    AUTO(strings) lines = {0};
-    strings_split(&lines, or_empty(text), "\n");
-    bool has_minor = false;
-    FOR_EACH(line, &lines) {
-        AUTO_FREE char *value = text_trimmed(*line + strcspn(*line, ":") + !!strchr(*line, ':'));
-        if (text_after(*line, "Model:"))
-            snprintf(card->name, sizeof card->name, "%s", value);
-        if (text_after(*line, "Device Minor:"))
-            has_minor = text_to_integer(value, 0, INT32_MAX, &card->minor);
-    }
-    return has_minor;
-}
-
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-bool cards_read_from_proc(const char *device_dir, struct sample *cards)
-{
-    AUTO_FREE char *directory = path_join(device_dir, "../proc/driver/nvidia/gpus");
-    AUTO(strings) addresses = {0};
-    if (!list_directory(directory, &addresses) || !addresses.count || addresses.count > MOST_GPUS)
-        return false;
-    qsort(addresses.items, addresses.count, sizeof *addresses.items, by_text);
-    for (size_t i = 0; i < addresses.count; i++) {
-        AUTO_FREE char *path = text_format("%s/%s/information", directory, addresses.items[i]);
-        if (!read_information(path, &cards->gpus[i]))
-            return false;
-    }
-    cards->gpu_count = addresses.count;
-    return true;
 }

@@ -4,11 +4,7 @@
 #pragma once
 
 #include "cluster/slurm/config/site.h"
-#include "nvidia/gpu.h"
-
-enum {
-    NO_MINOR = -1
-};
+#include "nvidia/devices.h"
 
 struct numbered {
     int64_t minor;               /* NO_MINOR for a device that is not NVIDIA's */
@@ -27,12 +23,7 @@ void numbering_free(struct numbering *numbering);
 /* The first number that Slurm gives the card, or -1. */
 int64_t numbering_of_minor(const struct numbering *numbering, int64_t minor);
 
-int64_t minor_of_file(const char *path);
 /* NULL if there is no such card. */
 const struct gpu *card_of_minor(const struct sample *cards, int64_t minor);
 /* "NVIDIA H100 PCIe" is "nvidia_h100_pcie", as AutoDetect has it. */
 char *type_of_card(const struct gpu *card);
-
-/* The minors and names of all cards, from the kernel driver's own list, which no cgroup filters.
- * False if there is no such list. */
-bool cards_read_from_proc(const char *device_dir, struct sample *cards);

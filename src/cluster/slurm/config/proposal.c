@@ -4,6 +4,7 @@
 
 #include "cluster/slurm/config/numbering.h"
 #include "core/job/units.h"
+#include "nvidia/names.h"
 
 static int64_t shards_of(const struct proposal *proposal, size_t index)
 {
@@ -36,14 +37,14 @@ static void write_gres(const struct proposal *proposal, struct buffer *out)
     buffer_printf(out, "NodeName=%s AutoDetect=off\n", proposal->node);
     for (size_t i = 0; i < cards->gpu_count; i++) {
         AUTO_FREE char *type = can_have_types(cards) ? type_of_card(&cards->gpus[i]) : NULL;
-        buffer_printf(out, "NodeName=%s Name=gpu%s%s File=%s/nvidia%" PRId64 "\n", proposal->node,
-                      type ? " Type=" : "", or_empty(type), proposal->device_dir,
+        buffer_printf(out, "NodeName=%s Name=gpu%s%s File=%s/" CARD_NODE_FORMAT "\n",
+                      proposal->node, type ? " Type=" : "", or_empty(type), proposal->device_dir,
                       cards->gpus[i].minor);
     }
     for (size_t i = 0; i < cards->gpu_count; i++)
         if (shards_of(proposal, i))
             buffer_printf(
-                out, "NodeName=%s Name=shard Count=%" PRId64 " File=%s/nvidia%" PRId64 "\n",
+                out, "NodeName=%s Name=shard Count=%" PRId64 " File=%s/" CARD_NODE_FORMAT "\n",
                 proposal->node, shards_of(proposal, i), proposal->device_dir, cards->gpus[i].minor);
 }
 

@@ -6,6 +6,7 @@
 #include "cluster/slurm/config/numbering.h"
 #include "cluster/slurm/config/plugin_options.h"
 #include "core/job/units.h"
+#include "nvidia/devices.h"
 
 #define SEE_CONFIG "`gpulot slurm config` prints the lines"
 
@@ -93,7 +94,7 @@ static void review_devices(const struct facts *facts)
                 listed->place);
         if (!listed->file || listed->is_part)
             continue;
-        if (!card_of_minor(facts->cards, minor_of_file(listed->file)))
+        if (!card_of_minor(facts->cards, nvidia_minor_of_file(listed->file)))
             add(problems, "%s: %s is not a working GPU of this node", listed->place, listed->file);
         else if (strings_contain(&seen, path_base(listed->file)))
             add(problems, "%s: %s is listed twice", listed->place, listed->file);
@@ -110,7 +111,7 @@ static void review_devices(const struct facts *facts)
 static bool is_listed(const struct site *site, int64_t minor)
 {
     FOR_EACH(listed, &site->gpu.listed)
-        if (listed->file && minor_of_file(listed->file) == minor)
+        if (listed->file && nvidia_minor_of_file(listed->file) == minor)
             return true;
     return site->detects;
 }
@@ -124,7 +125,7 @@ static void review_missing_cards(const struct facts *facts)
             continue;
         bool listed = is_listed(site, card->minor);
         add(facts->shard_mib ? &facts->review->notes : &facts->review->problems,
-            "%s: GPU %zu (nvidia%" PRId64 ", %s) is missing from %s, so %s",
+            "%s: GPU %zu (" CARD_NODE_FORMAT ", %s) is missing from %s, so %s",
             listed ? site->node_place : site->gres_path, i, card->minor, card->name,
             listed ? "the node's Gres=" : "gres.conf",
             facts->shard_mib ? "no job gets it; the plugin hides it"
@@ -143,13 +144,13 @@ static void review_order(const struct facts *facts)
         const struct gpu *card = card_of_minor(facts->cards, device->minor);
         if (!card || card == previous)
             continue;
-        buffer_printf(&slurms, " nvidia%" PRId64, card->minor);
+        buffer_printf(&slurms, " " CARD_NODE_FORMAT, card->minor);
         differs |= previous && card < previous;
         previous = card;
     }
     for (size_t i = 0; i < facts->cards->gpu_count; i++)
         if (numbering_of_minor(&facts->numbering, facts->cards->gpus[i].minor) >= 0)
-            buffer_printf(&nvmls, " nvidia%" PRId64, facts->cards->gpus[i].minor);
+            buffer_printf(&nvmls, " " CARD_NODE_FORMAT, facts->cards->gpus[i].minor);
     if (differs)
         add(facts->shard_mib ? &facts->review->notes : &facts->review->problems,
             "%s: Slurm's order of the GPUs (%s) differs from NVML's (%s), so its numbers name "
@@ -192,7 +193,8 @@ static void review_shard_counts(const struct facts *facts)
         int64_t fitting = usable_mib / facts->shard_mib;
         if (device->shards > fitting || device->shards * 2 <= fitting)
             add(device->shards > fitting ? &facts->review->problems : &facts->review->notes,
-                "%s: nvidia%" PRId64 " has %" PRId64 " shard%s of %s, but %" PRId64 " fit in its "
+                "%s: " CARD_NODE_FORMAT " has %" PRId64 " shard%s of %s, but %" PRId64
+                " fit in its "
                 "%s; change the count, or shard= at %s",
                 site->gres_path, card->minor, device->shards, plural(device->shards),
                 size_label(facts->shard_mib).text, fitting, size_label(usable_mib).text,

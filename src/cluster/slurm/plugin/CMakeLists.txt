@@ -7,7 +7,8 @@ endif()
 
 # It is loaded into Slurm's programs, so it has its own copy of what it uses: with no sanitizer,
 # and with no name exported that Slurm has too.
-file(GLOB shared CONFIGURE_DEPENDS ${SOURCE}/base/*.c ${SOURCE}/node/fence/*.c)
+file(GLOB shared CONFIGURE_DEPENDS ${SOURCE}/base/*.c ${SOURCE}/node/fence/*.c
+  ${SOURCE}/nvidia/devices.c ${SOURCE}/nvidia/modules.c)
 add_library(spank-parts STATIC ${shared} ${SOURCE}/core/job/units.c ${SOURCE}/cluster/slurm/config/plugin_options.c ${SOURCE}/cluster/slurm/step/messages.c)
 target_compile_options(spank-parts PRIVATE -fvisibility=hidden -ffunction-sections)
 

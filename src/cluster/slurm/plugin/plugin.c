@@ -19,6 +19,7 @@
 #include "cluster/slurm/plugin/option.h"
 #include "cluster/slurm/step/messages.h"
 #include "node/fence/fence.h"
+#include "nvidia/names.h"
 
 SPANK_PLUGIN(gpulot, 1)
 
@@ -180,11 +181,11 @@ static void number_task_cards(spank_t spank, struct strings *variables)
     }
     if (!visible.size)
         return;
-    env_set(variables, "CUDA_VISIBLE_DEVICES", visible.data);
+    env_set(variables, VISIBLE_GPUS_VARIABLE, visible.data);
     if (env_get(&env, "GPU_DEVICE_ORDINAL"))
         env_set(variables, "GPU_DEVICE_ORDINAL", visible.data);
     if (reached > bound.count)
-        env_set(variables, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+        env_set(variables, GPU_ORDER_VARIABLE, GPU_ORDER_BY_BUS);
 }
 
 int slurm_spank_task_init(spank_t spank, int count, char **words)

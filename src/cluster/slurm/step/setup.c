@@ -11,6 +11,8 @@
 #include "cluster/slurm/step/job_directory.h"
 #include "cluster/slurm/step/private_sampler.h"
 #include "core/job/units.h"
+#include "nvidia/devices.h"
+#include "nvidia/modules.h"
 
 #define SEE_CHECK "an administrator can run `gpulot slurm check`"
 
@@ -33,24 +35,14 @@ static bool look(struct step_keeper *keeper, struct error *err)
     return keeper->cards.gpu_count || error_set(err, "found no GPU: %s", keeper->cards.problem);
 }
 
-static size_t count_nodes(const char *device_dir)
-{
-    AUTO(strings) names = {0};
-    list_directory(device_dir, &names);
-    size_t count = 0;
-    FOR_EACH(name, &names)
-        count += text_to_integer(or_empty(text_after(*name, "nvidia")), 0, 254, &(int64_t){0});
-    return count;
-}
-
 static bool number_cards(struct step_keeper *keeper, struct numbering *numbering, struct error *err)
 {
     const char *device_dir = keeper->settings.device_dir;
     AUTO_FREE struct sample *listed = allocate(1, sizeof *listed);
-    if (keeper->site.detects && !cards_read_from_proc(device_dir, listed)) {
+    if (keeper->site.detects && !nvidia_read_all_cards(device_dir, listed)) {
         if (!look(keeper, err))
             return false;
-        if (keeper->cards.gpu_count < count_nodes(device_dir))
+        if (keeper->cards.gpu_count < nvidia_count_nodes(device_dir))
             return error_set(err, "cannot tell how AutoDetect numbered the GPUs, as some are "
                                   "hidden; gres.conf needs AutoDetect=off and File=");
         *listed = keeper->cards;
@@ -61,8 +53,8 @@ static bool number_cards(struct step_keeper *keeper, struct numbering *numbering
 
 static void add_card(struct step_keeper *keeper, int64_t minor, const char *number)
 {
-    *LIST_ADD(&keeper->step_setup.cards) = (struct step_card){
-        text_format("%s/nvidia%" PRId64, keeper->settings.device_dir, minor), text_copy(number)};
+    *LIST_ADD(&keeper->step_setup.cards) =
+        (struct step_card){nvidia_node_path(keeper->settings.device_dir, minor), text_copy(number)};
 }
 
 /* Sets `*is_part` instead if the step has a MIG instance. */
@@ -70,7 +62,8 @@ static bool find_cards(struct step_keeper *keeper, bool *is_part, struct error *
 {
     struct grant *grant = &keeper->grant;
     AUTO(numbering) numbering = {0};
-    *is_part = strstr(or_empty(env_get(&keeper->step.env, "CUDA_VISIBLE_DEVICES")), "MIG-");
+    *is_part =
+        strstr(or_empty(env_get(&keeper->step.env, VISIBLE_GPUS_VARIABLE)), INSTANCE_UUID_PREFIX);
     if (!*is_part && !number_cards(keeper, &numbering, err))
         return false;
     for (size_t i = 0; i < grant->numbers.count && !*is_part; i++) {
@@ -127,14 +120,14 @@ static bool order_cards(struct step_keeper *keeper, struct error *err)
     AUTO(step_setup) own = {.cards = keeper->step_setup.cards};
     memset(&keeper->step_setup.cards, 0, sizeof keeper->step_setup.cards);
     FOR_EACH(card, &own.cards) {
-        const struct gpu *gpu = card_of_minor(&keeper->cards, minor_of_file(card->node));
+        const struct gpu *gpu = card_of_minor(&keeper->cards, nvidia_minor_of_file(card->node));
         if (!gpu || gpu->lost)
             return error_set(err, "its GPU, %s, does not answer; " SEE_CHECK, card->node);
     }
     for (size_t i = 0; i < keeper->cards.gpu_count; i++) {
         const char *number = NULL;
         FOR_EACH(card, &own.cards)
-            if (minor_of_file(card->node) == keeper->cards.gpus[i].minor)
+            if (nvidia_minor_of_file(card->node) == keeper->cards.gpus[i].minor)
                 number = card->number;
         if (number || is_unfenced(&keeper->step_setup))
             add_card(keeper, keeper->cards.gpus[i].minor, number);
@@ -183,8 +176,8 @@ bool setup_step(struct step_keeper *keeper, struct error *err)
     bool has_gpus = keeper->grant.numbers.count, is_part = false;
     /* The driver makes its nodes on first use, and one made later would not be hidden. */
     if (has_gpus)
-        fence_load_driver(device_dir);
-    if (!keeper->grant.shards && !count_nodes(device_dir))
+        nvidia_load_modules(device_dir);
+    if (!keeper->grant.shards && !nvidia_count_nodes(device_dir))
         return true;
     if ((has_gpus || keeper->options.insists) &&
         !site_read(&keeper->site, conf, grant_node(&keeper->step.env), err))
@@ -198,7 +191,7 @@ bool setup_step(struct step_keeper *keeper, struct error *err)
     }
     AUTO_FREE int *minors = allocate(step_setup->cards.count + 1, sizeof *minors);
     for (size_t i = 0; i < step_setup->cards.count; i++)
-        minors[i] = (int)minor_of_file(step_setup->cards.items[i].node);
+        minors[i] = (int)nvidia_minor_of_file(step_setup->cards.items[i].node);
     fence_other_nodes(device_dir, minors, step_setup->cards.count, &step_setup->hidden);
     if (!choose_fence(keeper, err))
         return false;
@@ -234,8 +227,8 @@ void setup_variables(struct step_keeper *keeper, struct watchdog *watchdog)
         env_set_number(&env, "GPULOT_SHARD", keeper->options.shard_mib);
     }
     if (is_unfenced(step_setup)) {
-        env_set(&env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-        env_set(&env, "CUDA_VISIBLE_DEVICES", "");
+        env_set(&env, GPU_ORDER_VARIABLE, GPU_ORDER_BY_BUS);
+        env_set(&env, VISIBLE_GPUS_VARIABLE, "");
     }
     FOR_EACH(assignment, before)
         if (!strings_contain(&env, *assignment))

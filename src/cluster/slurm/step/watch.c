@@ -20,6 +20,7 @@
 #include "node/machine/culprits.h"
 #include "node/machine/survey.h"
 #include "node/watchdog/library.h"
+#include "nvidia/devices.h"
 
 #define STEP_FILE "step-"
 #define VERDICT_FILE "verdict"
@@ -260,7 +261,7 @@ static bool open_count(struct watch *watch, struct error *err)
     FOR_EACH(card, &keeper->step_setup.cards)
         if (card->number)
             gpus[terms.gpu_count++] = (struct watchdog_gpu){
-                card_of_minor(&keeper->cards, minor_of_file(card->node))->uuid,
+                card_of_minor(&keeper->cards, nvidia_minor_of_file(card->node))->uuid,
                 (int)(card - keeper->step_setup.cards.items)};
     FOR_EACH(card, &keeper->step_setup.cards)
         if (card->number && !watch->node)

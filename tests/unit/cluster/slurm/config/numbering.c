@@ -4,6 +4,7 @@
 
 #include "cluster/slurm/config/numbering.h"
 #include "files.h"
+#include "nvidia/devices.h"
 #include "unit.h"
 
 /* In PCI order the minors are 2, 0, 3, 1, and the second and third cards are of another type. */
@@ -35,7 +36,7 @@ static void check(const char *slurm, const char *gres, const char *expected)
     AUTO_FREE struct sample *cards = allocate(1, sizeof *cards);
     AUTO(error) err = {0};
     AUTO(site) site = {0};
-    bool read = cards_read_from_proc(devices, cards) && site_read(&site, path, "n2", &err);
+    bool read = nvidia_read_all_cards(devices, cards) && site_read(&site, path, "n2", &err);
     remove_tree(directory);
     assert_true(read);
 

@@ -1,6 +1,7 @@
-#include "core/job/outer_environment.h"
+#include "node/keeper/outer_environment.h"
 
 #include "core/job/threads.h"
+#include "nvidia/names.h"
 
 #define CHANGED "GPULOT_CHANGED" /* the names, separated by spaces */
 #define OUTER "GPULOT_OUTER_"    /* + name: the value outside, if there was one */
@@ -20,8 +21,9 @@ static bool is_list(const char *name)
 /* The rest belong to the user, even where --export set them. */
 static bool concerns_gpulot(const char *assignment)
 {
-    static const char *const prefixes[] = {"GPULOT_",   "SLURM", "CUDA_",       "_CONDOR_",
-                                           "APPTAINER", "PATH=", "LD_PRELOAD=", "SINGULARITY"};
+    static const char *const prefixes[] = {
+        "GPULOT_",   "SLURM", DRIVER_VARIABLE_PREFIX, "_CONDOR_",
+        "APPTAINER", "PATH=", "LD_PRELOAD=",          "SINGULARITY"};
     if (text_after(assignment, CHANGED) || text_after(assignment, OUTER) ||
         text_after(assignment, ADDED))
         return false;
@@ -73,7 +75,7 @@ void outer_env_restore(struct strings *env)
     /* In an environment that was cleared, the cap library has put back the job's GPUs alone. */
     const char *changed = env_get(env, CHANGED);
     if (!changed && env_get(env, "GPULOT_RECORD"))
-        changed = "GPULOT_RECORD CUDA_VISIBLE_DEVICES";
+        changed = "GPULOT_RECORD " VISIBLE_GPUS_VARIABLE;
     strings_split(&names, or_empty(changed), " ");
     FOR_EACH(name, &names) {
         AUTO_FREE char *key = text_format("%s%s", is_list(*name) ? ADDED : OUTER, *name);

@@ -1,4 +1,4 @@
-/* Has the driver finish loading while it still can. */
+#include "nvidia/modules.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/node.h"
 #include "base/timed_child.h"
-#include "node/fence/fence.h"
+#include "nvidia/names.h"
 
 enum {
     LOAD_TIMEOUT_MS = 30000,
@@ -18,7 +18,7 @@ enum {
 
 static int start_cuda(void *library)
 {
-    unsetenv("CUDA_VISIBLE_DEVICES");
+    unsetenv(VISIBLE_GPUS_VARIABLE);
     void *cuda = dlopen(library, RTLD_NOW);
     int (*init)(unsigned) = cuda ? dlsym(cuda, "cuInit") : NULL;
     return !init || init(0) != 0;
@@ -64,7 +64,7 @@ static void load_modeset(const char *directory)
     fd_close(&(int){open(marker, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)});
 }
 
-void fence_load_driver(const char *directory)
+void nvidia_load_modules(const char *directory)
 {
     AUTO_FREE char *uvm = path_join(directory, "nvidia-uvm");
     if (!file_exists(uvm) || node_lacks_driver(uvm))

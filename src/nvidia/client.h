@@ -1,0 +1,15 @@
+/* Uses a GPU as a job would, so that `gpulot doctor` can see what a job would meet. These start
+ * CUDA in this process, and can hang. An error names the call that failed. */
+#pragma once
+
+#include "base/error.h"
+
+bool nvidia_client_count_gpus(int *count, struct error *err);
+/* Makes a context on the first GPU, allocates `bytes` there and sets each to `value`. The rest need
+ * that context. */
+bool nvidia_client_fill(size_t bytes, unsigned char value, uint64_t *address, struct error *err);
+bool nvidia_client_read(uint64_t address, size_t bytes, void *copy, struct error *err);
+/* The size of the GPU, as CUDA shows it to this process. */
+bool nvidia_client_total_bytes(size_t *bytes, struct error *err);
+/* Whether an allocation of this size fails for lack of memory. */
+bool nvidia_client_is_refused(size_t bytes);

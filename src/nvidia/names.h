@@ -1,0 +1,22 @@
+/* NVIDIA's names for variables, UUIDs and device nodes. Code outside src/nvidia, src/cap and
+ * src/sim uses these and spells none itself; scripts/check-vendor-names sees to that. */
+#pragma once
+
+#include <inttypes.h>
+
+#define DRIVER_VARIABLE_PREFIX "CUDA_"
+#define VISIBLE_GPUS_VARIABLE "CUDA_VISIBLE_DEVICES"
+/* Which GPUs NVIDIA's container runtime puts into a container. */
+#define CONTAINER_GPUS_VARIABLE "NVIDIA_VISIBLE_DEVICES"
+#define GPU_ORDER_VARIABLE "CUDA_DEVICE_ORDER"
+/* The value with which CUDA numbers the GPUs as NVML does. */
+#define GPU_ORDER_BY_BUS "PCI_BUS_ID"
+
+#define CARD_UUID_PREFIX "GPU-"
+#define INSTANCE_UUID_PREFIX "MIG-"
+
+/* The node that every user of any GPU opens. */
+#define CONTROL_NODE "nvidiactl"
+#define CARD_NODE_PREFIX "nvidia"
+/* A printf format for the name of a card's node, from its minor number. */
+#define CARD_NODE_FORMAT CARD_NODE_PREFIX "%" PRId64
