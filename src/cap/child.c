@@ -70,14 +70,13 @@ static __attribute__((noinline)) void correct_visible_devices(struct env_changes
     struct count_view view;
     if (!lots_view_innermost(&view))
         return;
+    struct visible visible = visible_choose(&view.count, value);
     if (!visible_is_plain(&view.count, value)) {
         char list[VISIBLE_LIST_SIZE];
-        struct visible visible = visible_choose(&view.count, value);
         visible_write(&view.count, &visible, VISIBLE_BY_NUMBER, list);
         change_variable(changes, env, VISIBLE_VARIABLE, list);
-        if (visible.corrected)
-            change_variable(changes, env, CORRECTED_VARIABLE, value);
     }
+    change_variable(changes, env, CORRECTED_VARIABLE, visible.corrected ? value : NULL);
     lots_end_view(&view);
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/env.h"
+#include "cap/visible.h"
 #include "compat/sbatch/gres.h"
 #include "compat/sbatch/resources.h"
 #include "core/script/script.h"
@@ -200,6 +201,7 @@ void step_task_environment(const struct step *step, int64_t task, struct strings
         return;
     AUTO_FREE char *gpus = gpus_of_task(step, task);
     env_set(env, VISIBLE_GPUS_VARIABLE, gpus);
+    env_unset(env, CORRECTED_VARIABLE); /* what the script had set no longer matters */
     env_set(env, "SLURM_STEP_GPUS", gpus);
 }
 

@@ -80,6 +80,14 @@ occupy_gpu_0() {
     done
 }
 
+@test "a wrong value that is replaced by a right one before CUDA starts gets no note" {
+    same "$(gpulot run --gpus 2 -- env CUDA_VISIBLE_DEVICES=7 env CUDA_VISIBLE_DEVICES=1 gpu-client count 2>&1)" 1
+    printf '#!/bin/sh\nCUDA_VISIBLE_DEVICES=7 srun gpu-client count\n' >job.sbatch
+    gpulot submit --gpus 1 job.sbatch
+    gpulot wait
+    same "$(gpulot logs 1)" 1
+}
+
 @test "a value that narrows the job's GPUs, to some or to none, is inherited as it is" {
     for value in 1 1,0 "" -1; do
         same "$(gpulot run --gpus 2 -- env CUDA_VISIBLE_DEVICES="$value" printenv CUDA_VISIBLE_DEVICES)" "$value"
