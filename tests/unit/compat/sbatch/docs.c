@@ -1,4 +1,4 @@
-/* Keeps docs/reference/sbatch.md in step with the table of options. */
+/* Keeps sbatch.md and srun.md in docs/reference/ in step with the table of options. */
 
 #include "base/file.h"
 #include "compat/sbatch/options.h"
@@ -14,8 +14,10 @@ static const char *const headings[] = {
 static char *section(const char *heading)
 {
     AUTO_FREE char *tests = path_directory(__FILE__);
-    AUTO_FREE char *path = path_join(tests, "../../../../docs/reference/sbatch.md");
-    AUTO_FREE char *page = file_text(file_exists(path) ? path : "docs/reference/sbatch.md");
+    const char *name =
+        heading == headings[3] ? "docs/reference/srun.md" : "docs/reference/sbatch.md";
+    AUTO_FREE char *path = text_format("%s/../../../../%s", tests, name);
+    AUTO_FREE char *page = file_text(file_exists(path) ? path : name);
     assert_contains(page, heading);
     const char *start = strstr(or_empty(page), heading) + 1, *end = strstr(start, "\n## ");
     return text_slice(start, end ? (size_t)(end - start) : strlen(start));
