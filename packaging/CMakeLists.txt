@@ -30,5 +30,6 @@ else()
   message(STATUS "No man pages: they need scdoc, and a program that runs here")
 endif()
 
-install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/gpulot)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md ../LICENSE
+        DESTINATION share/doc/gpulot)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/gpulot)
