@@ -24,7 +24,7 @@ class Block:
         """What a user would type, with line numbers: after `$ ` if any line has it, or else all."""
         numbered = list(enumerate(self.lines, self.line))
         if not any(text.startswith("$ ") for text in self.lines):
-            return [] if self.not_run.startswith("output") else numbered
+            return [] if self.not_run.startswith(("output", "source")) else numbered
         typed: list[tuple[int, str]] = []
         for number, text in numbered:
             if text.startswith("$ "):

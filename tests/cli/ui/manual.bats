@@ -124,3 +124,13 @@ refused() {
     refused "other.md leads nowhere"
     lacks "$output" "#title"
 }
+
+# shellcheck disable=SC2016
+@test "a page fails on a source path or a function that does not exist" {
+    docs 'See `main()` in src/ui/cli/main.c, tests/cli/ and tests/docs/*.py.'
+    same "$status" 0
+    docs 'See src/ui/cli/gone.c.' '' 'And `exit()` in' 'src/ui/cli/main.c.'
+    refused "line 1: src/ui/cli/gone.c does not exist"
+    refused "line 3: src/ui/cli/main.c does not define exit()"
+    GPULOT_BUILD=$BUILD "$ROOT/tests/docs/run" --released page.md
+}
