@@ -7,7 +7,7 @@
 
 const struct flag lot_flags[] = {
     {"gpus", "N", "how many GPUs (default: 1; with 0, none is visible)"},
-    {"gpu-mem", "SIZE", "memory on each GPU, such as 2G, or auto (default: the whole GPU)"},
+    {"gpu-mem", "SIZE", "the job's lot: memory on each GPU, such as 2G, or auto (default: all)"},
     {"cpus", "N", "how many CPUs to reserve for the job (default: 1)"},
     {"mem", "SIZE", "how much host memory to reserve for the job (default: none)"},
     {"time", "D", "time limit, such as 90s, 2h, 1-12:00:00; a bare number is minutes"},
@@ -23,9 +23,10 @@ const struct flag queue_flags[] = {
 };
 
 const struct flag start_flags[] = {
-    {"gpu-type", "TEXT", "only GPUs with this in their name, or any"},
+    {"gpu-type", "TEXT", "use only GPUs with TEXT in their name; 'any' allows all"},
     {"mps", NULL, "use NVIDIA MPS: faster, but a fault in one job kills the others"},
-    {"no-requeue", NULL, "never start it twice, not even after an MPS fault or for a larger lot"},
+    {"no-requeue", NULL,
+     "never start the job twice, not even after an MPS fault or for a larger lot"},
     {"name", "NAME", "the job's name (default: the script's or the program's name)"},
     {"ignore-scheduler", NULL, "take GPUs even though Slurm or HTCondor manages them"},
     {0},

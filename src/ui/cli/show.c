@@ -209,9 +209,9 @@ static int show(const struct arguments *arguments, struct error *err)
 const struct command show_command = {
     .name = "show",
     .usage = "show [--json] ID...",
-    .summary = "Say all about a job: why it waits, how it ended, where its log is",
-    .details =
-        IDS_HELP "\nWith --json it must be one job; `gpulot queue --json ID...` takes several.",
+    .summary = "Show a job's details: why it waits, how it ended, where its log is",
+    .details = IDS_HELP
+    "\nWith --json the ID must name one job; `gpulot queue --json ID...` takes several.",
     .example = "gpulot show 17",
     .flags = {json_flags},
     .run = show,

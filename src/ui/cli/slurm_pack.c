@@ -27,7 +27,7 @@ static const struct flag flags[] = {
     {FOR_SCRIPT "time", "D",
      "time limit for each script, such as 90s or 2h; a bare number is minutes"},
     {"retries", "N", "run a script again, up to N times, if it fails"},
-    {"gpu-type", "TEXT", "scripts run only on GPUs with this in their name, or any"},
+    {"gpu-type", "TEXT", "use only GPUs with TEXT in their name; 'any' allows all"},
     {"fence", "LEVEL", "require this fence: namespace, landlock or environment"},
     {"list", "FILE", "read script paths from FILE, one per line (- for standard input)"},
     {"sbatch", "OPTION", "pass on an option that only this site's sbatch has"},
