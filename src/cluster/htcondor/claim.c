@@ -6,7 +6,7 @@
 #include "node/machine/survey.h"
 
 enum {
-    PATIENCE_MS = 15000,
+    TIMEOUT_MS = 15000,
     POLL_US = 100000,
     NOTABLE_FOREIGN_MIB = 512,
 };
@@ -25,7 +25,7 @@ static bool find_cards(const struct sample *sample, const struct slot_grant *gra
     return true;
 }
 
-static void warn_of_strangers(const struct room *room, const struct demand *demand)
+static void warn_of_foreign_memory(const struct room *room, const struct demand *demand)
 {
     for (size_t i = 0; i < room->card_count; i++) {
         const struct card_room *card = &room->cards[i];
@@ -51,11 +51,11 @@ bool claim_grant(struct machine *machine, const struct slot_grant *grant, struct
         return false;
     struct room capacity;
     survey_capacity(machine, &capacity);
-    for (int64_t deadline = monotonic_ms() + PATIENCE_MS; monotonic_ms() < deadline;) {
+    for (int64_t deadline = monotonic_ms() + TIMEOUT_MS; monotonic_ms() < deadline;) {
         enum claim_result result = lot_claim(machine, &capacity, &demand, demand.allowed, lot, err);
         machine_close_cards(machine);
         if (result == CLAIM_MADE)
-            warn_of_strangers(&survey.room, &demand);
+            warn_of_foreign_memory(&survey.room, &demand);
         if (result != CLAIM_NO_ROOM)
             return result == CLAIM_MADE;
         pause_us((int64_t)(random_bits() % POLL_US));

@@ -25,7 +25,7 @@ static int compare_cards(const void *a, const void *b)
     return strcmp(((const struct card *)a)->gpu->uuid, ((const struct card *)b)->gpu->uuid);
 }
 
-static bool is_plain(const char *path, struct error *err)
+static bool check_config_path(const char *path, struct error *err)
 {
     if (*path != '/')
         return error_set(err, "'%s' is not an absolute path", path);
@@ -224,9 +224,9 @@ static void write_monitor(const struct site *site, struct buffer *out)
 
 bool config_write(const struct site *site, struct buffer *out, struct error *err)
 {
-    if (!is_plain(site->program, err) || !is_plain(site->wrapper, err) ||
-        !is_plain(site->device_dir, err) ||
-        (site->site_wrapper && !is_plain(site->site_wrapper, err)))
+    if (!check_config_path(site->program, err) || !check_config_path(site->wrapper, err) ||
+        !check_config_path(site->device_dir, err) ||
+        (site->site_wrapper && !check_config_path(site->site_wrapper, err)))
         return false;
     struct cards cards = {0};
     for (size_t i = 0; i < site->sample->gpu_count; i++) {

@@ -13,7 +13,7 @@
 #include "nvidia/query.h"
 
 enum {
-    DRIVER_PATIENCE_SECONDS = 60
+    DRIVER_TIMEOUT_SECONDS = 60
 };
 
 static void give_up(int signal)
@@ -27,7 +27,7 @@ static void give_up(int signal)
 static bool read_cards(struct sample *sample, struct error *err)
 {
     signal(SIGALRM, give_up);
-    alarm(DRIVER_PATIENCE_SECONDS);
+    alarm(DRIVER_TIMEOUT_SECONDS);
     struct nvidia *nvidia = nvidia_open(&sample->card_count, err);
     sample->gpu_count = sample->card_count;
     if (nvidia) {

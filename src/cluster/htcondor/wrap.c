@@ -21,7 +21,7 @@
 
 enum {
     LOCAL_UNIVERSE = 12,
-    HOLD_PATIENCE_MS = 60000,
+    HOLD_TIMEOUT_MS = 60000,
     SHORTEST_JOB_US = 1050000,
 };
 
@@ -202,13 +202,13 @@ static void leave_final_peak(const struct wrap *wrap)
 /* Only a running job can be held, so wait for the startd's signal before exiting. */
 static void await_hold(void)
 {
-    sigset_t endings = SIGNALS(SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2);
-    signals_block(endings);
-    while (signals_await(endings, HOLD_PATIENCE_MS, NULL) < 0 && errno == EINTR)
+    sigset_t stop_signals = SIGNALS(SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2);
+    signals_block(stop_signals);
+    while (signals_await(stop_signals, HOLD_TIMEOUT_MS, NULL) < 0 && errno == EINTR)
         continue;
 }
 
-static void deliver(struct wrap *wrap, const struct hold_reason *hold)
+static void report_hold(struct wrap *wrap, const struct hold_reason *hold)
 {
     AUTO(error) ignored = {0};
     if (hold->message)
@@ -265,7 +265,7 @@ int condor_wrap(const struct strings *argv, int *signal)
     }
     int64_t start_us = monotonic_us();
     AUTO(hold_reason) hold = keep_job(&wrap);
-    deliver(&wrap, &hold);
+    report_hold(&wrap, &hold);
     if (wrap.grant.uuids.count && !wrap.is_session)
         finish_gpu_job(&wrap, start_us);
     if (wrap.outcome.state == JOB_OVER_MEMORY)

@@ -71,8 +71,8 @@ static void print_outcome(const struct job_view *job)
               "GPU memory, since it hit its lot: it needed %s in all, and its lot was %s",
               size_label(outcome->wanted_mib).text, size_label(job->request.gpu_mem_mib).text);
     if (outcome->card_full.needed_mib) {
-        AUTO_FREE char *story = card_full_describe(&outcome->card_full);
-        field("card full", "it %s", story);
+        AUTO_FREE char *description = card_full_describe(&outcome->card_full);
+        field("card full", "it %s", description);
     }
     if (outcome->fence_reason)
         field("fence", "%s (%s)", or_empty(outcome->fence), outcome->fence_reason);

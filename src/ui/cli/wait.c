@@ -116,8 +116,8 @@ static bool say_refusals(struct client *client, const struct id_ranges *ids, str
 static void say_card_full(const struct job_view *job, void *context)
 {
     (void)context;
-    AUTO_FREE char *story = card_full_describe(&job->outcome.card_full);
-    say("job %" PRId64 " %s", job->id, story);
+    AUTO_FREE char *description = card_full_describe(&job->outcome.card_full);
+    say("job %" PRId64 " %s", job->id, description);
 }
 
 static bool say_full_cards(struct client *client, const struct id_ranges *ids, struct error *err)

@@ -31,7 +31,7 @@ static bool is_about_card(enum cause cause)
  * instead. */
 static const char *message_of(const struct past_job *job)
 {
-    return job->cause == CAUSE_EXIT || job->cause == CAUSE_SIGNAL ? job->clue : job->reason;
+    return job->cause == CAUSE_EXIT || job->cause == CAUSE_SIGNAL ? job->error_line : job->reason;
 }
 
 static void add_ending(const struct past_job *job, struct buffer *key)

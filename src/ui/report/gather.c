@@ -9,8 +9,8 @@
 #include "ui/report/log_tail.h"
 
 enum {
-    DRIVER_PATIENCE_MS = 10000,
-    CLUE_LINES = 12 /* a script may print a few more lines after the error */
+    DRIVER_TIMEOUT_MS = 10000,
+    SEARCHED_LINES = 12 /* a script may print a few more lines after the error */
 };
 
 static void note_batch(const struct job_view *job, void *batches)
@@ -82,7 +82,7 @@ bool gather_cards(struct machine *machine, card_set *cards)
     AUTO(error) ignored = {0};
     *cards = 0;
     machine_narrow_to_job(machine);
-    if (!machine_refresh(machine, 0, DRIVER_PATIENCE_MS))
+    if (!machine_refresh(machine, 0, DRIVER_TIMEOUT_MS))
         return false;
     allowed_gpus_find(machine, cards, &ignored, &ignored);
     return true;
@@ -114,16 +114,16 @@ static void add_job(const struct job_view *job, void *history)
     history_add(history, job);
 }
 
-static void read_clue(const struct job_view *view, void *history)
+static void read_error_line(const struct job_view *view, void *history)
 {
     struct past_job *job = history_find(history, view->id);
     const char *logs[] = {view->error, view->output};
     /* If the job never started a process, a file with its log's name may be an earlier job's. */
-    for (size_t i = 0; job && view->outcome.job_pid && i < COUNT(logs) && !job->clue; i++) {
+    for (size_t i = 0; job && view->outcome.job_pid && i < COUNT(logs) && !job->error_line; i++) {
         AUTO(strings) lines = {0};
-        if (tail_read(logs[i], CLUE_LINES, &lines)) {
+        if (tail_read(logs[i], SEARCHED_LINES, &lines)) {
             text_replace(&job->log, text_copy(logs[i]));
-            job->clue = text_copy(tail_clue(&lines));
+            job->error_line = text_copy(tail_error_line(&lines));
         }
     }
 }
@@ -143,7 +143,7 @@ bool gather_history(struct client *client, const struct question *question, bool
     FOR_EACH(job, history)
         if (reads_logs && job->cause && job->started_ms && job->uid == history->uid)
             id_ranges_add(&detail.ids, job->id, job->id);
-    return !detail.ids.count || client_list(client, &detail, read_clue, history, err);
+    return !detail.ids.count || client_list(client, &detail, read_error_line, history, err);
 }
 
 void gather_log_lines(struct failures *failures, size_t most)

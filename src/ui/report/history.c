@@ -142,7 +142,7 @@ static void past_job_free(struct past_job *job)
     free(job->remedy);
     free(job->culprits);
     free(job->log);
-    free(job->clue);
+    free(job->error_line);
 }
 
 void history_free(struct history *history)

@@ -39,10 +39,10 @@ struct past_job {
     int64_t ran_ms;               /* the time between those, less any for which it was suspended */
     int64_t peak_mib, wanted_mib;
     int64_t exit_code, signal;
-    char *reason, *remedy; /* if there is a cause */
-    char *culprits;        /* the processes that filled its card, if known */
-    uint64_t culprits_key; /* equal for jobs whose card the same processes filled */
-    char *log, *clue;      /* if its log was read: the path, and the likely error line */
+    char *reason, *remedy;  /* if there is a cause */
+    char *culprits;         /* the processes that filled its card, if known */
+    uint64_t culprits_key;  /* equal for jobs whose card the same processes filled */
+    char *log, *error_line; /* if its log was read: the path, and the likely error line */
     size_t first_earlier, earlier_count; /* its earlier attempts, in the history's `earlier` */
 };
 

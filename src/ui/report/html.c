@@ -63,7 +63,7 @@ static void put_table(FILE *out, const char *id, const char *title, const struct
 static void put_facts(FILE *out, const struct analysis *report)
 {
     AUTO(grid) facts = {0};
-    words_facts(report, &facts);
+    table_of_facts(report, &facts);
     fputs("<dl>", out);
     for (size_t i = 0; i < facts.cells.count; i += 2) {
         fputs("<div>", out);
@@ -78,7 +78,7 @@ static void put_advices(FILE *out, const struct analysis *report)
 {
     fputs("<section id=advice><h2>Advice</h2>\n", out);
     FOR_EACH(advice, &report->advices) {
-        AUTO_FREE char *jobs = words_jobs(report, &advice->jobs);
+        AUTO_FREE char *jobs = describe_jobs(report, &advice->jobs);
         fputs("<article>", out);
         element(out, "h3", jobs);
         FOR_EACH(sentence, &advice->sentences)
@@ -92,19 +92,19 @@ static void put_failure(FILE *out, const struct analysis *report, const struct f
 {
     AUTO_FREE char *title = text_format("%zu job%s: %s", failure->jobs.count,
                                         plural((int64_t)failure->jobs.count), failure->title);
-    AUTO_FREE char *jobs = words_jobs(report, &failure->jobs);
-    AUTO_FREE char *log = words_log(report, failure);
-    const char *clue = group_last(&failure->jobs)->clue;
+    AUTO_FREE char *jobs = describe_jobs(report, &failure->jobs);
+    AUTO_FREE char *log = describe_log(report, failure);
+    const char *error_line = group_last(&failure->jobs)->error_line;
     fputs("<article>", out);
     element(out, "h3", title);
     element(out, "p class=quiet", jobs);
     element(out, "p class=quiet", log);
     if (failure->lines.count) {
         fputs("<div class=log>", out);
-        element(out, "samp class=clue", words_earlier_line(failure));
-        element(out, "samp", words_earlier_line(failure) ? "..." : NULL);
+        element(out, "samp class=clue", earlier_error_line(failure));
+        element(out, "samp", earlier_error_line(failure) ? "..." : NULL);
         FOR_EACH(line, &failure->lines)
-            element(out, text_equal(*line, clue) ? "samp class=clue" : "samp", *line);
+            element(out, text_equal(*line, error_line) ? "samp class=clue" : "samp", *line);
         fputs("</div>", out);
     }
     element(out, "p", failure->hint);
@@ -162,9 +162,9 @@ static void put_data(FILE *out, const struct analysis *report)
         fprintf(out, "%s\n[%zu,", card == report->cards.items ? "" : ",", card->card);
         put_string(out, history->card_names[card->card]);
         fprintf(out, ",%" PRId64 ",[", history->room.cards[card->card].usable_mib);
-        FOR_EACH(stay, card)
-            fprintf(out, "%s[%td,%" PRId64 ",%" PRId64 "]", stay == card->items ? "" : ",",
-                    index_of(history, stay->job), stay->offset_mib, stay->lot_mib);
+        FOR_EACH(box, card)
+            fprintf(out, "%s[%td,%" PRId64 ",%" PRId64 "]", box == card->items ? "" : ",",
+                    index_of(history, box->job), box->offset_mib, box->lot_mib);
         fputs("]]", out);
     }
     fputs("]}</script>\n", out);
@@ -175,7 +175,7 @@ static void put_head(FILE *out, const struct analysis *report)
     AUTO_FREE char *host = short_host_name();
     AUTO_FREE char *title =
         text_format("gpulot report, %s, %.16s", host, time_label(report->history->now_ms).text);
-    AUTO_FREE char *headline = words_headline(&report->usage);
+    AUTO_FREE char *headline = describe_headline(&report->usage);
     fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
           "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; "
           "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
@@ -194,8 +194,8 @@ void report_print_html(FILE *out, const struct analysis *report)
 {
     AUTO(grid) cards = {0};
     AUTO(grid) batches = {0};
-    words_cards(report, &cards);
-    words_batches(report, SHOWN_BATCHES, &batches);
+    table_of_cards(report, &cards);
+    table_of_batches(report, SHOWN_BATCHES, &batches);
     put_head(out, report);
     put_facts(out, report);
     fputs("<section id=timeline><h2>Timeline</h2>\n"

@@ -100,7 +100,7 @@ static json_t *of_failure(const struct failure *failure)
     json_t *example = json_pack("{sI so so so so so}", "id", (json_int_t)job->id, "exit_code",
                                 number_or_null(job->exit_code), "signal",
                                 number_or_null(job->signal), "log", json_text(job->log), "message",
-                                json_text(job->clue), "lines", texts(&failure->lines));
+                                json_text(job->error_line), "lines", texts(&failure->lines));
     return joined(of_group(&failure->jobs),
                   json_pack("{ss so sb so so so}", "cause", cause_name(failure->cause), "title",
                             json_text(failure->title), "mixed", failure->is_mixed, "hint",

@@ -82,7 +82,7 @@ static bool looks_like_error(const char *line)
     return false;
 }
 
-const char *tail_clue(const struct strings *lines)
+const char *tail_error_line(const struct strings *lines)
 {
     for (size_t i = lines->count; i--;)
         if (looks_like_error(lines->items[i]))

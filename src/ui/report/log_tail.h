@@ -9,4 +9,4 @@ void tail_split(const struct buffer *bytes, size_t most, struct strings *lines);
 /* Like tail_split(), for a file. Returns false unless it is a readable regular file. */
 bool tail_read(const char *path, size_t most, struct strings *lines);
 /* Returns the last line that looks like an error, or else the last line. NULL if there are none. */
-const char *tail_clue(const struct strings *lines);
+const char *tail_error_line(const struct strings *lines);

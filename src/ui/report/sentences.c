@@ -64,7 +64,7 @@ static char *describe_states(const struct usage *usage)
     return buffer_take(&text);
 }
 
-char *words_headline(const struct usage *usage)
+char *describe_headline(const struct usage *usage)
 {
     AUTO_FREE char *states = describe_states(usage);
     return usage->jobs
@@ -82,7 +82,7 @@ static void add_spread(struct grid *grid, const char *label, struct spread sprea
              span_label(spread.longest_ms).text);
 }
 
-void words_facts(const struct analysis *report, struct grid *grid)
+void table_of_facts(const struct analysis *report, struct grid *grid)
 {
     const struct usage *usage = &report->usage;
     const struct memory_time *memory = &usage->memory;
@@ -113,7 +113,7 @@ void words_facts(const struct analysis *report, struct grid *grid)
          percent_label(memory->unsuccessful, claimed).text);
 }
 
-void words_cards(const struct analysis *report, struct grid *grid)
+void table_of_cards(const struct analysis *report, struct grid *grid)
 {
     const struct history *history = report->history;
     double period_ms = (double)(report->usage.until_ms - report->usage.from_ms);
@@ -139,7 +139,7 @@ static char *short_name(const struct group *jobs)
     return text_format("%.*s%s", (int)length, name, name[length] ? "..." : "");
 }
 
-void words_batches(const struct analysis *report, size_t most, struct grid *grid)
+void table_of_batches(const struct analysis *report, size_t most, struct grid *grid)
 {
     headings(grid, "BATCH,NAME,SUBMITTED,PEAK,USED,JOBS");
     for (size_t i = 0; i < report->batches.count && i < most; i++) {
@@ -154,7 +154,7 @@ void words_batches(const struct analysis *report, size_t most, struct grid *grid
     }
 }
 
-char *words_jobs(const struct analysis *report, const struct group *jobs)
+char *describe_jobs(const struct analysis *report, const struct group *jobs)
 {
     int64_t uid = group_last(jobs)->uid;
     AUTO(id_ranges) ids = {0};
@@ -166,7 +166,7 @@ char *words_jobs(const struct analysis *report, const struct group *jobs)
                        user ? " of " : "", or_empty(user));
 }
 
-char *words_log(const struct analysis *report, const struct failure *failure)
+char *describe_log(const struct analysis *report, const struct failure *failure)
 {
     const struct past_job *example = group_last(&failure->jobs);
     if (example->uid != report->history->uid)
@@ -179,8 +179,10 @@ char *words_log(const struct analysis *report, const struct failure *failure)
                        failure->lines.count ? "ends:" : "is empty");
 }
 
-const char *words_earlier_line(const struct failure *failure)
+const char *earlier_error_line(const struct failure *failure)
 {
-    const char *clue = group_last(&failure->jobs)->clue;
-    return clue && !failure->is_mixed && !strings_contain(&failure->lines, clue) ? clue : NULL;
+    const char *error_line = group_last(&failure->jobs)->error_line;
+    return error_line && !failure->is_mixed && !strings_contain(&failure->lines, error_line)
+               ? error_line
+               : NULL;
 }

@@ -14,17 +14,17 @@ struct grid {
 void grid_free(struct grid *grid);
 
 /* "500 jobs: 480 done, 20 failed" */
-char *words_headline(const struct usage *usage);
+char *describe_headline(const struct usage *usage);
 /* Fills `grid` with rows of a label and a sentence: the period, waits, run times and memory use. */
-void words_facts(const struct analysis *report, struct grid *grid);
+void table_of_facts(const struct analysis *report, struct grid *grid);
 /* Each fills `grid` with a row of headings, then a row for each card or for the `most` latest
  * batches. */
-void words_cards(const struct analysis *report, struct grid *grid);
-void words_batches(const struct analysis *report, size_t most, struct grid *grid);
+void table_of_cards(const struct analysis *report, struct grid *grid);
+void table_of_batches(const struct analysis *report, size_t most, struct grid *grid);
 
 /* "jobs 1-500 (clip-*)" or "job 7 (train)" */
-char *words_jobs(const struct analysis *report, const struct group *jobs);
+char *describe_jobs(const struct analysis *report, const struct group *jobs);
 /* What to say above a failure's log lines, or in their place. NULL if nothing. */
-char *words_log(const struct analysis *report, const struct failure *failure);
+char *describe_log(const struct analysis *report, const struct failure *failure);
 /* The error line by which the jobs were grouped, if it is not among the lines shown; else NULL. */
-const char *words_earlier_line(const struct failure *failure);
+const char *earlier_error_line(const struct failure *failure);

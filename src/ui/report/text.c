@@ -33,7 +33,7 @@ static void print_rest(FILE *out, size_t count, size_t shown)
 
 static void print_advice(FILE *out, const struct analysis *report, const struct advice *advice)
 {
-    AUTO_FREE char *jobs = words_jobs(report, &advice->jobs);
+    AUTO_FREE char *jobs = describe_jobs(report, &advice->jobs);
     fputc('\n', out);
     line(out, "Advice for %s:", jobs);
     FOR_EACH(sentence, &advice->sentences)
@@ -42,9 +42,9 @@ static void print_advice(FILE *out, const struct analysis *report, const struct 
 
 static void print_failure(FILE *out, const struct analysis *report, const struct failure *failure)
 {
-    AUTO_FREE char *jobs = words_jobs(report, &failure->jobs);
-    AUTO_FREE char *log = words_log(report, failure);
-    const char *earlier = words_earlier_line(failure);
+    AUTO_FREE char *jobs = describe_jobs(report, &failure->jobs);
+    AUTO_FREE char *log = describe_log(report, failure);
+    const char *earlier = earlier_error_line(failure);
     fputc('\n', out);
     line(out, "%zu job%s: %s", failure->jobs.count, plural((int64_t)failure->jobs.count),
          failure->title);
@@ -65,13 +65,13 @@ static void print_failure(FILE *out, const struct analysis *report, const struct
 
 void report_print_text(FILE *out, const struct analysis *report)
 {
-    AUTO_FREE char *headline = words_headline(&report->usage);
+    AUTO_FREE char *headline = describe_headline(&report->usage);
     AUTO(grid) facts = {0};
     AUTO(grid) cards = {0};
     AUTO(grid) batches = {0};
-    words_facts(report, &facts);
-    words_cards(report, &cards);
-    words_batches(report, SHOWN_BATCHES, &batches);
+    table_of_facts(report, &facts);
+    table_of_cards(report, &cards);
+    table_of_batches(report, SHOWN_BATCHES, &batches);
     line(out, "%s", headline);
     print_grid(out, &facts);
     if (report->cards.count && report->usage.ran > 1)

@@ -64,31 +64,32 @@ struct usage usage_of(const struct history *history, const struct group *group)
 
 static int by_start(const void *a, const void *b)
 {
-    const struct past_job *x = ((const struct stay *)a)->job, *y = ((const struct stay *)b)->job;
+    const struct past_job *x = ((const struct timeline_box *)a)->job,
+                          *y = ((const struct timeline_box *)b)->job;
     return x->started_ms != y->started_ms ? three_way(x->started_ms, y->started_ms)
                                           : three_way(x->ended_ms, y->ended_ms);
 }
 
 /* The jobs on the card at one moment, sorted by offset. */
-struct present {
-    LIST(struct stay);
+struct concurrent {
+    LIST(struct timeline_box);
 };
 
 /* Drops the jobs that have ended, and places the new one in the lowest gap that fits it. */
-static void settle(struct present *present, struct stay *stay)
+static void place_box(struct concurrent *concurrent, struct timeline_box *box)
 {
     size_t kept = 0, place = 0;
-    FOR_EACH(other, present)
-        if (other->job->ended_ms > stay->job->started_ms)
-            present->items[kept++] = *other;
-    present->count = kept;
-    for (; place < kept && present->items[place].offset_mib < stay->offset_mib + stay->lot_mib;
+    FOR_EACH(other, concurrent)
+        if (other->job->ended_ms > box->job->started_ms)
+            concurrent->items[kept++] = *other;
+    concurrent->count = kept;
+    for (; place < kept && concurrent->items[place].offset_mib < box->offset_mib + box->lot_mib;
          place++)
-        stay->offset_mib = present->items[place].offset_mib + present->items[place].lot_mib;
-    struct stay *slot = LIST_ADD(present);
-    for (; slot > present->items + place; slot--)
+        box->offset_mib = concurrent->items[place].offset_mib + concurrent->items[place].lot_mib;
+    struct timeline_box *slot = LIST_ADD(concurrent);
+    for (; slot > concurrent->items + place; slot--)
         *slot = slot[-1];
-    *slot = *stay;
+    *slot = *box;
 }
 
 struct card_usage card_usage_of(const struct history *history, size_t card)
@@ -99,20 +100,20 @@ struct card_usage card_usage_of(const struct history *history, size_t card)
             const struct past_job *attempt = history_attempt(history, job, i);
             if (attempt->started_ms && attempt->cards & card_bit(card))
                 *LIST_ADD(&usage) =
-                    (struct stay){attempt, larger(job_lot_mib(history, attempt, card), 1)};
+                    (struct timeline_box){attempt, larger(job_lot_mib(history, attempt, card), 1)};
         }
     if (usage.count)
         qsort(usage.items, usage.count, sizeof *usage.items, by_start);
-    struct present present = {0};
+    struct concurrent concurrent = {0};
     int64_t covered_ms = 0;
-    FOR_EACH(stay, &usage) {
-        settle(&present, stay);
-        usage.most_at_once = larger(usage.most_at_once, (int64_t)present.count);
-        usage.busy_ms += larger(stay->job->ended_ms - larger(stay->job->started_ms, covered_ms), 0);
-        covered_ms = larger(covered_ms, stay->job->ended_ms);
-        add_memory_time(&usage.memory, stay->job, stay->lot_mib);
+    FOR_EACH(box, &usage) {
+        place_box(&concurrent, box);
+        usage.most_at_once = larger(usage.most_at_once, (int64_t)concurrent.count);
+        usage.busy_ms += larger(box->job->ended_ms - larger(box->job->started_ms, covered_ms), 0);
+        covered_ms = larger(covered_ms, box->job->ended_ms);
+        add_memory_time(&usage.memory, box->job, box->lot_mib);
     }
-    free(present.items);
+    free(concurrent.items);
     return usage;
 }
 

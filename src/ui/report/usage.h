@@ -26,14 +26,14 @@ struct usage {
 struct usage usage_of(const struct history *history, const struct group *group);
 
 /* A job's rectangle in one card's timeline. Jobs that ran at the same time do not overlap. */
-struct stay {
+struct timeline_box {
     const struct past_job *job;
     int64_t lot_mib, offset_mib;
 };
 
 struct card_usage {
     size_t card;
-    LIST(struct stay); /* in the order of their starts */
+    LIST(struct timeline_box); /* in the order of their starts */
     int64_t most_at_once;
     int64_t busy_ms; /* with at least one job on it */
     struct memory_time memory;

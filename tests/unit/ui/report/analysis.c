@@ -128,12 +128,12 @@ TEST(five_hundred_like_failures_are_one_entry_and_so_are_many_odd_ones)
 {
     AUTO(history) history = machine_of(1, 8);
     for (int i = 0; i < 500; i++) {
-        add(&history, JOB_FAILED, CAUSE_EXIT)->clue =
+        add(&history, JOB_FAILED, CAUSE_EXIT)->error_line =
             text_format("no file 'a %c' in /d/%d", 'a' + i % 26, i);
         add(&history, JOB_DONE, NO_CAUSE);
     }
     for (int i = 0; i < 20; i++)
-        add(&history, JOB_FAILED, CAUSE_EXIT)->clue = text_format("odd %c", 'a' + i);
+        add(&history, JOB_FAILED, CAUSE_EXIT)->error_line = text_format("odd %c", 'a' + i);
     add(&history, JOB_FAILED, CAUSE_EXIT)->exit_code = 139;
     AUTO(failures) failures = {0};
     failures_find(&failures, &history);
@@ -234,7 +234,7 @@ TEST(the_end_of_a_log_is_tidied)
         tail_split(&bytes, 3, &lines);
         AUTO_FREE char *joined = strings_join(&lines, "|");
         assert_string_equal(joined, cases[i][1]);
-        assert_string_equal(tail_clue(&lines), cases[i][2]);
+        assert_string_equal(tail_error_line(&lines), cases[i][2]);
     }
     for (int byte = 'a'; byte <= 0xa0; byte += 0xa0 - 'a') { /* text, and stray bytes of UTF-8 */
         AUTO(buffer) bytes = {0};
