@@ -134,3 +134,12 @@ refused() {
     refused "line 3: src/ui/cli/main.c does not define exit()"
     GPULOT_BUILD=$BUILD "$ROOT/tests/docs/run" --released page.md
 }
+
+@test "the manual's index fails unless it links to every page" {
+    mkdir -p docs/how-to
+    touch docs/how-to/{listed,forgotten}.md
+    echo '[a page](how-to/listed.md)' >docs/README.md
+    GPULOT_BUILD=$BUILD run "$ROOT/tests/docs/run" docs/README.md
+    refused "the index has no link to how-to/forgotten.md"
+    lacks "$output" "listed.md"
+}
