@@ -14,19 +14,19 @@ enum {
 };
 
 /* --partition, --account and so on are rejected: ignoring them would cancel too many jobs. */
-static const struct option options[] = {
-    {"batch", no_argument, NULL, 'b'},
-    {"clusters", required_argument, NULL, 'M'},
-    {"ctld", no_argument, NULL, FLAG_IGNORED},
-    {"full", no_argument, NULL, 'f'},
-    {"hurry", no_argument, NULL, 'H'},
-    {"jobname", required_argument, NULL, 'n'},
-    {"me", no_argument, NULL, FLAG_ME},
-    {"name", required_argument, NULL, 'n'},
-    {"quiet", no_argument, NULL, 'Q'},
-    {"signal", required_argument, NULL, 's'},
-    {"state", required_argument, NULL, 't'},
-    {"user", required_argument, NULL, 'u'},
+static const struct query_option options[] = {
+    {"batch", NO_VALUE, 'b'},
+    {"clusters", TEXT_VALUE, 'M'},
+    {"ctld", NO_VALUE, FLAG_IGNORED},
+    {"full", NO_VALUE, 'f'},
+    {"hurry", NO_VALUE, 'H'},
+    {"jobname", TEXT_VALUE, 'n'},
+    {"me", NO_VALUE, FLAG_ME},
+    {"name", TEXT_VALUE, 'n'},
+    {"quiet", NO_VALUE, 'Q'},
+    {"signal", TEXT_VALUE, 's'},
+    {"state", TEXT_VALUE, 't'},
+    {"user", TEXT_VALUE, 'u'},
     {0},
 };
 

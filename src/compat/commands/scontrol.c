@@ -52,13 +52,13 @@ static const struct column_kind job_kinds[] = {
     {0},
 };
 
-static const struct option options[] = {
-    {"all", no_argument, NULL, 'a'},
-    {"clusters", required_argument, NULL, 'M'},
-    {"details", no_argument, NULL, 'd'},
-    {"local", no_argument, NULL, FLAG_IGNORED},
-    {"oneliner", no_argument, NULL, 'o'},
-    {"quiet", no_argument, NULL, 'Q'},
+static const struct query_option options[] = {
+    {"all", NO_VALUE, 'a'},
+    {"clusters", TEXT_VALUE, 'M'},
+    {"details", NO_VALUE, 'd'},
+    {"local", NO_VALUE, FLAG_IGNORED},
+    {"oneliner", NO_VALUE, 'o'},
+    {"quiet", NO_VALUE, 'Q'},
     {0},
 };
 

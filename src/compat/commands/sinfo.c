@@ -3,23 +3,23 @@
 #include "compat/commands/flags.h"
 #include "compat/commands/node.h"
 
-static const struct option options[] = {
-    {"all", no_argument, NULL, 'a'},
-    {"clusters", required_argument, NULL, 'M'},
-    {"exact", no_argument, NULL, 'e'},
-    {"format", required_argument, NULL, 'o'},
-    {"Format", required_argument, NULL, 'O'},
-    {"local", no_argument, NULL, FLAG_IGNORED},
-    {"long", no_argument, NULL, 'l'},
-    {"noconvert", no_argument, NULL, FLAG_IGNORED},
-    {"Node", no_argument, NULL, 'N'},
-    {"nodes", required_argument, NULL, 'n'},
-    {"noheader", no_argument, NULL, 'h'},
-    {"partition", required_argument, NULL, 'p'},
-    {"responding", no_argument, NULL, 'r'},
-    {"sort", required_argument, NULL, 'S'},
-    {"states", required_argument, NULL, 't'},
-    {"summarize", no_argument, NULL, 's'},
+static const struct query_option options[] = {
+    {"all", NO_VALUE, 'a'},
+    {"clusters", TEXT_VALUE, 'M'},
+    {"exact", NO_VALUE, 'e'},
+    {"format", TEXT_VALUE, 'o'},
+    {"Format", TEXT_VALUE, 'O'},
+    {"local", NO_VALUE, FLAG_IGNORED},
+    {"long", NO_VALUE, 'l'},
+    {"noconvert", NO_VALUE, FLAG_IGNORED},
+    {"Node", NO_VALUE, 'N'},
+    {"nodes", TEXT_VALUE, 'n'},
+    {"noheader", NO_VALUE, 'h'},
+    {"partition", TEXT_VALUE, 'p'},
+    {"responding", NO_VALUE, 'r'},
+    {"sort", TEXT_VALUE, 'S'},
+    {"states", TEXT_VALUE, 't'},
+    {"summarize", NO_VALUE, 's'},
     {0},
 };
 

@@ -1,7 +1,9 @@
 /* The options of sbatch and srun from Slurm 22.05 to 26.05. docs/reference/sbatch.md describes each
  * one, and a test keeps that page and this table in step. */
 
-#include "compat/sbatch/options.h"
+#include "compat/sbatch/option_table.h"
+
+#include <stddef.h>
 
 #define RECENT .recent = true
 

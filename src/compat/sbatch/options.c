@@ -3,8 +3,15 @@
 #include "base/text.h"
 #include "core/job/options.h"
 
+static const struct slurm_option *table_of(const struct option_reader *reader)
+{
+    return reader->table ? reader->table : slurm_options;
+}
+
 static bool fail_unknown(enum slurm_program program, const char *name, struct error *err)
 {
+    if (program == FOR_OTHER)
+        return error_set(err, "there is no option --%s here; see --help", name);
     const char *nearest = NULL;
     size_t least = 2 * (2 + strlen(name) / 4);
     for (const struct slurm_option *option = slurm_options; option->name; option++) {
@@ -37,35 +44,42 @@ static bool abbreviates(const char *name, enum slurm_program program,
     return option->programs & program && *option->name == *name && text_after(option->name, name);
 }
 
-static bool fail_ambiguous(enum slurm_program program, const char *name, struct error *err)
+static bool fail_ambiguous(const struct option_reader *reader, const char *name, struct error *err)
 {
     AUTO(strings) names = {0};
-    for (const struct slurm_option *option = slurm_options; option->name; option++)
-        if (abbreviates(name, program, option))
+    for (const struct slurm_option *option = table_of(reader); option->name; option++)
+        if (abbreviates(name, reader->program, option))
             strings_add(&names, option->name);
     AUTO_FREE char *list = strings_join(&names, " or --");
     return error_set(err, "--%s could be --%s; write it in full", name, list);
+}
+
+/* A prefix of two names for one option, such as squeue's --user and --users, is not ambiguous. */
+static bool is_alias(const struct slurm_option *option, const struct slurm_option *other)
+{
+    return other && option->programs == FOR_OTHER && option->setting == other->setting &&
+           option->value == other->value;
 }
 
 static bool find_by_name(struct option_reader *reader, const char *name, struct error *err)
 {
     const struct slurm_option *found[2] = {0}; /* among the old options, and the recent */
     size_t count[2] = {0};
-    for (const struct slurm_option *option = slurm_options; option->name; option++) {
+    for (const struct slurm_option *option = table_of(reader); option->name; option++) {
         if (!abbreviates(name, reader->program, option))
             continue;
         if (text_equal(option->name, name)) {
             reader->option = option;
             return true;
         }
+        count[option->recent] += !is_alias(option, found[option->recent]);
         found[option->recent] = option;
-        count[option->recent]++;
     }
     size_t age = count[0] ? 0 : 1;
     if (count[age] == 0)
         return fail_unknown(reader->program, name, err);
     if (count[age] > 1)
-        return fail_ambiguous(reader->program, name, err);
+        return fail_ambiguous(reader, name, err);
     reader->option = found[age];
     return true;
 }
@@ -96,7 +110,7 @@ static bool read_long(struct option_reader *reader, const char *text, struct err
 static bool read_letter(struct option_reader *reader, struct error *err)
 {
     char letter = *reader->letters++;
-    const struct slurm_option *option = slurm_options;
+    const struct slurm_option *option = table_of(reader);
     while (option->name && (option->letter != letter || !(option->programs & reader->program)))
         option++;
     if (!option->name)

@@ -174,6 +174,21 @@ END
     done
 }
 
+@test "options may be grouped, abbreviated and mixed with operands, as in Slurm" {
+    sbatch --hold --job-name one --wrap true
+    sbatch --hold --job-name two --wrap true
+    same "$(squeue -hj2 -o%j) $(squeue --noh --use "$(id -un)" --nam=one --format %i)" "two 1"
+    same "$(scontrol show job 2 --oneliner | wc -l)" 1
+    run -1 squeue --n
+    contains "$output" "--n could be --name or"
+    run -1 squeue --noheader=yes
+    contains "$output" "--noheader takes no value"
+    run -1 squeue -o
+    contains "$output" "--format needs a value"
+    run -1 scancel -- -Q
+    contains "$output" "Invalid job id -Q"
+}
+
 @test "gpulot's own options work on #GPULOT lines, and elsewhere the error says so" {
     printf '%s\n' '#!/bin/sh' '#GPULOT --gpu-mem auto --preemptible --max-per-gpu 2' \
         'echo vllm serve' >job.sh
