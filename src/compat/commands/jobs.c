@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "compat/commands/hostlist.h"
-#include "compat/commands/job_fields.h"
 
 enum {
     STATE_REQUEUED = JOB_STATE_COUNT, /* only an earlier attempt has it */

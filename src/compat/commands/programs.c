@@ -6,32 +6,6 @@
 
 #include "base/text.h"
 
-static const struct slurm_command *const commands[] = {
-    &sacct_command, &sbatch_command, &scancel_command, &scontrol_command,
-    &sinfo_command, &squeue_command, &srun_command,
-};
-
-const struct slurm_command *slurm_command_find(const char *name)
-{
-    for (size_t i = 0; i < COUNT(commands); i++)
-        if (text_equal(commands[i]->name, name))
-            return commands[i];
-    return NULL;
-}
-
-int slurm_command_run(const struct slurm_command *command, char **argv)
-{
-    AUTO(error) err = {0};
-    int status = command->run(argv, &err);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
-        error_system(&err, "cannot write the output");
-        status = EXIT_FAILURE;
-    }
-    if (err.message)
-        slurm_say("error: %s", err.message);
-    return status;
-}
-
 void slurm_say(const char *pattern, ...)
 {
     AUTO_FREE char *message = FORMAT_ARGUMENTS(pattern);

@@ -1,4 +1,4 @@
-/* Slurm's commands. The gpulot program becomes one when it is started under that name. */
+/* What the commands that stand in for Slurm's have in common. */
 #pragma once
 
 #include "base/error.h"
@@ -15,11 +15,6 @@ struct slurm_command {
 
 extern const struct slurm_command sacct_command, sbatch_command, scancel_command, scontrol_command,
     sinfo_command, squeue_command, srun_command;
-
-/* NULL if `name` is not one of them. */
-const struct slurm_command *slurm_command_find(const char *name);
-/* Runs it and prints its error as Slurm would: "NAME: error: ...". */
-int slurm_command_run(const struct slurm_command *command, char **argv);
 
 /* Prints "NAME: MESSAGE" on standard error, with control characters escaped. */
 void slurm_say(const char *pattern, ...) PRINTF(1, 2);

@@ -26,6 +26,7 @@ struct given_flag {
 struct arguments {
     LIST(struct given_flag);
     const struct command *parsed_for;
+    const struct command *const *all_commands; /* gpulot's own table, up to a NULL */
     struct strings operands;
     struct strings command; /* what follows "--" */
     struct strings passed;  /* options for another program */

@@ -20,8 +20,6 @@ extern const struct command doctor_command, trial_command;     /* doctor.c */
 extern const struct command suspend_command, resume_command;   /* suspend.c */
 extern const struct command condor_group, condor_wrap_command; /* condor.c */
 
-extern const struct command *const all_commands[]; /* main.c; NULL-terminated */
-
 #define IDS_HELP                                                                                \
     "An ID is a number, a range (3-9), a task of an array (12_4), a whole array (12_*), or a\n" \
     "name, in which * and ? match anything."

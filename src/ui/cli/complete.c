@@ -16,6 +16,7 @@ enum {
 };
 
 struct completion {
+    const struct command *const *all_commands;
     const char *typed; /* what has been typed of the word to complete */
     const char *search;
     struct buffer offers;
@@ -170,7 +171,7 @@ static void complete_arguments(struct completion *completion, const struct comma
 static void complete_words(struct completion *completion, const struct command *group, char **words,
                            size_t count)
 {
-    const struct command *const *table = group ? group->subcommands : all_commands;
+    const struct command *const *table = group ? group->subcommands : completion->all_commands;
     if (count && text_equal(*words, "help")) {
         complete_words(completion, group, words + 1, count - 1);
     } else if (count) {
@@ -195,7 +196,9 @@ static int complete(const struct arguments *arguments, struct error *err)
     const struct strings *words = &arguments->command;
     if (!words->count)
         return usage_error(err, "only a shell's completion script runs this");
-    struct completion completion = {.typed = words->items[words->count - 1], .search = "nothing"};
+    struct completion completion = {.all_commands = arguments->all_commands,
+                                    .typed = words->items[words->count - 1],
+                                    .search = "nothing"};
     complete_words(&completion, NULL, words->items, words->count - 1);
     printf("%s\n%s", completion.search, or_empty(completion.offers.data));
     buffer_free(&completion.offers);

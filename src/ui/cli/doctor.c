@@ -10,6 +10,7 @@
 #include "nvidia/names.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
+#include "ui/doctor/cards.h"
 #include "ui/doctor/trial_jobs.h"
 
 enum {

@@ -6,11 +6,11 @@
 
 #include "base/file.h"
 #include "cluster/htcondor/wrap.h"
-#include "compat/commands/programs.h"
+#include "compat/commands/dispatch.h"
 #include "node/watchdog/bypass.h"
 #include "ui/cli/commands.h"
 
-const struct command *const all_commands[] = {
+static const struct command *const all_commands[] = {
     &run_command,
     &submit_command,
     &wait_command,
@@ -83,7 +83,7 @@ static int dispatch(const struct command *group, char **argv, bool help, struct 
         return EXIT_USAGE;
     if (command->subcommands)
         return dispatch(command, argv + 1, help, err);
-    AUTO(arguments) arguments = {0};
+    AUTO(arguments) arguments = {.all_commands = all_commands};
     if (!help && !arguments_parse(command, argv, &arguments, err))
         return command->wraps_command ? EXIT_NOT_STARTED : EXIT_USAGE;
     if (help || argument(&arguments, help_flag.name)) {

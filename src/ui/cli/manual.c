@@ -136,7 +136,8 @@ static bool write_command_pages(const char *directory, const struct command *con
     return true;
 }
 
-static bool write_overview(const char *directory, const char *source, struct error *err)
+static bool write_overview(const char *directory, const char *source,
+                           const struct command *const *commands, struct error *err)
 {
     AUTO(buffer) text = {0};
     if (!file_read(source, LARGEST_OVERVIEW_BYTES, &text, err))
@@ -147,7 +148,7 @@ static bool write_overview(const char *directory, const char *source, struct err
     AUTO(buffer) page = {0};
     buffer_add_text(&page, "gpulot(1) \"gpulot " GPULOT_VERSION "\"\n");
     buffer_add(&page, text.data, (size_t)(mark - text.data));
-    add_commands(&page, all_commands);
+    add_commands(&page, commands);
     buffer_add_text(&page, mark + strlen(COMMANDS_MARK));
     return write_page(directory, "gpulot", &page, err);
 }
@@ -157,8 +158,8 @@ static int manual(const struct arguments *arguments, struct error *err)
     if (arguments->operands.count != 2)
         return usage_error(err, "only the build runs this; try `man gpulot` or `gpulot --help`");
     const char *source = arguments->operands.items[0], *directory = arguments->operands.items[1];
-    bool written =
-        write_overview(directory, source, err) && write_command_pages(directory, all_commands, err);
+    bool written = write_overview(directory, source, arguments->all_commands, err) &&
+                   write_command_pages(directory, arguments->all_commands, err);
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -5,6 +5,7 @@
 #include "node/machine/allowed_gpus.h"
 #include "nvidia/advice.h"
 #include "nvidia/names.h"
+#include "ui/doctor/cards.h"
 #include "ui/doctor/internal.h"
 
 const char *checkup_use_of(const struct checkup *checkup, size_t gpu)

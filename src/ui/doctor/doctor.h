@@ -2,40 +2,7 @@
  * child process with a timeout. */
 #pragma once
 
-#include "node/machine/machine.h"
-
-enum check_result {
-    WORKS,
-    NOT_TRIED,
-    LIMITED, /* jobs run, with less than all that gpulot can do */
-    BROKEN,  /* jobs do not run, or a promise does not hold */
-};
-
-const char *check_result_name(enum check_result verdict);
-
-struct finding {
-    const char *topic;
-    enum check_result verdict;
-    char *text;
-    char *remedy; /* how to fix it; may be NULL for WORKS and NOT_TRIED */
-};
-
-struct checkup {
-    int64_t patience_ms; /* the timeout of each check; set by the caller */
-    struct {
-        LIST(struct finding);
-    } findings;
-    struct machine machine;
-    bool has_settings, has_home, has_cuda;
-    int64_t cuda_indexes[MOST_GPUS]; /* of each GPU in the machine's sample, or -1 */
-    card_set cards;                  /* the cards that jobs started from here may use */
-    enum scheduler owner;            /* the scheduler that manages the GPUs, if there is one */
-};
+#include "ui/doctor/checkup.h"
 
 /* Runs every check and fills in `findings`. Zero the struct and set the timeout first. */
 void checkup_run(struct checkup *checkup);
-/* The number of findings with this result. */
-int64_t checkup_count(const struct checkup *checkup, enum check_result verdict);
-/* How gpulot uses the GPU with this index, in a word or two: "jobs", "drained", "display", ... */
-const char *checkup_use_of(const struct checkup *checkup, size_t gpu);
-void checkup_free(struct checkup *checkup);

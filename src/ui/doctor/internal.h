@@ -1,11 +1,7 @@
-/* Shared by the doctor's checks. */
+/* The doctor's checks. */
 #pragma once
 
-#include "ui/doctor/doctor.h"
-
-/* Adds a finding, with printf-style text. The advice on how to fix it may be NULL. */
-void note(struct checkup *checkup, const char *topic, enum check_result verdict, const char *remedy,
-          const char *pattern, ...) PRINTF(5, 6);
+#include "ui/doctor/checkup.h"
 
 /* In the order in which they run. */
 void check_settings(struct checkup *checkup);  /* host.c */

@@ -1,0 +1,39 @@
+/* What the doctor's checks have found. */
+#pragma once
+
+#include "node/machine/machine.h"
+
+enum check_result {
+    WORKS,
+    NOT_TRIED,
+    LIMITED, /* jobs run, with less than all that gpulot can do */
+    BROKEN,  /* jobs do not run, or a promise does not hold */
+};
+
+const char *check_result_name(enum check_result verdict);
+
+struct finding {
+    const char *topic;
+    enum check_result verdict;
+    char *text;
+    char *remedy; /* how to fix it; may be NULL for WORKS and NOT_TRIED */
+};
+
+struct checkup {
+    int64_t patience_ms; /* the timeout of each check; set by the caller */
+    struct {
+        LIST(struct finding);
+    } findings;
+    struct machine machine;
+    bool has_settings, has_home, has_cuda;
+    int64_t cuda_indexes[MOST_GPUS]; /* of each GPU in the machine's sample, or -1 */
+    card_set cards;                  /* the cards that jobs started from here may use */
+    enum scheduler owner;            /* the scheduler that manages the GPUs, if there is one */
+};
+
+/* Adds a finding, with printf-style text. The advice on how to fix it may be NULL. */
+void note(struct checkup *checkup, const char *topic, enum check_result verdict, const char *remedy,
+          const char *pattern, ...) PRINTF(5, 6);
+/* The number of findings with this result. */
+int64_t checkup_count(const struct checkup *checkup, enum check_result verdict);
+void checkup_free(struct checkup *checkup);
