@@ -49,7 +49,7 @@ static bool start_no_sampler(void)
 }
 
 /* Its one card is in a sample that never grows old. */
-static void open_daemon(struct daemon *daemon)
+static void open_queue(struct queue *queue)
 {
     AUTO(strings) env = {0};
     AUTO(error) err = {0};
@@ -60,8 +60,8 @@ static void open_daemon(struct daemon *daemon)
     env_set(&env, "GPULOT_DEVICE_DIR", here);
     put_file("nvidia0", "", 0);
     put_file("nvidiactl", "", 0);
-    struct machine *machine = &daemon->machine;
-    require(machine_open(machine, &env, &err) && store_open(&daemon->store, ":memory:", &err) &&
+    struct machine *machine = &queue->machine;
+    require(machine_open(machine, &env, &err) && store_open(&queue->store, ":memory:", &err) &&
             sampler_open(&machine->sampler, machine->sampler_path, &err));
     machine->sampler.delegate = start_no_sampler;
     struct sample *sample = &machine->sampler.page->sample;
@@ -80,7 +80,7 @@ static void add_turn(struct visit *visit, int64_t uid, struct question question)
     pack(question_fields, &question, &turn->question);
 }
 
-static void add_submit(struct visit *visit, const struct daemon *daemon, struct job_spec spec)
+static void add_submit(struct visit *visit, const struct queue *queue, struct job_spec spec)
 {
     AUTO(batch_job) job = {0};
     AUTO(buffer) jobs = {0};
@@ -93,7 +93,7 @@ static void add_submit(struct visit *visit, const struct daemon *daemon, struct 
     struct batch batch = {
         .context = {.directory = "/", .user = "ann", .log_dir = "/logs"},
         .gpus = UUID,
-        .device_dir = daemon->machine.settings.device_dir,
+        .device_dir = queue->machine.settings.device_dir,
         .cpus = 8,
         .kill_grace_seconds = 10,
         .hooks = {"true", "true"},
@@ -105,15 +105,15 @@ static void add_submit(struct visit *visit, const struct daemon *daemon, struct 
 }
 
 /* For each verb: some jobs, of which one has finished; that verb; and a look at the result. */
-static void write_seeds(const struct daemon *daemon)
+static void write_seeds(const struct queue *queue)
 {
     struct dependency after = {AFTER_START, "1_*,2", 1};
     struct id_range first = {1, 1}, all = {1, 9};
     for (int64_t number = 0; number < INT64_C(2) * SEEDED_VERBS; number++) {
         AUTO(visit) visit = {number % 2};
-        add_submit(&visit, daemon,
+        add_submit(&visit, queue,
                    (struct job_spec){.name = "a", .array = "1-3%2", .output = "%x-%4j"});
-        add_submit(&visit, daemon,
+        add_submit(&visit, queue,
                    (struct job_spec){.name = "b", .begin_ms = 1, .after = {&after, 1}});
         add_turn(&visit, OWNER, (struct question){.verb = ASK_CANCEL, .ids = {&first, 1}});
         add_turn(&visit, OWNER,
@@ -134,7 +134,7 @@ static void write_seeds(const struct daemon *daemon)
     }
 }
 
-static void check_answer(const struct daemon *daemon, int client, int64_t uid)
+static void check_answer(const struct queue *queue, int client, int64_t uid)
 {
     AUTO(buffer) bytes = {0};
     AUTO(answer) answer = {0};
@@ -144,29 +144,30 @@ static void check_answer(const struct daemon *daemon, int client, int64_t uid)
         return;
     require(message_unpack(answer_fields, &bytes, &answer, &err));
     FOR_EACH(job, &answer.jobs)
-        if (daemon->is_system && uid && job->uid != uid)
+        if (queue->is_system && uid && job->uid != uid)
             require(!job->argv.count && !job->output && !job->directory && !job->outcome.reason);
 }
 
-static void take_turn(struct daemon *daemon, const struct turn *turn)
+static void take_turn(struct dispatcher *dispatcher, const struct turn *turn)
 {
+    struct queue *queue = dispatcher->queue;
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     AUTO_CLOSE int client = ends[0];
     AUTO(connections) connections = {0};
-    int64_t uid = daemon->is_system ? turn->uid & 3 : 0;
+    int64_t uid = queue->is_system ? turn->uid & 3 : 0;
     *LIST_ADD(&connections) = (struct connection){ends[1], {uid, uid}};
     uint32_t length = htole32((uint32_t)turn->question.size);
     require(turn->unframed || fd_write_all(client, &length, sizeof length));
     require(fd_write_all(client, turn->question.data, turn->question.size));
     connection_receive(&connections, connections.items);
-    connections_answer(&connections, daemon, true);
-    connections_answer(&connections, daemon, false);
+    connections_answer(&connections, dispatcher, true);
+    connections_answer(&connections, dispatcher, false);
     connections_send(&connections);
-    if (daemon->store.failure.message)
-        say("%s", daemon->store.failure.message);
-    require(!daemon->store.failure.message);
-    check_answer(daemon, client, uid);
+    if (queue->store.failure.message)
+        say("%s", queue->store.failure.message);
+    require(!queue->store.failure.message);
+    check_answer(queue, client, uid);
 }
 
 /* An array of a million tasks is allowed, and would pass for a hang. */
@@ -180,26 +181,28 @@ static bool may_be_a_long_array(const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct daemon daemon;
-    if (!daemon.store.db) {
-        open_daemon(&daemon);
-        write_seeds(&daemon);
+    static struct queue queue;
+    if (!queue.store.db) {
+        open_queue(&queue);
+        write_seeds(&queue);
     }
     AUTO(visit) visit = {0};
     AUTO(error) err = {0};
     if (!unpack(visit_fields, data, size, &visit, &err) || visit.turns.count > MOST_TURNS ||
         (!visit.is_system && may_be_a_long_array(data, size)))
         return 0;
-    struct settings settings = daemon.machine.settings;
-    daemon.is_system = visit.is_system;
-    daemon.stopping = daemon.told_to_stop = false;
-    SQL_VALUE(&daemon.store, "SAVEPOINT visit");
+    struct settings settings = queue.machine.settings;
+    queue.is_system = visit.is_system;
+    struct card_health health = {&queue};
+    struct executor executor = {&queue, &health};
+    struct queue_scheduler scheduler = {&queue, &health, &executor};
+    AUTO(dispatcher) dispatcher = {&queue, {&scheduler}};
+    SQL_VALUE(&queue.store, "SAVEPOINT visit");
     FOR_EACH(turn, &visit.turns)
-        take_turn(&daemon, turn);
-    SQL_VALUE(&daemon.store, "ROLLBACK TO visit");
-    SQL_VALUE(&daemon.store, "RELEASE visit");
-    require(store_commit(&daemon.store, &err));
-    estimates_free(&daemon.estimates);
-    daemon.machine.settings = settings;
+        take_turn(&dispatcher, turn);
+    SQL_VALUE(&queue.store, "ROLLBACK TO visit");
+    SQL_VALUE(&queue.store, "RELEASE visit");
+    require(store_commit(&queue.store, &err));
+    queue.machine.settings = settings;
     return 0;
 }

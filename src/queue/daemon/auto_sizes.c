@@ -6,6 +6,7 @@
 #include "core/plan/size.h"
 #include "node/keeper/record.h"
 #include "node/machine/survey.h"
+#include "queue/daemon/demand.h"
 
 enum {
     LATEST_PEAKS = 32,
@@ -79,18 +80,18 @@ static struct sizing recall(struct store *store, const struct lane *lane)
     return sizing.origin ? sizing : (struct sizing){SIZE_AMPLE};
 }
 
-struct sizing auto_size_demand(struct daemon *daemon, const struct lane *lane,
+struct sizing auto_size_demand(struct queue *queue, const struct lane *lane,
                                const struct room *room, struct demand *demand)
 {
     if (!lane->kind)
         return (struct sizing){0};
     struct room bare;
     if (!room) {
-        survey_capacity(&daemon->machine, &bare);
+        survey_capacity(&queue->machine, &bare);
         room = &bare;
     }
     demand->may_grow = true;
-    struct sizing sizing = recall(&daemon->store, lane);
+    struct sizing sizing = recall(&queue->store, lane);
     int64_t largest_mib = plan_largest_mib(room, demand); /* 0 until the cards have been seen */
     sizing.requeue_up_to_mib = largest_mib ? larger(largest_mib, LEAST_AUTO_MIB) : LARGEST_MIB;
     sizing.first_mib = demand->gpu_mem_mib =
@@ -99,29 +100,30 @@ struct sizing auto_size_demand(struct daemon *daemon, const struct lane *lane,
     return sizing;
 }
 
-void auto_size_describe_launch(struct daemon *daemon, const struct lane *lane,
-                               struct launch *launch)
+void auto_size_describe_launch(struct queue *queue, const struct card_health *health,
+                               const struct lane *lane, struct launch *launch)
 {
     if (!lane->kind)
         return;
-    struct demand demand = demand_of_lane(daemon, lane);
-    launch->sizing = auto_size_demand(daemon, lane, NULL, &demand);
+    struct demand demand = demand_of_head(health, lane);
+    launch->sizing = auto_size_demand(queue, lane, NULL, &demand);
     launch->sizing.first_mib = launch->spec.request.gpu_mem_mib = launch->lot.gpus.items[0].mib;
     if (launch->spec.no_requeue)
         launch->sizing.requeue_up_to_mib = 0;
 }
 
-void auto_size_describe_view(struct daemon *daemon, const struct lane *lane, struct job_view *view)
+void auto_size_describe_view(struct queue *queue, const struct card_health *health,
+                             const struct lane *lane, struct job_view *view)
 {
     if (!lane->kind)
         return;
     struct sizing *sizing = &view->outcome.sizing;
-    if (!sizing->origin) {                               /* what it would have if it started now */
-        machine_refresh(&daemon->machine, INT32_MAX, 0); /* for the cards' sizes, however old */
+    if (!sizing->origin) {                              /* what it would have if it started now */
+        machine_refresh(&queue->machine, INT32_MAX, 0); /* for the cards' sizes, however old */
         struct lane own = *lane;
         own.head_job = view->id;
-        struct demand demand = demand_of_lane(daemon, &own);
-        *sizing = auto_size_demand(daemon, &own, NULL, &demand);
+        struct demand demand = demand_of_head(health, &own);
+        *sizing = auto_size_demand(queue, &own, NULL, &demand);
     }
     bool has_finished = job_has_finished(view->state);
     /* A lot is cut down while its job waits. */
@@ -140,30 +142,31 @@ static void note_peak(struct store *store, int64_t job, int64_t kind, int64_t mi
 }
 
 /* Each time by a quarter at least, so that no job is queued again more than a few times. */
-static void move_to_larger_lane(struct daemon *daemon, struct job *job, const struct sizing *sizing,
+static void move_to_larger_lane(struct queue *queue, struct job *job, const struct sizing *sizing,
                                 int64_t needed_mib)
 {
     AUTO(lane) lane = {0};
-    lane_load(&daemon->store, job->lane, &lane);
+    lane_load(&queue->store, job->lane, &lane);
     lane.gpu_mem_mib = larger(smaller(size_with_headroom(larger(needed_mib, sizing->first_mib)),
                                       sizing->requeue_up_to_mib),
                               LEAST_AUTO_MIB);
-    job->lane = lane_find(&daemon->store, &lane);
+    job->lane = lane_find(&queue->store, &lane);
     job->ender = ENDED_TO_REQUEUE;
 }
 
-static bool has_room_elsewhere(struct daemon *daemon, const struct job *job, int64_t needed_mib)
+static bool has_room_elsewhere(struct queue *queue, const struct card_health *health,
+                               const struct job *job, int64_t needed_mib)
 {
     AUTO(lane) lane = {0};
     AUTO(error) ignored = {0};
     struct survey survey;
-    lane_load(&daemon->store, job->lane, &lane);
+    lane_load(&queue->store, job->lane, &lane);
     lane.head_job = job->id;
-    if (!machine_refresh(&daemon->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS) ||
-        !survey_take(&daemon->machine, &survey, &ignored))
+    if (!machine_refresh(&queue->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS) ||
+        !survey_take(&queue->machine, &survey, &ignored))
         return false;
     /* Its own card counts as full, since it wants more than there is. */
-    struct demand demand = demand_of_lane(daemon, &lane);
+    struct demand demand = demand_of_head(health, &lane);
     demand.gpu_mem_mib =
         smaller(size_with_headroom(needed_mib), plan_largest_mib(&survey.room, &demand));
     demand.cpus = demand.mem_mib = 0;
@@ -171,8 +174,8 @@ static bool has_room_elsewhere(struct daemon *daemon, const struct job *job, int
 }
 
 /* What it waits for may be a fixed lot that never ends. */
-static bool move_if_better(struct daemon *daemon, struct attempt *attempt,
-                           const struct outcome *outcome)
+static bool move_if_better(struct queue *queue, const struct card_health *health,
+                           struct attempt *attempt, const struct outcome *outcome)
 {
     const struct sizing *sizing = &outcome->sizing;
     int64_t worked_ms = sizing->wait_began_ms - attempt->started_ms - sizing->waited_ms -
@@ -181,17 +184,18 @@ static bool move_if_better(struct daemon *daemon, struct attempt *attempt,
     if (!sizing_is_waiting(sizing) || !sizing->requeue_up_to_mib ||
         suspension_is_on(&outcome->suspension) ||
         !wait_outweighs_rerun(worked_ms, wall_ms() - sizing->wait_began_ms) ||
-        !job_load(&daemon->store, attempt->job, &job) || job.ender || job.state != JOB_RUNNING ||
-        !has_room_elsewhere(daemon, &job, larger(sizing->awaited_mib, sizing->first_mib)))
+        !job_load(&queue->store, attempt->job, &job) || job.ender || job.state != JOB_RUNNING ||
+        !has_room_elsewhere(queue, health, &job, larger(sizing->awaited_mib, sizing->first_mib)))
         return false;
-    move_to_larger_lane(daemon, &job, sizing, sizing->awaited_mib);
-    job_save(&daemon->store, &job);
+    move_to_larger_lane(queue, &job, sizing, sizing->awaited_mib);
+    job_save(&queue->store, &job);
     return attempt->must_end = true;
 }
 
-static void watch(struct daemon *daemon, struct attempt *attempt, int64_t now)
+static void watch(struct size_watcher *watcher, struct queue *queue,
+                  const struct card_health *health, struct attempt *attempt, int64_t now)
 {
-    struct store *store = &daemon->store;
+    struct store *store = &queue->store;
     AUTO(outcome) outcome = {0};
     record_read_outcome(record_of(attempt), &outcome);
     const struct sizing *sizing = &outcome.sizing;
@@ -203,34 +207,40 @@ static void watch(struct daemon *daemon, struct attempt *attempt, int64_t now)
         mib - mib / 16 > SQL_VALUE(store, "SELECT mib FROM peaks WHERE job = ?", attempt->job) &&
         !SQL_VALUE(store, "SELECT 1 FROM peaks WHERE kind = ? AND finished = 1", attempt->kind))
         note_peak(store, attempt->job, attempt->kind, mib, false);
-    if (now >= daemon->move_due_ms && move_if_better(daemon, attempt, &outcome))
-        daemon->move_due_ms = now + AFTER_MOVE_MS;
+    if (now >= watcher->move_due_ms && move_if_better(queue, health, attempt, &outcome))
+        watcher->move_due_ms = now + AFTER_MOVE_MS;
 }
 
-int64_t auto_size_watch(struct daemon *daemon)
+void auto_size_watch(struct size_watcher *watcher, struct queue *queue,
+                     const struct card_health *health)
 {
     int64_t now = monotonic_ms();
-    bool is_due = now >= daemon->sizes_due_ms, any = false;
-    FOR_EACH(attempt, &daemon->attempts) {
-        any |= attempt->kind != 0;
-        if (attempt->kind && is_due && (attempt->phase == OWN || attempt->phase == ADOPTED))
-            watch(daemon, attempt, now);
-    }
-    if (is_due)
-        daemon->sizes_due_ms = now + WATCH_MS;
-    return any ? daemon->sizes_due_ms : NO_DEADLINE;
+    if (now < watcher->due_ms)
+        return;
+    FOR_EACH(attempt, &queue->attempts)
+        if (attempt->kind && (attempt->phase == OWN || attempt->phase == ADOPTED))
+            watch(watcher, queue, health, attempt, now);
+    watcher->due_ms = now + WATCH_MS;
 }
 
-void auto_size_conclude(struct daemon *daemon, struct job *job, struct outcome *outcome)
+int64_t auto_size_deadline(const struct size_watcher *watcher, const struct attempts *attempts)
+{
+    FOR_EACH(attempt, attempts)
+        if (attempt->kind)
+            return watcher->due_ms;
+    return NO_DEADLINE;
+}
+
+void auto_size_conclude(struct queue *queue, struct job *job, struct outcome *outcome)
 {
     const struct sizing *sizing = &outcome->sizing;
     if (!sizing->origin)
         return;
-    int64_t kind = SQL_VALUE(&daemon->store, "SELECT kind FROM lanes WHERE id = ?", job->lane);
+    int64_t kind = SQL_VALUE(&queue->store, "SELECT kind FROM lanes WHERE id = ?", job->lane);
     bool done = outcome->state == JOB_DONE;
     /* A job that failed early says nothing of what it would have needed. */
     if (done || sizing->settled || sizing->outgrown_mib)
-        note_peak(&daemon->store, job->id, kind, larger(outcome->peak_mib, sizing->outgrown_mib),
+        note_peak(&queue->store, job->id, kind, larger(outcome->peak_mib, sizing->outgrown_mib),
                   done);
     if (!sizing->outgrown_mib || outcome->state != JOB_OVER_MEMORY)
         return;
@@ -238,6 +248,6 @@ void auto_size_conclude(struct daemon *daemon, struct job *job, struct outcome *
         outcome->state = JOB_CANCELLED;
         text_replace(&outcome->reason, NULL);
     } else {
-        move_to_larger_lane(daemon, job, sizing, sizing->outgrown_mib);
+        move_to_larger_lane(queue, job, sizing, sizing->outgrown_mib);
     }
 }

@@ -4,7 +4,13 @@
  * that has outgrown its card moves to a lane with more. Growing is the keeper's part. */
 #pragma once
 
-#include "queue/daemon/internal.h"
+#include "queue/daemon/card_health.h"
+
+/* Zeroed, a look at the running jobs is due at once. */
+struct size_watcher {
+    int64_t due_ms;
+    int64_t move_due_ms; /* no job is moved to another card before this */
+};
 
 /* Sets the lane's `gpu_mem_mib` and `kind` for a job that asks for `gpu_mem_mib`. */
 void auto_size_choose_lane(struct lane *lane, int64_t gpu_mem_mib, const struct job_spec *spec,
@@ -14,16 +20,20 @@ void auto_size_choose_lane(struct lane *lane, int64_t gpu_mem_mib, const struct 
 
 /* Sets the demand's lot for the lane's head job. `room` is NULL for the machine with nothing on it.
  */
-struct sizing auto_size_demand(struct daemon *daemon, const struct lane *lane,
+struct sizing auto_size_demand(struct queue *queue, const struct lane *lane,
                                const struct room *room, struct demand *demand);
 /* Completes a launch that has its lot. */
-void auto_size_describe_launch(struct daemon *daemon, const struct lane *lane,
-                               struct launch *launch);
+void auto_size_describe_launch(struct queue *queue, const struct card_health *health,
+                               const struct lane *lane, struct launch *launch);
 /* Completes a view that has its outcome. */
-void auto_size_describe_view(struct daemon *daemon, const struct lane *lane, struct job_view *view);
+void auto_size_describe_view(struct queue *queue, const struct card_health *health,
+                             const struct lane *lane, struct job_view *view);
 
-/* Learns from the running jobs, and moves those that wait on one card while another has room.
- * Returns when to call it again. */
-int64_t auto_size_watch(struct daemon *daemon);
+/* If it is time to, records the running jobs' peaks, and requeues a job that is waiting to grow on
+ * one card while another has room. */
+void auto_size_watch(struct size_watcher *watcher, struct queue *queue,
+                     const struct card_health *health);
+/* Returns when auto_size_watch() next has something to do. */
+int64_t auto_size_deadline(const struct size_watcher *watcher, const struct attempts *attempts);
 /* Learns from an attempt that has ended, and has a job that outgrew its card run again. */
-void auto_size_conclude(struct daemon *daemon, struct job *job, struct outcome *outcome);
+void auto_size_conclude(struct queue *queue, struct job *job, struct outcome *outcome);

@@ -1,7 +1,6 @@
-/* The jobs on either side of one, for a list that scrolls: it costs what is on the screen. */
+#include "queue/daemon/browse.h"
 
 #include "queue/daemon/find.h"
-#include "queue/daemon/overview.h"
 
 #define IDS(index, test, order)                                                                \
     "SELECT id FROM jobs " index " WHERE id BETWEEN ?1 AND ?2 AND ?3 IN (-1, owner) AND " test \
@@ -47,7 +46,7 @@ static void add_side(struct store *store, const char *query, const struct questi
         id_ranges_add(ids, sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 0));
 }
 
-bool answer_browse(struct daemon *daemon, const struct question *question, struct answer *answer,
+bool answer_browse(struct store *store, const struct question *question, struct answer *answer,
                    struct error *err)
 {
     if ((uint64_t)question->filter >= COUNT(queries) || !queries[question->filter].after ||
@@ -57,9 +56,9 @@ bool answer_browse(struct daemon *daemon, const struct question *question, struc
         return error_set(err, "no name is longer than %d bytes", LONGEST_NAME);
     struct id_range all = question->ids.items[0];
     int64_t middle = smaller(question->after_id, INT64_MAX - 1);
-    add_side(&daemon->store, queries[question->filter].before, question,
+    add_side(store, queries[question->filter].before, question,
              (struct id_range){all.first, smaller(middle, all.last)}, &answer->ids);
-    add_side(&daemon->store, queries[question->filter].after, question,
+    add_side(store, queries[question->filter].after, question,
              (struct id_range){larger(middle + 1, all.first), all.last}, &answer->ids);
     id_ranges_tidy(&answer->ids);
     return true;

@@ -31,35 +31,36 @@ struct standing {
 };
 
 /* The jobs of a personal daemon have no owner's uid. */
-static int64_t uid_of(const struct daemon *daemon, int64_t owner)
+static int64_t uid_of(const struct card_health *health, int64_t owner)
 {
-    return daemon->is_system ? owner : geteuid();
+    return health->queue->is_system ? owner : geteuid();
 }
 
-static struct standing *find(const struct daemon *daemon, int64_t owner, int64_t batch,
+static struct standing *find(const struct card_health *health, int64_t owner, int64_t batch,
                              const char *uuid)
 {
-    FOR_EACH(standing, &daemon->standings)
+    FOR_EACH(standing, health)
         if (standing->batch == batch && standing->owner == owner &&
             text_equal(standing->uuid, uuid))
             return standing;
     return NULL;
 }
 
-static struct standing *add(struct daemon *daemon, const struct attempt *attempt, const char *uuid)
+static struct standing *add(struct card_health *health, const struct attempt *attempt,
+                            const char *uuid)
 {
-    struct standing *place = daemon->standings.items;
-    if (daemon->standings.count < MOST_STANDINGS)
-        place = LIST_ADD(&daemon->standings);
+    struct standing *place = health->items;
+    if (health->count < MOST_STANDINGS)
+        place = LIST_ADD(health);
     else
-        FOR_EACH(standing, &daemon->standings)
+        FOR_EACH(standing, health)
             place = standing->noted_ms < place->noted_ms ? standing : place;
     *place = (struct standing){attempt->owner, attempt->submitted_ms};
     snprintf(place->uuid, sizeof place->uuid, "%s", uuid);
     return place;
 }
 
-void health_note(struct daemon *daemon, const struct attempt *attempt,
+void health_note(struct card_health *health, const struct attempt *attempt,
                  const struct outcome *outcome)
 {
     int64_t lasted_ms = outcome->ended_ms - outcome->started_ms;
@@ -69,9 +70,9 @@ void health_note(struct daemon *daemon, const struct attempt *attempt,
                        outcome->card_full.needed_mib))
         return;
     FOR_EACH(gpu, &attempt->lot.gpus) {
-        struct standing *standing = find(daemon, attempt->owner, attempt->submitted_ms, gpu->uuid);
+        struct standing *standing = find(health, attempt->owner, attempt->submitted_ms, gpu->uuid);
         if (!standing)
-            standing = add(daemon, attempt, gpu->uuid);
+            standing = add(health, attempt, gpu->uuid);
         standing->noted_ms = monotonic_ms();
         standing->succeeded = succeeded;
         standing->failures = succeeded ? 0 : standing->failures + 1;
@@ -88,7 +89,7 @@ enum verdict {
     CARD_WORKS,
 };
 
-static enum verdict testimony(const struct daemon *daemon, const struct standing *suspect,
+static enum verdict testimony(const struct card_health *health, const struct standing *suspect,
                               const struct attempt *attempt, const char *uuid)
 {
     bool outlives = wall_ms() - attempt->started_ms > 2 * suspect->slowest_ms + OUTLIVES_BY_MS;
@@ -96,7 +97,7 @@ static enum verdict testimony(const struct daemon *daemon, const struct standing
         return outlives ? CARD_WORKS : JOBS_AT_FAULT;
     if (outlives)
         return CARD_AT_FAULT;
-    const struct standing *there = find(daemon, suspect->owner, suspect->batch, uuid);
+    const struct standing *there = find(health, suspect->owner, suspect->batch, uuid);
     return there && there->failures ? JOBS_AT_FAULT : TOO_EARLY;
 }
 
@@ -105,35 +106,35 @@ static bool is_sibling(const struct standing *a, const struct standing *b)
     return a != b && a->owner == b->owner && a->batch == b->batch;
 }
 
-static enum verdict weigh(const struct daemon *daemon, const struct standing *suspect)
+static enum verdict weigh(const struct card_health *health, const struct standing *suspect)
 {
     int64_t verdict = JOBS_AT_FAULT;
-    FOR_EACH(standing, &daemon->standings)
+    FOR_EACH(standing, health)
         if (is_sibling(standing, suspect) && standing->succeeded)
             verdict = CARD_AT_FAULT;
-    FOR_EACH(attempt, &daemon->attempts) {
+    FOR_EACH(attempt, &health->queue->attempts) {
         if (attempt->phase == CONCLUDED || attempt->owner != suspect->owner ||
             attempt->submitted_ms != suspect->batch)
             continue;
         FOR_EACH(gpu, &attempt->lot.gpus)
-            verdict = larger(verdict, testimony(daemon, suspect, attempt, gpu->uuid));
+            verdict = larger(verdict, testimony(health, suspect, attempt, gpu->uuid));
     }
     return (enum verdict)verdict;
 }
 
-static const struct drain *failing_drain(const struct daemon *daemon,
+static const struct drain *failing_drain(const struct card_health *health,
                                          const struct standing *standing)
 {
-    FOR_EACH(drain, &daemon->machine.drains)
-        if (drain->kind == DRAIN_FAILING && drain->uid == uid_of(daemon, standing->owner) &&
+    FOR_EACH(drain, &health->queue->machine.drains)
+        if (drain->kind == DRAIN_FAILING && drain->uid == uid_of(health, standing->owner) &&
             text_equal(drain->uuid, standing->uuid))
             return drain;
     return NULL;
 }
 
-static void condemn(const struct daemon *daemon, struct standing *standing)
+static void condemn(const struct card_health *health, struct standing *standing)
 {
-    if (failing_drain(daemon, standing)) /* these failures are of jobs that had begun by then */
+    if (failing_drain(health, standing)) /* these failures are of jobs that had begun by then */
         return;
     standing->drain_ms = smaller(larger(4 * standing->drain_ms, FIRST_DRAIN_MS), LONGEST_DRAIN_MS);
     AUTO_FREE char *reason =
@@ -141,61 +142,67 @@ static void condemn(const struct daemon *daemon, struct standing *standing)
                     "elsewhere; it is out for %s, or until gpulot undrain",
                     standing->failures, duration_label(standing->drain_ms / 1000).text);
     AUTO(error) ignored = {0};
-    drain_for_failures(&daemon->machine, standing->uuid, uid_of(daemon, standing->owner),
+    drain_for_failures(&health->queue->machine, standing->uuid, uid_of(health, standing->owner),
                        wall_ms() + standing->drain_ms, reason, &ignored);
 }
 
 /* The batch now fails wherever it runs, so what it said against other cards is void. */
-static void acquit_others(struct daemon *daemon, const struct standing *suspect)
+static void acquit_others(struct card_health *health, const struct standing *suspect)
 {
     AUTO(error) ignored = {0};
-    FOR_EACH(standing, &daemon->standings) {
+    FOR_EACH(standing, health) {
         if (!is_sibling(standing, suspect) || !standing->drain_ms)
             continue;
-        const struct drain *drain = failing_drain(daemon, standing);
+        const struct drain *drain = failing_drain(health, standing);
         if (drain)
             drain_lift(drain, &ignored);
         standing->drain_ms = 0;
     }
 }
 
-void health_judge(struct daemon *daemon)
+void health_judge(struct card_health *health)
 {
-    FOR_EACH(standing, &daemon->standings) {
+    FOR_EACH(standing, health) {
         if (!standing->suspect)
             continue;
-        enum verdict verdict = weigh(daemon, standing);
+        enum verdict verdict = weigh(health, standing);
         standing->suspect = verdict == TOO_EARLY;
-        drains_read(&daemon->machine);
+        drains_read(&health->queue->machine);
         if (verdict == CARD_AT_FAULT)
-            condemn(daemon, standing);
-        else if (verdict == JOBS_AT_FAULT && !failing_drain(daemon, standing))
-            acquit_others(daemon, standing);
+            condemn(health, standing);
+        else if (verdict == JOBS_AT_FAULT && !failing_drain(health, standing))
+            acquit_others(health, standing);
     }
 }
 
-void health_narrow(const struct daemon *daemon, int64_t owner, struct demand *demand)
+void health_narrow(const struct card_health *health, int64_t owner, struct demand *demand)
 {
-    FOR_EACH(standing, &daemon->standings)
+    FOR_EACH(standing, health)
         if (standing->suspect && standing->owner == owner)
-            demand->allowed &= ~cards_from_uuids(&daemon->machine.sample, standing->uuid);
+            demand->allowed &= ~cards_from_uuids(&health->queue->machine.sample, standing->uuid);
     /* On a drained machine, even a job that needs no GPU must find no place. */
-    if (!drains_admit(&daemon->machine, uid_of(daemon, owner), demand))
+    if (!drains_admit(&health->queue->machine, uid_of(health, owner), demand))
         *demand = (struct demand){.gpus = 1};
 }
 
-char *health_explain(const struct daemon *daemon, int64_t owner, const struct demand *demand)
+char *health_explain(const struct card_health *health, int64_t owner, const struct demand *demand)
 {
-    return drains_explain(&daemon->machine, uid_of(daemon, owner), *demand);
+    return drains_explain(&health->queue->machine, uid_of(health, owner), *demand);
 }
 
-void health_listen(struct daemon *daemon)
+int64_t health_listen(struct card_health *health)
 {
     bool uses_gpus = false;
-    FOR_EACH(attempt, &daemon->attempts)
-        uses_gpus |= daemon->is_system && attempt->phase != CONCLUDED && attempt->demand.gpus;
+    FOR_EACH(attempt, &health->queue->attempts)
+        uses_gpus |=
+            health->queue->is_system && attempt->phase != CONCLUDED && attempt->demand.gpus;
     if (!uses_gpus)
-        return;
-    machine_refresh(&daemon->machine, LISTEN_MS / 2, 0);
-    daemon->plan_due_ms = smaller(daemon->plan_due_ms, monotonic_ms() + LISTEN_MS);
+        return NO_DEADLINE;
+    machine_refresh(&health->queue->machine, LISTEN_MS / 2, 0);
+    return monotonic_ms() + LISTEN_MS;
+}
+
+void card_health_free(struct card_health *health)
+{
+    free(health->items);
 }

@@ -7,17 +7,25 @@
  * by itself, since a run of bad jobs on the only free card looks just the same. */
 #pragma once
 
-#include "queue/daemon/internal.h"
+#include "queue/daemon/queue.h"
+
+struct card_health {
+    struct queue *queue;
+    LIST(struct standing);
+};
+
+void card_health_free(struct card_health *health);
 
 /* Call it when an attempt has ended, before its job takes the outcome. */
-void health_note(struct daemon *daemon, const struct attempt *attempt,
+void health_note(struct card_health *health, const struct attempt *attempt,
                  const struct outcome *outcome);
 /* Call it before planning. */
-void health_judge(struct daemon *daemon);
+void health_judge(struct card_health *health);
 /* Leaves `demand` the cards that are neither drained nor under suspicion. */
-void health_narrow(const struct daemon *daemon, int64_t owner, struct demand *demand);
+void health_narrow(const struct card_health *health, int64_t owner, struct demand *demand);
 /* Why a job waits, if it is for a drain; otherwise NULL. */
-char *health_explain(const struct daemon *daemon, int64_t owner, const struct demand *demand);
+char *health_explain(const struct card_health *health, int64_t owner, const struct demand *demand);
 /* Call it after planning. The keepers of the system daemon ask their users' samplers, so this
- * keeps root's running beside their jobs, to hear of Xids on behalf of everyone. */
-void health_listen(struct daemon *daemon);
+ * keeps root's running beside their jobs, to hear of Xids on behalf of everyone. Returns when to
+ * call it again. */
+int64_t health_listen(struct card_health *health);

@@ -1,67 +1,69 @@
-/* Cancel, hold, release, retry and the like: each takes the chosen jobs that it applies to. */
+#include "queue/daemon/change.h"
 
 #include <inttypes.h>
 
 #include "queue/daemon/auto_sizes.h"
+#include "queue/daemon/ending.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/suspend.h"
+#include "queue/daemon/validate.h"
 #include "queue/store/earlier_attempts.h"
 
-static void end_running(struct daemon *daemon, struct job *job, enum ender ender)
+static void end_running(struct queue *queue, struct job *job, enum ender ender)
 {
-    struct attempt *attempt = attempt_of(daemon, job->id);
+    struct attempt *attempt = attempt_of(&queue->attempts, job->id);
     if (attempt)
         attempt->must_end = true;
     job->ender = ender;
-    job_save(&daemon->store, job);
+    job_save(&queue->store, job);
 }
 
-static void cancel(struct daemon *daemon, struct job *job)
+static void cancel(struct queue *queue, struct job *job)
 {
     if (job_is_under_way(job->state)) {
-        end_running(daemon, job, ENDED_BY_USER);
+        end_running(queue, job, ENDED_BY_USER);
     } else {
         job->ender = ENDED_BY_USER;
-        job_conclude(daemon, job, &(struct outcome){.state = JOB_CANCELLED});
+        job_conclude(queue, job, &(struct outcome){.state = JOB_CANCELLED});
     }
 }
 
-static bool requeue(struct daemon *daemon, struct job *job, struct error *err)
+static bool requeue(struct queue *queue, struct job *job, struct error *err)
 {
     AUTO(launch) launch = {0};
-    launch_load(&daemon->store, &daemon->machine.home, job, &(struct lane){0}, &launch);
+    launch_load(&queue->store, &queue->machine.home, job, &(struct lane){0}, &launch);
     if (launch.spec.no_requeue)
         return error_set(err, "job %" PRId64 " was submitted with --no-requeue", job->id);
-    end_running(daemon, job, ENDED_TO_REQUEUE);
+    end_running(queue, job, ENDED_TO_REQUEUE);
     return true;
 }
 
-static bool move_lane(struct daemon *daemon, struct job *job, const struct request *changes,
+static bool move_lane(struct queue *queue, struct job *job, const struct request *changes,
                       struct error *err)
 {
     AUTO(lane) lane = {0};
-    lane_load(&daemon->store, job->lane, &lane);
+    lane_load(&queue->store, job->lane, &lane);
     struct request request = job_request(job, &lane);
     request_override(&request, changes);
     request_complete(&request, 0);
     lane.gpus = request.gpus;
     AUTO(launch) launch = {0};
     if (request.gpu_mem_mib == AUTO_MIB)
-        launch_load(&daemon->store, &daemon->machine.home, job, &lane, &launch);
+        launch_load(&queue->store, &queue->machine.home, job, &lane, &launch);
     auto_size_choose_lane(&lane, request.gpu_mem_mib, &launch.spec, launch.context.directory);
     lane.cpus = request.cpus;
     lane.mem_mib = request.mem_mib;
     lane.max_per_gpu = request.max_per_gpu;
-    if (!validate_request(&request, err) || !validate_lane(daemon, &lane, err))
+    if (!validate_request(&request, err) || !validate_lane(queue, &lane, err))
         return error_context(err, "job %" PRId64, job->id);
-    job->lane = lane_find(&daemon->store, &lane);
+    job->lane = lane_find(&queue->store, &lane);
     job->rank = -request.priority;
     job->time_seconds = request.time_seconds;
     job->retries = job->retries_left = request.retries;
     return true;
 }
 
-static bool applies(const struct daemon *daemon, enum verb verb, const struct job *job)
+static bool applies(const struct queue *queue, enum verb verb, const struct job *job)
 {
     switch (verb) {
     case ASK_CANCEL:
@@ -74,35 +76,35 @@ static bool applies(const struct daemon *daemon, enum verb verb, const struct jo
         return job_is_under_way(job->state) && !job->ender;
     case ASK_SUSPEND:
     case ASK_RESUME:
-        return pause_applies(daemon, verb, job);
+        return pause_applies(queue, verb, job);
     default:
         return job_has_finished(job->state);
     }
 }
 
-static bool change(struct daemon *daemon, const struct question *question, struct job *job,
+static bool change(struct queue *queue, const struct question *question, struct job *job,
                    struct error *err)
 {
     switch (question->verb) {
     case ASK_CANCEL:
-        cancel(daemon, job);
+        cancel(queue, job);
         break;
     case ASK_REQUEUE:
-        return requeue(daemon, job, err);
+        return requeue(queue, job, err);
     case ASK_SUSPEND:
     case ASK_RESUME:
-        return pause_change(daemon, question->verb, job, err);
+        return pause_change(queue, question->verb, job, err);
     case ASK_RETRY:
-        if (!move_lane(daemon, job, &question->changes, err))
+        if (!move_lane(queue, job, &question->changes, err))
             return false;
         if (question->fence)
             text_replace(&job->fence, text_copy(question->fence));
-        earlier_attempt_save(&daemon->store, job, &job->outcome);
-        job_requeue(daemon, job);
+        earlier_attempt_save(&queue->store, job, &job->outcome);
+        job_requeue(queue, job);
         break;
     default:
         job->state = question->verb == ASK_HOLD ? JOB_HELD : JOB_PENDING;
-        job_save(&daemon->store, job);
+        job_save(&queue->store, job);
     }
     return true;
 }
@@ -112,37 +114,37 @@ struct tally {
     int64_t room;   /* in the queue */
 };
 
-static bool change_one(struct daemon *daemon, const struct question *question, int64_t id,
+static bool change_one(struct queue *queue, const struct question *question, int64_t id,
                        struct tally *tally, struct answer *answer, struct error *err)
 {
     AUTO(job) job = {0};
-    if (!job_load(&daemon->store, id, &job) || !applies(daemon, question->verb, &job))
+    if (!job_load(&queue->store, id, &job) || !applies(queue, question->verb, &job))
         return true;
     if (job.owner != question->asker && question->asker != 0) {
         tally->others++;
         return true;
     }
     if (--tally->room < 0)
-        return queue_full_error(daemon, question->asker, err);
+        return queue_full_error(queue, question->asker, err);
     id_ranges_add(&answer->ids, id, id);
-    return change(daemon, question, &job, err);
+    return change(queue, question, &job, err);
 }
 
-bool answer_change(struct daemon *daemon, const struct question *question, struct answer *answer,
+bool answer_change(struct queue *queue, const struct question *question, struct answer *answer,
                    struct error *err)
 {
     AUTO(id_ranges) chosen = {0};
-    if (!find_asked(&daemon->store, question, INT64_MAX, &chosen, err))
+    if (!find_asked(&queue->store, question, INT64_MAX, &chosen, err))
         return false;
     /* Jobs follow only earlier ones. Cancelled last to first, none is taken for a casualty of
      * another; retried first to last, each finds those that it follows waiting again. */
     struct tally tally = {
-        0, question->verb == ASK_RETRY ? queue_room_for_user(daemon, question->asker) : INT64_MAX};
+        0, question->verb == ASK_RETRY ? queue_room_for_user(queue, question->asker) : INT64_MAX};
     bool backwards = question->verb == ASK_CANCEL;
     for (size_t i = 0; i < chosen.count; i++) {
         struct id_range range = chosen.items[backwards ? chosen.count - 1 - i : i];
         for (int64_t step = 0; step <= range.last - range.first; step++)
-            if (!change_one(daemon, question, backwards ? range.last - step : range.first + step,
+            if (!change_one(queue, question, backwards ? range.last - step : range.first + step,
                             &tally, answer, err))
                 return false;
     }
@@ -153,18 +155,15 @@ bool answer_change(struct daemon *daemon, const struct question *question, struc
         strings_take(&answer->notes, text_format("left alone %" PRId64 " job%s of other users",
                                                  tally.others, plural(tally.others)));
     id_ranges_tidy(&answer->ids);
-    daemon->plan_due_ms = 0;
+    queue->needs_pass = true;
     return true;
 }
 
-bool answer_report(struct daemon *daemon, const struct question *question, struct answer *answer,
-                   struct error *err)
+void answer_report(struct queue *queue, const struct question *question)
 {
-    (void)answer, (void)err;
     FOR_EACH(range, &question->ids)
-        SQL_VALUE(&daemon->store,
+        SQL_VALUE(&queue->store,
                   "UPDATE jobs SET reported = 1 WHERE id BETWEEN ? AND ? AND " IS_FINISHED
                   " AND NOT reported AND owner = ?",
                   range->first, range->last, question->asker);
-    return true;
 }

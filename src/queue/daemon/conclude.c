@@ -1,5 +1,4 @@
-/* Ends an attempt whose record is no longer locked: kills what is left of it, asks
- * core/job/attempt.h what follows, and stores that. */
+#include "queue/daemon/conclude.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -11,11 +10,13 @@
 #include "nvidia/mps/supervisor.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/card_health.h"
+#include "queue/daemon/cgroups.h"
+#include "queue/daemon/ending.h"
 #include "queue/daemon/fairshare.h"
 #include "queue/store/earlier_attempts.h"
 
 /* As their subreaper, we have inherited the children of any keeper of ours that was killed. */
-static size_t kill_survivors(const struct daemon *daemon, const struct attempt *attempt,
+static size_t kill_survivors(const struct keepers *keepers, const struct attempt *attempt,
                              const struct record *record)
 {
     const struct outcome *outcome = &record->outcome;
@@ -24,7 +25,7 @@ static size_t kill_survivors(const struct daemon *daemon, const struct attempt *
     if (!processes_read_all(&all))
         return 1;
     FOR_EACH(process, &all)
-        if (process->parent == getpid() && !keepers_include(&daemon->keepers, process->pid) &&
+        if (process->parent == getpid() && !keepers_include(keepers, process->pid) &&
             !text_equal(process->name, SAMPLER_NAME) && !text_equal(process->name, WARDEN_NAME))
             *LIST_ADD(&orphans) = *process;
     cgroups_add_members(&record->launch.cgroups, &orphans);
@@ -43,7 +44,7 @@ static void settle_cgroups(struct record *record)
     cgroups_remove(&record->launch.cgroups);
 }
 
-static void add_job_facts(struct daemon *daemon, const struct job *job, struct attempt_facts *facts)
+static void add_job_facts(struct queue *queue, const struct job *job, struct attempt_facts *facts)
 {
     facts->ender = (enum ender)job->ender;
     facts->retries_left = job->retries_left;
@@ -51,12 +52,13 @@ static void add_job_facts(struct daemon *daemon, const struct job *job, struct a
     if (facts->outcome->state == JOB_DONE && !job->ender)
         return;
     AUTO(launch) launch = {0};
-    launch_load(&daemon->store, &daemon->machine.home, job, &(struct lane){0}, &launch);
+    launch_load(&queue->store, &queue->machine.home, job, &(struct lane){0}, &launch);
     facts->requeue = launch.spec.requeue;
     facts->no_requeue = launch.spec.no_requeue;
 }
 
-bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
+bool attempt_conclude(struct queue *queue, struct card_health *health,
+                      const struct keepers *keepers, struct attempt *attempt)
 {
     AUTO(record) record = {0};
     struct outcome *outcome = &record.outcome;
@@ -64,27 +66,27 @@ bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
     if (!found && is_shortage(errno))
         return false;
     struct attempt_facts facts = {outcome, .keeper_failed = attempt->keeper_failed};
-    if (!text_equal(record.launch.boot, daemon->boot))
+    if (!text_equal(record.launch.boot, queue->machine.home.boot))
         facts.record = found ? RECORD_BEFORE_REBOOT : RECORD_REMOVED;
     bool finished = job_has_finished(outcome->state), never_began = attempt_never_began(&facts);
     if (!finished && !never_began && facts.record != RECORD_BEFORE_REBOOT &&
-        kill_survivors(daemon, attempt, &record))
+        kill_survivors(keepers, attempt, &record))
         return false;
     settle_cgroups(&record);
     if (finished || (facts.record == RECORD_INTACT && !never_began))
-        fairshare_charge(daemon, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
+        fairshare_charge(queue, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
 
     AUTO(job) job = {0};
-    job_load(&daemon->store, attempt->job, &job);
-    auto_size_conclude(daemon, &job, outcome);
-    add_job_facts(daemon, &job, &facts);
+    job_load(&queue->store, attempt->job, &job);
+    auto_size_conclude(queue, &job, outcome);
+    add_job_facts(queue, &job, &facts);
     struct attempt_decision decision = attempt_decide(&facts);
     attempt_apply(decision, outcome);
-    health_note(daemon, attempt, outcome);
+    health_note(health, attempt, outcome);
     switch (decision.next) {
     case ATTEMPT_DONE:
     case ATTEMPT_LOST:
-        job_conclude(daemon, &job, outcome);
+        job_conclude(queue, &job, outcome);
         return true;
     case ATTEMPT_NEVER_BEGAN:
         job.attempt--;
@@ -98,9 +100,9 @@ bool attempt_conclude(struct daemon *daemon, struct attempt *attempt)
         break;
     }
     if (decision.next != ATTEMPT_NEVER_BEGAN)
-        earlier_attempt_save(&daemon->store, &job, outcome);
+        earlier_attempt_save(&queue->store, &job, outcome);
     if (outcome->mps == MPS_FAULTED)
         job.outcome.mps = MPS_AVOIDED;
-    job_requeue(daemon, &job);
+    job_requeue(queue, &job);
     return true;
 }

@@ -209,17 +209,18 @@ static void give_answer(struct connection *connection, const struct answer *answ
     connection->phase = ANSWERED;
 }
 
-void connections_answer(struct connections *connections, struct daemon *daemon, bool changes)
+void connections_answer(struct connections *connections, struct dispatcher *dispatcher,
+                        bool changes)
 {
     FOR_EACH(connection, connections) {
         if (connection->fd < 0 || connection->phase != ASKED ||
             question_changes_things(&connection->question) != changes ||
-            events_are_awaited(&daemon->store, &connection->question))
+            events_are_awaited(&dispatcher->queue->store, &connection->question))
             continue;
         AUTO(answer) answer = {0};
-        if (!must_wait(connection, &daemon->store))
-            answer_question(daemon, &connection->question, &answer);
-        else if (daemon->told_to_stop && !daemon->is_system)
+        if (!must_wait(connection, &dispatcher->queue->store))
+            answer_question(dispatcher, &connection->question, &answer);
+        else if (dispatcher->told_to_stop && !dispatcher->queue->is_system)
             answer.error = text_copy("the daemon was stopped; any command starts it again");
         else
             continue;

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "queue/daemon/internal.h"
+#include "queue/daemon/dispatch.h"
 
 struct connection {
     int fd;                 /* -1 once it has gone */
@@ -31,7 +31,8 @@ struct pollfd connection_poll_events(const struct connection *connection);
 void connection_receive(struct connections *connections, struct connection *connection);
 
 /* Answers the questions that change things, or those that do not and are ready. */
-void connections_answer(struct connections *connections, struct daemon *daemon, bool changes);
+void connections_answer(struct connections *connections, struct dispatcher *dispatcher,
+                        bool changes);
 /* Replaces every answer that is owed, and has not been committed, with an error. */
 void connections_refuse(struct connections *connections, const char *message);
 /* Call it after the commit. It also forgets the peers that have gone. */

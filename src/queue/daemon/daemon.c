@@ -16,6 +16,9 @@
 #include "node/keeper/restart_daemon.h"
 #include "queue/daemon/connections.h"
 #include "queue/daemon/listener.h"
+#include "queue/daemon/prune.h"
+#include "queue/daemon/submit.h"
+#include "queue/daemon/suspend.h"
 #include "queue/store/integrity.h"
 
 enum {
@@ -24,28 +27,41 @@ enum {
     CLOSE_CARDS_MS = 500
 };
 
+struct daemon {
+    struct queue queue;
+    struct card_health health;
+    struct executor executor;
+    struct queue_scheduler scheduler;
+    struct pruner pruner;
+    struct dispatcher dispatcher;
+};
+
+/* Tells each part of a zeroed daemon where those that it uses are. */
+static void connect_parts(struct daemon *daemon)
+{
+    struct queue *queue = &daemon->queue;
+    daemon->health = (struct card_health){queue};
+    daemon->executor = (struct executor){queue, &daemon->health, .keepers.events = -1};
+    daemon->scheduler = (struct queue_scheduler){queue, &daemon->health, &daemon->executor};
+    daemon->dispatcher = (struct dispatcher){queue, {&daemon->scheduler}};
+}
+
 static void daemon_free(struct daemon *daemon)
 {
-    attempts_free(daemon);
-    waitlist_free(&daemon->line);
-    free(daemon->stalled.items);
-    lane_blocks_free(&daemon->lane_blocks);
-    estimates_free(&daemon->estimates);
-    error_free(&daemon->trouble);
-    cgroups_free(&daemon->cgroups);
-    free(daemon->boot);
-    store_free(&daemon->store);
-    machine_free(&daemon->machine);
+    dispatcher_free(&daemon->dispatcher);
+    executor_free(&daemon->executor);
+    scheduler_free(&daemon->scheduler);
+    card_health_free(&daemon->health);
+    store_free(&daemon->queue.store);
+    machine_free(&daemon->queue.machine);
 }
 
 static bool open_store(struct daemon *daemon, struct error *err)
 {
-    if (!store_open_checked(&daemon->store, daemon->machine.home.state, err))
+    if (!store_open_checked(&daemon->queue.store, daemon->queue.machine.home.state, err))
         return false;
-
-    daemon->boot = text_copy(daemon->machine.home.boot);
-    submit_recall_settings(daemon);
-    return attempts_recover(daemon, err);
+    submit_recall_settings(&daemon->queue);
+    return executor_recover(&daemon->executor, err);
 }
 
 /* The limits of whichever shell came first must bind neither the daemon nor others' jobs. */
@@ -66,8 +82,8 @@ static void prepare_process(void)
 static void take_signals(struct daemon *daemon, int signals)
 {
     for (struct signalfd_siginfo info; read(signals, &info, sizeof info) > 0;)
-        daemon->stopping |= info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT;
-    attempts_reap(daemon);
+        daemon->dispatcher.stopping |= info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT;
+    executor_reap(&daemon->executor);
 }
 
 static int ms_until(int64_t deadline)
@@ -85,7 +101,7 @@ static void await_events(struct daemon *daemon, struct listener *listener,
         fds[i] = connection_poll_events(&connections->items[i]);
     fds[count] = (struct pollfd){listener->signals, POLLIN};
     fds[count + 1] = (struct pollfd){listener->socket_fd, POLLIN};
-    fds[count + 2] = (struct pollfd){daemon->keepers.events, POLLIN};
+    fds[count + 2] = (struct pollfd){daemon->executor.keepers.events, POLLIN};
     fds[count + 3] = (struct pollfd){listener->removals, POLLIN};
     while (poll(fds, count + 4, ms_until(smaller(deadline, listener->look_due_ms))) == 1 &&
            fds[count + 3].revents)
@@ -96,30 +112,38 @@ static void await_events(struct daemon *daemon, struct listener *listener,
         if (fds[i].revents)
             connection_receive(connections, &connections->items[i]);
     if (fds[count + 2].revents)
-        attempts_hear_keepers(daemon);
+        executor_read_keepers(&daemon->executor);
     if (fds[count].revents)
         take_signals(daemon, listener->signals);
     if (fds[count + 1].revents)
-        connections_accept(connections, listener->socket_fd, daemon->is_system);
+        connections_accept(connections, listener->socket_fd, daemon->queue.is_system);
 }
 
 static bool take_turn(struct daemon *daemon, struct connections *connections, struct error *err)
 {
-    if (monotonic_ms() >= daemon->attempts_due_ms)
-        attempts_check(daemon);
-    if (monotonic_ms() >= daemon->prune_due_ms)
-        prune(daemon);
-    connections_answer(connections, daemon, true);
-    if (monotonic_ms() >= daemon->plan_due_ms && !daemon->stopping)
-        schedule(daemon);
-    connections_answer(connections, daemon, false);
-    bool committed = store_commit(&daemon->store, err);
+    executor_check(&daemon->executor);
+    pauses_check(&daemon->queue);
+    prune_if_due(&daemon->pruner, &daemon->queue);
+    connections_answer(connections, &daemon->dispatcher, true);
+    if (!daemon->dispatcher.stopping)
+        schedule_if_due(&daemon->scheduler);
+    connections_answer(connections, &daemon->dispatcher, false);
+    bool committed = store_commit(&daemon->queue.store, err);
     if (!committed)
         connections_refuse(connections, err->message);
     connections_send(connections);
     if (committed)
-        attempts_act(daemon);
+        executor_act(&daemon->executor, scheduler_deadline(&daemon->scheduler));
     return committed;
+}
+
+static int64_t next_deadline(const struct daemon *daemon, const struct connections *connections)
+{
+    int64_t deadline = connections_deadline(connections);
+    deadline = smaller(deadline, executor_deadline(&daemon->executor));
+    deadline = smaller(deadline, pauses_deadline(&daemon->queue.attempts));
+    deadline = smaller(deadline, scheduler_deadline(&daemon->scheduler));
+    return smaller(deadline, pruner_deadline(&daemon->pruner));
 }
 
 /* To go on would be to accept jobs that no later daemon can find. */
@@ -127,19 +151,19 @@ static bool was_removed(struct daemon *daemon, int home_lock_fd)
 {
     struct stat status;
     return (fstat(home_lock_fd, &status) == 0 && status.st_nlink == 0) ||
-           store_was_removed(&daemon->store);
+           store_was_removed(&daemon->queue.store);
 }
 
 /* A cleaner of /var/tmp must not halt the queue. Where the local directory is inside the store's,
  * all of that is about to go. */
 static void leave_removed(struct daemon *daemon)
 {
-    const struct home *home = &daemon->machine.home;
-    if (store_was_removed(&daemon->store)) {
-        SQL_VALUE(&daemon->store, "ROLLBACK");
-        store_rescue(&daemon->store);
-    } else if (!daemon->is_system && !text_after(home->local, home->state) &&
-               SQL_VALUE(&daemon->store, "SELECT 1 FROM jobs WHERE " IS_UNFINISHED)) {
+    const struct home *home = &daemon->queue.machine.home;
+    if (store_was_removed(&daemon->queue.store)) {
+        SQL_VALUE(&daemon->queue.store, "ROLLBACK");
+        store_rescue(&daemon->queue.store);
+    } else if (!daemon->queue.is_system && !text_after(home->local, home->state) &&
+               SQL_VALUE(&daemon->queue.store, "SELECT 1 FROM jobs WHERE " IS_UNFINISHED)) {
         spawn_daemon(environ);
     }
 }
@@ -148,10 +172,10 @@ static void leave_removed(struct daemon *daemon)
  * using GPUs that are now another's. */
 static bool leave_allocation(struct daemon *daemon, struct error *err)
 {
-    bool forbidden = forbid_restart(daemon->machine.home.local, err);
-    FOR_EACH(attempt, &daemon->attempts)
+    bool forbidden = forbid_restart(daemon->queue.machine.home.local, err);
+    FOR_EACH(attempt, &daemon->queue.attempts)
         attempt->must_end = true;
-    attempts_act(daemon);
+    executor_act(&daemon->executor, scheduler_deadline(&daemon->scheduler));
     return forbidden;
 }
 
@@ -161,7 +185,7 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
                   int *ready, struct error *err)
 {
     struct process task;
-    bool has_task = allocation_find_task(&daemon->machine.env, &task);
+    bool has_task = allocation_find_task(&daemon->queue.machine.env, &task);
     int64_t needed_ms = monotonic_ms();
     while (!was_removed(daemon, listener->home_lock_fd)) {
         listener_check_files(listener, has_task);
@@ -170,19 +194,16 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
         if (!take_turn(daemon, connections, err))
             return false;
         fd_close(ready);
-        if (daemon->stopping)
+        if (daemon->dispatcher.stopping)
             return true;
-        int64_t deadline = smaller(smaller(daemon->plan_due_ms, daemon->attempts_due_ms),
-                                   connections_deadline(connections));
-        if (daemon->is_pruning)
-            deadline = 0;
-        bool idle = !daemon->is_system && deadline == NO_DEADLINE && !daemon->attempts.count &&
-                    !connections->count;
+        int64_t deadline = next_deadline(daemon, connections);
+        bool idle = !daemon->queue.is_system && deadline == NO_DEADLINE &&
+                    !daemon->queue.attempts.count && !connections->count;
         if (idle && monotonic_ms() - needed_ms >= IDLE_MS)
             return true;
         if (idle)
             deadline = needed_ms + IDLE_MS;
-        if (machine_close_unused_cards(&daemon->machine))
+        if (machine_close_unused_cards(&daemon->queue.machine))
             deadline = smaller(deadline, monotonic_ms() + CLOSE_CARDS_MS);
         await_events(daemon, listener, connections, deadline);
         if (!idle || connections->count)
@@ -196,22 +217,22 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
 static bool open_and_serve(struct daemon *daemon, struct listener *listener, const char *public,
                            int *ready, struct error *err)
 {
-    const char *local = daemon->machine.home.local;
-    daemon->machine.must_not_block = true;
+    const char *local = daemon->queue.machine.home.local;
+    daemon->queue.machine.must_not_block = true;
     if (!listener_lock_home(listener, local, public, err))
-        return !err->message &&
-               (!daemon->is_system || error_set(err, "a daemon is serving %s already", public));
-    if (!keepers_open(&daemon->keepers, err) || !open_store(daemon, err) ||
+        return !err->message && (!daemon->queue.is_system ||
+                                 error_set(err, "a daemon is serving %s already", public));
+    if (!keepers_open(&daemon->executor.keepers, err) || !open_store(daemon, err) ||
         !listener_open(listener, public, err))
         return false;
-    listener_watch_removals(listener, daemon->machine.home.state);
+    listener_watch_removals(listener, daemon->queue.machine.home.state);
     orphans_sweep_runs(local);
     AUTO(connections) connections = {0};
     bool served = serve(daemon, listener, &connections, ready, err);
     /* Clients take the end of their connection for the end of the daemon. */
     fd_close(&listener->socket_fd);
-    store_free(&daemon->store);
-    waitlist_leave(&daemon->line);
+    store_free(&daemon->queue.store);
+    waitlist_leave(&daemon->scheduler.line);
     fd_close(&listener->home_lock_fd);
     return served;
 }
@@ -220,10 +241,13 @@ bool daemon_serve(int *ready, const char *logout_warning, struct error *err)
 {
     /* In this order, so that the store is closed before the office is given up. */
     AUTO(listener) listener = {-1, -1, -1, .removals = -1};
-    AUTO(daemon) daemon = {.logout_warning = logout_warning, .keepers.events = -1};
+    AUTO(daemon) daemon = {0};
+    connect_parts(&daemon);
+    if (logout_warning)
+        strings_add(&daemon.dispatcher.submit_warnings, logout_warning);
     prepare_process();
-    return machine_open_outside_job(&daemon.machine, err) &&
-           open_and_serve(&daemon, &listener, daemon.machine.home.local, ready, err);
+    return machine_open_outside_job(&daemon.queue.machine, err) &&
+           open_and_serve(&daemon, &listener, daemon.queue.machine.home.local, ready, err);
 }
 
 static bool open_system_machine(struct machine *machine, struct error *err)
@@ -247,18 +271,25 @@ static bool open_system_machine(struct machine *machine, struct error *err)
 bool daemon_serve_system(struct error *err)
 {
     AUTO(listener) listener = {-1, -1, -1, .removals = -1};
-    AUTO(daemon) daemon = {.is_system = true, .keepers.events = -1};
+    AUTO(daemon) daemon = {.queue.is_system = true};
+    connect_parts(&daemon);
     /* Keepers, and so other users' jobs, would inherit them. */
     fd_close_from(STDERR_FILENO + 1);
     if (!freopen("/dev/null", "r", stdin))
         return error_system(err, "cannot open /dev/null");
-    if (!open_system_machine(&daemon.machine, err))
+    if (!open_system_machine(&daemon.queue.machine, err))
         return false;
     prepare_process();
-    const char *directory = daemon.machine.settings.system_dir;
-    machine_refresh(&daemon.machine, 0, DRIVER_PATIENCE_MS); /* limits need the cards' sizes */
-    cgroups_open(&daemon.cgroups, directory);
-    if (daemon.cgroups.problem.message)
-        say("jobs get no cgroups: %s", daemon.cgroups.problem.message);
+    const char *directory = daemon.queue.machine.settings.system_dir;
+    machine_refresh(&daemon.queue.machine, 0,
+                    DRIVER_PATIENCE_MS); /* limits need the cards' sizes */
+    cgroups_open(&daemon.executor.cgroups, directory);
+    const char *problem = daemon.executor.cgroups.problem.message;
+    if (problem) {
+        say("jobs get no cgroups: %s", problem);
+        strings_take(
+            &daemon.dispatcher.submit_warnings,
+            text_format("CPUs and host memory are counted, but not enforced: %s", problem));
+    }
     return open_and_serve(&daemon, &listener, directory, &(int){-1}, err);
 }

@@ -1,18 +1,22 @@
-/* Hands each question to its answerer, and makes a change all or nothing, and once only. */
+#include "queue/daemon/dispatch.h"
 
 #include <malloc.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "node/keeper/restart_daemon.h"
+#include "queue/daemon/browse.h"
+#include "queue/daemon/change.h"
 #include "queue/daemon/event_pages.h"
-#include "queue/daemon/overview.h"
+#include "queue/daemon/find.h"
+#include "queue/daemon/submit.h"
+#include "queue/daemon/summary.h"
 
 enum {
     LONG_CHANGE_MS = 100
 };
 
-static bool answer_status(struct daemon *daemon, const struct question *question,
+static bool answer_status(struct dispatcher *dispatcher, const struct question *question,
                           struct answer *answer, struct error *err)
 {
     answer->pid = getpid();
@@ -20,56 +24,86 @@ static bool answer_status(struct daemon *daemon, const struct question *question
         return true;
     if (question->asker != 0)
         return error_set(err, "only root can stop the daemon that serves all users");
-    daemon->stopping = daemon->told_to_stop = true;
-    return forbid_restart(daemon->machine.home.local, err);
+    dispatcher->stopping = dispatcher->told_to_stop = true;
+    return forbid_restart(dispatcher->queue->machine.home.local, err);
 }
 
 enum effect {
+    UNKNOWN_VERB,
     READS,
     CHANGES,       /* and fails only before it has changed anything */
     MAY_BE_UNDONE, /* for which SQLite keeps in memory a copy of each page that it touches */
 };
 
-static const struct verb_entry {
-    answerer *answer;
-    enum effect effect;
-} verbs[] = {
-    [ASK_STATUS] = {answer_status},
-    [ASK_STOP] = {answer_status},
-    [ASK_SUBMIT] = {answer_submit, MAY_BE_UNDONE},
-    [ASK_FIND] = {answer_find},
-    [ASK_LIST] = {answer_list},
-    [ASK_AWAIT] = {answer_count_states},
-    [ASK_REPORT] = {answer_report, CHANGES},
-    [ASK_CANCEL] = {answer_change, CHANGES},
-    [ASK_HOLD] = {answer_change, CHANGES},
-    [ASK_RELEASE] = {answer_change, CHANGES},
-    [ASK_RETRY] = {answer_change, MAY_BE_UNDONE},
-    [ASK_REQUEUE] = {answer_change, CHANGES},
-    [ASK_SUSPEND] = {answer_change, MAY_BE_UNDONE},
-    [ASK_RESUME] = {answer_change, MAY_BE_UNDONE},
-    [ASK_SUMMARY] = {answer_summary},
-    [ASK_BROWSE] = {answer_browse},
-    [ASK_EVENTS] = {answer_events},
+static const enum effect effects[] = {
+    [ASK_STATUS] = READS,
+    [ASK_STOP] = READS,
+    [ASK_SUBMIT] = MAY_BE_UNDONE,
+    [ASK_FIND] = READS,
+    [ASK_LIST] = READS,
+    [ASK_AWAIT] = READS,
+    [ASK_REPORT] = CHANGES,
+    [ASK_CANCEL] = CHANGES,
+    [ASK_HOLD] = CHANGES,
+    [ASK_RELEASE] = CHANGES,
+    [ASK_RETRY] = MAY_BE_UNDONE,
+    [ASK_REQUEUE] = CHANGES,
+    [ASK_SUSPEND] = MAY_BE_UNDONE,
+    [ASK_RESUME] = MAY_BE_UNDONE,
+    [ASK_SUMMARY] = READS,
+    [ASK_BROWSE] = READS,
+    [ASK_EVENTS] = READS,
 };
 
-static const struct verb_entry *find_verb(const struct question *question)
+static bool answer_verb(struct dispatcher *dispatcher, const struct question *question,
+                        struct answer *answer, struct error *err)
+{
+    struct queue *queue = dispatcher->queue;
+    switch (question->verb) {
+    case ASK_STATUS:
+    case ASK_STOP:
+        return answer_status(dispatcher, question, answer, err);
+    case ASK_SUBMIT:
+        return answer_submit(queue, &dispatcher->submit_warnings, question, answer, err);
+    case ASK_FIND:
+        return find_asked(&queue->store, question, INT64_MAX, &answer->ids, err);
+    case ASK_LIST:
+        return answer_list(&dispatcher->viewer, question, answer, err);
+    case ASK_BROWSE:
+        return answer_browse(&queue->store, question, answer, err);
+    case ASK_EVENTS:
+        return answer_events(&queue->store, question, answer, err);
+    case ASK_AWAIT:
+        answer_count_states(&queue->store, question, answer);
+        return true;
+    case ASK_SUMMARY:
+        answer_summary(queue, question, answer);
+        return true;
+    case ASK_REPORT:
+        answer_report(queue, question);
+        return true;
+    default:
+        return answer_change(queue, question, answer, err);
+    }
+}
+
+static enum effect effect_of(const struct question *question)
 {
     bool understood = question->version <= PROTOCOL_VERSION || question->verb <= ASK_STOP;
-    bool known = question->verb >= ASK_STATUS && question->verb < (int64_t)COUNT(verbs);
-    return understood && known && verbs[question->verb].answer ? &verbs[question->verb] : NULL;
+    bool known = question->verb >= ASK_STATUS && question->verb < (int64_t)COUNT(effects);
+    return understood && known ? effects[question->verb] : UNKNOWN_VERB;
 }
 
 bool question_changes_things(const struct question *question)
 {
-    const struct verb_entry *verb = find_verb(question);
-    return verb && (verb->effect != READS || question->verb == ASK_STOP);
+    enum effect effect = effect_of(question);
+    return effect != UNKNOWN_VERB && (effect != READS || question->verb == ASK_STOP);
 }
 
-static bool change_once(struct daemon *daemon, const struct verb_entry *verb,
+static bool change_once(struct dispatcher *dispatcher, enum effect effect,
                         const struct question *question, struct answer *answer, struct error *err)
 {
-    struct store *store = &daemon->store;
+    struct store *store = &dispatcher->queue->store;
     sqlite3_stmt *receipt =
         SQL(store, "SELECT answer FROM receipts WHERE token = ?", question->token);
     if (store_row(store, receipt)) {
@@ -80,10 +114,10 @@ static bool change_once(struct daemon *daemon, const struct verb_entry *verb,
         return true;
     }
     int64_t began_ms = monotonic_ms();
-    bool may_undo = verb->effect == MAY_BE_UNDONE;
+    bool may_undo = effect == MAY_BE_UNDONE;
     if (may_undo)
         SQL_VALUE(store, "SAVEPOINT question");
-    bool done = verb->answer(daemon, question, answer, err);
+    bool done = answer_verb(dispatcher, question, answer, err);
     if (done && !answer->ask_again) {
         receipt =
             SQL(store, "INSERT INTO receipts VALUES (?, ?, ?)", question->token, monotonic_ms());
@@ -98,15 +132,23 @@ static bool change_once(struct daemon *daemon, const struct verb_entry *verb,
     return done;
 }
 
-void answer_question(struct daemon *daemon, const struct question *question, struct answer *answer)
+void answer_question(struct dispatcher *dispatcher, const struct question *question,
+                     struct answer *answer)
 {
-    const struct verb_entry *verb = find_verb(question);
+    enum effect effect = effect_of(question);
     AUTO(error) err = {0};
-    if (!verb)
+    if (effect == UNKNOWN_VERB)
         error_set(&err, "the daemon is older than this command; run `gpulot daemon stop`, "
                         "which ends no job");
-    else if (verb->effect != READS ? change_once(daemon, verb, question, answer, &err)
-                                   : verb->answer(daemon, question, answer, &err))
-        answer->last_id = last_job_id(&daemon->store);
+    else if (effect != READS ? change_once(dispatcher, effect, question, answer, &err)
+                             : answer_verb(dispatcher, question, answer, &err))
+        answer->last_id = last_job_id(&dispatcher->queue->store);
     answer->error = text_copy(err.message);
+    dispatcher->stopping |= answer->ask_again != 0;
+}
+
+void dispatcher_free(struct dispatcher *dispatcher)
+{
+    estimates_free(&dispatcher->viewer.estimates);
+    strings_free(&dispatcher->submit_warnings);
 }

@@ -1,21 +1,20 @@
-/* Stores a job as finished, or as waiting again. core/job/attempt.h decides which. */
+#include "queue/daemon/ending.h"
 
 #include "base/clock.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/hooks.h"
-#include "queue/daemon/internal.h"
 
-static void save(struct daemon *daemon, const struct job *job)
+static void save(struct queue *queue, const struct job *job)
 {
-    job_save(&daemon->store, job);
+    job_save(&queue->store, job);
     if (job_has_finished(job->state)) {
-        hooks_fire(&daemon->store, job);
-        dependencies_after_change(&daemon->store, job->id);
+        hooks_fire(&queue->store, job);
+        dependencies_after_change(&queue->store, job->id);
     }
-    daemon->plan_due_ms = 0;
+    queue->needs_pass = true;
 }
 
-void job_requeue(struct daemon *daemon, struct job *job)
+void job_requeue(struct queue *queue, struct job *job)
 {
     bool had_finished = job_has_finished(job->state);
     job->state = JOB_PENDING;
@@ -30,13 +29,13 @@ void job_requeue(struct daemon *daemon, struct job *job)
     /* The jobs that it follows may be running again too. */
     if (had_finished) {
         AUTO(terms) terms = {0};
-        terms_load(&daemon->store, job->spec, &terms);
-        dependencies_decide(&daemon->store, job, &terms);
+        terms_load(&queue->store, job->spec, &terms);
+        dependencies_decide(&queue->store, job, &terms);
     }
-    save(daemon, job);
+    save(queue, job);
 }
 
-void job_conclude(struct daemon *daemon, struct job *job, struct outcome *outcome)
+void job_conclude(struct queue *queue, struct job *job, struct outcome *outcome)
 {
     if (job->outcome.mps == MPS_AVOIDED)
         outcome->mps = MPS_AVOIDED;
@@ -50,5 +49,5 @@ void job_conclude(struct daemon *daemon, struct job *job, struct outcome *outcom
     job->blocked = NOT_BLOCKED;
     job->hit_lot = (outcome->hit_lot || job->state == JOB_OVER_MEMORY ? TROUBLE_HIT_LOT : 0) |
                    (outcome->card_full.needed_mib ? TROUBLE_CARD_FULL : 0);
-    save(daemon, job);
+    save(queue, job);
 }

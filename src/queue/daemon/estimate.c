@@ -1,8 +1,8 @@
-/* When the waiting jobs will start if every job runs to its time limit: the front of the queue,
- * replayed. It is worked out only when somebody looks, and its cost has a bound. */
+#include "queue/daemon/estimate.h"
 
 #include "base/clock.h"
 #include "node/machine/survey.h"
+#include "queue/daemon/demand.h"
 #include "queue/daemon/fairshare.h"
 
 enum {
@@ -11,49 +11,52 @@ enum {
     MOST_OFFERS = 4 * MOST_JOBS,
 };
 
-static void add_waiters(const struct daemon *daemon, const struct tickets *tickets,
+static void add_waiters(const struct queue *queue, const struct tickets *tickets,
                         struct replay *replay)
 {
     FOR_EACH(ticket, tickets) {
         *LIST_ADD(&replay->jobs) =
             (struct replay_job){.lane = replay->lanes.count, .lasts_ms = ticket->lasts_ms};
-        LIST_ADD(&replay->lanes)->demand = waitlist_demand(ticket, &daemon->machine.sample);
+        LIST_ADD(&replay->lanes)->demand = waitlist_demand(ticket, &queue->machine.sample);
     }
 }
 
-static int64_t lasts_ms(const struct daemon *daemon, int64_t time_seconds)
+static int64_t lasts_ms(const struct queue *queue, int64_t time_seconds)
 {
-    return lot_lasts_ms(time_seconds, daemon->machine.settings.kill_grace_seconds);
+    return lot_lasts_ms(time_seconds, queue->machine.settings.kill_grace_seconds);
 }
 
-static void add_running_tasks(struct daemon *daemon, int64_t array_id, struct replay *replay)
+static void add_running_tasks(struct queue *queue, int64_t array_id, struct replay *replay)
 {
     FOR_EACH(running, &replay->running)
         if (running->array == array_id) /* added for another of the array's lanes */
             return;
-    FOR_EACH(attempt, &daemon->attempts) {
+    FOR_EACH(attempt, &queue->attempts) {
         AUTO(job) job = {0};
         if (attempt->array_id != array_id || attempt->phase == CONCLUDED ||
-            !job_load(&daemon->store, attempt->job, &job))
+            !job_load(&queue->store, attempt->job, &job))
             continue;
-        int64_t left_ms = job.started_ms + lasts_ms(daemon, job.time_seconds) - wall_ms();
+        int64_t left_ms = job.started_ms + lasts_ms(queue, job.time_seconds) - wall_ms();
         *LIST_ADD(&replay->running) = (struct replay_running){
             array_id, job.time_seconds ? monotonic_ms() + left_ms : END_OF_TIME};
     }
 }
 
-static size_t place_of_lane(struct daemon *daemon, int64_t id, struct replay *replay)
+static size_t place_of_lane(const struct queue_scheduler *scheduler, int64_t id,
+                            struct replay *replay)
 {
+    struct queue *queue = scheduler->queue;
     size_t place = 0;
     for (; place < replay->lanes.count; place++)
         if (replay->lanes.items[place].id == id)
             return place;
     AUTO(lane) lane = {0};
-    lane_load(&daemon->store, id, &lane);
-    *LIST_ADD(&replay->lanes) =
-        (struct replay_lane){id, demand_of_lane(daemon, &lane), lane.array_id, lane.at_once};
+    lane_load(&queue->store, id, &lane);
+    struct demand demand = demand_of_head(scheduler->health, &lane);
+    auto_size_demand(queue, &lane, NULL, &demand);
+    *LIST_ADD(&replay->lanes) = (struct replay_lane){id, demand, lane.array_id, lane.at_once};
     if (lane.at_once)
-        add_running_tasks(daemon, lane.array_id, replay);
+        add_running_tasks(queue, lane.array_id, replay);
     return place;
 }
 
@@ -69,17 +72,17 @@ struct front {
     double use; /* the user's, once the jobs that are taken have run */
 };
 
-static void load_front(struct daemon *daemon, const struct pass_user *user, int64_t most,
+static void load_front(struct queue *queue, const struct pass_user *user, int64_t most,
                        struct front *front)
 {
-    sqlite3_stmt *rows = SQL(&daemon->store,
+    sqlite3_stmt *rows = SQL(&queue->store,
                              "SELECT id, lane, time_seconds FROM jobs INDEXED BY jobs_in_turn WHERE"
                              " owner = ? AND " IS_READY " ORDER BY rank, id LIMIT ?",
                              user->owner, most);
-    while (store_row(&daemon->store, rows))
+    while (store_row(&queue->store, rows))
         *LIST_ADD(front) =
             (struct waiting){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
-                             lasts_ms(daemon, sqlite3_column_int64(rows, 2))};
+                             lasts_ms(queue, sqlite3_column_int64(rows, 2))};
     front->is_all = (int64_t)front->count < most;
     front->use = user->usage;
 }
@@ -95,26 +98,27 @@ static struct front *least_used(struct front *fronts, size_t count)
     return least && least->taken < least->count ? least : NULL;
 }
 
-static void add_queue(struct daemon *daemon, struct replay *replay)
+static void add_queue(const struct queue_scheduler *scheduler, struct replay *replay)
 {
+    struct queue *queue = scheduler->queue;
     AUTO(tickets) ahead = {0};
     AUTO(tickets) behind = {0};
-    waitlist_read(&daemon->line, &daemon->machine, &ahead, &behind);
-    add_waiters(daemon, &ahead, replay);
+    waitlist_read(&scheduler->line, &queue->machine, &ahead, &behind);
+    add_waiters(queue, &ahead, replay);
     AUTO(pass_users) users = {0};
-    fairshare_list_users(daemon, &users);
+    fairshare_list_users(queue, &users);
     AUTO_FREE struct front *fronts = allocate(users.count + 1, sizeof *fronts);
     for (size_t i = 0; i < users.count; i++)
-        load_front(daemon, &users.items[i], 1 + (MOST_JOBS - 1) / (int64_t)users.count, &fronts[i]);
+        load_front(queue, &users.items[i], 1 + (MOST_JOBS - 1) / (int64_t)users.count, &fronts[i]);
     for (struct front *front;
          replay->lanes.count < MOST_LANES && (front = least_used(fronts, users.count));) {
         const struct waiting *job = &front->items[front->taken++];
-        size_t lane = place_of_lane(daemon, job->lane, replay);
+        size_t lane = place_of_lane(scheduler, job->lane, replay);
         *LIST_ADD(&replay->jobs) = (struct replay_job){job->id, lane, job->lasts_ms};
-        front->use += fairshare_cost(daemon, &replay->lanes.items[lane].demand,
+        front->use += fairshare_cost(queue, &replay->lanes.items[lane].demand,
                                      job->lasts_ms ? job->lasts_ms : END_OF_TIME);
         /* Our place in the line is for our first job alone. */
-        add_waiters(daemon, &behind, replay);
+        add_waiters(queue, &behind, replay);
         behind.count = 0;
     }
     for (size_t i = 0; i < users.count; i++)
@@ -127,30 +131,31 @@ static int by_id(const void *a, const void *b)
     return three_way(x->id, y->id);
 }
 
-static void make_estimates(struct daemon *daemon, struct replay *replay)
+static void make_estimates(const struct queue_scheduler *scheduler, struct replay *replay)
 {
     AUTO(error) ignored = {0};
     AUTO(timeline) timeline = {0};
     struct survey survey;
     /* If no claim is known to end, no job that waits now is known to start. */
-    if (daemon->trouble.message || daemon->unsampled_since_ms ||
-        !survey_with_timeline(&daemon->machine, &survey, &timeline, &ignored) || !timeline.count)
+    if (scheduler->executor->trouble.message || scheduler->unsampled_since_ms ||
+        !survey_with_timeline(&scheduler->queue->machine, &survey, &timeline, &ignored) ||
+        !timeline.count)
         return;
     replay->offers_left = MOST_OFFERS;
-    add_queue(daemon, replay);
+    add_queue(scheduler, replay);
     replay_run(replay, &survey.room);
     if (replay->jobs.count)
         qsort(replay->jobs.items, replay->jobs.count, sizeof *replay->jobs.items, by_id);
 }
 
-int64_t estimate_start_ms(struct daemon *daemon, int64_t job)
+int64_t estimate_start_ms(struct estimates *estimates, const struct queue_scheduler *scheduler,
+                          int64_t job)
 {
-    struct estimates *estimates = &daemon->estimates;
     struct replay *replay = &estimates->replay;
     if (!estimates->made) {
         estimates->made = true;
         estimates->boot_ms = wall_ms() - monotonic_ms();
-        make_estimates(daemon, replay);
+        make_estimates(scheduler, replay);
     }
     if (!replay->jobs.count)
         return 0;

@@ -15,10 +15,9 @@ bool events_are_awaited(struct store *store, const struct question *question)
            question->after_seq == events_latest_seq(store);
 }
 
-bool answer_events(struct daemon *daemon, const struct question *question, struct answer *answer,
+bool answer_events(struct store *store, const struct question *question, struct answer *answer,
                    struct error *err)
 {
-    struct store *store = &daemon->store;
     int64_t latest = events_latest_seq(store), owner = owner_asked(question);
     if (question->after_seq < 0 || question->after_seq > latest)
         return error_set(err,

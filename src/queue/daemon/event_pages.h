@@ -2,9 +2,11 @@
  * holds at most one page for it, however far behind it falls. */
 #pragma once
 
-#include "queue/daemon/internal.h"
+#include "queue/store/jobs.h"
 
-answerer answer_events;
+/* Answers with a page of the events after `after_seq`. Fails if the queue has no such event. */
+bool answer_events(struct store *store, const struct question *question, struct answer *answer,
+                   struct error *err);
 
 /* Whether the question asks to wait for an event, and none has come yet. */
 bool events_are_awaited(struct store *store, const struct question *question);

@@ -2,7 +2,8 @@
  * no limits, so there all of this comes to the order of the lanes. */
 #pragma once
 
-#include "queue/daemon/internal.h"
+#include "core/plan/pass.h"
+#include "queue/daemon/queue.h"
 
 enum {
     /* A running job counts as if it had run this much longer, so users take turns within a pass. */
@@ -11,13 +12,13 @@ enum {
 
 /* Adds each user who has a job that is ready, with that user's usage in GPU-milliseconds. The usage
  * includes the jobs that are running. */
-void fairshare_list_users(struct daemon *daemon, struct pass_users *users);
+void fairshare_list_users(struct queue *queue, struct pass_users *users);
 /* Returns the usage of holding `demand` for `ms`. */
-double fairshare_cost(const struct daemon *daemon, const struct demand *demand, int64_t ms);
+double fairshare_cost(const struct queue *queue, const struct demand *demand, int64_t ms);
 /* Counts an attempt that has ended against its owner. */
-void fairshare_charge(struct daemon *daemon, const struct attempt *attempt, int64_t ended_ms);
+void fairshare_charge(struct queue *queue, const struct attempt *attempt, int64_t ended_ms);
 
 /* The name of the setting that keeps the lane's next job from starting now, or NULL. */
-const char *fairshare_limit_reached(const struct daemon *daemon, const struct lane *lane);
+const char *fairshare_limit_reached(const struct queue *queue, const struct lane *lane);
 /* Whether a job of this lane is within max_gpus on its own. */
-bool fairshare_admit(const struct daemon *daemon, const struct lane *lane, struct error *err);
+bool fairshare_admit(const struct queue *queue, const struct lane *lane, struct error *err);

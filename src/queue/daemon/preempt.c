@@ -21,10 +21,10 @@ static bool is_promised_room(const struct attempt *attempt)
            pause->phase == SUSPENSION_AWAY && pause_is_changing(pause);
 }
 
-static bool any_job_of(const struct daemon *daemon, int64_t owner,
+static bool any_job_of(const struct queue *queue, int64_t owner,
                        bool (*is_so)(const struct attempt *))
 {
-    FOR_EACH(attempt, &daemon->attempts)
+    FOR_EACH(attempt, &queue->attempts)
         if (attempt->owner == owner && is_so(attempt))
             return true;
     return false;
@@ -37,10 +37,10 @@ static bool is_to_return(const struct attempt *attempt)
            attempt->pause.wish != WISH_SUSPEND;
 }
 
-bool returners_exist(const struct daemon *daemon)
+bool returners_exist(const struct queue *queue)
 {
-    for (size_t i = 0; daemon->has_pauses && i < daemon->attempts.count; i++)
-        if (is_to_return(&daemon->attempts.items[i]))
+    for (size_t i = 0; queue->attempts.any_suspension && i < queue->attempts.count; i++)
+        if (is_to_return(&queue->attempts.items[i]))
             return true;
     return false;
 }
@@ -58,33 +58,34 @@ static bool lacks_host_memory(const struct room *room, int64_t mib)
     return mib && mib > room->mem_mib.total - room->mem_mib.taken;
 }
 
-static bool line_lacks_host_memory(struct daemon *daemon, const struct room *room)
+static bool line_lacks_host_memory(struct queue *queue, const struct waitlist *line,
+                                   const struct room *room)
 {
     AUTO(tickets) ahead = {0};
     AUTO(tickets) behind = {0};
-    waitlist_read(&daemon->line, &daemon->machine, &ahead, &behind);
+    waitlist_read(line, &queue->machine, &ahead, &behind);
     FOR_EACH(ticket, &ahead)
         if (lacks_host_memory(room, ticket->host.mib))
             return true;
     return false;
 }
 
-void returners_begin(struct daemon *daemon, struct room *room, struct returners *returners)
+void returners_begin(struct queue *queue, struct room *room, struct returners *returners)
 {
-    if (!daemon->has_pauses)
+    if (!queue->attempts.any_suspension)
         return;
-    returners->spares_all = line_lacks_host_memory(daemon, room);
-    FOR_EACH(attempt, &daemon->attempts) {
+    returners->spares_all = line_lacks_host_memory(queue, returners->line, room);
+    FOR_EACH(attempt, &queue->attempts) {
         bool is_promised = is_promised_room(attempt);
         if (!is_to_return(attempt))
             continue;
-        struct demand demand = pause_demand(daemon, attempt);
+        struct demand demand = pause_demand(queue, attempt);
         returners->any = true;
         returners->is_claiming |= is_promised;
         if (is_promised)
             plan_place(room, &demand);
         else if (returners->spares_all && !plan_backfill(room, &demand).obstacle)
-            returner_resume(daemon, room, attempt);
+            returner_resume(queue, returners, room, attempt);
         else
             *LIST_ADD(returners) =
                 (struct waiter){attempt->job, attempt->owner, attempt->pause.priority};
@@ -98,25 +99,24 @@ void returners_free(struct returners *returners)
     free(returners->items);
 }
 
-static bool goes_before(struct daemon *daemon, const struct waiter *returner,
-                        const struct lane *lane)
+static bool goes_before(struct queue *queue, const struct waiter *returner, const struct lane *lane)
 {
     if (returner->owner == lane->owner)
         return returner->priority >= -lane->head_rank;
-    return !SQL_VALUE(&daemon->store,
+    return !SQL_VALUE(&queue->store,
                       "SELECT 1 FROM lanes INDEXED BY lanes_by_head WHERE head_job IS NOT NULL"
                       " AND owner = ? AND head_rank < ?",
                       returner->owner, -returner->priority);
 }
 
-bool returners_next(struct daemon *daemon, struct returners *returners, const struct room *room,
+bool returners_next(struct queue *queue, struct returners *returners, const struct room *room,
                     const struct lane *lane, struct waiter *next)
 {
     bool all = !lane || lacks_host_memory(room, lane->mem_mib);
     /* Otherwise one would be suspended again for each job after this one. */
     returners->spares_all |= lane && all;
     FOR_EACH(returner, returners) {
-        if (returner->job && (all || goes_before(daemon, returner, lane))) {
+        if (returner->job && (all || goes_before(queue, returner, lane))) {
             *next = *returner;
             returner->job = 0;
             return true;
@@ -125,18 +125,19 @@ bool returners_next(struct daemon *daemon, struct returners *returners, const st
     return false;
 }
 
-void returner_resume(struct daemon *daemon, const struct room *room, struct attempt *attempt)
+void returner_resume(struct queue *queue, const struct returners *returners,
+                     const struct room *room, struct attempt *attempt)
 {
-    if (!pause_wants_room(attempt) || any_job_of(daemon, attempt->owner, is_making_way))
+    if (!pause_wants_room(attempt) || any_job_of(queue, attempt->owner, is_making_way))
         return;
     AUTO(suspend_request) suspend_request = {.wish = WISH_RESUME};
     FOR_EACH(gpu, &attempt->lot.gpus) {
         struct card_limit *limit = LIST_ADD(&suspend_request.cards);
         for (size_t i = 0; i < room->card_count; i++)
-            if (text_equal(daemon->machine.sample.gpus[i].uuid, gpu->uuid))
+            if (text_equal(queue->machine.sample.gpus[i].uuid, gpu->uuid))
                 limit->mib = room->cards[i].usable_mib - room->cards[i].foreign_mib;
     }
-    pause_bid(daemon, attempt, &suspend_request, &daemon->trouble);
+    pause_bid(queue, attempt, &suspend_request, returners->trouble);
 }
 
 static bool may_suspend(const struct attempt *attempt, const struct waiter *waiter)
@@ -170,12 +171,12 @@ static pid_t keeper_of(struct attempt *attempt)
 
 /* From the ledger, since a lot may have grown. What it waits for counts as taken, and comes free
  * too. */
-static void find_claims(struct daemon *daemon, size_t card, const pid_t *keepers,
+static void find_claims(struct queue *queue, size_t card, const pid_t *keepers,
                         struct victims *victims)
 {
     AUTO(error) ignored = {0};
     AUTO(entries) claims = {0};
-    const struct ledger *ledger = machine_card_ledger(&daemon->machine, card, &ignored);
+    const struct ledger *ledger = machine_card_ledger(&queue->machine, card, &ignored);
     if (!ledger || !ledger_read(ledger, &claims, &ignored))
         return;
     AUTO_FREE int64_t *wanted = allocate(claims.count + 1, sizeof *wanted);
@@ -193,27 +194,27 @@ static void find_claims(struct daemon *daemon, size_t card, const pid_t *keepers
     }
 }
 
-static void list_victims(struct daemon *daemon, const struct room *room,
-                         const struct waiter *waiter, struct victims *victims)
+static void list_victims(struct queue *queue, const struct room *room, const struct waiter *waiter,
+                         struct victims *victims)
 {
-    AUTO_FREE pid_t *keepers = allocate(daemon->attempts.count + 1, sizeof *keepers);
-    FOR_EACH(attempt, &daemon->attempts) {
-        if (!may_suspend(attempt, waiter) || !driver_can_suspend(&daemon->machine, attempt))
+    AUTO_FREE pid_t *keepers = allocate(queue->attempts.count + 1, sizeof *keepers);
+    FOR_EACH(attempt, &queue->attempts) {
+        if (!may_suspend(attempt, waiter) || !driver_can_suspend(&queue->machine, attempt))
             continue;
         keepers[victims->count] = keeper_of(attempt);
         *LIST_ADD(victims) = (struct victim){attempt->job, attempt->pause.priority,
                                              attempt->started_ms, .cpus = attempt->demand.cpus};
     }
     for (size_t i = 0; victims->count && i < room->card_count; i++)
-        if (room->cards[i].claims && !daemon->machine.sample.gpus[i].unified)
-            find_claims(daemon, i, keepers, victims);
+        if (room->cards[i].claims && !queue->machine.sample.gpus[i].unified)
+            find_claims(queue, i, keepers, victims);
 }
 
-static void choose(struct daemon *daemon, const struct room *room, const struct waiter *waiter,
-                   const struct demand *demand)
+static void choose(struct queue *queue, const struct returners *returners, const struct room *room,
+                   const struct waiter *waiter, const struct demand *demand)
 {
     AUTO(victims) victims = {0};
-    list_victims(daemon, room, waiter, &victims);
+    list_victims(queue, room, waiter, &victims);
     if (!victims.count)
         return;
     card_set cards = plan_preempt(room, demand, &victims).cards;
@@ -221,19 +222,20 @@ static void choose(struct daemon *daemon, const struct room *room, const struct 
         struct suspend_request suspend_request = {
             .wish = WISH_YIELD, .for_job = waiter->job, .for_cards = (int64_t)cards};
         if (victim->is_chosen)
-            pause_bid(daemon, attempt_of(daemon, victim->job), &suspend_request, &daemon->trouble);
+            pause_bid(queue, attempt_of(&queue->attempts, victim->job), &suspend_request,
+                      returners->trouble);
     }
 }
 
-void preempt_for(struct daemon *daemon, const struct returners *returners, struct room *room,
+void preempt_for(struct queue *queue, const struct returners *returners, struct room *room,
                  const struct waiter *waiter, struct demand *demand)
 {
-    if (!daemon->has_pauses || !plan_obstacle(room, demand))
+    if (!queue->attempts.any_suspension || !plan_obstacle(room, demand))
         return;
-    if (!returners->spares_all && !any_job_of(daemon, waiter->owner, is_making_way) &&
-        !any_job_of(daemon, waiter->owner, is_promised_room))
-        choose(daemon, room, waiter, demand);
-    FOR_EACH(attempt, &daemon->attempts) {
+    if (!returners->spares_all && !any_job_of(queue, waiter->owner, is_making_way) &&
+        !any_job_of(queue, waiter->owner, is_promised_room))
+        choose(queue, returners, room, waiter, demand);
+    FOR_EACH(attempt, &queue->attempts) {
         if (is_making_way(attempt) && attempt->pause.for_job == waiter->job) {
             demand->allowed &= attempt->pause.for_cards;
             room->cpus.reserved += demand->cpus;

@@ -1,12 +1,10 @@
-/* Forgets the jobs that finished more than keep_history ago, and removes the logs that gpulot chose
- * for them. The latest job stays, so that no id is ever used again. */
+#include "queue/daemon/prune.h"
 
 #include <grp.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "queue/daemon/internal.h"
 #include "queue/store/events.h"
 
 enum {
@@ -32,15 +30,15 @@ static void old_logs_free(struct old_logs *logs)
     free(logs->items);
 }
 
-static void forget(struct daemon *daemon, int64_t id, struct old_logs *logs)
+static void forget(struct queue *queue, int64_t id, struct old_logs *logs)
 {
-    struct store *store = &daemon->store;
+    struct store *store = &queue->store;
     AUTO(job) job = {0};
     AUTO(launch) launch = {0};
     job_load(store, id, &job);
-    launch_load(store, &daemon->machine.home, &job, &(struct lane){0}, &launch);
+    launch_load(store, &queue->machine.home, &job, &(struct lane){0}, &launch);
     const struct account *account = &launch.context.account;
-    *LIST_ADD(logs) = (struct old_log){launch_default_log(&launch, &daemon->machine.home),
+    *LIST_ADD(logs) = (struct old_log){launch_default_log(&launch, &queue->machine.home),
                                        account->uid, account->gid};
     events_prune_job(store, id);
     SQL_VALUE(store, "DELETE FROM earlier_attempts WHERE job = ?", id);
@@ -67,10 +65,12 @@ static void remove_logs(const struct old_logs *logs, bool as_owners)
     _exit(EXIT_SUCCESS);
 }
 
-void prune(struct daemon *daemon)
+void prune_if_due(struct pruner *pruner, struct queue *queue)
 {
-    struct store *store = &daemon->store;
-    int64_t keep_ms = daemon->machine.settings.keep_history_seconds * 1000;
+    if (monotonic_ms() < pruner->due_ms)
+        return;
+    struct store *store = &queue->store;
+    int64_t keep_ms = queue->machine.settings.keep_history_seconds * 1000;
     /* A failure stays while its batch, or a job that follows it, may have to know of it. */
     int64_t unfinished_since =
         SQL_VALUE(store, "SELECT submitted_ms FROM jobs INDEXED BY jobs_unfinished"
@@ -83,15 +83,15 @@ void prune(struct daemon *daemon)
                                      " AND (" IS_DONE " OR ended_ms < ?) LIMIT 1",
                                      wall_ms() - keep_ms, last_job_id(store),
                                      unfinished_since ? unfinished_since : INT64_MAX));)
-        forget(daemon, id, &logs);
+        forget(queue, id, &logs);
     if (logs.count && !store->failure.message)
-        remove_logs(&logs, daemon->is_system);
+        remove_logs(&logs, queue->is_system);
 
     bool more = logs.count == JOBS_A_TURN;
-    if (!more && (logs.count || daemon->is_pruning))
+    if (!more && (logs.count || pruner->has_more))
         SQL_VALUE(store, "DELETE FROM contexts WHERE id NOT IN (SELECT context FROM specs)");
-    daemon->is_pruning = more;
-    daemon->prune_due_ms = more ? 0 : monotonic_ms() + PRUNE_EVERY_MS;
+    pruner->has_more = more;
+    pruner->due_ms = more ? 0 : monotonic_ms() + PRUNE_EVERY_MS;
     if (!more)
         SQL_VALUE(store, "DELETE FROM peaks WHERE noted_ms < ?",
                   wall_ms() - PEAK_DAYS * INT64_C(24) * 3600 * 1000);

@@ -1,14 +1,12 @@
-/* Runs the scheduling pass (core/plan/pass.h) on the lanes in the store. */
+#include "queue/daemon/schedule.h"
 
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "core/plan/explain.h"
 #include "node/keeper/orphans.h"
-#include "node/machine/allowed_gpus.h"
 #include "node/machine/survey.h"
-#include "queue/daemon/auto_sizes.h"
-#include "queue/daemon/card_health.h"
+#include "queue/daemon/demand.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/fairshare.h"
 #include "queue/daemon/preempt.h"
@@ -25,7 +23,7 @@ enum {
 
 /* The context of one pass. */
 struct round {
-    struct daemon *daemon;
+    struct queue_scheduler *scheduler;
     struct survey survey;
     struct timeline timeline;
     struct returners returners;
@@ -42,43 +40,15 @@ static void round_free(struct round *round)
     lane_free(&round->lane);
 }
 
-static void plan_within(struct daemon *daemon, int64_t ms)
+static void plan_within(struct queue_scheduler *scheduler, int64_t ms)
 {
-    daemon->plan_due_ms = smaller(daemon->plan_due_ms, monotonic_ms() + ms);
+    scheduler->due_ms = smaller(scheduler->due_ms, monotonic_ms() + ms);
 }
 
-static struct demand demand_as_asked(const struct daemon *daemon, const struct lane *lane)
+static bool pause_for_trouble(struct queue_scheduler *scheduler)
 {
-    struct demand demand = {lane->gpus, lane->gpu_mem_mib, lane->cpus, lane->mem_mib,
-                            cards_from_uuids(&daemon->machine.sample, or_empty(lane->allowed))};
-    /* A personal daemon's jobs have their submit's setting in their request. */
-    int64_t imposed = daemon->is_system ? daemon->machine.settings.max_per_gpu : 0;
-    demand.max_per_gpu = tighter_limit(lane->max_per_gpu, imposed);
-    demand_suit_hardware(&demand, &daemon->machine);
-    return demand;
-}
-
-static struct demand demand_in(struct daemon *daemon, const struct lane *lane,
-                               const struct room *room)
-{
-    int64_t seconds =
-        SQL_VALUE(&daemon->store, "SELECT time_seconds FROM jobs WHERE id = ?", lane->head_job);
-    struct demand demand = demand_as_asked(daemon, lane);
-    demand.lasts_ms = lot_lasts_ms(seconds, daemon->machine.settings.kill_grace_seconds);
-    health_narrow(daemon, lane->owner, &demand);
-    auto_size_demand(daemon, lane, room, &demand);
-    return demand;
-}
-
-struct demand demand_of_lane(struct daemon *daemon, const struct lane *lane)
-{
-    return demand_in(daemon, lane, NULL);
-}
-
-static bool pause_for_trouble(struct daemon *daemon)
-{
-    daemon->resume_ms = monotonic_ms() + TROUBLE_PAUSE_MS;
-    plan_within(daemon, TROUBLE_PAUSE_MS);
+    executor_pause(scheduler->executor);
+    scheduler->due_ms = smaller(scheduler->due_ms, scheduler->executor->paused_until_ms);
     return false;
 }
 
@@ -97,17 +67,15 @@ struct turn {
 static bool can_skip(void *context, const struct lane *lane, int64_t seconds)
 {
     const struct turn *turn = context;
-    struct daemon *daemon = ((struct round *)turn->pass->context)->daemon;
-    struct demand least = demand_as_asked(daemon, lane);
-    least.lasts_ms = lot_lasts_ms(seconds, daemon->machine.settings.kill_grace_seconds);
-    health_narrow(daemon, lane->owner, &least);
+    const struct round *round = turn->pass->context;
+    struct demand least = demand_with_limit(round->scheduler->health, lane, seconds);
     return pass_can_skip(turn->pass, turn->user, &least);
 }
 
 static bool next_lane(struct pass *pass, struct pass_user *user)
 {
     struct round *round = pass->context;
-    struct daemon *daemon = round->daemon;
+    struct queue_scheduler *scheduler = round->scheduler;
     struct lane *lane = &round->lane;
     lane_free(lane);
     *lane = (struct lane){user->lane.id, .head_rank = user->lane.rank, .head_job = user->lane.job,
@@ -116,19 +84,20 @@ static bool next_lane(struct pass *pass, struct pass_user *user)
     do {
         /* The first lanes that wait are all offered, so that each gets its exact reason. */
         if (user->stalled_lanes < MOST_RESERVING_LANES
-                ? !lane_next(&daemon->store, lane)
-                : !lane_next_skipping(&daemon->lane_blocks, &daemon->store, lane, can_skip,
-                                      &(struct turn){pass, user}))
+                ? !lane_next(&scheduler->queue->store, lane)
+                : !lane_next_skipping(&scheduler->lane_blocks, &scheduler->queue->store, lane,
+                                      can_skip, &(struct turn){pass, user}))
             return false;
-    } while (!fairshare_admit(daemon, lane, &ignored)); /* max_gpus was lowered after its submit */
+    } while (!fairshare_admit(scheduler->queue, lane,
+                              &ignored)); /* max_gpus was lowered after its submit */
     /* A user at a limit waits in order, or small jobs could keep a large one out. */
-    return !fairshare_limit_reached(daemon, lane) && give_lane(lane, &user->lane);
+    return !fairshare_limit_reached(scheduler->queue, lane) && give_lane(lane, &user->lane);
 }
 
 static bool next_whole_gpu_lane(struct pass *pass, struct pass_lane *lane)
 {
     struct round *round = pass->context;
-    struct store *store = &round->daemon->store;
+    struct store *store = &round->scheduler->queue->store;
     if (!lane->id)
         round->whole_gpu_lanes =
             SQL(store, "SELECT id, array_id, at_once FROM lanes INDEXED BY lanes_by_head"
@@ -144,20 +113,22 @@ static bool next_whole_gpu_lane(struct pass *pass, struct pass_lane *lane)
 static bool shortest_job(struct pass *pass, struct pass_lane *lane)
 {
     struct round *round = pass->context;
-    struct daemon *daemon = round->daemon;
-    lane_load(&daemon->store, lane->id, &round->lane);
-    return !fairshare_limit_reached(daemon, &round->lane) &&
-           lane_skip_to_shortest(&daemon->store, &round->lane) && give_lane(&round->lane, lane);
+    struct queue_scheduler *scheduler = round->scheduler;
+    lane_load(&scheduler->queue->store, lane->id, &round->lane);
+    return !fairshare_limit_reached(scheduler->queue, &round->lane) &&
+           lane_skip_to_shortest(&scheduler->queue->store, &round->lane) &&
+           give_lane(&round->lane, lane);
 }
 
 static int64_t running_in_array(struct pass *pass, int64_t array)
 {
-    return attempts_in_array(((struct round *)pass->context)->daemon, array);
+    return attempts_in_array(&((struct round *)pass->context)->scheduler->queue->attempts, array);
 }
 
 static double cost(struct pass *pass, const struct demand *demand)
 {
-    return fairshare_cost(((struct round *)pass->context)->daemon, demand, FAIRSHARE_LOOKAHEAD_MS);
+    return fairshare_cost(((struct round *)pass->context)->scheduler->queue, demand,
+                          FAIRSHARE_LOOKAHEAD_MS);
 }
 
 static bool start(struct pass *pass, const struct pass_lane *offered, const struct demand *demand,
@@ -165,44 +136,42 @@ static bool start(struct pass *pass, const struct pass_lane *offered, const stru
 {
     (void)offered;
     struct round *round = pass->context;
-    struct daemon *daemon = round->daemon;
+    struct queue_scheduler *scheduler = round->scheduler;
     struct lot lot = {0};
-    enum claim_result result =
-        lot_claim(&daemon->machine, pass->room, demand, cards, &lot, &daemon->trouble);
+    enum claim_result result = lot_claim(&scheduler->queue->machine, pass->room, demand, cards,
+                                         &lot, &scheduler->executor->trouble);
     if (result == CLAIM_NO_ROOM) {
-        plan_within(daemon, 1 + (int64_t)(random_bits() % LONGEST_BACKOFF_MS));
+        plan_within(scheduler, 1 + (int64_t)(random_bits() % LONGEST_BACKOFF_MS));
         return false;
     }
-    if (result == CLAIM_FAILED || !attempt_prepare(daemon, &round->lane, &lot, &daemon->trouble))
-        return pause_for_trouble(daemon);
-    if (round->lane.kind) /* from now on there is a lot to watch */
-        daemon->plan_due_ms = smaller(daemon->plan_due_ms, daemon->sizes_due_ms);
+    if (result == CLAIM_FAILED || !executor_prepare(scheduler->executor, &round->lane, &lot))
+        return pause_for_trouble(scheduler);
     if (!round->in_line)
-        waitlist_leave(&daemon->line);
+        waitlist_leave(&scheduler->line);
     if (++round->starts == MOST_STARTS)
-        plan_within(daemon, 0);
+        plan_within(scheduler, 0);
     return round->starts < MOST_STARTS;
 }
 
 static void before_turns(struct pass *pass)
 {
     struct round *round = pass->context;
-    struct daemon *daemon = round->daemon;
-    returners_begin(daemon, pass->room, &round->returners);
+    struct queue_scheduler *scheduler = round->scheduler;
+    returners_begin(scheduler->queue, pass->room, &round->returners);
     round->in_line = round->returners.is_claiming;
-    waitlist_begin(&daemon->line, &daemon->machine, pass->room);
+    waitlist_begin(&scheduler->line, &scheduler->queue->machine, pass->room);
 }
 
 /* Our first job that waits for other jobs takes a place among the machine's waiters. */
 static void after_offer(struct pass *pass, const struct demand *demand, enum obstacle obstacle)
 {
     struct round *round = pass->context;
-    struct daemon *daemon = round->daemon;
+    struct queue_scheduler *scheduler = round->scheduler;
     bool in_contention = obstacle_is_other_jobs(obstacle);
     if (!obstacle || in_contention)
-        waitlist_yield(&daemon->line, &daemon->machine, pass->room);
+        waitlist_yield(&scheduler->line, &scheduler->queue->machine, pass->room);
     if (in_contention && !round->in_line)
-        waitlist_wait(&daemon->line, &daemon->machine, demand);
+        waitlist_wait(&scheduler->line, &scheduler->queue->machine, demand);
     round->in_line |= in_contention;
 }
 
@@ -210,16 +179,17 @@ static void after_offer(struct pass *pass, const struct demand *demand, enum obs
 static void offer_returners(struct pass *pass, const struct lane *lane)
 {
     struct round *round = pass->context;
-    struct daemon *daemon = round->daemon;
-    for (struct waiter next; returners_next(daemon, &round->returners, pass->room, lane, &next);) {
-        struct attempt *attempt = attempt_of(daemon, next.job);
-        struct demand demand = pause_demand(daemon, attempt);
-        preempt_for(daemon, &round->returners, pass->room, &next, &demand);
+    struct queue_scheduler *scheduler = round->scheduler;
+    for (struct waiter next;
+         returners_next(scheduler->queue, &round->returners, pass->room, lane, &next);) {
+        struct attempt *attempt = attempt_of(&scheduler->queue->attempts, next.job);
+        struct demand demand = pause_demand(scheduler->queue, attempt);
+        preempt_for(scheduler->queue, &round->returners, pass->room, &next, &demand);
         attempt->pause.obstacle = plan_place(pass->room, &demand).obstacle;
         after_offer(pass, &demand, attempt->pause.obstacle);
         if (attempt->pause.obstacle)
             continue;
-        returner_resume(daemon, pass->room, attempt);
+        returner_resume(scheduler->queue, &round->returners, pass->room, attempt);
         round->in_line = true;
     }
 }
@@ -231,9 +201,10 @@ static struct demand prepare_offer(struct pass *pass, const struct pass_lane *of
     const struct lane *lane = &round->lane;
     if (in_turn)
         offer_returners(pass, lane);
-    struct demand demand = demand_in(round->daemon, lane, pass->room);
+    struct demand demand = demand_of_head(round->scheduler->health, lane);
+    auto_size_demand(round->scheduler->queue, lane, pass->room, &demand);
     if (in_turn)
-        preempt_for(round->daemon, &round->returners, pass->room,
+        preempt_for(round->scheduler->queue, &round->returners, pass->room,
                     &(struct waiter){offered->job, lane->owner, -offered->rank}, &demand);
     return demand;
 }
@@ -243,7 +214,7 @@ static void after_turns(struct pass *pass)
     struct round *round = pass->context;
     offer_returners(pass, NULL);
     if (!round->in_line)
-        waitlist_leave(&round->daemon->line);
+        waitlist_leave(&round->scheduler->line);
 }
 
 static const struct pass_queue stored_queue = {
@@ -259,111 +230,127 @@ static const struct pass_queue stored_queue = {
     .after_turns = after_turns,
 };
 
-static bool others_are_about(const struct daemon *daemon, const struct round *round)
+static bool others_are_about(const struct queue_scheduler *scheduler, const struct round *round)
 {
     int64_t own = -round->starts;
-    FOR_EACH(attempt, &daemon->attempts)
+    FOR_EACH(attempt, &scheduler->queue->attempts)
         own += attempt->phase != CONCLUDED;
-    bool found = daemon->line.has_company || round->survey.host_claims > own;
+    bool found = scheduler->line.has_company || round->survey.host_claims > own;
     for (size_t i = 0; i < round->survey.room.card_count; i++)
         found |= round->survey.room.cards[i].foreign_mib > 0;
     return found;
 }
 
-static bool take_survey(struct daemon *daemon, struct survey *survey, struct timeline *timeline)
+static bool take_survey(struct queue_scheduler *scheduler, struct survey *survey,
+                        struct timeline *timeline)
 {
-    bool needs_gpus = returners_exist(daemon) ||
-                      SQL_VALUE(&daemon->store, "SELECT 1 FROM lanes INDEXED BY lanes_by_head"
-                                                " WHERE head_job IS NOT NULL AND gpus > 0");
+    bool needs_gpus =
+        returners_exist(scheduler->queue) ||
+        SQL_VALUE(&scheduler->queue->store, "SELECT 1 FROM lanes INDEXED BY lanes_by_head"
+                                            " WHERE head_job IS NOT NULL AND gpus > 0");
     /* A sample that was begun since we first asked will do, however long the driver took. */
     int64_t waited_ms =
-        daemon->unsampled_since_ms ? monotonic_ms() - daemon->unsampled_since_ms : 0;
-    bool sampled = !needs_gpus ||
-                   machine_refresh(&daemon->machine, SAMPLE_AGE_MS + waited_ms, SAMPLE_PATIENCE_MS);
+        scheduler->unsampled_since_ms ? monotonic_ms() - scheduler->unsampled_since_ms : 0;
+    bool sampled = !needs_gpus || machine_refresh(&scheduler->queue->machine,
+                                                  SAMPLE_AGE_MS + waited_ms, SAMPLE_PATIENCE_MS);
     if (sampled)
-        daemon->unsampled_since_ms = 0;
-    else if (!daemon->unsampled_since_ms)
-        daemon->unsampled_since_ms = monotonic_ms();
-    if (!sampled && monotonic_ms() - daemon->unsampled_since_ms < DRIVER_IS_SLOW_MS) {
-        plan_within(daemon, 0);
+        scheduler->unsampled_since_ms = 0;
+    else if (!scheduler->unsampled_since_ms)
+        scheduler->unsampled_since_ms = monotonic_ms();
+    if (!sampled && monotonic_ms() - scheduler->unsampled_since_ms < DRIVER_IS_SLOW_MS) {
+        plan_within(scheduler, 0);
         return false;
     }
-    if (!survey_with_timeline(&daemon->machine, survey, timeline, &daemon->trouble))
-        return pause_for_trouble(daemon);
+    if (!survey_with_timeline(&scheduler->queue->machine, survey, timeline,
+                              &scheduler->executor->trouble))
+        return pause_for_trouble(scheduler);
     /* Jobs that need no GPU go on while the driver does not answer. */
     for (size_t i = 0; !sampled && i < survey->room.card_count; i++)
         survey->room.cards[i].working = false;
     return true;
 }
 
-static void run_pass(struct daemon *daemon)
+static void run_pass(struct queue_scheduler *scheduler)
 {
-    AUTO(round) round = {daemon};
+    AUTO(round) round = {scheduler, .returners = {&scheduler->line, &scheduler->executor->trouble}};
     AUTO(pass) pass = {&stored_queue, &round, &round.survey.room};
-    fairshare_list_users(daemon, &pass.users);
-    if (!pass.users.count && !returners_exist(daemon)) {
-        waitlist_leave(&daemon->line);
-        lane_blocks_free(&daemon->lane_blocks);
-        daemon->unsampled_since_ms = 0;
+    fairshare_list_users(scheduler->queue, &pass.users);
+    if (!pass.users.count && !returners_exist(scheduler->queue)) {
+        waitlist_leave(&scheduler->line);
+        lane_blocks_free(&scheduler->lane_blocks);
+        scheduler->unsampled_since_ms = 0;
         return;
     }
-    if (!take_survey(daemon, &round.survey, &round.timeline))
+    if (!take_survey(scheduler, &round.survey, &round.timeline))
         return;
     pass_run(&pass);
-    free(daemon->stalled.items);
-    daemon->stalled = pass.stalled;
+    free(scheduler->stalled.items);
+    scheduler->stalled = pass.stalled;
     pass.stalled = (struct stalled_lanes){0};
-    if (!daemon->stalled.count && !round.returners.any)
+    if (!scheduler->stalled.count && !round.returners.any)
         return;
-    bool others = others_are_about(daemon, &round);
-    plan_within(daemon, others ? POLL_MS : KEEP_PLACE_MS);
-    if (others && monotonic_ms() >= daemon->sweep_due_ms) {
-        orphans_sweep_runs(daemon->machine.home.local);
-        daemon->sweep_due_ms = monotonic_ms() + KEEP_PLACE_MS;
+    bool others = others_are_about(scheduler, &round);
+    plan_within(scheduler, others ? POLL_MS : KEEP_PLACE_MS);
+    if (others && monotonic_ms() >= scheduler->sweep_due_ms) {
+        orphans_sweep_runs(scheduler->queue->machine.home.local);
+        scheduler->sweep_due_ms = monotonic_ms() + KEEP_PLACE_MS;
     }
 }
 
-void schedule(struct daemon *daemon)
+void schedule_if_due(struct queue_scheduler *scheduler)
 {
-    if (monotonic_ms() < daemon->resume_ms) {
-        daemon->plan_due_ms = daemon->resume_ms;
+    if (monotonic_ms() < scheduler_deadline(scheduler))
+        return;
+    scheduler->queue->needs_pass = false;
+    if (monotonic_ms() < scheduler->executor->paused_until_ms) {
+        scheduler->due_ms = scheduler->executor->paused_until_ms;
         return;
     }
-    error_free(&daemon->trouble);
-    daemon->plan_due_ms = NO_DEADLINE;
-    int64_t begin_ms = dependencies_release_due(&daemon->store);
+    error_free(&scheduler->executor->trouble);
+    scheduler->due_ms = NO_DEADLINE;
+    int64_t begin_ms = dependencies_release_due(&scheduler->queue->store);
     if (begin_ms) /* at most a minute, in case the date is set */
-        plan_within(daemon, smaller(begin_ms - wall_ms(), 60000));
-    daemon->plan_due_ms = smaller(daemon->plan_due_ms, auto_size_watch(daemon));
-    health_judge(daemon);
-    run_pass(daemon);
-    health_listen(daemon);
+        plan_within(scheduler, smaller(begin_ms - wall_ms(), 60000));
+    auto_size_watch(&scheduler->sizes, scheduler->queue, scheduler->health);
+    health_judge(scheduler->health);
+    run_pass(scheduler);
+    int64_t watch_ms = auto_size_deadline(&scheduler->sizes, &scheduler->queue->attempts);
+    scheduler->due_ms =
+        smaller(scheduler->due_ms, smaller(watch_ms, health_listen(scheduler->health)));
 }
 
-char *schedule_reason(const struct daemon *daemon, const struct lane *lane)
+char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane)
 {
-    if (daemon->trouble.message)
-        return text_format("waiting, since gpulot %s", daemon->trouble.message);
-    if (array_is_throttled(lane->at_once, attempts_in_array(daemon, lane->array_id)))
+    if (scheduler->executor->trouble.message)
+        return text_format("waiting, since gpulot %s", scheduler->executor->trouble.message);
+    if (array_is_throttled(lane->at_once,
+                           attempts_in_array(&scheduler->queue->attempts, lane->array_id)))
         return text_format("waiting, since its array may run only %" PRId64 " at once",
                            lane->at_once);
     AUTO(error) refusal = {0};
-    if (!fairshare_admit(daemon, lane, &refusal))
+    if (!fairshare_admit(scheduler->queue, lane, &refusal))
         return text_format("cannot start: it %s", refusal.message);
-    const char *limit = fairshare_limit_reached(daemon, lane);
+    const char *limit = fairshare_limit_reached(scheduler->queue, lane);
     if (limit)
         return text_format("waiting, since its user has all that %s allows", limit);
-    struct demand demand = demand_as_asked(daemon, lane);
-    char *drained = health_explain(daemon, lane->owner, &demand);
+    struct demand demand = demand_as_asked(scheduler->queue, lane);
+    char *drained = health_explain(scheduler->health, lane->owner, &demand);
     if (drained)
         return drained;
-    if (daemon->unsampled_since_ms && lane->gpus)
+    if (scheduler->unsampled_since_ms && lane->gpus)
         return text_copy("waiting for NVIDIA's driver to answer");
     enum obstacle obstacle = EARLIER_JOB;
-    FOR_EACH(stalled, &daemon->stalled)
+    FOR_EACH(stalled, &scheduler->stalled)
         if (stalled->lane == lane->id)
             obstacle = stalled->obstacle;
     if (lane->kind)
         demand.gpu_mem_mib = AUTO_MIB;
     return plan_reason(obstacle, &demand);
+}
+
+void scheduler_free(struct queue_scheduler *scheduler)
+{
+    waitlist_free(&scheduler->line);
+    free(scheduler->stalled.items);
+    lane_blocks_free(&scheduler->lane_blocks);
 }

@@ -1,4 +1,4 @@
-/* A batch becomes rows. */
+#include "queue/daemon/submit.h"
 
 #include <inttypes.h>
 
@@ -9,7 +9,7 @@
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/find.h"
-#include "queue/daemon/internal.h"
+#include "queue/daemon/validate.h"
 #include "queue/store/batch_counts.h"
 #include "queue/store/events.h"
 
@@ -18,7 +18,7 @@ enum {
 };
 
 struct intake {
-    struct daemon *daemon;
+    struct queue *queue;
     struct store *store;
     const struct batch *batch;
     int64_t context;
@@ -128,12 +128,12 @@ static bool add_job(struct intake *intake, const struct batch_job *given, struct
     auto_size_choose_lane(&lane, request->gpu_mem_mib, &spec, directory);
     if (lane.kind)
         lane.kind = kind_in_batch(&intake->kinds, lane.kind, directory, lane.owner);
-    if (intake->daemon->is_system && !validate_lane(intake->daemon, &lane, err))
+    if (intake->queue->is_system && !validate_lane(intake->queue, &lane, err))
         return error_context(err, "%s", spec.name);
     if (intake->last_id - intake->earlier_id + larger((int64_t)array.count, 1) > MOST_JOBS_A_SUBMIT)
         return refuse_count(err);
     if ((intake->room -= larger((int64_t)array.count, 1)) < 0)
-        return queue_full_error(intake->daemon, intake->owner, err);
+        return queue_full_error(intake->queue, intake->owner, err);
     struct job job = {
         .lane = lane_find(intake->store, &lane),
         .state = spec.hold ? JOB_HELD : JOB_PENDING,
@@ -159,66 +159,65 @@ static bool add_job(struct intake *intake, const struct batch_job *given, struct
 }
 
 /* The client then starts a daemon of its own, which adopts the running jobs. */
-static bool make_way(struct daemon *daemon, struct answer *answer)
+static bool make_way(struct answer *answer)
 {
-    daemon->stopping = true;
     answer->ask_again = true;
     return true;
 }
 
-static bool serves_other_devices(struct daemon *daemon, struct answer *answer, struct error *err)
+static bool serves_other_devices(struct queue *queue, struct answer *answer, struct error *err)
 {
-    if (!daemon->attempts.count && !daemon->is_system)
-        return make_way(daemon, answer);
+    if (!queue->attempts.count && !queue->is_system)
+        return make_way(answer);
     return error_set(err,
                      "this queue is running jobs on the GPUs in %s; for others, set GPULOT_HOME to "
                      "another directory",
-                     daemon->machine.settings.device_dir);
+                     queue->machine.settings.device_dir);
 }
 
 /* While jobs are unfinished the host only grows, so that they all still fit. */
-static void adopt_settings(struct daemon *daemon, const struct batch *batch, bool was_empty)
+static void adopt_settings(struct queue *queue, const struct batch *batch, bool was_empty)
 {
-    struct settings *settings = &daemon->machine.settings;
+    struct settings *settings = &queue->machine.settings;
     settings->cpus = larger(batch->cpus, was_empty ? 1 : settings->cpus);
     settings->mem_mib = larger(batch->mem_mib, was_empty ? 0 : settings->mem_mib);
     settings->kill_grace_seconds = batch->kill_grace_seconds;
-    SQL_VALUE(&daemon->store, "INSERT OR REPLACE INTO settings VALUES (1, ?, ?, ?)", settings->cpus,
+    SQL_VALUE(&queue->store, "INSERT OR REPLACE INTO settings VALUES (1, ?, ?, ?)", settings->cpus,
               settings->mem_mib, settings->kill_grace_seconds);
 }
 
-void submit_recall_settings(struct daemon *daemon)
+void submit_recall_settings(struct queue *queue)
 {
-    struct settings *settings = &daemon->machine.settings;
+    struct settings *settings = &queue->machine.settings;
     sqlite3_stmt *row =
-        SQL(&daemon->store, "SELECT cpus, mem_mib, kill_grace_seconds FROM settings");
-    if (!store_row(&daemon->store, row))
+        SQL(&queue->store, "SELECT cpus, mem_mib, kill_grace_seconds FROM settings");
+    if (!store_row(&queue->store, row))
         return;
     settings->cpus = sqlite3_column_int64(row, 0);
     settings->mem_mib = sqlite3_column_int64(row, 1);
     settings->kill_grace_seconds = sqlite3_column_int64(row, 2);
 }
 
-bool answer_submit(struct daemon *daemon, const struct question *question, struct answer *answer,
-                   struct error *err)
+bool answer_submit(struct queue *queue, const struct strings *warnings,
+                   const struct question *question, struct answer *answer, struct error *err)
 {
     const struct batch *batch = &question->batch;
-    if (!text_equal(batch->device_dir, daemon->machine.settings.device_dir))
-        return serves_other_devices(daemon, answer, err);
+    if (!text_equal(batch->device_dir, queue->machine.settings.device_dir))
+        return serves_other_devices(queue, answer, err);
     /* Whichever command started this daemon may have been niced, or under tighter limits. */
-    if (!daemon->is_system && !question->is_repeated && !context_is_within_reach(&batch->context))
-        return make_way(daemon, answer);
+    if (!queue->is_system && !question->is_repeated && !context_is_within_reach(&batch->context))
+        return make_way(answer);
     if (!batch->jobs.size || !batch->context.directory || !batch->context.user)
         return error_set(err, "the batch is malformed");
     if (!validate_size(pack_footprint(context_fields, &batch->context), err))
         return false;
-    struct store *store = &daemon->store;
+    struct store *store = &queue->store;
     bool was_empty =
         !SQL_VALUE(store, "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED);
     int64_t last_id = last_job_id(store);
     AUTO(intake) intake = {
-        daemon,   store,   batch,           context_save(store, &batch->context),
-        last_id,  last_id, question->asker, queue_room_for_user(daemon, question->asker),
+        queue,    store,   batch,           context_save(store, &batch->context),
+        last_id,  last_id, question->asker, queue_room_for_user(queue, question->asker),
         wall_ms()};
     for (size_t offset = 0; offset < batch->jobs.size;) {
         AUTO(batch_job) job = {0};
@@ -235,14 +234,10 @@ bool answer_submit(struct daemon *daemon, const struct question *question, struc
                      text_format("%" PRId64
                                  " job%s cancelled at once: a dependency can never be met",
                                  doomed, doomed == 1 ? " was" : "s were"));
-    if (daemon->logout_warning)
-        strings_add(&answer->notes, daemon->logout_warning);
-    if (daemon->cgroups.problem.message)
-        strings_take(&answer->notes,
-                     text_format("CPUs and host memory are counted, but not enforced: %s",
-                                 daemon->cgroups.problem.message));
-    if (!daemon->is_system)
-        adopt_settings(daemon, batch, was_empty);
-    daemon->plan_due_ms = 0;
+    FOR_EACH(warning, warnings)
+        strings_add(&answer->notes, *warning);
+    if (!queue->is_system)
+        adopt_settings(queue, batch, was_empty);
+    queue->needs_pass = true;
     return true;
 }

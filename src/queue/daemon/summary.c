@@ -1,11 +1,9 @@
-/* The queue by batch. The work grows with the batches and the running jobs, and not with the rest.
- */
+#include "queue/daemon/summary.h"
 
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "queue/daemon/find.h"
-#include "queue/daemon/overview.h"
 #include "queue/store/batch_counts.h"
 
 enum {
@@ -31,15 +29,15 @@ static void runners_free(struct runners *runners)
     free(runners->items);
 }
 
-static void find_runners(struct daemon *daemon, int64_t owner, struct runners *runners)
+static void find_runners(struct queue *queue, int64_t owner, struct runners *runners)
 {
     int64_t now_ms = wall_ms();
-    FOR_EACH(attempt, &daemon->attempts) {
-        sqlite3_stmt *row = SQL(&daemon->store,
+    FOR_EACH(attempt, &queue->attempts) {
+        sqlite3_stmt *row = SQL(&queue->store,
                                 "SELECT started_ms, state FROM jobs"
                                 " WHERE id = ? AND " IS_UNDER_WAY " AND ? IN (-1, owner)",
                                 attempt->job, owner);
-        if (attempt->phase != CONCLUDED && store_row(&daemon->store, row))
+        if (attempt->phase != CONCLUDED && store_row(&queue->store, row))
             *LIST_ADD(runners) =
                 (struct runner){attempt->job, larger(now_ms - sqlite3_column_int64(row, 0), 0),
                                 sqlite3_column_int64(row, 1) == JOB_SUSPENDED};
@@ -47,13 +45,13 @@ static void find_runners(struct daemon *daemon, int64_t owner, struct runners *r
 }
 
 /* All but its name. The time left supposes that as many go on running at once as do now. */
-static struct batch_view read_counts(const struct daemon *daemon, sqlite3_stmt *row,
+static struct batch_view read_counts(const struct queue *queue, sqlite3_stmt *row,
                                      const struct runners *runners)
 {
     struct batch_view batch = {
         .first = sqlite3_column_int64(row, 0),
         .last = sqlite3_column_int64(row, 1),
-        .uid = daemon->is_system ? sqlite3_column_int64(row, 2) : 0,
+        .uid = queue->is_system ? sqlite3_column_int64(row, 2) : 0,
         .jobs = sqlite3_column_int64(row, 3),
         .held = sqlite3_column_int64(row, 4),
         .done = sqlite3_column_int64(row, 5),
@@ -76,16 +74,16 @@ static struct batch_view read_counts(const struct daemon *daemon, sqlite3_stmt *
     return batch;
 }
 
-static void add_batch(struct daemon *daemon, sqlite3_stmt *row, struct batch_view batch,
+static void add_batch(struct queue *queue, sqlite3_stmt *row, struct batch_view batch,
                       struct answer *answer)
 {
-    if (!daemon->is_system)
+    if (!queue->is_system)
         batch.uid = geteuid();
     batch.name = batch_counts_name(or_empty((const char *)sqlite3_column_text(row, 9)),
                                    or_empty((const char *)sqlite3_column_text(row, 10)));
     if (batch.waiting || batch.held)
         batch.first_waiting =
-            SQL_VALUE(&daemon->store,
+            SQL_VALUE(&queue->store,
                       "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE"
                       " id BETWEEN ? AND ? AND " IS_UNFINISHED " AND NOT " IS_RUNNING " LIMIT 1",
                       batch.first, batch.last);
@@ -105,14 +103,12 @@ static void add_to_total(struct answer *answer, const struct batch_view *batch)
     answer->unfinished_batches++;
 }
 
-bool answer_summary(struct daemon *daemon, const struct question *question, struct answer *answer,
-                    struct error *err)
+void answer_summary(struct queue *queue, const struct question *question, struct answer *answer)
 {
-    (void)err;
-    struct store *store = &daemon->store;
+    struct store *store = &queue->store;
     int64_t owner = owner_asked(question), most = smaller(question->most, MOST_BATCHES);
     AUTO(runners) runners = {0};
-    find_runners(daemon, owner, &runners);
+    find_runners(queue, owner, &runners);
     FOR_EACH(runner, &runners)
         id_ranges_add(&answer->ids, runner->job, runner->job);
     id_ranges_tidy(&answer->ids);
@@ -124,14 +120,13 @@ bool answer_summary(struct daemon *daemon, const struct question *question, stru
                     " WHERE " IS_UNFINISHED " ORDER BY id LIMIT 1)) ORDER BY first"),
             owner);
     while (store_row(store, rows)) {
-        struct batch_view batch = read_counts(daemon, rows, &runners);
+        struct batch_view batch = read_counts(queue, rows, &runners);
         add_to_total(answer, &batch);
         if (batch.running || (int64_t)answer->batches.count < most)
-            add_batch(daemon, rows, batch, answer);
+            add_batch(queue, rows, batch, answer);
     }
     rows = SQL(store, TALLIES("jobs = done + failed + cancelled ORDER BY first DESC LIMIT ?"),
                owner, MOST_FINISHED_BATCHES);
     while (question->filter == ANY_JOB && store_row(store, rows))
-        add_batch(daemon, rows, read_counts(daemon, rows, &runners), answer);
-    return true;
+        add_batch(queue, rows, read_counts(queue, rows, &runners), answer);
 }

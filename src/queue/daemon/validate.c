@@ -1,5 +1,4 @@
-/* The checks that the daemon makes for itself. A client has made most of them already, with better
- * messages, but the system daemon cannot rely on that. */
+#include "queue/daemon/validate.h"
 
 #include <inttypes.h>
 
@@ -37,13 +36,13 @@ bool validate_request(const struct request *request, struct error *err)
            error_set(err, "the request is malformed");
 }
 
-bool validate_lane(struct daemon *daemon, struct lane *lane, struct error *err)
+bool validate_lane(struct queue *queue, struct lane *lane, struct error *err)
 {
-    struct machine *machine = &daemon->machine;
+    struct machine *machine = &queue->machine;
     if (lane->gpus)
         machine_refresh(machine, SAMPLE_AGE_MS, machine->sample.taken_us ? 0 : SAMPLE_PATIENCE_MS);
     card_set cards = cards_from_uuids(&machine->sample, or_empty(lane->allowed));
-    if (daemon->is_system && lane->gpus) {
+    if (queue->is_system && lane->gpus) {
         card_set offered;
         AUTO(error) ignored = {0};
         if (!allowed_gpus_find(machine, &offered, &ignored, err))
@@ -57,25 +56,24 @@ bool validate_lane(struct daemon *daemon, struct lane *lane, struct error *err)
     demand_suit_hardware(&demand, machine);
     if (lane->kind && demand.mem_mib != lane->mem_mib)
         return error_set(err, "its GPU uses the host's memory, where a lot cannot be automatic");
-    return !plan_admit(&room, &demand, err) && fairshare_admit(daemon, lane, err);
+    return !plan_admit(&room, &demand, err) && fairshare_admit(queue, lane, err);
 }
 
-int64_t queue_room_for_user(struct daemon *daemon, int64_t owner)
+int64_t queue_room_for_user(struct queue *queue, int64_t owner)
 {
-    int64_t most =
-        daemon->is_system ? user_limit_of(&daemon->machine.settings.max_queued, owner) : 0;
+    int64_t most = queue->is_system ? user_limit_of(&queue->machine.settings.max_queued, owner) : 0;
     if (!most)
         return INT64_MAX;
-    return most - SQL_VALUE(&daemon->store,
+    return most - SQL_VALUE(&queue->store,
                             "SELECT count(*) FROM jobs INDEXED BY jobs_unfinished"
                             " WHERE " IS_UNFINISHED " AND owner = ?",
                             owner);
 }
 
-bool queue_full_error(const struct daemon *daemon, int64_t owner, struct error *err)
+bool queue_full_error(const struct queue *queue, int64_t owner, struct error *err)
 {
     return error_set(err,
                      "that would leave you with more than the %" PRId64
                      " unfinished jobs that max_queued allows",
-                     user_limit_of(&daemon->machine.settings.max_queued, owner));
+                     user_limit_of(&queue->machine.settings.max_queued, owner));
 }

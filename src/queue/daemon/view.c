@@ -1,4 +1,4 @@
-/* The questions that change nothing. */
+#include "queue/daemon/view.h"
 
 #include <unistd.h>
 
@@ -22,23 +22,24 @@ static char *take(char **text)
     return taken;
 }
 
-static char *reason_of(struct daemon *daemon, const struct job *job, const struct lane *lane)
+static char *reason_of(const struct queue_scheduler *scheduler, const struct job *job,
+                       const struct lane *lane)
 {
     if (job->state == JOB_HELD)
         return text_copy("held until `gpulot release`");
     if (job->state == JOB_PENDING)
-        return job->blocked ? dependencies_reason(&daemon->store, job)
-                            : schedule_reason(daemon, lane);
+        return job->blocked ? dependencies_reason(&scheduler->queue->store, job)
+                            : schedule_reason(scheduler, lane);
     if (job_is_under_way(job->state))
         return job->ender ? text_copy("being ended") : NULL;
     return text_copy(job->outcome.reason);
 }
 
-static void add_detail(struct daemon *daemon, const struct job *job, const struct lane *lane,
+static void add_detail(struct queue *queue, const struct job *job, const struct lane *lane,
                        struct job_view *view)
 {
     AUTO(launch) launch = {0};
-    launch_load(&daemon->store, &daemon->machine.home, job, lane, &launch);
+    launch_load(&queue->store, &queue->machine.home, job, lane, &launch);
     strings_add_all(&view->argv, launch.spec.argv.items);
     view->requeue = launch.spec.requeue;
     view->preemptible = launch.spec.preemptible;
@@ -58,27 +59,28 @@ static void conceal(struct job_view *view)
 
 /* Adds the job's next earlier attempt above `*after_attempt`, and moves that on. If there is none,
  * or none is asked for, it adds the job as it is now and returns false. */
-static bool add_view(struct daemon *daemon, int64_t id, int64_t *after_attempt, struct lane *lane,
+static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, struct lane *lane,
                      const struct question *question, struct answer *answer)
 {
+    struct queue *queue = viewer->scheduler->queue;
     AUTO(job) job = {0};
-    if (!job_load(&daemon->store, id, &job))
+    if (!job_load(&queue->store, id, &job))
         return false;
     bool is_earlier =
-        question->with_history && earlier_attempt_load(&daemon->store, *after_attempt, &job);
+        question->with_history && earlier_attempt_load(&queue->store, *after_attempt, &job);
     *after_attempt = job.attempt;
     if (lane->id != job.lane)
-        lane_load(&daemon->store, job.lane, lane);
+        lane_load(&queue->store, job.lane, lane);
     struct job_view *view = LIST_ADD(&answer->jobs);
     *view = (struct job_view){
         .id = job.id,
         .batch = job.batch,
-        .uid = daemon->is_system ? job.owner : geteuid(),
+        .uid = queue->is_system ? job.owner : geteuid(),
         .array_id = job.array_id,
         .array_index = job.array_index,
         .name = text_copy(job.name),
         .state = job.state,
-        .reason = reason_of(daemon, &job, lane),
+        .reason = reason_of(viewer->scheduler, &job, lane),
         .request = job_request(&job, lane),
         .gpus = take(&job.gpus),
         .attempt = job.attempt,
@@ -89,39 +91,35 @@ static bool add_view(struct daemon *daemon, int64_t id, int64_t *after_attempt, 
         .is_earlier = is_earlier,
         .was_requeued = is_earlier && job.ender == ENDED_TO_REQUEUE,
     };
-    if (job.state == JOB_PENDING && !job.blocked && !fairshare_limit_reached(daemon, lane))
-        view->estimated_start_ms = estimate_start_ms(daemon, id);
-    const struct attempt *attempt = job_is_under_way(job.state) ? attempt_of(daemon, id) : NULL;
+    if (job.state == JOB_PENDING && !job.blocked && !fairshare_limit_reached(queue, lane))
+        view->estimated_start_ms = estimate_start_ms(&viewer->estimates, viewer->scheduler, id);
+    const struct attempt *attempt =
+        job_is_under_way(job.state) ? attempt_of(&queue->attempts, id) : NULL;
     if (attempt) {
         record_read_outcome(record_of(attempt), &view->outcome);
         view->outcome.has_exit_code = false;
-        pause_describe(daemon, attempt, view);
+        pause_describe(queue, attempt, view);
     } else {
         pack_copy(outcome_fields, &job.outcome, &view->outcome);
     }
     if (attempt && !view->outcome.started_ms)
         view->outcome.started_ms = job.started_ms;
-    auto_size_describe_view(daemon, lane, view);
+    auto_size_describe_view(queue, viewer->scheduler->health, lane, view);
     if (job.owner != question->asker && question->asker != 0)
         conceal(view);
     else if (question->with_detail)
-        add_detail(daemon, &job, lane, view);
+        add_detail(queue, &job, lane, view);
     return is_earlier;
 }
 
-bool answer_find(struct daemon *daemon, const struct question *question, struct answer *answer,
+bool answer_list(struct viewer *viewer, const struct question *question, struct answer *answer,
                  struct error *err)
 {
-    return find_asked(&daemon->store, question, INT64_MAX, &answer->ids, err);
-}
-
-bool answer_list(struct daemon *daemon, const struct question *question, struct answer *answer,
-                 struct error *err)
-{
-    if (!find_asked(&daemon->store, question, PAGE_JOBS, &answer->ids, err))
+    struct queue *queue = viewer->scheduler->queue;
+    if (!find_asked(&queue->store, question, PAGE_JOBS, &answer->ids, err))
         return false;
     if (!question->after_id) /* the pages of one listing share them */
-        estimates_free(&daemon->estimates);
+        estimates_free(&viewer->estimates);
     AUTO(lane) lane = {0};
     size_t bytes = 0;
     FOR_EACH(range, &answer->ids) {
@@ -129,7 +127,7 @@ bool answer_list(struct daemon *daemon, const struct question *question, struct 
             int64_t after_attempt = id - 1 == question->after_id ? question->after_attempt : 0;
             for (bool goes_on = true; goes_on && !answer->more;) {
                 size_t count = answer->jobs.count;
-                goes_on = add_view(daemon, id, &after_attempt, &lane, question, answer);
+                goes_on = add_view(viewer, id, &after_attempt, &lane, question, answer);
                 struct answer added = {
                     .jobs = {answer->jobs.items + count, answer->jobs.count - count}};
                 bytes += question->with_detail ? pack_footprint(answer_fields, &added) : 0;
@@ -140,18 +138,16 @@ bool answer_list(struct daemon *daemon, const struct question *question, struct 
     return true;
 }
 
-bool answer_count_states(struct daemon *daemon, const struct question *question,
-                         struct answer *answer, struct error *err)
+void answer_count_states(struct store *store, const struct question *question,
+                         struct answer *answer)
 {
-    (void)err;
     for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
         LIST_ADD(&answer->counts)->state = state;
     FOR_EACH(range, &question->ids) {
-        sqlite3_stmt *rows = SQL(
-            &daemon->store, "SELECT state FROM jobs WHERE id BETWEEN ? AND ? AND ? IN (-1, owner)",
-            range->first, range->last, owner_asked(question));
-        while (store_row(&daemon->store, rows))
+        sqlite3_stmt *rows =
+            SQL(store, "SELECT state FROM jobs WHERE id BETWEEN ? AND ? AND ? IN (-1, owner)",
+                range->first, range->last, owner_asked(question));
+        while (store_row(store, rows))
             answer->counts.items[(unsigned)sqlite3_column_int(rows, 0) % JOB_STATE_COUNT].jobs++;
     }
-    return true;
 }

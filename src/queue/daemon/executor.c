@@ -1,4 +1,4 @@
-/* The running jobs: their records and keepers, from the start until the record is unlocked. */
+#include "queue/daemon/executor.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,21 +11,23 @@
 #include "node/keeper/keeper.h"
 #include "node/keeper/orphans.h"
 #include "queue/daemon/auto_sizes.h"
+#include "queue/daemon/conclude.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/suspend.h"
 
 enum {
     SPARE_KEEPERS = 8, /* while jobs wait: a lot can show as free before its keeper does */
+    TROUBLE_PAUSE_MS = 1000,
     LONGEST_CHECK_MS = 20,
     POLL_ADOPTED_MS = 50,
     POLL_SURVIVORS_MS = 20
 };
 
-static struct attempt *add_attempt(struct daemon *daemon, const struct job *job)
+static struct attempt *add_attempt(struct executor *executor, const struct job *job)
 {
     AUTO(lane) lane = {0};
-    lane_load(&daemon->store, job->lane, &lane);
-    struct attempt *attempt = LIST_ADD(&daemon->attempts);
+    lane_load(&executor->queue->store, job->lane, &lane);
+    struct attempt *attempt = LIST_ADD(&executor->queue->attempts);
     *attempt = (struct attempt){
         .job = job->id,
         .array_id = job->array_id,
@@ -35,7 +37,7 @@ static struct attempt *add_attempt(struct daemon *daemon, const struct job *job)
         .started_ms = job->started_ms,
         .submitted_ms = job->submitted_ms,
         .record_path = text_format("%s/" JOBS_DIRECTORY "/%" PRId64 "-%" PRId64,
-                                   daemon->machine.home.local, job->id, job->attempt),
+                                   executor->queue->machine.home.local, job->id, job->attempt),
         .record_fd = -1,
         .must_end = job->ender,
     };
@@ -50,43 +52,29 @@ static void close_descriptors(struct attempt *attempt)
     fd_close(&attempt->record_fd);
 }
 
-static void drop_attempt(struct daemon *daemon, struct attempt *attempt)
+static void drop_attempt(struct executor *executor, struct attempt *attempt)
 {
     close_descriptors(attempt);
     pack_release(lot_fields, &attempt->lot);
     free(attempt->record_path);
     free(attempt->record_link);
-    LIST_DROP(&daemon->attempts, attempt);
+    LIST_DROP(&executor->queue->attempts, attempt);
 }
 
-void attempts_free(struct daemon *daemon)
+void executor_free(struct executor *executor)
 {
-    while (daemon->attempts.count)
-        drop_attempt(daemon, &daemon->attempts.items[daemon->attempts.count - 1]);
-    free(daemon->attempts.items);
-    keepers_free(&daemon->keepers);
-    free(daemon->standings.items);
+    while (executor->queue->attempts.count)
+        drop_attempt(executor,
+                     &executor->queue->attempts.items[executor->queue->attempts.count - 1]);
+    free(executor->queue->attempts.items);
+    keepers_free(&executor->keepers);
+    cgroups_free(&executor->cgroups);
+    error_free(&executor->trouble);
 }
 
-struct attempt *attempt_of(const struct daemon *daemon, int64_t job)
+static bool is_in_use(const struct executor *executor, const char *path)
 {
-    FOR_EACH(attempt, &daemon->attempts)
-        if (attempt->job == job && attempt->phase != CONCLUDED)
-            return attempt;
-    return NULL;
-}
-
-int64_t attempts_in_array(const struct daemon *daemon, int64_t array_id)
-{
-    int64_t count = 0;
-    FOR_EACH(attempt, &daemon->attempts)
-        count += attempt->array_id == array_id && attempt->phase != CONCLUDED;
-    return count;
-}
-
-static bool is_in_use(const struct daemon *daemon, const char *path)
-{
-    FOR_EACH(attempt, &daemon->attempts) {
+    FOR_EACH(attempt, &executor->queue->attempts) {
         const char *suffix = text_after(path, attempt->record_path);
         if (suffix && (!*suffix || *suffix == '.'))
             return true;
@@ -107,9 +95,9 @@ static bool find_record(struct attempt *attempt)
     return true;
 }
 
-bool attempts_recover(struct daemon *daemon, struct error *err)
+bool executor_recover(struct executor *executor, struct error *err)
 {
-    struct store *store = &daemon->store;
+    struct store *store = &executor->queue->store;
     sqlite3_stmt *rows =
         SQL(store, "SELECT id FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED
                    " AND " IS_UNDER_WAY);
@@ -117,48 +105,48 @@ bool attempts_recover(struct daemon *daemon, struct error *err)
         AUTO(job) job = {0};
         if (!job_load(store, sqlite3_column_int64(rows, 0), &job))
             continue;
-        struct attempt *attempt = add_attempt(daemon, &job);
+        struct attempt *attempt = add_attempt(executor, &job);
         attempt->phase = ADOPTED;
-        if (!find_record(attempt) || !pause_recover(daemon, attempt))
+        if (!find_record(attempt) || !pause_recover(executor->queue, attempt))
             return error_system(err, "cannot read %s", attempt->record_path);
     }
     /* The rest are from just before or just after a commit. */
-    AUTO_FREE char *directory = path_join(daemon->machine.home.local, JOBS_DIRECTORY);
+    AUTO_FREE char *directory = path_join(executor->queue->machine.home.local, JOBS_DIRECTORY);
     AUTO(strings) names = {0};
     list_directory(directory, &names);
     FOR_EACH(name, &names) {
         AUTO_FREE char *path = path_join(directory, *name);
-        if (!store->failure.message && !is_in_use(daemon, path))
+        if (!store->failure.message && !is_in_use(executor, path))
             unlink(path);
     }
     return true;
 }
 
-bool attempt_prepare(struct daemon *daemon, const struct lane *lane, struct lot *lot,
-                     struct error *err)
+bool executor_prepare(struct executor *executor, const struct lane *lane, struct lot *lot)
 {
-    struct store *store = &daemon->store;
+    struct error *err = &executor->trouble;
+    struct store *store = &executor->queue->store;
     AUTO(job) job = {0};
     AUTO(launch) launch = {0};
     job_load(store, lane->head_job, &job);
     job.attempt++;
     job.started_ms = wall_ms();
-    launch_load(store, &daemon->machine.home, &job, lane, &launch);
-    launch_describe_machine(&launch, &daemon->machine);
+    launch_load(store, &executor->queue->machine.home, &job, lane, &launch);
+    launch_describe_machine(&launch, &executor->queue->machine);
     pack_copy(lot_fields, lot, &launch.lot);
-    auto_size_describe_launch(daemon, lane, &launch);
+    auto_size_describe_launch(executor->queue, executor->health, lane, &launch);
 
-    struct attempt *attempt = add_attempt(daemon, &job);
+    struct attempt *attempt = add_attempt(executor, &job);
     attempt->lot = *lot;
     attempt->demand.gpu_mem_mib = launch.spec.request.gpu_mem_mib;
-    pause_init(daemon, attempt, &launch);
-    launch.by_system = daemon->is_system;
-    if (cgroups_make(&daemon->cgroups, path_base(attempt->record_path), &launch.spec.request,
+    pause_init(executor->queue, attempt, &launch);
+    launch.by_system = executor->queue->is_system;
+    if (cgroups_make(&executor->cgroups, path_base(attempt->record_path), &launch.spec.request,
                      &launch.cgroups, err))
         attempt->record_fd = record_create(attempt->record_path, &launch, err);
     if (attempt->record_fd < 0) {
         cgroups_remove(&launch.cgroups);
-        drop_attempt(daemon, attempt);
+        drop_attempt(executor, attempt);
         return false;
     }
     job.state = JOB_RUNNING;
@@ -169,15 +157,21 @@ bool attempt_prepare(struct daemon *daemon, const struct lane *lane, struct lot 
     return true;
 }
 
-static void start_keeper(struct daemon *daemon, struct attempt *attempt)
+void executor_pause(struct executor *executor)
 {
-    attempt->keeper = keepers_hand_over(&daemon->keepers, attempt->record_path, attempt->record_fd,
-                                        &attempt->lot, &daemon->trouble);
+    executor->paused_until_ms = monotonic_ms() + TROUBLE_PAUSE_MS;
+}
+
+static void start_keeper(struct executor *executor, struct attempt *attempt)
+{
+    attempt->keeper = keepers_hand_over(&executor->keepers, attempt->record_path,
+                                        attempt->record_fd, &attempt->lot, &executor->trouble);
     close_descriptors(attempt);
     attempt->phase = attempt->keeper ? OWN : UNKEPT;
     if (!attempt->keeper) {
         /* The job is not at fault, so it goes back to the queue, which pauses. */
-        daemon->attempts_due_ms = daemon->resume_ms = monotonic_ms() + TROUBLE_PAUSE_MS;
+        executor_pause(executor);
+        executor->check_due_ms = executor->paused_until_ms;
     }
 }
 
@@ -192,84 +186,86 @@ static bool find_keeper(const struct attempt *attempt, struct process *keeper)
            keeper->born == outcome.keeper_born;
 }
 
-static bool tell_keeper_to_end(struct daemon *daemon, const struct attempt *attempt)
+static bool tell_keeper_to_end(struct executor *executor, const struct attempt *attempt)
 {
     struct process keeper;
     if (!find_keeper(attempt, &keeper))
         return false;
     /* The signal may come too late for this job, and must not be taken for the next one's. */
-    keepers_dismiss(&daemon->keepers, keeper.pid);
+    keepers_dismiss(&executor->keepers, keeper.pid);
     /* Only if need be: SIGCONT would undo the stop that a tracer of the keeper is waiting for. */
     if (keeper.state == 'T')
         process_signal(&keeper, SIGCONT);
     return process_signal(&keeper, SIGTERM);
 }
 
-void attempts_act(struct daemon *daemon)
+void executor_act(struct executor *executor, int64_t next_pass_ms)
 {
-    FOR_EACH(attempt, &daemon->attempts) {
+    FOR_EACH(attempt, &executor->queue->attempts) {
         if (attempt->phase == PREPARED)
-            start_keeper(daemon, attempt);
+            start_keeper(executor, attempt);
         if (attempt->must_end && attempt->phase != CONCLUDED)
-            attempt->must_end = !tell_keeper_to_end(daemon, attempt);
+            attempt->must_end = !tell_keeper_to_end(executor, attempt);
     }
-    bool jobs_wait = daemon->plan_due_ms != NO_DEADLINE;
-    if (daemon->plan_due_ms > monotonic_ms())
-        keepers_dismiss_free(&daemon->keepers, jobs_wait ? SPARE_KEEPERS : 0);
-    for (size_t i = daemon->attempts.count; i--;) {
-        struct attempt *attempt = &daemon->attempts.items[i];
+    bool jobs_wait = next_pass_ms != NO_DEADLINE;
+    if (next_pass_ms > monotonic_ms())
+        keepers_dismiss_free(&executor->keepers, jobs_wait ? SPARE_KEEPERS : 0);
+    for (size_t i = executor->queue->attempts.count; i--;) {
+        struct attempt *attempt = &executor->queue->attempts.items[i];
         if (attempt->phase == CONCLUDED) {
             if (!attempt->keeps_record)
                 record_remove(attempt->record_path, &attempt->lot);
-            drop_attempt(daemon, attempt);
+            drop_attempt(executor, attempt);
         }
     }
 }
 
-static struct attempt *kept_by(const struct daemon *daemon, pid_t keeper)
+static struct attempt *kept_by(const struct executor *executor, pid_t keeper)
 {
-    FOR_EACH(attempt, &daemon->attempts)
+    FOR_EACH(attempt, &executor->queue->attempts)
         if (attempt->phase == OWN && attempt->keeper == keeper)
             return attempt;
     return NULL;
 }
 
-static void part_with_keeper(struct daemon *daemon, pid_t keeper, bool failed)
+static void part_with_keeper(struct executor *executor, pid_t keeper, bool failed)
 {
-    struct attempt *attempt = kept_by(daemon, keeper);
+    struct attempt *attempt = kept_by(executor, keeper);
     if (!attempt)
         return;
     attempt->phase = UNKEPT;
     attempt->keeper_failed = failed;
-    daemon->attempts_due_ms = 0;
+    executor->check_due_ms = 0;
 }
 
-void attempts_hear_keepers(struct daemon *daemon)
+void executor_read_keepers(struct executor *executor)
 {
-    for (pid_t pid; (pid = keepers_next_free(&daemon->keepers));)
-        part_with_keeper(daemon, pid, false);
+    for (pid_t pid; (pid = keepers_next_free(&executor->keepers));)
+        part_with_keeper(executor, pid, false);
 }
 
-void attempts_reap(struct daemon *daemon)
+void executor_reap(struct executor *executor)
 {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        keepers_forget(&daemon->keepers, pid);
-        if (kept_by(daemon, pid) && keeper_exit_is_shortage(status)) {
+        keepers_forget(&executor->keepers, pid);
+        if (kept_by(executor, pid) && keeper_exit_is_shortage(status)) {
             error_set(
-                &daemon->trouble,
+                &executor->trouble,
                 "cannot start a job, for lack of disk space, descriptors, memory or processes");
-            daemon->resume_ms = monotonic_ms() + TROUBLE_PAUSE_MS;
+            executor_pause(executor);
         }
-        part_with_keeper(daemon, pid, keeper_exit_is_failure(status));
+        part_with_keeper(executor, pid, keeper_exit_is_failure(status));
     }
 }
 
-void attempts_check(struct daemon *daemon)
+void executor_check(struct executor *executor)
 {
     int64_t now = monotonic_ms(), due = NO_DEADLINE;
+    if (now < executor->check_due_ms)
+        return;
     bool has_news = false;
-    FOR_EACH(attempt, &daemon->attempts) {
+    FOR_EACH(attempt, &executor->queue->attempts) {
         if (attempt->phase != ADOPTED && attempt->phase != UNKEPT)
             continue;
         /* Each lost job takes a search of /proc. Many must not keep clients, and a commit, waiting.
@@ -281,11 +277,11 @@ void attempts_check(struct daemon *daemon)
         /* Between its fork and its exec, the child of a dead keeper still has the lock. */
         if (!find_record(attempt) || record_is_locked(record_of(attempt)))
             due = smaller(due, now + POLL_ADOPTED_MS);
-        else if (attempt_conclude(daemon, attempt))
+        else if (attempt_conclude(executor->queue, executor->health, &executor->keepers, attempt))
             attempt->phase = CONCLUDED;
         else
             due = smaller(due, now + POLL_SURVIVORS_MS);
         has_news |= attempt->phase == CONCLUDED;
     }
-    daemon->attempts_due_ms = smaller(due, pauses_check(daemon));
+    executor->check_due_ms = due;
 }

@@ -1,0 +1,32 @@
+#include "queue/daemon/demand.h"
+
+#include "node/machine/allowed_gpus.h"
+
+struct demand demand_as_asked(const struct queue *queue, const struct lane *lane)
+{
+    struct demand demand = {lane->gpus, lane->gpu_mem_mib, lane->cpus, lane->mem_mib,
+                            cards_from_uuids(&queue->machine.sample, or_empty(lane->allowed))};
+    /* A personal daemon's jobs have their submit's setting in their request. */
+    int64_t imposed = queue->is_system ? queue->machine.settings.max_per_gpu : 0;
+    demand.max_per_gpu = tighter_limit(lane->max_per_gpu, imposed);
+    demand_suit_hardware(&demand, &queue->machine);
+    return demand;
+}
+
+struct demand demand_with_limit(const struct card_health *health, const struct lane *lane,
+                                int64_t time_seconds)
+{
+    struct demand demand = demand_as_asked(health->queue, lane);
+    demand.lasts_ms =
+        lot_lasts_ms(time_seconds, health->queue->machine.settings.kill_grace_seconds);
+    health_narrow(health, lane->owner, &demand);
+    return demand;
+}
+
+struct demand demand_of_head(const struct card_health *health, const struct lane *lane)
+{
+    struct store *store = &health->queue->store;
+    return demand_with_limit(
+        health, lane,
+        SQL_VALUE(store, "SELECT time_seconds FROM jobs WHERE id = ?", lane->head_job));
+}

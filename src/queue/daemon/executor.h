@@ -1,0 +1,43 @@
+/* Starts attempts and follows them to their end, through their records and their keepers. It adds
+ * and removes the entries of the queue's `attempts`. */
+#pragma once
+
+#include "queue/daemon/card_health.h"
+#include "queue/daemon/cgroups.h"
+#include "queue/daemon/keepers.h"
+
+struct executor {
+    struct queue *queue;
+    struct card_health *health;
+    struct keepers keepers;
+    struct cgroups cgroups;
+    struct error trouble;    /* why no job can start; the scheduler clears it to try again */
+    int64_t paused_until_ms; /* no job is to start before this */
+    int64_t check_due_ms;
+};
+
+/* Adopts the jobs that an earlier daemon left running, and removes the records of all others. */
+bool executor_recover(struct executor *executor, struct error *err);
+/* Drops all attempts from memory. Their jobs go on running. */
+void executor_free(struct executor *executor);
+
+/* Makes the record for the lane's `head_job` and stores the job as running; executor_act() starts
+ * it. Takes over `lot`, whatever the result. Returns false, with `trouble` set, if it fails. */
+bool executor_prepare(struct executor *executor, const struct lane *lane, struct lot *lot);
+/* Holds back all starts for a second, after a failure that is not the job's fault. */
+void executor_pause(struct executor *executor);
+
+/* Notes which keepers have finished their jobs. Call it when `keepers.events` is readable. */
+void executor_read_keepers(struct executor *executor);
+/* Reaps all children that have exited. Call it on SIGCHLD. */
+void executor_reap(struct executor *executor);
+/* Stores the outcomes of the jobs that have ended, if a check is due. */
+void executor_check(struct executor *executor);
+/* Returns when executor_check() next has something to do. */
+static inline int64_t executor_deadline(const struct executor *executor)
+{
+    return executor->check_due_ms;
+}
+/* Call it after each commit. Starts and signals keepers, and removes the records of ended attempts.
+ * Idle keepers are kept only if a scheduling pass is to come, at `next_pass_ms`. */
+void executor_act(struct executor *executor, int64_t next_pass_ms);

@@ -1,0 +1,18 @@
+/* The jobs, and the machine that they run on: what every part of the daemon works with. Timers and
+ * all other state belong to the parts. */
+#pragma once
+
+#include "node/machine/machine.h"
+#include "queue/daemon/running.h"
+#include "queue/store/jobs.h"
+
+/* Deadlines are times on the monotonic clock, or this. */
+#define NO_DEADLINE INT64_MAX
+
+struct queue {
+    struct machine machine;
+    struct store store;
+    struct attempts attempts;
+    bool is_system;  /* the daemon is root, and serves all users */
+    bool needs_pass; /* set it after any change that may let a job start; the scheduler clears it */
+};

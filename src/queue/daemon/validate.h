@@ -1,0 +1,18 @@
+/* The checks that the daemon makes on jobs. A client has made most of them already, with better
+ * messages, but the system daemon cannot rely on that. Each returns false, with `err`, to refuse.
+ */
+#pragma once
+
+#include "queue/daemon/queue.h"
+
+bool validate_name(const char *name, struct error *err);
+/* Checks that each number is within its range. */
+bool validate_request(const struct request *request, struct error *err);
+/* Checks that the lane's jobs can ever run. The system daemon also narrows `allowed` to the cards
+ * that it offers. */
+bool validate_lane(struct queue *queue, struct lane *lane, struct error *err);
+
+/* Returns how many more unfinished jobs max_queued allows this user, or INT64_MAX. */
+int64_t queue_room_for_user(struct queue *queue, int64_t owner);
+/* Sets the error for one job too many, and returns false. */
+bool queue_full_error(const struct queue *queue, int64_t owner, struct error *err);
