@@ -27,7 +27,7 @@ static const struct {
     [STATE_REQUEUED] = {"REQUEUED", "RQ"},
 };
 
-/* Slurm's states that no job has here. */
+/* Slurm states that are accepted in filters but never occur here. */
 static const char *const other_states[] = {
     "BOOT_FAIL", "BF", "COMPLETING", "CG", "CONFIGURING",  "CF", "DEADLINE",  "DL",
     "PREEMPTED", "PR", "RESIZING",   "RS", "REVOKED",      "RV", "SIGNALING", "SI",
@@ -105,7 +105,7 @@ bool choose_ids(struct choice *choice, const char *list, struct error *err)
         if (!add_id(choice, copy))
             return error_set(err, "Invalid job id %s", *item);
     }
-    /* An empty variable must not come to mean every job. */
+    /* An empty shell variable must not select every job. */
     return items.count || error_set(err, "Invalid job id '%s'", list);
 }
 
@@ -116,7 +116,7 @@ void choice_free(struct choice *choice)
     strings_free(&choice->users);
 }
 
-/* One at a time, since the daemon refuses a whole question for one id that it does not know. */
+/* One request for each id, because one unknown id makes the daemon reject a whole request. */
 static bool resolve_ids(struct client *client, const struct strings *selectors,
                         struct id_ranges *ids, struct error *err)
 {

@@ -3,30 +3,30 @@
 
 #include "queue/client/client.h"
 
-/* Each list that is not empty narrows the choice. */
+/* Which jobs to select. A job must match every list that is not empty. */
 struct choice {
     struct strings ids; /* "12" (and the rest of array 12), "12_3" or "12_[1-3,7]" */
     struct strings names;
     struct strings users; /* as uids */
-    bool of_all_users;    /* with no ids and no users, the choice is otherwise of our own jobs */
+    bool of_all_users;    /* otherwise, with no ids and no users, select only our own jobs */
     unsigned states;      /* a bit for each job_state; 0 for all */
     bool with_history;    /* each earlier attempt is a job too, listed before the job itself */
 };
 
 #define UNFINISHED_STATES ((1U << JOB_DONE) - 1)
 
-/* Each adds a list with commas. */
+/* Each adds a comma-separated list to the selection. */
 bool choose_ids(struct choice *choice, const char *list, struct error *err);
 bool choose_states(struct choice *choice, const char *list, struct error *err);
-void choose_users(struct choice *choice, const char *list); /* NULL for ourselves */
+void choose_users(struct choice *choice, const char *list); /* NULL: the caller */
 void choice_free(struct choice *choice);
 
-/* Fills `found->jobs`, in the order of their ids, and `found->ids` with those that the choice's ids
- * name, chosen or not. An id that names nothing is no error. */
+/* Fills `found->jobs` with the matching jobs in id order, and `found->ids` with every job that the
+ * given ids name, matching or not. An unknown id is not an error. */
 bool jobs_find(struct client *client, const struct choice *choice, bool with_detail,
                struct answer *found, struct error *err);
-/* Does `verb` to those of the jobs that it applied to when they were found, so that a job which one
- * verb restarts is not taken by the next. */
+/* Applies the change to the found jobs that were eligible for it when they were found. So a job
+ * that one call restarts is not affected by the next. */
 bool jobs_change(struct client *client, const struct answer *found, enum verb verb,
                  struct error *err);
 

@@ -108,7 +108,7 @@ static void report_free(struct report *report)
     free(report->delimiter);
 }
 
-/* A step stands for its job. */
+/* Treats a step id such as "12.0" as its job's id. */
 static bool choose_jobs_of_steps(struct choice *choice, const char *list, struct error *err)
 {
     AUTO(buffer) jobs = {0};

@@ -7,9 +7,9 @@
 #include "ui/cli/commands.h"
 
 static const struct flag flags[] = {
-    {"follow", NULL, "go on printing events as they happen", 'f'},
+    {"follow", NULL, "keep printing events as they happen", 'f'},
     {"since", "SEQ", "only the events after the one with this number"},
-    {"mine", NULL, "only those of your jobs, where one daemon serves all users"},
+    {"mine", NULL, "only your jobs' events, if the system daemon serves all users"},
     {0},
 };
 
@@ -50,7 +50,7 @@ const struct command events_command = {
     .usage = "events [--follow] [--since SEQ] [--mine]",
     .summary = "Print each change of a job's state as a line of JSON",
     .details =
-        "Each line has seq, time, id, state and attempt. To go on where you left off, give the\n"
+        "Each line has seq, time, id, state and attempt. To resume where you stopped, give the\n"
         "last seq that you saw to --since: no event is missed or repeated, even if the daemon\n"
         "has restarted. Events are pruned with their jobs, and --since fails if any that it asks\n"
         "for are gone.",

@@ -56,12 +56,12 @@ static void print_overview(FILE *out, const struct command *group)
         return;
     }
     fputs("Usage: gpulot COMMAND [OPTION...]\n\n"
-          "Gives each job a whole GPU or a memory-sized lot on one, keeps it there, and queues\n"
-          "the rest.\n",
+          "Runs each job on whole GPUs or in a lot (a share of a GPU's memory), keeps it within\n"
+          "what it was given, and queues the jobs that do not fit yet.\n",
           out);
     print_command_list(out, all_commands);
     fputs("\nExample:\n  gpulot submit --gpu-mem 2G jobs/*.sbatch\n  gpulot wait\n\n"
-          "`gpulot COMMAND --help` says more, and `gpulot --version` gives the version.\n",
+          "See `gpulot COMMAND --help` for options, and `gpulot --version` for the version.\n",
           out);
 }
 
