@@ -9,8 +9,8 @@
 #include "node/keeper/outer_environment.h"
 #include "queue/client/submission.h"
 
-static bool work_out_job(const struct slurm_settings *settings, struct job_spec *spec,
-                         struct error *err)
+static bool resolve_job(const struct slurm_settings *settings, struct job_spec *spec,
+                        struct error *err)
 {
     AUTO(client) client = {0};
     AUTO(submission) submission = {0};
@@ -44,7 +44,7 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
     const char *name = setting_text(settings, SET_NAME);
     AUTO(job_spec) spec = {request_unset(), text_copy(name && *name ? name : path_base(program))};
     AUTO_FREE char *srun = path_of_private_file("job-bin/srun", err), *self = path_of_program();
-    if (!srun || !work_out_job(settings, &spec, err))
+    if (!srun || !resolve_job(settings, &spec, err))
         return false;
     if (setting(settings, SET_TEST_ONLY))
         return true;

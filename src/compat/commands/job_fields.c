@@ -8,15 +8,15 @@
 #include "base/process.h"
 #include "compat/commands/jobs.h"
 
-struct audience audience_of(bool terse)
+struct row_format row_format_of(bool terse)
 {
-    return (struct audience){name_of_user(geteuid()), short_host_name(), wall_ms(), terse};
+    return (struct row_format){name_of_user(geteuid()), short_host_name(), wall_ms(), terse};
 }
 
-void audience_free(struct audience *audience)
+void row_format_free(struct row_format *row_format)
 {
-    free(audience->user);
-    free(audience->host);
+    free(row_format->user);
+    free(row_format->host);
 }
 
 static char *number_text(int64_t number)
@@ -36,9 +36,9 @@ static char *duration_text(const struct job_row *row, int64_t total)
     int seconds = (int)(total % 60);
     if (total >= 86400)
         return text_format("%" PRId64 "-%02d:%02d:%02d", total / 86400, hours, minutes, seconds);
-    if (row->audience->terse && !hours)
+    if (row->row_format->terse && !hours)
         return text_format("%d:%02d", minutes, seconds);
-    return text_format("%0*d:%02d:%02d", row->audience->terse ? 1 : 2, hours, minutes, seconds);
+    return text_format("%0*d:%02d:%02d", row->row_format->terse ? 1 : 2, hours, minutes, seconds);
 }
 
 static char *moment_text(const struct job_row *row, int64_t ms)
@@ -48,7 +48,7 @@ static char *moment_text(const struct job_row *row, int64_t ms)
     if (ms && localtime_r(&(time_t){ms / 1000}, &fields) &&
         strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &fields))
         return text_copy(text);
-    return text_copy(row->audience->terse ? "N/A" : "Unknown");
+    return text_copy(row->row_format->terse ? "N/A" : "Unknown");
 }
 
 /* "1-5,8%2" */
@@ -79,7 +79,7 @@ static const char *reason_of(const struct job_row *row)
     case JOB_PENDING:
         if (row->job->awaits_jobs)
             return "Dependency";
-        return row->job->begin_ms > row->audience->now_ms ? "BeginTime" : "Resources";
+        return row->job->begin_ms > row->row_format->now_ms ? "BeginTime" : "Resources";
     case JOB_FAILED:
         return "NonZeroExitCode";
     case JOB_TIMEOUT:
@@ -115,7 +115,7 @@ static char *time_fact(const struct job_row *row, enum fact fact)
     const struct job_view *job = row->job;
     int64_t limit = job->request.time_seconds, start_ms = started_ms(job);
     int64_t end_ms = job_has_finished(job->state) ? job->outcome.ended_ms : 0;
-    int64_t elapsed = start_ms ? outcome_ran_ms(&job->outcome, row->audience->now_ms) / 1000 : 0;
+    int64_t elapsed = start_ms ? outcome_ran_ms(&job->outcome, row->row_format->now_ms) / 1000 : 0;
     if (!limit && fact >= FACT_LIMIT && fact <= FACT_LEFT)
         return text_copy("UNLIMITED");
     switch (fact) {
@@ -140,7 +140,7 @@ static char *time_fact(const struct job_row *row, enum fact fact)
     default:
         if (end_ms || !start_ms || !limit)
             return moment_text(row, end_ms);
-        int64_t away_ms = suspension_total_ms(&job->outcome.suspension, row->audience->now_ms);
+        int64_t away_ms = suspension_total_ms(&job->outcome.suspension, row->row_format->now_ms);
         return moment_text(row, start_ms + limit * 1000 + away_ms);
     }
 }
@@ -164,7 +164,7 @@ static char *detail_fact(const struct job_view *job, enum fact fact)
 static char *user_of(const struct job_row *row)
 {
     uid_t uid = (uid_t)row->job->uid;
-    return uid == geteuid() ? text_copy(row->audience->user) : name_of_user(uid);
+    return uid == geteuid() ? text_copy(row->row_format->user) : name_of_user(uid);
 }
 
 static char *user_and_uid_of(const struct job_row *row)
@@ -177,7 +177,7 @@ static char *plain_fact(const struct job_row *row, enum fact fact)
 {
     const struct job_view *job = row->job;
     const struct outcome *outcome = &job->outcome;
-    const char *node = started_ms(job) ? row->audience->host : NULL;
+    const char *node = started_ms(job) ? row->row_format->host : NULL;
     switch (fact) {
     case FACT_EMPTY:
         return text_copy("");

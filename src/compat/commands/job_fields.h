@@ -51,18 +51,18 @@ enum fact {
 struct job_row {
     const struct job_view *job;
     size_t count; /* more than one for waiting tasks of an array, which follow `job` in memory */
-    const struct audience *audience;
+    const struct row_format *row_format;
 };
 
 /* Formatting state shared by all rows. */
-struct audience {
+struct row_format {
     char *user, *host;
     int64_t now_ms;
     bool terse; /* squeue's "1:05" and "N/A", in place of "00:01:05" and "Unknown" */
 };
 
-struct audience audience_of(bool terse);
-void audience_free(struct audience *audience);
+struct row_format row_format_of(bool terse);
+void row_format_free(struct row_format *row_format);
 
 /* The text of one field of a `struct job_row`; a cell_text function. */
 char *job_fact(const void *row, int fact);

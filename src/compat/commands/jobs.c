@@ -64,56 +64,56 @@ static unsigned states_named(const char *name)
     return named;
 }
 
-bool choose_states(struct choice *choice, const char *list, struct error *err)
+bool select_states(struct selection *selection, const char *list, struct error *err)
 {
     AUTO(strings) names = {0};
     strings_split(&names, list, ",");
     FOR_EACH(name, &names) {
         if (!states_named(*name))
             return error_set(err, "Invalid job state specified: %s", *name);
-        choice->states |= states_named(*name);
+        selection->states |= states_named(*name);
     }
     return true;
 }
 
-static bool add_selector(struct choice *choice, char *owned)
+static bool add_selector(struct selection *selection, char *owned)
 {
     enum selector_kind kind = selector_parse(owned).kind;
-    strings_take(&choice->ids, owned);
+    strings_take(&selection->ids, owned);
     return kind == SELECT_TASKS || kind == SELECT_ARRAY;
 }
 
-static bool add_id(struct choice *choice, char *text)
+static bool add_id(struct selection *selection, char *text)
 {
     const char *job = strsep(&text, "_");
     if (!text || *text != '[')
-        return add_selector(choice, text_format("%s_%s", job, text ? text : "*"));
+        return add_selector(selection, text_format("%s_%s", job, text ? text : "*"));
     AUTO(strings) ranges = {0};
     strings_split(&ranges, strsep(&text, "%"), "[,]"); /* as squeue prints it, with a limit */
     FOR_EACH(range, &ranges)
-        if (!add_selector(choice, text_format("%s_[%s]", job, *range)))
+        if (!add_selector(selection, text_format("%s_[%s]", job, *range)))
             return false;
     return ranges.count;
 }
 
-bool choose_ids(struct choice *choice, const char *list, struct error *err)
+bool select_ids(struct selection *selection, const char *list, struct error *err)
 {
     AUTO(strings) items = {0};
     split_outside_brackets(&items, list);
     FOR_EACH(item, &items) {
         AUTO_FREE char *copy = text_copy(*item);
-        if (!add_id(choice, copy))
+        if (!add_id(selection, copy))
             return error_set(err, "Invalid job id %s", *item);
     }
     /* An empty shell variable must not select every job. */
     return items.count || error_set(err, "Invalid job id '%s'", list);
 }
 
-void choice_free(struct choice *choice)
+void selection_free(struct selection *selection)
 {
-    strings_free(&choice->ids);
-    strings_free(&choice->names);
-    strings_free(&choice->users);
+    strings_free(&selection->ids);
+    strings_free(&selection->names);
+    strings_free(&selection->users);
 }
 
 /* One request for each id, because one unknown id makes the daemon reject a whole request. */
@@ -139,41 +139,41 @@ static bool is_among(const struct strings *users, int64_t uid)
     return !users->count || strings_contain(users, number);
 }
 
-void choose_users(struct choice *choice, const char *list)
+void select_users(struct selection *selection, const char *list)
 {
     AUTO(strings) names = {0};
     strings_split(&names, or_empty(list), ",");
     FOR_EACH(name, &names) {
         const struct passwd *user = getpwnam(*name);
-        strings_take(&choice->users, user ? text_format("%u", user->pw_uid) : text_copy(*name));
+        strings_take(&selection->users, user ? text_format("%u", user->pw_uid) : text_copy(*name));
     }
     if (!names.count)
-        strings_take(&choice->users, text_format("%u", geteuid()));
+        strings_take(&selection->users, text_format("%u", geteuid()));
 }
 
-static bool is_chosen(const struct choice *choice, const struct job_view *job)
+static bool is_selected(const struct selection *selection, const struct job_view *job)
 {
-    return is_among(&choice->users, job->uid) &&
-           (!choice->states || choice->states & 1U << state_of(job)) &&
-           (!choice->names.count || strings_contain(&choice->names, job->name));
+    return is_among(&selection->users, job->uid) &&
+           (!selection->states || selection->states & 1U << state_of(job)) &&
+           (!selection->names.count || strings_contain(&selection->names, job->name));
 }
 
-bool jobs_find(struct client *client, const struct choice *choice, bool with_detail,
+bool jobs_find(struct client *client, const struct selection *selection, bool with_detail,
                struct answer *found, struct error *err)
 {
-    if (!resolve_ids(client, &choice->ids, &found->ids, err))
+    if (!resolve_ids(client, &selection->ids, &found->ids, err))
         return false;
-    if (choice->ids.count && !found->ids.count)
+    if (selection->ids.count && !found->ids.count)
         return true;
-    if (choice->of_all_users || choice->users.count)
+    if (selection->of_all_users || selection->users.count)
         client->scope = EVERYONES_JOBS;
     unsigned finished = ((1U << STATE_COUNT) - 1) & ~UNFINISHED_STATES;
     struct question question = {
         .verb = ASK_LIST,
         .ids = found->ids,
-        .filter = choice->states && !(choice->states & finished) ? UNFINISHED_JOBS : ANY_JOB,
+        .filter = selection->states && !(selection->states & finished) ? UNFINISHED_JOBS : ANY_JOB,
         .with_detail = with_detail,
-        .with_history = choice->with_history,
+        .with_history = selection->with_history,
     };
     AUTO(answer) page = {0};
     do {
@@ -181,7 +181,7 @@ bool jobs_find(struct client *client, const struct choice *choice, bool with_det
             return false;
         FOR_EACH(job, &page.jobs) {
             question_advance(&question, job);
-            if (is_chosen(choice, job)) {
+            if (is_selected(selection, job)) {
                 *LIST_ADD(&found->jobs) = *job;
                 *job = (struct job_view){0};
             }

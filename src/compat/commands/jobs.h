@@ -4,7 +4,7 @@
 #include "queue/client/client.h"
 
 /* Which jobs to select. A job must match every list that is not empty. */
-struct choice {
+struct selection {
     struct strings ids; /* "12" (and the rest of array 12), "12_3" or "12_[1-3,7]" */
     struct strings names;
     struct strings users; /* as uids */
@@ -16,14 +16,14 @@ struct choice {
 #define UNFINISHED_STATES ((1U << JOB_DONE) - 1)
 
 /* Each adds a comma-separated list to the selection. */
-bool choose_ids(struct choice *choice, const char *list, struct error *err);
-bool choose_states(struct choice *choice, const char *list, struct error *err);
-void choose_users(struct choice *choice, const char *list); /* NULL: the caller */
-void choice_free(struct choice *choice);
+bool select_ids(struct selection *selection, const char *list, struct error *err);
+bool select_states(struct selection *selection, const char *list, struct error *err);
+void select_users(struct selection *selection, const char *list); /* NULL: the caller */
+void selection_free(struct selection *selection);
 
 /* Fills `found->jobs` with the matching jobs in id order, and `found->ids` with every job that the
  * given ids name, matching or not. An unknown id is not an error. */
-bool jobs_find(struct client *client, const struct choice *choice, bool with_detail,
+bool jobs_find(struct client *client, const struct selection *selection, bool with_detail,
                struct answer *found, struct error *err);
 /* Applies the change to the found jobs that were eligible for it when they were found. So a job
  * that one call restarts is not affected by the next. */

@@ -23,7 +23,7 @@ enum node_fact {
     NODE_COUNT_BY_STATE,
     NODE_STATE,
     NODE_SHORT_STATE,
-    NODE_LOUD_STATE,
+    NODE_UPPERCASE_STATE,
     NODE_PARTITION, /* from here on, the same on every machine */
     NODE_DEFAULT_PARTITION,
     NODE_UP,
@@ -74,7 +74,7 @@ const struct column_kind node_kinds[] = {
     {"NodeName", 0, NODE_HOST},
     {"Partitions", 0, NODE_PARTITION},
     {"RealMemory", 0, NODE_MEMORY},
-    {"State", 0, NODE_LOUD_STATE},
+    {"State", 0, NODE_UPPERCASE_STATE},
     {0},
 };
 
@@ -147,7 +147,7 @@ char *node_fact(const void *row, int fact)
         return text_format("%d/%d%s", busy, !busy, fact == NODE_COUNT_BY_USE ? "" : "/0/1");
     case NODE_STATE:
     case NODE_SHORT_STATE:
-    case NODE_LOUD_STATE:
+    case NODE_UPPERCASE_STATE:
         return text_copy(state_of(node, fact));
     default:
         return text_copy(constants[fact]);

@@ -89,27 +89,27 @@ static const struct query_option options[] = {
 };
 
 struct report {
-    struct choice choice;
+    struct selection selection;
     struct strings fields;
     char *delimiter;
     int style;                /* 0, 'p' or 'P' */
     int64_t since_s, until_s; /* since 1970, or 0 */
     bool no_heading;
     struct columns columns;
-    struct audience audience;
+    struct row_format row_format;
 };
 
 static void report_free(struct report *report)
 {
-    choice_free(&report->choice);
+    selection_free(&report->selection);
     strings_free(&report->fields);
     columns_free(&report->columns);
-    audience_free(&report->audience);
+    row_format_free(&report->row_format);
     free(report->delimiter);
 }
 
 /* Treats a step id such as "12.0" as its job's id. */
-static bool choose_jobs_of_steps(struct choice *choice, const char *list, struct error *err)
+static bool select_jobs_of_steps(struct selection *selection, const char *list, struct error *err)
 {
     AUTO(buffer) jobs = {0};
     for (const char *at = list; *at; at += strcspn(at, ",")) {
@@ -117,14 +117,14 @@ static bool choose_jobs_of_steps(struct choice *choice, const char *list, struct
         buffer_add(&jobs, at, length);
         at += length;
     }
-    return choose_ids(choice, or_empty(jobs.data), err);
+    return select_ids(selection, or_empty(jobs.data), err);
 }
 
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
 {
     struct report *report = context;
     report->no_heading |= flag == 'n';
-    report->choice.with_history |= flag == 'D';
+    report->selection.with_history |= flag == 'D';
     if (flag == 'p' || flag == 'P')
         report->style = flag;
     else if (flag == 'o' || flag == 'b')
@@ -132,18 +132,18 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
     else if (flag == FLAG_DELIMITER)
         text_replace(&report->delimiter, text_copy(value));
     else if (flag == 'a')
-        report->choice.of_all_users = true;
+        report->selection.of_all_users = true;
     else if (flag == 'u')
-        choose_users(&report->choice, value);
+        select_users(&report->selection, value);
     else if (flag == FLAG_NAME)
-        strings_split(&report->choice.names, value, ",");
+        strings_split(&report->selection.names, value, ",");
     else if (flag == 'S' || flag == 'E')
-        return parse_past_time(value, report->audience.now_ms / 1000,
+        return parse_past_time(value, report->row_format.now_ms / 1000,
                                flag == 'S' ? &report->since_s : &report->until_s, err);
     else if (flag == 's')
-        return choose_states(&report->choice, value, err);
+        return select_states(&report->selection, value, err);
     else if (flag == 'j')
-        return choose_jobs_of_steps(&report->choice, value, err);
+        return select_jobs_of_steps(&report->selection, value, err);
     return true;
 }
 
@@ -193,23 +193,24 @@ static bool print_report(struct report *report, struct error *err)
 {
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
-    if (!report->since_s && !report->choice.ids.count &&
-        !parse_past_time("today", report->audience.now_ms / 1000, &report->since_s, err))
+    if (!report->since_s && !report->selection.ids.count &&
+        !parse_past_time("today", report->row_format.now_ms / 1000, &report->since_s, err))
         return false;
     if (!read_fields(report, err) || !client_open(&client, err) ||
-        !jobs_find(&client, &report->choice, columns_need_detail(&report->columns), &found, err))
+        !jobs_find(&client, &report->selection, columns_need_detail(&report->columns), &found, err))
         return false;
     if (!report->no_heading)
         print_heading(report);
     FOR_EACH(job, &found.jobs)
         if (is_in_period(report, job))
-            columns_print(&report->columns, job_fact, &(struct job_row){job, 1, &report->audience});
+            columns_print(&report->columns, job_fact,
+                          &(struct job_row){job, 1, &report->row_format});
     return true;
 }
 
 static int run(char **argv, struct error *err)
 {
-    AUTO(report) report = {.audience = audience_of(false)};
+    AUTO(report) report = {.row_format = row_format_of(false)};
     AUTO(strings) operands = {0};
     int status;
     if (!flags_read(&sacct_command, argv, options, take_flag, &report, &operands, &status, err))

@@ -31,7 +31,7 @@ static const struct query_option options[] = {
 };
 
 struct cancel_request {
-    struct choice choice;
+    struct selection selection;
     bool names_jobs;
     int signal;
     bool to_script, to_all;
@@ -39,7 +39,7 @@ struct cancel_request {
 
 static void cancel_request_free(struct cancel_request *request)
 {
-    choice_free(&request->choice);
+    selection_free(&request->selection);
 }
 
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
@@ -49,11 +49,11 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
     request->to_all |= flag == 'f';
     request->names_jobs |= flag == FLAG_ME || flag == 'n' || flag == 'u' || flag == 't';
     if (flag == 'n')
-        strings_add(&request->choice.names, value);
+        strings_add(&request->selection.names, value);
     else if (flag == 'u' || flag == FLAG_ME)
-        choose_users(&request->choice, flag == 'u' ? value : NULL);
+        select_users(&request->selection, flag == 'u' ? value : NULL);
     else if (flag == 't')
-        return choose_states(&request->choice, *value ? value : "''", err);
+        return select_states(&request->selection, *value ? value : "''", err);
     else if (flag == 's' && !(request->signal = signal_number(value)))
         return error_set(err, "Unknown job signal: %s", value);
     return true;
@@ -91,19 +91,19 @@ static bool signal_job(const struct cancel_request *request, const struct outcom
     return processes_signal(&targets, request->signal) != SIGNAL_INCOMPLETE;
 }
 
-static bool carry_out(struct cancel_request *request, const struct strings *operands,
-                      struct error *err)
+static bool cancel_or_signal(struct cancel_request *request, const struct strings *operands,
+                             struct error *err)
 {
     FOR_EACH(operand, operands)
-        if (!choose_ids(&request->choice, *operand, err))
+        if (!select_ids(&request->selection, *operand, err))
             return false;
     if (!operands->count && !request->names_jobs)
         return error_set(err, "No job identification provided");
-    if (!request->choice.states)
-        request->choice.states = UNFINISHED_STATES;
+    if (!request->selection.states)
+        request->selection.states = UNFINISHED_STATES;
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
-    if (!client_open(&client, err) || !jobs_find(&client, &request->choice, false, &found, err))
+    if (!client_open(&client, err) || !jobs_find(&client, &request->selection, false, &found, err))
         return false;
     if (!request->signal || request->signal == SIGKILL)
         return jobs_change(&client, &found, ASK_CANCEL, err);
@@ -131,7 +131,7 @@ static int run(char **argv, struct error *err)
     int status;
     if (!flags_read(&scancel_command, argv, options, take_flag, &request, &operands, &status, err))
         return status;
-    return carry_out(&request, &operands, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return cancel_or_signal(&request, &operands, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct slurm_command scancel_command = {

@@ -62,7 +62,7 @@ static const struct query_option options[] = {
     {0},
 };
 
-struct plea {
+struct control_request {
     char *const *words; /* those after the request's name, up to a NULL */
     bool one_line;
     enum verb verb;
@@ -71,86 +71,87 @@ struct plea {
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
 {
     (void)value, (void)err;
-    ((struct plea *)context)->one_line |= flag == 'o';
+    ((struct control_request *)context)->one_line |= flag == 'o';
     return true;
 }
 
-static bool read_hosts(const struct plea *plea, struct strings *hosts, struct error *err)
+static bool read_hosts(const struct control_request *request, struct strings *hosts,
+                       struct error *err)
 {
-    const char *list = plea->words[0] ? plea->words[0] : getenv("SLURM_JOB_NODELIST");
+    const char *list = request->words[0] ? request->words[0] : getenv("SLURM_JOB_NODELIST");
     return list ? hostlist_expand(list, hosts, err) : error_set(err, "host list is empty");
 }
 
-static bool show_hostnames(const struct plea *plea, struct error *err)
+static bool show_hostnames(const struct control_request *request, struct error *err)
 {
     AUTO(strings) hosts = {0};
-    if (!read_hosts(plea, &hosts, err))
+    if (!read_hosts(request, &hosts, err))
         return false;
     FOR_EACH(host, &hosts)
         puts(*host);
     return true;
 }
 
-static bool show_hostlist(const struct plea *plea, struct error *err)
+static bool show_hostlist(const struct control_request *request, struct error *err)
 {
     AUTO(strings) hosts = {0};
-    if (!read_hosts(plea, &hosts, err))
+    if (!read_hosts(request, &hosts, err))
         return false;
     AUTO_FREE char *list = hostlist_fold(&hosts);
     puts(list);
     return true;
 }
 
-static bool find_named(struct client *client, const struct plea *plea, struct answer *found,
-                       struct error *err)
+static bool find_named(struct client *client, const struct control_request *request,
+                       struct answer *found, struct error *err)
 {
-    AUTO(choice) choice = {.states = plea->words[0] ? 0 : UNFINISHED_STATES,
-                           .of_all_users = !plea->verb};
-    for (char *const *word = plea->words; *word; word++) {
+    AUTO(selection) selection = {.states = request->words[0] ? 0 : UNFINISHED_STATES,
+                                 .of_all_users = !request->verb};
+    for (char *const *word = request->words; *word; word++) {
         const char *ids = strncasecmp(*word, "jobid=", 6) == 0 ? *word + 6 : *word;
         /* An array's first task has the array's id. If that task gives it, it means only itself. */
         const char *index = getenv("SLURM_ARRAY_TASK_ID");
         bool own = index && text_equal(ids, getenv("GPULOT_JOB_ID")) &&
                    text_equal(ids, getenv("SLURM_ARRAY_JOB_ID"));
         AUTO_FREE char *exact = own ? text_format("%s_%s", ids, index) : text_copy(ids);
-        if (!choose_ids(&choice, exact, err))
+        if (!select_ids(&selection, exact, err))
             return false;
     }
-    if (!client_open(client, err) || !jobs_find(client, &choice, !plea->verb, found, err))
+    if (!client_open(client, err) || !jobs_find(client, &selection, !request->verb, found, err))
         return false;
-    return found->jobs.count || !plea->words[0] || error_set(err, "Invalid job id specified");
+    return found->jobs.count || !request->words[0] || error_set(err, "Invalid job id specified");
 }
 
-static bool show_jobs(const struct plea *plea, struct error *err)
+static bool show_jobs(const struct control_request *request, struct error *err)
 {
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
-    if (!find_named(&client, plea, &found, err))
+    if (!find_named(&client, request, &found, err))
         return false;
-    AUTO(audience) audience = audience_of(false);
+    AUTO(row_format) row_format = row_format_of(false);
     FOR_EACH(job, &found.jobs)
         record_print(job_kinds,
                      job->array_id ? "JobId ArrayJobId ArrayTaskId " JOB_LAYOUT
                                    : "JobId " JOB_LAYOUT,
-                     plea->one_line, job_fact, &(struct job_row){job, 1, &audience});
+                     request->one_line, job_fact, &(struct job_row){job, 1, &row_format});
     if (!found.jobs.count)
         puts("No jobs in the system");
     return true;
 }
 
-static bool change_jobs(const struct plea *plea, struct error *err)
+static bool change_jobs(const struct control_request *request, struct error *err)
 {
-    if (!plea->words[0])
+    if (!request->words[0])
         return error_set(err, "name the job");
     signal(SIGTERM, SIG_IGN); /* a job that requeues itself must see this succeed */
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
-    return find_named(&client, plea, &found, err) &&
-           (plea->verb != ASK_REQUEUE || jobs_change(&client, &found, ASK_RETRY, err)) &&
-           jobs_change(&client, &found, plea->verb, err);
+    return find_named(&client, request, &found, err) &&
+           (request->verb != ASK_REQUEUE || jobs_change(&client, &found, ASK_RETRY, err)) &&
+           jobs_change(&client, &found, request->verb, err);
 }
 
-static bool show_node(const struct plea *plea, struct error *err)
+static bool show_node(const struct control_request *request, struct error *err)
 {
     AUTO(node) node = {0};
     if (!node_look(&node, err))
@@ -158,11 +159,11 @@ static bool show_node(const struct plea *plea, struct error *err)
     record_print(node_kinds,
                  "NodeName\nCPUAlloc CPUTot\nGres\nGresUsed\nNodeAddr NodeHostName\n"
                  "RealMemory AllocMem FreeMem\nState\nPartitions",
-                 plea->one_line, node_fact, &node);
+                 request->one_line, node_fact, &node);
     return true;
 }
 
-static bool show_partition(const struct plea *plea, struct error *err)
+static bool show_partition(const struct control_request *request, struct error *err)
 {
     AUTO(node) node = {0};
     if (!node_look(&node, err))
@@ -170,21 +171,21 @@ static bool show_partition(const struct plea *plea, struct error *err)
     AUTO_FREE char *text = text_format("Nodes=%s State=UP TotalCPUs=%lld TotalNodes=1", node.host,
                                        (long long)node.cpus);
     printf("PartitionName=gpulot%sDefault=YES MaxTime=UNLIMITED %s\n",
-           plea->one_line ? " " : "\n   ", text);
+           request->one_line ? " " : "\n   ", text);
     return true;
 }
 
-static bool show_configuration(const struct plea *plea, struct error *err)
+static bool show_configuration(const struct control_request *request, struct error *err)
 {
-    (void)plea, (void)err;
+    (void)request, (void)err;
     printf("%-23s = gpulot\n%-23s = %d\n%-23s = " SLURM_RELEASE "\n", "ClusterName", "MaxArraySize",
            LARGEST_ARRAY_INDEX + 1, "SLURM_VERSION");
     return true;
 }
 
-static bool ping(const struct plea *plea, struct error *err)
+static bool ping(const struct control_request *request, struct error *err)
 {
-    (void)plea;
+    (void)request;
     AUTO(client) client = {0};
     AUTO(answer) answer = {0};
     if (!client_open(&client, err) ||
@@ -198,7 +199,7 @@ static bool ping(const struct plea *plea, struct error *err)
 /* A name may be abbreviated; the first match wins. */
 static const struct request_kind {
     const char *name;
-    bool (*grant)(const struct plea *plea, struct error *err);
+    bool (*handle)(const struct control_request *request, struct error *err);
     enum verb verb;
     bool shows; /* it follows "show" */
 } request_kinds[] = {
@@ -218,7 +219,7 @@ static const struct request_kind {
     {"ping", ping},
 };
 
-static bool grant(struct strings *words, struct plea *plea, struct error *err)
+static bool handle(struct strings *words, struct control_request *request, struct error *err)
 {
     bool shows = words->count && strcasecmp(words->items[0], "show") == 0;
     char *value = words->count > shows ? words->items[shows] : NULL;
@@ -230,9 +231,9 @@ static bool grant(struct strings *words, struct plea *plea, struct error *err)
         bool joined = value[strlen(name)]; /* "show job=12" */
         if (joined)
             text_replace(&words->items[shows], text_copy(value + strlen(name) + 1));
-        plea->words = words->items + shows + !joined;
-        plea->verb = kind->verb;
-        return kind->grant(plea, err);
+        request->words = words->items + shows + !joined;
+        request->verb = kind->verb;
+        return kind->handle(request, err);
     }
     return error_set(err, "gpulot's scontrol has no request '%s%s'; see `scontrol --help`",
                      shows ? "show " : "", name);
@@ -240,14 +241,14 @@ static bool grant(struct strings *words, struct plea *plea, struct error *err)
 
 static int run(char **argv, struct error *err)
 {
-    struct plea plea = {0};
+    struct control_request request = {0};
     AUTO(strings) words = {0};
     int status;
-    if (!flags_read(&scontrol_command, argv, options, take_flag, &plea, &words, &status, err))
+    if (!flags_read(&scontrol_command, argv, options, take_flag, &request, &words, &status, err))
         return status;
     if (words.count && text_equal(words.items[0], "version"))
         return print_slurm_version();
-    return grant(&words, &plea, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return handle(&words, &request, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct slurm_command scontrol_command = {

@@ -23,63 +23,63 @@ static const struct query_option options[] = {
     {0},
 };
 
-struct inquiry {
+struct sinfo_query {
     char *format;
     struct strings states;
     bool by_name, by_node, is_long, summary, no_heading;
 };
 
-static void inquiry_free(struct inquiry *inquiry)
+static void sinfo_query_free(struct sinfo_query *query)
 {
-    free(inquiry->format);
-    strings_free(&inquiry->states);
+    free(query->format);
+    strings_free(&query->states);
 }
 
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
 {
     (void)err;
-    struct inquiry *inquiry = context;
-    inquiry->by_node |= flag == 'N';
-    inquiry->is_long |= flag == 'l';
-    inquiry->summary |= flag == 's';
-    inquiry->no_heading |= flag == 'h';
+    struct sinfo_query *query = context;
+    query->by_node |= flag == 'N';
+    query->is_long |= flag == 'l';
+    query->summary |= flag == 's';
+    query->no_heading |= flag == 'h';
     if (flag == 't')
-        strings_split(&inquiry->states, value, ",");
+        strings_split(&query->states, value, ",");
     if (flag == 'o' || flag == 'O') {
-        text_replace(&inquiry->format, text_copy(value));
-        inquiry->by_name = flag == 'O';
+        text_replace(&query->format, text_copy(value));
+        query->by_name = flag == 'O';
     }
     return true;
 }
 
-static char *usual_format(const struct inquiry *inquiry, const struct node *node)
+static char *usual_format(const struct sinfo_query *query, const struct node *node)
 {
     int width = (int)larger((int64_t)strlen(node->host), (int64_t)strlen("NODELIST"));
-    if (inquiry->summary)
+    if (query->summary)
         return text_copy("%9P %.5a %.10l %.16F %N");
-    if (inquiry->by_node)
+    if (query->by_node)
         return text_format("%%%dN  %%.6D %%.9P %s", width,
-                           inquiry->is_long ? "%.11T %4c %.8z %.6m %G" : "%6t");
-    return text_format("%%9P %%.5a %%.10l %%.6D %s %%N", inquiry->is_long ? "%.11T" : "%.6t");
+                           query->is_long ? "%.11T %4c %.8z %.6m %G" : "%6t");
+    return text_format("%%9P %%.5a %%.10l %%.6D %s %%N", query->is_long ? "%.11T" : "%.6t");
 }
 
-static bool print_node(struct inquiry *inquiry, struct error *err)
+static bool print_node(struct sinfo_query *query, struct error *err)
 {
     AUTO(node) node = {0};
     AUTO(columns) columns = {0};
     if (!node_look(&node, err))
         return false;
-    if (!inquiry->format)
-        inquiry->format = usual_format(inquiry, &node);
-    if (!(inquiry->by_name ? columns_by_name : columns_by_letter)(node_kinds, inquiry->format,
-                                                                  &columns, err))
+    if (!query->format)
+        query->format = usual_format(query, &node);
+    if (!(query->by_name ? columns_by_name : columns_by_letter)(node_kinds, query->format, &columns,
+                                                                err))
         return false;
-    if (inquiry->is_long && !inquiry->no_heading)
+    if (query->is_long && !query->no_heading)
         print_slurm_date();
-    if (!inquiry->no_heading)
+    if (!query->no_heading)
         columns_print(&columns, node_fact, NULL);
-    bool chosen = !inquiry->states.count;
-    FOR_EACH(state, &inquiry->states)
+    bool chosen = !query->states.count;
+    FOR_EACH(state, &query->states)
         chosen |= node_is_in_state(&node, *state);
     if (chosen)
         columns_print(&columns, node_fact, &node);
@@ -88,12 +88,12 @@ static bool print_node(struct inquiry *inquiry, struct error *err)
 
 static int run(char **argv, struct error *err)
 {
-    AUTO(inquiry) inquiry = {0};
+    AUTO(sinfo_query) query = {0};
     AUTO(strings) operands = {0};
     int status;
-    if (!flags_read(&sinfo_command, argv, options, take_flag, &inquiry, &operands, &status, err))
+    if (!flags_read(&sinfo_command, argv, options, take_flag, &query, &operands, &status, err))
         return status;
-    return print_node(&inquiry, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return print_node(&query, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct slurm_command sinfo_command = {

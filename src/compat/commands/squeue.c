@@ -79,18 +79,18 @@ static const struct query_option options[] = {
 };
 
 struct listing {
-    struct choice choice;
+    struct selection selection;
     char *format, *sort;
     bool by_name, is_long, no_heading, each_task;
     struct columns columns;
-    struct audience audience;
+    struct row_format row_format;
 };
 
 static void listing_free(struct listing *listing)
 {
-    choice_free(&listing->choice);
+    selection_free(&listing->selection);
     columns_free(&listing->columns);
-    audience_free(&listing->audience);
+    row_format_free(&listing->row_format);
     free(listing->format);
     free(listing->sort);
 }
@@ -107,13 +107,13 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
     } else if (flag == 'S') {
         text_replace(&listing->sort, text_copy(value));
     } else if (flag == 'u' || flag == FLAG_ME) {
-        choose_users(&listing->choice, flag == 'u' ? value : NULL);
+        select_users(&listing->selection, flag == 'u' ? value : NULL);
     } else if (flag == 'n') {
-        strings_split(&listing->choice.names, value, ",");
+        strings_split(&listing->selection.names, value, ",");
     } else if (flag == 't') {
-        return choose_states(&listing->choice, value, err);
+        return select_states(&listing->selection, value, err);
     } else if (flag == 'j' && value) {
-        return choose_ids(&listing->choice, value, err);
+        return select_ids(&listing->selection, value, err);
     }
     return true;
 }
@@ -168,7 +168,7 @@ static void print_jobs(const struct listing *listing, const struct answer *found
         if (count && !listing->each_task && joins(&rows[count - 1], job))
             rows[count - 1].count++;
         else
-            rows[count++] = (struct job_row){job, 1, &listing->audience};
+            rows[count++] = (struct job_row){job, 1, &listing->row_format};
     }
     qsort_r(rows, count, sizeof *rows, compare_rows, listing->sort);
     if (listing->is_long && !listing->no_heading)
@@ -181,27 +181,27 @@ static void print_jobs(const struct listing *listing, const struct answer *found
 
 static bool list(struct listing *listing, const struct strings *operands, struct error *err)
 {
-    struct choice *choice = &listing->choice;
+    struct selection *selection = &listing->selection;
     FOR_EACH(operand, operands) /* the value of "-j 12" */
-        if (!choose_ids(choice, *operand, err))
+        if (!select_ids(selection, *operand, err))
             return false;
-    if (!choice->states)
-        choice->states = UNFINISHED_STATES;
+    if (!selection->states)
+        selection->states = UNFINISHED_STATES;
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
     if (!read_format(listing, err) || !client_open(&client, err) ||
-        !jobs_find(&client, choice, columns_need_detail(&listing->columns), &found, err))
+        !jobs_find(&client, selection, columns_need_detail(&listing->columns), &found, err))
         return false;
-    if (choice->ids.count == 1 && !found.ids.count)
+    if (selection->ids.count == 1 && !found.ids.count)
         return error_set(err, "Invalid job id specified");
-    listing->audience = audience_of(true);
+    listing->row_format = row_format_of(true);
     print_jobs(listing, &found);
     return true;
 }
 
 static int run(char **argv, struct error *err)
 {
-    AUTO(listing) listing = {.choice.of_all_users = true};
+    AUTO(listing) listing = {.selection.of_all_users = true};
     AUTO(strings) operands = {0};
     int status;
     if (!flags_read(&squeue_command, argv, options, take_flag, &listing, &operands, &status, err))

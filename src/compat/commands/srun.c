@@ -9,7 +9,7 @@
 #include "compat/commands/step_slots.h"
 #include "compat/commands/tasks.h"
 
-static int64_t patience_seconds(const struct slurm_settings *settings)
+static int64_t timeout_seconds(const struct slurm_settings *settings)
 {
     const struct given *given = setting(settings, SET_IMMEDIATE);
     int64_t seconds = 0;
@@ -43,8 +43,8 @@ static int run_step(const struct slurm_settings *settings, char *const *command,
     if (setting(settings, SET_TEST_ONLY))
         return EXIT_SUCCESS;
     AUTO_FREE char *path = text_format("%s" STEPS_SUFFIX, getenv(RECORD_VARIABLE));
-    AUTO_CLOSE int seats = step_slots_take(path, &step, patience_seconds(settings), err);
-    if (seats < 0)
+    AUTO_CLOSE int slots = step_slots_take(path, &step, timeout_seconds(settings), err);
+    if (slots < 0)
         return EXIT_FAILURE;
     step_environment(settings, &step, env);
     return tasks_run(settings, &step, command, job, env, err);

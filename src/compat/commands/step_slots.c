@@ -21,7 +21,7 @@ static bool set_lock(int fd, int command, short type, int64_t first, int64_t len
 }
 
 /* Takes all that the step needs, or nothing. */
-static bool try_seats(int fd, struct step *step)
+static bool try_slots(int fd, struct step *step)
 {
     int64_t cpus = 0;
     for (int64_t i = 0; i < step->job_cpus && cpus < step->cpus; i++)
@@ -36,29 +36,28 @@ static bool try_seats(int fd, struct step *step)
     return false;
 }
 
-static bool wait_for_seats(int fd, struct step *step, int64_t patience_seconds, struct error *err)
+static bool wait_for_slots(int fd, struct step *step, int64_t timeout_seconds, struct error *err)
 {
     if (!step->cpus && !step->held_gpus)
-        return try_seats(fd, step);
-    int64_t deadline_ms = monotonic_ms() + patience_seconds * 1000;
-    int command = patience_seconds < 0 ? F_OFD_SETLKW : F_OFD_SETLK;
+        return try_slots(fd, step);
+    int64_t deadline_ms = monotonic_ms() + timeout_seconds * 1000;
+    int command = timeout_seconds < 0 ? F_OFD_SETLKW : F_OFD_SETLK;
     for (;; pause_us(POLL_US)) {
         bool my_turn = set_lock(fd, command, F_WRLCK, TURN_BYTE, 1);
         if (!my_turn && errno != EAGAIN && errno != EINTR)
             return error_system(err, "cannot lock the job's file of steps");
-        if (my_turn && try_seats(fd, step))
+        if (my_turn && try_slots(fd, step))
             return set_lock(fd, F_OFD_SETLK, F_UNLCK, TURN_BYTE, 1);
-        if (patience_seconds >= 0 && monotonic_ms() >= deadline_ms)
+        if (timeout_seconds >= 0 && monotonic_ms() >= deadline_ms)
             return error_set(err,
                              "the job's other steps hold the CPUs or GPUs that this one needs");
     }
 }
 
-int step_slots_take(const char *path, struct step *step, int64_t patience_seconds,
-                    struct error *err)
+int step_slots_take(const char *path, struct step *step, int64_t timeout_seconds, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (fd >= 0 && !wait_for_seats(fd, step, patience_seconds, err))
+    if (fd >= 0 && !wait_for_slots(fd, step, timeout_seconds, err))
         return -1;
     if (fd < 0 || !fd_write_all(fd, ".", 1)) {
         error_system(err, "cannot write %s", path);

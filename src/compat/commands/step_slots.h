@@ -7,5 +7,5 @@
 
 /* Waits until enough CPUs and GPUs are free, then sets step->id and step->gpus. A negative timeout
  * waits for ever. Returns the descriptor that holds the locks, or -1. */
-int step_slots_take(const char *path, struct step *step, int64_t patience_seconds,
+int step_slots_take(const char *path, struct step *step, int64_t timeout_seconds,
                     struct error *err);

@@ -26,7 +26,7 @@ enum {
 
 #define NEVER INT64_MAX
 
-struct crew {
+struct task_group {
     const struct slurm_settings *settings;
     const struct step *step;
     char *const *command;
@@ -44,11 +44,11 @@ struct crew {
     bool kill_on_bad_exit;
 };
 
-static void crew_free(struct crew *crew)
+static void task_group_free(struct task_group *group)
 {
-    streams_free(&crew->streams);
-    buffer_free(&crew->programs);
-    free(crew->items);
+    streams_free(&group->streams);
+    buffer_free(&group->programs);
+    free(group->items);
 }
 
 /* A clock that stops while the job is suspended. */
@@ -73,7 +73,7 @@ static struct job_identity identity_of(const struct strings *env)
 }
 
 /* As in Slurm, a task that cannot start exits with errno. */
-static _Noreturn void become_task(const struct crew *crew, int64_t task, char *const *argv,
+static _Noreturn void become_task(const struct task_group *group, int64_t task, char *const *argv,
                                   const int fds[3], pid_t srun)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -82,10 +82,10 @@ static _Noreturn void become_task(const struct crew *crew, int64_t task, char *c
     signals_reset();
     for (int stream = 0; stream < 3; stream++)
         dup2(fds[stream], stream);
-    struct strings env = *crew->env; /* this process's own copy, since the fork */
-    step_task_environment(crew->step, task, &env);
+    struct strings env = *group->env; /* this process's own copy, since the fork */
+    step_task_environment(group->step, task, &env);
     env_set_number(&env, "SLURM_TASK_PID", getpid());
-    const char *directory = setting_text(crew->settings, SET_CHDIR);
+    const char *directory = setting_text(group->settings, SET_CHDIR);
     bool entered = !directory || chdir(directory) == 0;
     if (entered) {
         environ = env.items;
@@ -98,146 +98,146 @@ static _Noreturn void become_task(const struct crew *crew, int64_t task, char *c
     _exit(failure);
 }
 
-static bool command_of(const struct crew *crew, int64_t task, struct strings *argv,
+static bool command_of(const struct task_group *group, int64_t task, struct strings *argv,
                        struct error *err)
 {
-    bool multiple = setting(crew->settings, SET_MULTI_PROG);
-    if (multiple && !multi_prog_command(or_empty(crew->programs.data), task, argv, err))
-        return error_context(err, "%s", crew->command[0]);
-    strings_add_all(argv, crew->command + multiple);
+    bool multiple = setting(group->settings, SET_MULTI_PROG);
+    if (multiple && !multi_prog_command(or_empty(group->programs.data), task, argv, err))
+        return error_context(err, "%s", group->command[0]);
+    strings_add_all(argv, group->command + multiple);
     return true;
 }
 
 /* Checks the whole --multi-prog file before any task starts. */
-static bool read_programs(struct crew *crew, struct error *err)
+static bool read_programs(struct task_group *group, struct error *err)
 {
-    if (!setting(crew->settings, SET_MULTI_PROG))
+    if (!setting(group->settings, SET_MULTI_PROG))
         return true;
-    if (!file_read(crew->command[0], LARGEST_SCRIPT_BYTES, &crew->programs, err))
+    if (!file_read(group->command[0], LARGEST_SCRIPT_BYTES, &group->programs, err))
         return false;
-    normalize_line_ends(&crew->programs);
-    for (int64_t task = 0; task < crew->step->tasks; task++) {
+    normalize_line_ends(&group->programs);
+    for (int64_t task = 0; task < group->step->tasks; task++) {
         AUTO(strings) argv = {0};
-        if (!command_of(crew, task, &argv, err))
+        if (!command_of(group, task, &argv, err))
             return false;
     }
     return true;
 }
 
-static bool start_task(struct crew *crew, int64_t task, struct error *err)
+static bool start_task(struct task_group *group, int64_t task, struct error *err)
 {
     AUTO(strings) argv = {0};
     int fds[3] = {-1, -1, -1};
     pid_t srun = getpid(), pid = -1;
-    if (command_of(crew, task, &argv, err) && streams_open(&crew->streams, task, fds, err) &&
+    if (command_of(group, task, &argv, err) && streams_open(&group->streams, task, fds, err) &&
         (pid = fork()) < 0)
         error_system(err, "cannot start task %" PRId64, task);
     if (pid == 0)
-        become_task(crew, task, argv.items, fds, srun);
+        become_task(group, task, argv.items, fds, srun);
     for (int stream = 0; stream < 3; stream++)
         fd_close(&fds[stream]);
     if (pid < 0)
         return false;
-    *LIST_ADD(crew) = pid;
-    crew->running++;
+    *LIST_ADD(group) = pid;
+    group->running++;
     return true;
 }
 
 /* A pid that has not been reaped is still our child's. */
-static void signal_tasks(const struct crew *crew, int signal)
+static void signal_tasks(const struct task_group *group, int signal)
 {
-    FOR_EACH(pid, crew)
+    FOR_EACH(pid, group)
         if (*pid > 1)
             kill(*pid, signal);
 }
 
-static void end_step(struct crew *crew, const char *why)
+static void end_step(struct task_group *group, const char *why)
 {
-    if (!crew->ending)
-        slurm_say("error: ending step %" PRId64 ".%" PRId64 ": %s", crew->job.id, crew->step->id,
+    if (!group->ending)
+        slurm_say("error: ending step %" PRId64 ".%" PRId64 ": %s", group->job.id, group->step->id,
                   why);
-    int signal = crew->ending ? SIGKILL : SIGTERM;
+    int signal = group->ending ? SIGKILL : SIGTERM;
     if (signal_descendants(signal) == SIGNAL_INCOMPLETE)
-        signal_tasks(crew, signal); /* which needs no descriptor */
-    crew->ending = true;
-    crew->deadline_ms = job_clock_ms() + GRACE_MS;
+        signal_tasks(group, signal); /* which needs no descriptor */
+    group->ending = true;
+    group->deadline_ms = job_clock_ms() + GRACE_MS;
 }
 
-static void record_exit(struct crew *crew, int64_t task, int status)
+static void record_exit(struct task_group *group, int64_t task, int status)
 {
     int code = WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
-    const char *host = or_empty(crew->job.host);
+    const char *host = or_empty(group->job.host);
     if (WIFSIGNALED(status))
         slurm_say("error: %s: task %" PRId64 ": %s", host, task, strsignal(WTERMSIG(status)));
     else if (code)
         slurm_say("error: %s: task %" PRId64 ": Exited with exit code %d", host, task, code);
-    crew->status = (int)larger(crew->status, code);
-    crew->items[task] = 0;
-    crew->running--;
-    int64_t wait_seconds = setting_number(crew->settings, SET_WAIT_FOR_TASKS, 0);
-    if (wait_seconds && !crew->ending)
-        crew->deadline_ms = smaller(crew->deadline_ms, job_clock_ms() + wait_seconds * 1000);
+    group->status = (int)larger(group->status, code);
+    group->items[task] = 0;
+    group->running--;
+    int64_t wait_seconds = setting_number(group->settings, SET_WAIT_FOR_TASKS, 0);
+    if (wait_seconds && !group->ending)
+        group->deadline_ms = smaller(group->deadline_ms, job_clock_ms() + wait_seconds * 1000);
 }
 
-static void reap(struct crew *crew)
+static void reap(struct task_group *group)
 {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        FOR_EACH(task, crew)
+        FOR_EACH(task, group)
             if (*task == pid)
-                record_exit(crew, task - crew->items, status);
-    if (crew->status && crew->running && crew->kill_on_bad_exit && !crew->ending)
-        end_step(crew, "a task failed");
+                record_exit(group, task - group->items, status);
+    if (group->status && group->running && group->kill_on_bad_exit && !group->ending)
+        end_step(group, "a task failed");
 }
 
 /* Avoids signalling a task twice. The terminal signals the tasks itself, and so does the keeper
  * when it ends a queued job. The keeper's earlier --signal warning goes only to srun. */
-static bool is_for_tasks(struct crew *crew, const struct signalfd_siginfo *info)
+static bool is_for_tasks(struct task_group *group, const struct signalfd_siginfo *info)
 {
-    const struct launch *launch = &crew->record->launch;
+    const struct launch *launch = &group->record->launch;
     if (info->ssi_code == SI_KERNEL || info->ssi_pid == (uint32_t)getpid() /* SIGPIPE */)
         return false;
-    if (!launch->id || info->ssi_pid != crew->record->outcome.keeper_pid ||
+    if (!launch->id || info->ssi_pid != group->record->outcome.keeper_pid ||
         info->ssi_signo != SIGTERM)
         return true;
-    bool warns = launch->spec.warning.signal == SIGTERM && !crew->warned;
-    crew->warned = true;
+    bool warns = launch->spec.warning.signal == SIGTERM && !group->warned;
+    group->warned = true;
     return warns;
 }
 
-static void take_signal(struct crew *crew, int signals)
+static void take_signal(struct task_group *group, int signals)
 {
     struct signalfd_siginfo info;
     if (read(signals, &info, sizeof info) != sizeof info)
         return;
     if (info.ssi_signo == SIGCHLD)
-        reap(crew);
-    else if (is_for_tasks(crew, &info))
-        signal_tasks(crew, (int)info.ssi_signo);
+        reap(group);
+    else if (is_for_tasks(group, &info))
+        signal_tasks(group, (int)info.ssi_signo);
 }
 
-static void supervise(struct crew *crew, int signals)
+static void supervise(struct task_group *group, int signals)
 {
-    size_t count = crew->streams.relays.count;
+    size_t count = group->streams.relays.count;
     AUTO_FREE struct pollfd *watched = allocate(count + 1, sizeof *watched);
-    while (crew->running) {
+    while (group->running) {
         for (size_t i = 0; i < count; i++)
-            watched[i] = (struct pollfd){crew->streams.relays.items[i].from, POLLIN};
+            watched[i] = (struct pollfd){group->streams.relays.items[i].from, POLLIN};
         watched[count] = (struct pollfd){signals, POLLIN};
-        int64_t left_ms = crew->deadline_ms == NEVER ? NEVER : crew->deadline_ms - job_clock_ms();
+        int64_t left_ms = group->deadline_ms == NEVER ? NEVER : group->deadline_ms - job_clock_ms();
         if (left_ms <= 0)
-            end_step(crew, "its time is up");
+            end_step(group, "its time is up");
         else
             poll(watched, count + 1, (int)smaller(left_ms, INT32_MAX));
         for (size_t i = 0; i < count; i++)
             if (watched[i].revents)
-                streams_relay(&crew->streams, &crew->streams.relays.items[i]);
+                streams_relay(&group->streams, &group->streams.relays.items[i]);
         if (watched[count].revents)
-            take_signal(crew, signals);
+            take_signal(group, signals);
     }
 }
 
-static void end_leftovers(void)
+static void kill_remaining_processes(void)
 {
     enum signal_result result;
     while (waitpid(-1, NULL, WNOHANG) >= 0 &&
@@ -259,41 +259,41 @@ static int catch_signals(void)
     return signalfd(-1, &caught, SFD_CLOEXEC);
 }
 
-static void read_options(struct crew *crew)
+static void read_options(struct task_group *group)
 {
-    const struct slurm_settings *settings = crew->settings;
+    const struct slurm_settings *settings = group->settings;
     const char *mode = setting_text(settings, SET_OPEN_MODE);
     const struct given *kill_option = setting(settings, SET_KILL_ON_BAD_EXIT);
     int64_t limit_seconds = setting_number(settings, SET_TIME, 0);
-    crew->job = identity_of(crew->env);
-    crew->streams = (struct streams){
+    group->job = identity_of(group->env);
+    group->streams = (struct streams){
         settings,
-        &crew->job,
-        crew->step,
-        .append = strspn(mode ? mode : or_empty(env_get(crew->env, "SLURM_OPEN_MODE")), "aA") ||
-                  (!mode && crew->job.attempt > 1),
-        .label = setting(settings, SET_LABEL) || env_number(crew->env, "SLURM_LABELIO", 0),
+        &group->job,
+        group->step,
+        .append = strspn(mode ? mode : or_empty(env_get(group->env, "SLURM_OPEN_MODE")), "aA") ||
+                  (!mode && group->job.attempt > 1),
+        .label = setting(settings, SET_LABEL) || env_number(group->env, "SLURM_LABELIO", 0),
     };
-    crew->kill_on_bad_exit = kill_option ? !text_equal(kill_option->value, "0")
-                                         : env_number(crew->env, "SLURM_KILL_BAD_EXIT", 0) > 0;
-    crew->deadline_ms = limit_seconds ? job_clock_ms() + limit_seconds * 1000 : NEVER;
+    group->kill_on_bad_exit = kill_option ? !text_equal(kill_option->value, "0")
+                                          : env_number(group->env, "SLURM_KILL_BAD_EXIT", 0) > 0;
+    group->deadline_ms = limit_seconds ? job_clock_ms() + limit_seconds * 1000 : NEVER;
 }
 
 int tasks_run(const struct slurm_settings *settings, const struct step *step, char *const *command,
               const struct record *record, const struct strings *env, struct error *err)
 {
-    AUTO(crew) crew = {settings, step, command, record, env};
-    read_options(&crew);
+    AUTO(task_group) group = {settings, step, command, record, env};
+    read_options(&group);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     AUTO_CLOSE int signals = catch_signals();
     bool started =
-        (signals >= 0 || error_system(err, "cannot catch signals")) && read_programs(&crew, err);
+        (signals >= 0 || error_system(err, "cannot catch signals")) && read_programs(&group, err);
     for (int64_t task = 0; started && task < step->tasks; task++)
-        started = start_task(&crew, task, err);
+        started = start_task(&group, task, err);
     if (started) {
-        streams_feed(&crew.streams);
-        supervise(&crew, signals);
+        streams_feed(&group.streams);
+        supervise(&group, signals);
     }
-    end_leftovers();
-    return started ? crew.status : EXIT_FAILURE;
+    kill_remaining_processes();
+    return started ? group.status : EXIT_FAILURE;
 }

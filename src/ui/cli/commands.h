@@ -12,7 +12,7 @@ extern const struct command cancel_command, retry_command, hold_command,
     release_command;                                        /* change.c */
 extern const struct command drain_command, undrain_command; /* drain.c */
 extern const struct command serve_command, keeper_command, sampler_command,
-    warden_command;                      /* internal.c */
+    mps_supervisor_command;              /* internal.c */
 extern const struct command slurm_group; /* slurm.c */
 extern const struct command slurm_config_command, slurm_check_command,
     slurm_keeper_command;                                      /* slurm_site.c */

@@ -12,7 +12,7 @@
 
 enum {
     JOBS_AT_EACH_END = 50,
-    PATIENCE_SECONDS = 5
+    TIMEOUT_SECONDS = 5
 };
 
 struct completion {
@@ -75,7 +75,7 @@ static void give_up(int number)
 static void offer_jobs(struct completion *completion, const struct command *command)
 {
     signal(SIGALRM, give_up);
-    alarm(PATIENCE_SECONDS);
+    alarm(TIMEOUT_SECONDS);
     AUTO(error) ignored = {0};
     AUTO(client) client = {0};
     AUTO(answer) found = {0};

@@ -14,7 +14,7 @@
 #include "ui/doctor/trial_jobs.h"
 
 enum {
-    PATIENCE_SECONDS = 30,
+    TIMEOUT_SECONDS = 30,
     TEXT_COLUMN = 20,
     NARROWEST = 50,
 };
@@ -68,11 +68,11 @@ static void print_text(const struct checkup *checkup)
 {
     print_gpus(checkup);
     FOR_EACH(finding, &checkup->findings) {
-        printf("%-8s %-10s ", check_result_name(finding->verdict), finding->topic);
+        printf("%-8s %-10s ", check_result_name(finding->result), finding->topic);
         print_wrapped(finding->text);
-        if (finding->remedy) {
+        if (finding->fix) {
             printf("%*s", TEXT_COLUMN, "fix: ");
-            print_wrapped(finding->remedy);
+            print_wrapped(finding->fix);
         }
     }
     int64_t problems = checkup_count(checkup, BROKEN), limits = checkup_count(checkup, LIMITED);
@@ -97,16 +97,16 @@ static void print_json(const struct checkup *checkup)
     }
     FOR_EACH(finding, &checkup->findings)
         json_array_append_new(checks, json_pack("{ss ss so so}", "topic", finding->topic, "status",
-                                                check_result_name(finding->verdict), "finding",
+                                                check_result_name(finding->result), "finding",
                                                 json_text(finding->text), "remedy",
-                                                json_text(finding->remedy)));
+                                                json_text(finding->fix)));
     json_print(json_pack("{sI so so}", "problems", (json_int_t)checkup_count(checkup, BROKEN),
                          "gpus", gpus, "checks", checks));
 }
 
 static int doctor(const struct arguments *arguments, struct error *err)
 {
-    int64_t seconds = PATIENCE_SECONDS;
+    int64_t seconds = TIMEOUT_SECONDS;
     if (arguments->operands.count)
         return usage_error(err, "unexpected argument '%s'", arguments->operands.items[0]);
     if (!argument_integer(arguments, "patience", 1, 3600, &seconds, err))

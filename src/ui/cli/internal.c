@@ -68,7 +68,7 @@ static int supervisor(const struct arguments *arguments, struct error *err)
                : usage_error(err, "only gpulot starts a warden");
 }
 
-const struct command warden_command = {
+const struct command mps_supervisor_command = {
     .name = "warden", .usage = "warden DIRECTORY UUID NODE", .run = supervisor};
 const struct command serve_command = {
     .name = "serve", .usage = "serve", .flags = {serve_flags}, .run = serve};

@@ -29,16 +29,17 @@ static bool print_more(const struct job_view *job, bool errors, bool is_last, of
         return false;
     if (size < *offset) /* a new attempt has truncated the log */
         *offset = 0;
-    bool tames = isatty(STDOUT_FILENO);
+    bool sanitizes = isatty(STDOUT_FILENO);
     char chunk[65536];
     for (ssize_t got = size ? sizeof chunk : 0; got == sizeof chunk;) {
         if ((got = pread(fd, chunk, sizeof chunk, *offset)) < 0)
             return error_system(err, "%s", log_path(job, errors));
-        AUTO(buffer) tamed = {0};
+        AUTO(buffer) sanitized = {0};
         size_t taken = (size_t)got;
-        if (tames)
-            taken = terminal_tame(chunk, taken, is_last && taken < sizeof chunk, &tamed);
-        if (!fd_write_all(STDOUT_FILENO, tames ? tamed.data : chunk, tames ? tamed.size : taken))
+        if (sanitizes)
+            taken = terminal_tame(chunk, taken, is_last && taken < sizeof chunk, &sanitized);
+        if (!fd_write_all(STDOUT_FILENO, sanitizes ? sanitized.data : chunk,
+                          sanitizes ? sanitized.size : taken))
             return error_system(err, "cannot write the output");
         *offset += (off_t)taken;
     }

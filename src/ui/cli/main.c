@@ -41,7 +41,7 @@ static const struct command *const all_commands[] = {
     &serve_command,
     &keeper_command,
     &sampler_command,
-    &warden_command,
+    &mps_supervisor_command,
     &trial_command,
     &complete_command,
     &manual_command,

@@ -91,7 +91,7 @@ static bool read_scripts(const struct arguments *arguments, struct script_reader
                                             : error_set(err, "the list names no script");
 }
 
-static void say_intake_notes(struct script_reader *reader)
+static void say_script_notes(struct script_reader *reader)
 {
     struct strings *ignored = &reader->result.ignored;
     for (size_t i = ignored->count; i--;)
@@ -123,7 +123,7 @@ static bool submit_round(const struct arguments *arguments, const struct wishes 
     FOR_EACH(given, arguments)
         if (text_equal(given->flag->name, "sbatch"))
             strings_add(&shape.options, given->value);
-    say_intake_notes(reader);
+    say_script_notes(reader);
     bool dry = argument(arguments, "dry-run");
     AUTO(strings) jobs = {0};
     if (!dry && !(*published = round_start(round, &shape, &jobs, err)))

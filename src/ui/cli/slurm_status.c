@@ -15,7 +15,7 @@ enum {
     MOST_ROWS = 20,
     FIRST_PAUSE_MS = 500,
     LONGEST_PAUSE_MS = 30000,
-    MOST_SILENCES = 20,
+    MOST_FAILED_POLLS = 20,
 };
 
 const struct flag pack_flags[] = {
@@ -30,40 +30,41 @@ const char *pack_directory(const struct arguments *arguments)
     return given && *given ? given : "gpulot-pack";
 }
 
-static void draw(struct progress *progress, const struct round_progress *tally)
+static void draw(struct progress *progress, const struct round_progress *totals)
 {
     AUTO(answer) answer = {0};
     for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
-        *LIST_ADD(&answer.counts) = (struct state_count){state, tally->counts[state]};
+        *LIST_ADD(&answer.counts) = (struct state_count){state, totals->counts[state]};
     progress_draw(progress, &answer);
 }
 
 /* Polls at growing intervals, and tolerates a restart of Slurm's controller. */
-static bool await_end(const struct round *round, struct round_progress *tally, struct error *err)
+static bool await_end(const struct round *round, struct round_progress *totals, struct error *err)
 {
     bool draws = progress_can_be_seen();
     struct progress progress = {0};
     int64_t began_ms = monotonic_ms();
-    int silences = 0;
-    while (silences < MOST_SILENCES && (silences || allocations_live(&tally->allocations))) {
-        if (draws && !silences)
-            draw(&progress, tally);
+    int failed_polls = 0;
+    while (failed_polls < MOST_FAILED_POLLS &&
+           (failed_polls || allocations_live(&totals->allocations))) {
+        if (draws && !failed_polls)
+            draw(&progress, totals);
         pause_us(1000 *
                  smaller(FIRST_PAUSE_MS + (monotonic_ms() - began_ms) / 20, LONGEST_PAUSE_MS));
         error_free(err);
-        bool answered = draws ? round_progress_read(tally, round, err)
-                              : allocations_ask(&tally->allocations, round, err);
-        silences = answered ? 0 : silences + 1;
+        bool answered = draws ? round_progress_read(totals, round, err)
+                              : allocations_ask(&totals->allocations, round, err);
+        failed_polls = answered ? 0 : failed_polls + 1;
     }
     progress_erase(&progress);
-    return !silences && round_progress_read(tally, round, err);
+    return !failed_polls && round_progress_read(totals, round, err);
 }
 
-static void print_json(const struct round *round, const struct round_progress *tally)
+static void print_json(const struct round *round, const struct round_progress *totals)
 {
     json_t *allocations = json_array(), *failures = json_array();
-    FOR_EACH(entry, &tally->allocations) {
-        const struct share *share = &tally->shares[entry - tally->allocations.items];
+    FOR_EACH(entry, &totals->allocations) {
+        const struct share *share = &totals->shares[entry - totals->allocations.items];
         json_array_append_new(
             allocations,
             json_pack("{sI so so sI sI sI}", "job", (json_int_t)entry->job, "state",
@@ -71,7 +72,7 @@ static void print_json(const struct round *round, const struct round_progress *t
                       "restarts", (json_int_t)entry->restarts, "running",
                       (json_int_t)share->running, "finished", (json_int_t)share->finished));
     }
-    FOR_EACH(failure, &tally->failures)
+    FOR_EACH(failure, &totals->failures)
         json_array_append_new(failures,
                               json_pack("{so ss so so}", "script", json_text(failure->script),
                                         "state", job_state_name(failure->state), "reason",
@@ -80,10 +81,10 @@ static void print_json(const struct round *round, const struct round_progress *t
     AUTO_FREE char *name = round_job_name(round);
     json_print(json_pack(
         "{so sb sI sI sI sI sI so so}", "job_name", json_text(name), "active",
-        allocations_live(&tally->allocations) > 0, "total", (json_int_t)tally->total, "done",
-        (json_int_t)tally->counts[JOB_DONE], "failed", (json_int_t)tally->failures.count, "running",
-        (json_int_t)tally->counts[JOB_RUNNING], "waiting", (json_int_t)tally->counts[JOB_PENDING],
-        "allocations", allocations, "failures", failures));
+        allocations_live(&totals->allocations) > 0, "total", (json_int_t)totals->total, "done",
+        (json_int_t)totals->counts[JOB_DONE], "failed", (json_int_t)totals->failures.count,
+        "running", (json_int_t)totals->counts[JOB_RUNNING], "waiting",
+        (json_int_t)totals->counts[JOB_PENDING], "allocations", allocations, "failures", failures));
 }
 
 static void print_rest(size_t count)
@@ -92,9 +93,9 @@ static void print_rest(size_t count)
         printf("and %zu more, which --json lists\n", count - MOST_ROWS);
 }
 
-static void print_allocations(const struct round_progress *tally)
+static void print_allocations(const struct round_progress *totals)
 {
-    const struct allocations *allocations = &tally->allocations;
+    const struct allocations *allocations = &totals->allocations;
     static const int widths[] = {10, 11, -7, -8, 0};
     if (!allocations->count)
         return;
@@ -106,16 +107,16 @@ static void print_allocations(const struct round_progress *tally)
                                     ? text_copy(entry->node)
                                     : text_format("(%s)", entry->reason);
         TABLE_PRINT_ROW(stdout, widths, number_cell(entry->job).text, entry->state,
-                        number_cell(tally->shares[i].running).text,
-                        number_cell(tally->shares[i].finished).text, place);
+                        number_cell(totals->shares[i].running).text,
+                        number_cell(totals->shares[i].finished).text, place);
     }
     print_rest(allocations->count);
 }
 
-static void print_failures(const struct round_progress *tally)
+static void print_failures(const struct round_progress *totals)
 {
-    for (size_t i = 0; i < tally->failures.count && i < MOST_ROWS; i++) {
-        const struct failure *failure = &tally->failures.items[i];
+    for (size_t i = 0; i < totals->failures.count && i < MOST_ROWS; i++) {
+        const struct failure *failure = &totals->failures.items[i];
         AUTO_FREE char *line =
             text_format("%s: %s%s%s%s%s", failure->script, job_state_name(failure->state),
                         *failure->reason ? ": " : "", failure->reason,
@@ -123,7 +124,7 @@ static void print_failures(const struct round_progress *tally)
         AUTO_FREE char *safe = text_printable(line);
         printf("%s%s\n", i ? "" : "\n", safe);
     }
-    print_rest(tally->failures.count);
+    print_rest(totals->failures.count);
 }
 
 static bool has_output(const struct round *round)
@@ -133,20 +134,20 @@ static bool has_output(const struct round *round)
     return list_directory(path, &names) && names.count;
 }
 
-static void print_text(const struct round *round, const struct round_progress *tally)
+static void print_text(const struct round *round, const struct round_progress *totals)
 {
-    bool active = allocations_live(&tally->allocations);
-    int64_t left = tally->counts[JOB_PENDING];
-    printf("%" PRId64 " of %" PRId64 " done", tally->counts[JOB_DONE], tally->total);
-    if (tally->failures.count)
-        printf(", %zu failed", tally->failures.count);
+    bool active = allocations_live(&totals->allocations);
+    int64_t left = totals->counts[JOB_PENDING];
+    printf("%" PRId64 " of %" PRId64 " done", totals->counts[JOB_DONE], totals->total);
+    if (totals->failures.count)
+        printf(", %zu failed", totals->failures.count);
     if (active)
-        printf(", %" PRId64 " running", tally->counts[JOB_RUNNING]);
+        printf(", %" PRId64 " running", totals->counts[JOB_RUNNING]);
     if (left)
         printf(", %" PRId64 " %s", left, active ? "waiting" : "unfinished");
     putchar('\n');
-    print_allocations(tally);
-    print_failures(tally);
+    print_allocations(totals);
+    print_failures(totals);
     AUTO_FREE char *name = round_job_name(round);
     AUTO_FREE char *path = text_printable(round->path);
     if (active)
@@ -158,7 +159,7 @@ static void print_text(const struct round *round, const struct round_progress *t
             path);
     else if (left)
         printf("\nNo allocation is left; what they printed is in %s/slurm.\n", path);
-    if (!active && (left || tally->failures.count))
+    if (!active && (left || totals->failures.count))
         printf("%sRepeat the same `gpulot slurm pack` to run only the scripts that are not done.\n",
                left ? "" : "\n");
 }
@@ -166,7 +167,7 @@ static void print_text(const struct round *round, const struct round_progress *t
 int show_pack(const struct arguments *arguments, struct error *err)
 {
     AUTO(round) round = {0};
-    AUTO(round_progress) tally = {0};
+    AUTO(round_progress) totals = {0};
     bool waits = argument(arguments, "wait");
     if (!round_open_latest(&round, pack_directory(arguments), err))
         return EXIT_FAILURE;
@@ -175,10 +176,10 @@ int show_pack(const struct arguments *arguments, struct error *err)
                   round.pack);
         return EXIT_FAILURE;
     }
-    if (!round_progress_read(&tally, &round, err) || (waits && !await_end(&round, &tally, err)))
+    if (!round_progress_read(&totals, &round, err) || (waits && !await_end(&round, &totals, err)))
         return EXIT_FAILURE;
-    (argument(arguments, "json") ? print_json : print_text)(&round, &tally);
-    return !waits || tally.counts[JOB_DONE] == tally.total ? EXIT_SUCCESS : EXIT_FAILURE;
+    (argument(arguments, "json") ? print_json : print_text)(&round, &totals);
+    return !waits || totals.counts[JOB_DONE] == totals.total ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int status(const struct arguments *arguments, struct error *err)

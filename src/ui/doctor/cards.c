@@ -33,16 +33,18 @@ static void check_card(struct checkup *checkup, size_t index)
     AUTO_FREE char *default_mode = text_format("as root, `nvidia-smi -i %zu -c DEFAULT`", index);
     AUTO_FREE char *undrain = text_format("once it is healthy, `gpulot undrain %zu`", index);
     if (gpu->lost)
-        note(checkup, "gpus", BROKEN, ADVICE_CARD_LOST,
-             gpu->hung ? "the driver hangs when asked about GPU %zu" : "GPU %zu is lost", index);
+        add_finding(checkup, "gpus", BROKEN, ADVICE_CARD_LOST,
+                    gpu->hung ? "the driver hangs when asked about GPU %zu" : "GPU %zu is lost",
+                    index);
     else if (gpu->prohibited)
-        note(checkup, "gpus", LIMITED, default_mode, "GPU %zu is in prohibited compute mode",
-             index);
+        add_finding(checkup, "gpus", LIMITED, default_mode, "GPU %zu is in prohibited compute mode",
+                    index);
     else if (gpu->exclusive)
-        note(checkup, "gpus", LIMITED, default_mode,
-             "GPU %zu allows only one process at a time, so it cannot be shared", index);
+        add_finding(checkup, "gpus", LIMITED, default_mode,
+                    "GPU %zu allows only one process at a time, so it cannot be shared", index);
     else if (drain)
-        note(checkup, "gpus", LIMITED, undrain, "GPU %zu is drained: %s", index, drain->reason);
+        add_finding(checkup, "gpus", LIMITED, undrain, "GPU %zu is drained: %s", index,
+                    drain->reason);
 }
 
 static void check_numberings(struct checkup *checkup)
@@ -54,16 +56,17 @@ static void check_numberings(struct checkup *checkup)
         nodes_differ |= !sample->gpus[i].lost && sample->gpus[i].minor != (int64_t)i;
     }
     if (cuda_differs)
-        note(checkup, "numbering", WORKS, NULL,
-             "CUDA's numbers are not nvidia-smi's, which gpulot shows; outside "
-             "gpulot, " GPU_ORDER_VARIABLE "=" GPU_ORDER_BY_BUS " makes them agree");
+        add_finding(checkup, "numbering", WORKS, NULL,
+                    "CUDA's numbers are not nvidia-smi's, which gpulot shows; outside "
+                    "gpulot, " GPU_ORDER_VARIABLE "=" GPU_ORDER_BY_BUS " makes them agree");
     if (nodes_differ)
-        note(checkup, "numbering", WORKS, NULL,
-             "the N of /dev/" CARD_NODE_PREFIX
-             "N is not nvidia-smi's number; that matters in gres.conf and "
-             "for `docker run --device`");
+        add_finding(checkup, "numbering", WORKS, NULL,
+                    "the N of /dev/" CARD_NODE_PREFIX
+                    "N is not nvidia-smi's number; that matters in gres.conf and "
+                    "for `docker run --device`");
     if (!cuda_differs && !nodes_differ && checkup->has_cuda)
-        note(checkup, "numbering", WORKS, NULL, "nvidia-smi, CUDA and the device nodes agree");
+        add_finding(checkup, "numbering", WORKS, NULL,
+                    "nvidia-smi, CUDA and the device nodes agree");
 }
 
 static void check_displays(struct checkup *checkup)
@@ -73,16 +76,18 @@ static void check_displays(struct checkup *checkup)
     for (size_t i = 0; i < sample->card_count; i++) {
         any |= sample->gpus[i].display;
         if (sample->gpus[i].display && checkup->cards & card_bit(i))
-            note(checkup, "display", LIMITED,
-                 "leave the desktop room with --gpu-mem, or name other cards in the setting "
-                 "use_gpus",
-                 "GPU %zu drives a display and takes jobs, which may make the desktop slow", i);
+            add_finding(checkup, "display", LIMITED,
+                        "leave the desktop room with --gpu-mem, or name other cards in the setting "
+                        "use_gpus",
+                        "GPU %zu drives a display and takes jobs, which may make the desktop slow",
+                        i);
         else if (sample->gpus[i].display)
-            note(checkup, "display", WORKS, NULL,
-                 "GPU %zu drives a display and gets no jobs; `use_gpus = all` changes that", i);
+            add_finding(checkup, "display", WORKS, NULL,
+                        "GPU %zu drives a display and gets no jobs; `use_gpus = all` changes that",
+                        i);
     }
     if (!any)
-        note(checkup, "display", WORKS, NULL, "no card drives one");
+        add_finding(checkup, "display", WORKS, NULL, "no card drives one");
 }
 
 static void find_offered(struct checkup *checkup)
@@ -94,14 +99,14 @@ static void find_offered(struct checkup *checkup)
     const struct drain *drain = drain_on(machine, ON_HOST, geteuid());
     if (!allowed_gpus_find(machine, &checkup->cards, &why_none, &err)) {
         checkup->cards = 0;
-        note(checkup, "settings", BROKEN, "name GPUs of this machine there, or remove it", "%s",
-             err.message);
+        add_finding(checkup, "settings", BROKEN, "name GPUs of this machine there, or remove it",
+                    "%s", err.message);
     } else if (!checkup->cards) {
-        note(checkup, "gpus", BROKEN, "until then, only jobs with --gpus 0 can run", "%s",
-             why_none.message);
+        add_finding(checkup, "gpus", BROKEN, "until then, only jobs with --gpus 0 can run", "%s",
+                    why_none.message);
     } else if (drain) {
-        note(checkup, "gpus", LIMITED, "`gpulot undrain`", "the machine is drained: %s",
-             drain->reason);
+        add_finding(checkup, "gpus", LIMITED, "`gpulot undrain`", "the machine is drained: %s",
+                    drain->reason);
     }
 }
 

@@ -1,24 +1,24 @@
 #include "ui/doctor/checkup.h"
 
-const char *check_result_name(enum check_result verdict)
+const char *check_result_name(enum check_result result)
 {
     static const char *const names[] = {
         [WORKS] = "ok", [NOT_TRIED] = "untried", [LIMITED] = "limited", [BROKEN] = "problem"};
-    return names[verdict];
+    return names[result];
 }
 
-void note(struct checkup *checkup, const char *topic, enum check_result verdict, const char *remedy,
-          const char *pattern, ...)
+void add_finding(struct checkup *checkup, const char *topic, enum check_result result,
+                 const char *fix, const char *pattern, ...)
 {
     *LIST_ADD(&checkup->findings) =
-        (struct finding){topic, verdict, FORMAT_ARGUMENTS(pattern), text_copy(remedy)};
+        (struct finding){topic, result, FORMAT_ARGUMENTS(pattern), text_copy(fix)};
 }
 
-int64_t checkup_count(const struct checkup *checkup, enum check_result verdict)
+int64_t checkup_count(const struct checkup *checkup, enum check_result result)
 {
     int64_t count = 0;
     FOR_EACH(finding, &checkup->findings)
-        count += finding->verdict == verdict;
+        count += finding->result == result;
     return count;
 }
 
@@ -26,7 +26,7 @@ void checkup_free(struct checkup *checkup)
 {
     FOR_EACH(finding, &checkup->findings) {
         free(finding->text);
-        free(finding->remedy);
+        free(finding->fix);
     }
     free(checkup->findings.items);
     machine_free(&checkup->machine);

@@ -10,17 +10,17 @@ enum check_result {
     BROKEN,  /* jobs do not run, or a promise does not hold */
 };
 
-const char *check_result_name(enum check_result verdict);
+const char *check_result_name(enum check_result result);
 
 struct finding {
     const char *topic;
-    enum check_result verdict;
+    enum check_result result;
     char *text;
-    char *remedy; /* how to fix it; may be NULL for WORKS and NOT_TRIED */
+    char *fix; /* how to fix it; may be NULL for WORKS and NOT_TRIED */
 };
 
 struct checkup {
-    int64_t patience_ms; /* the timeout of each check; set by the caller */
+    int64_t timeout_ms; /* the timeout of each check; set by the caller */
     struct {
         LIST(struct finding);
     } findings;
@@ -32,8 +32,8 @@ struct checkup {
 };
 
 /* Adds a finding, with printf-style text. The advice on how to fix it may be NULL. */
-void note(struct checkup *checkup, const char *topic, enum check_result verdict, const char *remedy,
-          const char *pattern, ...) PRINTF(5, 6);
+void add_finding(struct checkup *checkup, const char *topic, enum check_result result,
+                 const char *fix, const char *pattern, ...) PRINTF(5, 6);
 /* The number of findings with this result. */
-int64_t checkup_count(const struct checkup *checkup, enum check_result verdict);
+int64_t checkup_count(const struct checkup *checkup, enum check_result result);
 void checkup_free(struct checkup *checkup);

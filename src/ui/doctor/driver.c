@@ -44,18 +44,18 @@ static int read_nvml(void *context)
 static bool ask_nvml(struct checkup *checkup, struct reading *reading)
 {
     for (;;) {
-        AUTO(timed_child) child = timed_child_run(read_nvml, reading, checkup->patience_ms);
+        AUTO(timed_child) child = timed_child_run(read_nvml, reading, checkup->timeout_ms);
         reading->sample.processes = (struct gpu_processes){0};
         if (child.status == EXIT_SUCCESS)
             return true;
         if (child.status != CHILD_TIMED_OUT) {
-            note(checkup, "driver", BROKEN, nvidia_advice_for(child.output), "%s",
-                 *child.output ? child.output : "NVML crashed");
+            add_finding(checkup, "driver", BROKEN, nvidia_advice_for(child.output), "%s",
+                        *child.output ? child.output : "NVML crashed");
             return false;
         }
         if (!reading->is_open || reading->next_card == reading->sample.card_count) {
-            note(checkup, "driver", BROKEN, ADVICE_DRIVER_HANGS,
-                 "NVML did not answer within %" PRId64 " s", checkup->patience_ms / 1000);
+            add_finding(checkup, "driver", BROKEN, ADVICE_DRIVER_HANGS,
+                        "NVML did not answer within %" PRId64 " s", checkup->timeout_ms / 1000);
             return false;
         }
         struct gpu *gpu = &reading->sample.gpus[reading->next_card++];
@@ -76,7 +76,7 @@ static int list_cuda(void *context)
 static void ask_cuda(struct checkup *checkup)
 {
     const struct sample *sample = &checkup->machine.sample;
-    AUTO(timed_child) child = timed_child_run(list_cuda, NULL, checkup->patience_ms);
+    AUTO(timed_child) child = timed_child_run(list_cuda, NULL, checkup->timeout_ms);
     AUTO(strings) lines = {0};
     strings_split(&lines, child.status ? "" : child.output, "\n");
     for (size_t line = 0; line < lines.count; line++)
@@ -87,13 +87,14 @@ static void ask_cuda(struct checkup *checkup)
     int64_t version = 0;
     checkup->has_cuda = last_word && text_to_integer(last_word + 1, 0, INT32_MAX, &version);
     if (checkup->has_cuda)
-        note(checkup, "cuda", WORKS, NULL, "CUDA %" PRId64 ".%" PRId64 " starts", version / 1000,
-             version % 1000 / 10);
+        add_finding(checkup, "cuda", WORKS, NULL, "CUDA %" PRId64 ".%" PRId64 " starts",
+                    version / 1000, version % 1000 / 10);
     else if (child.status == CHILD_TIMED_OUT)
-        note(checkup, "cuda", BROKEN, ADVICE_DRIVER_HANGS,
-             "CUDA did not start within %" PRId64 " s", checkup->patience_ms / 1000);
+        add_finding(checkup, "cuda", BROKEN, ADVICE_DRIVER_HANGS,
+                    "CUDA did not start within %" PRId64 " s", checkup->timeout_ms / 1000);
     else
-        note(checkup, "cuda", BROKEN, ADVICE_CUDA_FAILS, "CUDA does not start, though NVML does");
+        add_finding(checkup, "cuda", BROKEN, ADVICE_CUDA_FAILS,
+                    "CUDA does not start, though NVML does");
 }
 
 void check_driver(struct checkup *checkup)
@@ -103,14 +104,14 @@ void check_driver(struct checkup *checkup)
     struct reading *reading =
         mmap(NULL, sizeof *reading, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (reading == MAP_FAILED) {
-        note(checkup, "driver", BROKEN, "free some memory",
-             "there is not enough memory to check it");
+        add_finding(checkup, "driver", BROKEN, "free some memory",
+                    "there is not enough memory to check it");
         return;
     }
     if (ask_nvml(checkup, reading)) {
         checkup->machine.sample = reading->sample;
-        note(checkup, "driver", WORKS, NULL, "version %s, with %zu card%s", reading->version,
-             reading->sample.card_count, plural((int64_t)reading->sample.card_count));
+        add_finding(checkup, "driver", WORKS, NULL, "version %s, with %zu card%s", reading->version,
+                    reading->sample.card_count, plural((int64_t)reading->sample.card_count));
         ask_cuda(checkup);
     }
     munmap(reading, sizeof *reading);

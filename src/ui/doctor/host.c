@@ -28,17 +28,17 @@ void check_settings(struct checkup *checkup)
     checkup->has_home = machine_open_outside_job(machine, &err);
     checkup->has_settings = checkup->has_home || settings_load(&settings, &machine->env, &again);
     if (!checkup->has_settings) {
-        note(checkup, "settings", BROKEN, "correct or remove it; no other command works until then",
-             "%s", err.message);
+        add_finding(checkup, "settings", BROKEN,
+                    "correct or remove it; no other command works until then", "%s", err.message);
         return;
     }
     if (checkup->has_home)
         machine_narrow_to_job(machine);
-    note(checkup, "settings", WORKS, NULL, "jobs may use %lld CPU%s and %s of host memory",
-         (long long)machine->settings.cpus, plural(machine->settings.cpus),
-         size_label(machine->settings.mem_mib).text);
+    add_finding(checkup, "settings", WORKS, NULL, "jobs may use %lld CPU%s and %s of host memory",
+                (long long)machine->settings.cpus, plural(machine->settings.cpus),
+                size_label(machine->settings.mem_mib).text);
     if (!checkup->has_home)
-        note(checkup, "state", BROKEN, MOVE_HOME, "%s", err.message);
+        add_finding(checkup, "state", BROKEN, MOVE_HOME, "%s", err.message);
 }
 
 static int ask_logind(void *context)
@@ -58,23 +58,23 @@ static bool uses_system(void)
 void check_logout(struct checkup *checkup)
 {
     if (checkup->has_home && uses_system()) {
-        note(checkup, "logout", WORKS, NULL,
-             "jobs belong to the system daemon, and keep running after you log out");
+        add_finding(checkup, "logout", WORKS, NULL,
+                    "jobs belong to the system daemon, and keep running after you log out");
         return;
     }
-    AUTO(timed_child) child = timed_child_run(ask_logind, NULL, checkup->patience_ms);
-    char *remedy = strstr(child.output, "; ");
-    if (remedy)
-        *remedy = '\0';
+    AUTO(timed_child) child = timed_child_run(ask_logind, NULL, checkup->timeout_ms);
+    char *fix = strstr(child.output, "; ");
+    if (fix)
+        *fix = '\0';
     if (child.status)
-        note(checkup, "logout", NOT_TRIED, "see `loginctl show-user $USER`",
-             "logind does not answer");
+        add_finding(checkup, "logout", NOT_TRIED, "see `loginctl show-user $USER`",
+                    "logind does not answer");
     else if (*child.output)
-        note(checkup, "logout", LIMITED,
-             remedy ? remedy + 2 : "stay logged in, or have root run `gpulot daemon system`", "%s",
-             child.output);
+        add_finding(checkup, "logout", LIMITED,
+                    fix ? fix + 2 : "stay logged in, or have root run `gpulot daemon system`", "%s",
+                    child.output);
     else
-        note(checkup, "logout", WORKS, NULL, "jobs keep running after you log out");
+        add_finding(checkup, "logout", WORKS, NULL, "jobs keep running after you log out");
 }
 
 /* Prints the directory's free space in MiB, or the reason why it cannot be written. */
@@ -101,17 +101,17 @@ static int try_directory(void *directory)
 
 static void check_directory(struct checkup *checkup, char *directory, const char *what)
 {
-    AUTO(timed_child) child = timed_child_run(try_directory, directory, checkup->patience_ms);
+    AUTO(timed_child) child = timed_child_run(try_directory, directory, checkup->timeout_ms);
     int64_t mib = 0;
     if (child.status == CHILD_TIMED_OUT)
-        note(checkup, "state", BROKEN, "set GPULOT_HOME to a directory on a local disk",
-             "writing in %s hangs", directory);
+        add_finding(checkup, "state", BROKEN, "set GPULOT_HOME to a directory on a local disk",
+                    "writing in %s hangs", directory);
     else if (child.status || !text_to_integer(child.output, 0, INT64_MAX, &mib))
-        note(checkup, "state", BROKEN, MOVE_HOME, "%s", child.output);
+        add_finding(checkup, "state", BROKEN, MOVE_HOME, "%s", child.output);
     else
-        note(checkup, "state", mib < LEAST_FREE_MIB ? LIMITED : WORKS,
-             mib < LEAST_FREE_MIB ? MOVE_HOME : NULL, "%s in %s, with %s free", what, directory,
-             size_label(mib).text);
+        add_finding(checkup, "state", mib < LEAST_FREE_MIB ? LIMITED : WORKS,
+                    mib < LEAST_FREE_MIB ? MOVE_HOME : NULL, "%s in %s, with %s free", what,
+                    directory, size_label(mib).text);
 }
 
 enum {
@@ -137,18 +137,18 @@ static void check_daemon(struct checkup *checkup)
 {
     bool system = uses_system();
     const char *whose = system ? "the system daemon" : "your daemon";
-    AUTO(timed_child) child = timed_child_run(ask_daemon, NULL, checkup->patience_ms);
+    AUTO(timed_child) child = timed_child_run(ask_daemon, NULL, checkup->timeout_ms);
     if (child.status == DAEMON_ANSWERS)
-        note(checkup, "daemon", WORKS, NULL, "%s answers", whose);
+        add_finding(checkup, "daemon", WORKS, NULL, "%s answers", whose);
     else if (child.status == DAEMON_IS_ABSENT && !system)
-        note(checkup, "daemon", WORKS, NULL, "your daemon starts when it is needed");
+        add_finding(checkup, "daemon", WORKS, NULL, "your daemon starts when it is needed");
     else
-        note(checkup, "daemon", BROKEN,
-             system ? "as root, `systemctl restart gpulot`"
-                    : "kill the process `gpulot serve`, which leaves jobs running; the next "
-                      "command starts "
-                      "another",
-             "%s does not answer%s%s", whose, *child.output ? ": " : "", child.output);
+        add_finding(checkup, "daemon", BROKEN,
+                    system ? "as root, `systemctl restart gpulot`"
+                           : "kill the process `gpulot serve`, which leaves jobs running; the next "
+                             "command starts "
+                             "another",
+                    "%s does not answer%s%s", whose, *child.output ? ": " : "", child.output);
 }
 
 void check_state(struct checkup *checkup)

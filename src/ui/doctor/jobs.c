@@ -19,7 +19,7 @@ enum {
 static const struct trial {
     const char *name;
     enum check_result failure;
-    const char *remedy;
+    const char *fix;
 } trials[] = {
     {"fence", BROKEN,
      "see whether CUDA programs run outside gpulot, and try --fence with each level"},
@@ -33,7 +33,7 @@ static const struct trial {
     {"mps", LIMITED, "check that the card is Volta or later; only --mps needs it"},
 };
 
-static const char *hindrance(const struct checkup *checkup)
+static const char *reason_to_skip(const struct checkup *checkup)
 {
     if (!checkup->has_home)
         return "gpulot cannot start";
@@ -63,7 +63,7 @@ static struct timed_child run_job(const struct checkup *checkup, const struct tr
     if (text_equal(trial->name, "mps"))
         strings_add(&argv, "--mps");
     strings_add_all(&argv, (char *[]){"--", program, "trial", (char *)trial->name, NULL});
-    return timed_child_run(timed_child_exec, argv.items, checkup->patience_ms);
+    return timed_child_run(timed_child_exec, argv.items, checkup->timeout_ms);
 }
 
 /* Returns false if a hang makes the remaining trials pointless. */
@@ -79,24 +79,25 @@ static bool run_trial(struct checkup *checkup, const struct trial *trial)
         last = text_after(*line, "gpulot: ") ? text_after(*line, "gpulot: ") : *line;
     }
     if (passed)
-        note(checkup, trial->name, WORKS, NULL, "%s", passed);
+        add_finding(checkup, trial->name, WORKS, NULL, "%s", passed);
     else if (failed)
-        note(checkup, trial->name, trial->failure, trial->remedy, "%s", failed);
+        add_finding(checkup, trial->name, trial->failure, trial->fix, "%s", failed);
     else if (child.status == EXIT_NO_ROOM)
-        note(checkup, trial->name, NOT_TRIED, "run doctor again when `gpulot gpus` shows room",
-             "there is no room for a job of %" PRId64 " MiB now", lot_mib(checkup));
+        add_finding(checkup, trial->name, NOT_TRIED,
+                    "run doctor again when `gpulot gpus` shows room",
+                    "there is no room for a job of %" PRId64 " MiB now", lot_mib(checkup));
     else if (child.status == CHILD_TIMED_OUT)
-        note(checkup, trial->name, trial->failure,
-             "see whether nvidia-smi answers; on a slow machine, give more --patience",
-             "a small job did not end within %" PRId64 " s", checkup->patience_ms / 1000);
+        add_finding(checkup, trial->name, trial->failure,
+                    "see whether nvidia-smi answers; on a slow machine, give more --patience",
+                    "a small job did not end within %" PRId64 " s", checkup->timeout_ms / 1000);
     else
-        note(checkup, trial->name, trial->failure, trial->remedy,
-             "a small job ended with status %d: %s", child.status, last);
+        add_finding(checkup, trial->name, trial->failure, trial->fix,
+                    "a small job ended with status %d: %s", child.status, last);
     return child.status != CHILD_TIMED_OUT || trial->failure != BROKEN;
 }
 
 /* Drivers too old to suspend anything are not caught here; the trial itself reports that. */
-static bool fence_bars_suspension(const struct sample *sample)
+static bool fence_prevents_suspend(const struct sample *sample)
 {
     return sample->card_count > 1 && sample->driver >= FIRST_CHECKPOINT_DRIVER &&
            checkpoint_needs_every_gpu(sample->driver);
@@ -104,25 +105,25 @@ static bool fence_bars_suspension(const struct sample *sample)
 
 void check_jobs(struct checkup *checkup)
 {
-    const char *why_not = hindrance(checkup);
+    const char *why_not = reason_to_skip(checkup);
     for (size_t i = 0; i < COUNT(trials); i++) {
         AUTO(error) missing = {0};
         if (text_equal(trials[i].name, "mps"))
             free(mps_probe(&checkup->machine.env, &missing));
-        char *way_out = missing.message ? strstr(missing.message, "; ") : NULL;
+        char *fix = missing.message ? strstr(missing.message, "; ") : NULL;
         if (why_not) {
-            note(checkup, trials[i].name, NOT_TRIED, NULL, "%s", why_not);
-        } else if (way_out) {
-            *way_out = '\0';
-            note(checkup, "mps", LIMITED, way_out + 2, "%s", missing.message);
+            add_finding(checkup, trials[i].name, NOT_TRIED, NULL, "%s", why_not);
+        } else if (fix) {
+            *fix = '\0';
+            add_finding(checkup, "mps", LIMITED, fix + 2, "%s", missing.message);
         } else if (text_equal(trials[i].name, "suspend") &&
-                   fence_bars_suspension(&checkup->machine.sample)) {
-            note(checkup, "suspend", LIMITED,
-                 "use driver " FIRST_FENCED_CHECKPOINT_DRIVER_TEXT
-                 " or later, or give such jobs --fence environment",
-                 "driver %" PRId64 " cannot suspend a job whose fence hides other GPUs, so "
-                 "`suspend` refuses it and --preemptible does nothing",
-                 checkup->machine.sample.driver);
+                   fence_prevents_suspend(&checkup->machine.sample)) {
+            add_finding(checkup, "suspend", LIMITED,
+                        "use driver " FIRST_FENCED_CHECKPOINT_DRIVER_TEXT
+                        " or later, or give such jobs --fence environment",
+                        "driver %" PRId64 " cannot suspend a job whose fence hides other GPUs, so "
+                        "`suspend` refuses it and --preemptible does nothing",
+                        checkup->machine.sample.driver);
         } else if (!run_trial(checkup, &trials[i])) {
             why_not = "the last job hung";
         }

@@ -66,32 +66,33 @@ void check_ledger(struct checkup *checkup)
     list_nodes(&checkup->machine, &nodes);
     size_t findings = checkup->findings.count;
     FOR_EACH(node, &nodes) {
-        AUTO(timed_child) child = timed_child_run(try_locks, *node, checkup->patience_ms);
+        AUTO(timed_child) child = timed_child_run(try_locks, *node, checkup->timeout_ms);
         if (child.status)
-            note(checkup, "ledger", BROKEN,
-                 "every user of a GPU needs to read and write its node; see `ls -l "
-                 "/dev/" CARD_NODE_PREFIX "*`",
-                 "no claim can be made on %s: %s", *node,
-                 child.status == CHILD_TIMED_OUT ? "it does not open" : child.output);
+            add_finding(checkup, "ledger", BROKEN,
+                        "every user of a GPU needs to read and write its node; see `ls -l "
+                        "/dev/" CARD_NODE_PREFIX "*`",
+                        "no claim can be made on %s: %s", *node,
+                        child.status == CHILD_TIMED_OUT ? "it does not open" : child.output);
         else if (!text_equal(child.output, *node))
-            note(checkup, "ledger", LIMITED,
-                 "check that all users of the GPUs share that directory (no PrivateTmp or "
-                 "pam_namespace)",
-                 "%s is missing, has no driver or takes no locks, so %s is used instead", *node,
-                 child.output);
+            add_finding(checkup, "ledger", LIMITED,
+                        "check that all users of the GPUs share that directory (no PrivateTmp or "
+                        "pam_namespace)",
+                        "%s is missing, has no driver or takes no locks, so %s is used instead",
+                        *node, child.output);
         else if (is_private_node(*node))
-            note(checkup, "ledger", LIMITED,
-                 "bind the host's nodes into the container (-v " FIRST_NODE ":" FIRST_NODE
-                 ", and so "
-                 "on), or give it GPUs that nobody else uses",
-                 "%s is this container's own, so jobs outside count only by the memory that they "
-                 "use, and two jobs may be given the same memory",
-                 *node);
+            add_finding(
+                checkup, "ledger", LIMITED,
+                "bind the host's nodes into the container (-v " FIRST_NODE ":" FIRST_NODE
+                ", and so "
+                "on), or give it GPUs that nobody else uses",
+                "%s is this container's own, so jobs outside count only by the memory that they "
+                "use, and two jobs may be given the same memory",
+                *node);
         if (checkup->findings.count > findings)
             return;
     }
-    note(checkup, "ledger", WORKS, NULL, "locks work on %zu nodes in %s", nodes.count,
-         checkup->machine.settings.device_dir);
+    add_finding(checkup, "ledger", WORKS, NULL, "locks work on %zu nodes in %s", nodes.count,
+                checkup->machine.settings.device_dir);
 }
 
 struct fence_trial {
@@ -123,17 +124,17 @@ void check_fences(struct checkup *checkup)
         if (order.items[i] == FENCE_ENVIRONMENT)
             continue;
         AUTO(timed_child) child = timed_child_run(
-            try_fence, &(struct fence_trial){order.items[i], &nodes}, checkup->patience_ms);
+            try_fence, &(struct fence_trial){order.items[i], &nodes}, checkup->timeout_ms);
         strings_add(child.status ? &failures : &working,
                     child.status ? child.output : fence_level_name(order.items[i]));
     }
     AUTO_FREE char *why = strings_join(&failures, "; ");
     if (working.count)
-        note(checkup, "fence", WORKS, NULL, "%s hides GPUs%s%s%s%s", working.items[0],
-             working.count > 1 ? ", and so does " : "", or_empty(working.items[1]),
-             *why ? "; " : "", why);
+        add_finding(checkup, "fence", WORKS, NULL, "%s hides GPUs%s%s%s%s", working.items[0],
+                    working.count > 1 ? ", and so does " : "", or_empty(working.items[1]),
+                    *why ? "; " : "", why);
     else
-        note(
+        add_finding(
             checkup, "fence", checkup->machine.sample.gpu_count > 1 ? LIMITED : WORKS,
             checkup->machine.sample.gpu_count == 1 ? NULL
             : nodes.count ? "use Linux 5.19 or later with landlock in lsm=, allow user namespaces, "

@@ -16,29 +16,30 @@ static void review_slurm(struct checkup *checkup)
     AUTO_FREE char *host = short_host_name();
     if (!site_read(&site, path, host, &err) || !plugstack_read(&plugstack, &site, &err) ||
         !site.node_place) {
-        note(checkup, "scheduler", NOT_TRIED, "run `gpulot slurm check --node NAME SLURM.CONF`",
-             "Slurm's files were not checked: %s",
-             err.message ? err.message : "they have no node of this host's name");
+        add_finding(checkup, "scheduler", NOT_TRIED,
+                    "run `gpulot slurm check --node NAME SLURM.CONF`",
+                    "Slurm's files were not checked: %s",
+                    err.message ? err.message : "they have no node of this host's name");
         return;
     }
     review_site(&site, &plugstack, &checkup->machine.sample, &review);
-    const char *remedy = "ask the administrator: `gpulot slurm config` prints the lines";
+    const char *fix = "ask the administrator: `gpulot slurm config` prints the lines";
     /* These are real problems only if the site has enabled the plugin. */
     FOR_EACH(problem, &review.problems)
-        note(checkup, "scheduler", plugstack.place ? BROKEN : LIMITED, remedy, "%s", *problem);
+        add_finding(checkup, "scheduler", plugstack.place ? BROKEN : LIMITED, fix, "%s", *problem);
     FOR_EACH(remark, &review.notes)
-        note(checkup, "scheduler", LIMITED, remedy, "%s", *remark);
+        add_finding(checkup, "scheduler", LIMITED, fix, "%s", *remark);
 }
 
 static void review_condor(struct checkup *checkup)
 {
     AUTO(timed_child) child =
         timed_child_run(timed_child_exec, (char *[]){"condor_config_val", "GpulotCards", NULL},
-                        checkup->patience_ms);
+                        checkup->timeout_ms);
     if (child.status)
-        note(checkup, "scheduler", LIMITED,
-             "the administrator can install what `gpulot condor config` prints",
-             "HTCondor is not set up to hand out shares of a GPU (request_gpumemory)");
+        add_finding(checkup, "scheduler", LIMITED,
+                    "the administrator can install what `gpulot condor config` prints",
+                    "HTCondor is not set up to hand out shares of a GPU (request_gpumemory)");
 }
 
 void check_scheduler(struct checkup *checkup)
@@ -47,30 +48,32 @@ void check_scheduler(struct checkup *checkup)
     if (!checkup->has_home)
         return;
     if (machine->allocation.name || machine->enclosure.ledger_prefix) {
-        note(checkup, "scheduler", WORKS, NULL, "inside %s, gpulot uses only its resources",
-             machine->allocation.name ? machine->allocation.name : "another job");
+        add_finding(checkup, "scheduler", WORKS, NULL, "inside %s, gpulot uses only its resources",
+                    machine->allocation.name ? machine->allocation.name : "another job");
         return;
     }
     if (machine->settings.ignore_scheduler) {
-        note(checkup, "scheduler", WORKS, NULL,
-             "not checked, because of the setting `scheduler = none`");
+        add_finding(checkup, "scheduler", WORKS, NULL,
+                    "not checked, because of the setting `scheduler = none`");
         return;
     }
     checkup->owner = admission_owner(machine);
     if (!checkup->owner) {
-        note(checkup, "scheduler", WORKS, NULL, "neither Slurm nor HTCondor manages these GPUs");
+        add_finding(checkup, "scheduler", WORKS, NULL,
+                    "neither Slurm nor HTCondor manages these GPUs");
         return;
     }
     if (checkup->owner == SCHEDULER_UNKNOWN) {
-        note(checkup, "scheduler", BROKEN, "see `ulimit -n` and `free`", SCHEDULER_UNKNOWN_TEXT);
+        add_finding(checkup, "scheduler", BROKEN, "see `ulimit -n` and `free`",
+                    SCHEDULER_UNKNOWN_TEXT);
         return;
     }
     bool slurm = checkup->owner == SCHEDULER_SLURM;
-    note(checkup, "scheduler", LIMITED,
-         slurm ? "run gpulot inside an allocation: `srun --gres=gpu:1 gpulot doctor`"
-               : "run gpulot inside a job: `condor_run -a request_gpus=1 gpulot doctor`",
-         "%s manages this machine's GPUs, so gpulot uses them only inside its jobs",
-         slurm ? "Slurm" : "HTCondor");
+    add_finding(checkup, "scheduler", LIMITED,
+                slurm ? "run gpulot inside an allocation: `srun --gres=gpu:1 gpulot doctor`"
+                      : "run gpulot inside a job: `condor_run -a request_gpus=1 gpulot doctor`",
+                "%s manages this machine's GPUs, so gpulot uses them only inside its jobs",
+                slurm ? "Slurm" : "HTCondor");
     if (!slurm)
         review_condor(checkup);
     else if (machine->sample.gpu_count)
