@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from history import FINISHED, check_attempts, check_events
 from workload import Order
 from world import USABLE_MIB
 
-FINISHED = {"done", "failed", "cancelled", "timeout", "over-memory", "lost"}
 # A submit that fails after its question went out says that it cannot tell.
 DOUBT = "may have been"
 
@@ -24,6 +24,9 @@ class Evidence:
     journal: list[str]
     jobs_were_spared: bool
     stated: list[dict] | None = None  # gpulot queue --all --json
+    shown: list[dict] = field(default_factory=list)  # gpulot show --json, of each job
+    events: list[dict] | None = None  # gpulot events
+    events_read: list[dict] = field(default_factory=list)  # by --since, meanwhile
     hangs: list[str] = field(default_factory=list)
     claims: list[str] = field(default_factory=list)
     processes: list[str] = field(default_factory=list)
@@ -105,6 +108,22 @@ def check_states(evidence: Evidence, runs: dict[Task, list[Run]]) -> Violations:
                 yield "false state", f"{told}; its runs: {[r.code for r in own]}"
 
 
+def check_history(
+    evidence: Evidence, orders: dict[str, Order], runs: dict[Task, list[Run]]
+) -> Violations:
+    for what in check_events(evidence.events, evidence.events_read, evidence.stated):
+        yield "false event", what
+    for job in evidence.shown:
+        order = orders[job["name"]]
+        codes = [run.code for run in runs.get((order.tag, job["array_index"] or 0), [])]
+        undisturbed = evidence.jobs_were_spared and not (
+            order.auto or order.endless or job["id"] in evidence.cancelled
+        )
+        if job["state"] in FINISHED:
+            for what in check_attempts(job, codes, undisturbed):
+                yield "false attempt", what
+
+
 def check_runs(orders: dict[str, Order], runs: dict[Task, list[Run]]) -> Violations:
     for task, own in runs.items():
         order = orders[task[0]]
@@ -148,6 +167,7 @@ def check(evidence: Evidence) -> list[tuple[str, str]]:
     return [
         *(("hang", what) for what in evidence.hangs),
         *(check_states(evidence, runs) if evidence.stated is not None else ()),
+        *(check_history(evidence, orders, runs) if evidence.events is not None else ()),
         *check_runs(orders, runs),
         *check_cards(orders, runs),
         *(("claim left", node) for node in evidence.claims),

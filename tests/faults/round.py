@@ -113,6 +113,14 @@ def settle(plan: Plan, world: World, workload: Workload, evidence: Evidence) -> 
         evidence.hangs += [f"gpulot {seat} has not returned" for seat in workload.busy]
     listing = workload.ask(["queue", "--all", "--json"])
     evidence.stated = json.loads(listing)
+    evidence.shown = [
+        json.loads(workload.ask(["show", "--json", str(job["id"])]))
+        for job in evidence.stated
+    ]
+    evidence.events = [
+        json.loads(line) for line in workload.ask(["events"]).splitlines()
+    ]
+    evidence.events_read = workload.events
     # The next command is what clears up after a `run` that was killed.
     workload.ask(["run", "--gpus", "0", "--", "true"])
     world.until(lambda: not world.claimed_nodes(), plan.patience)

@@ -1,4 +1,4 @@
-"""What the users of a round do: submit, run, cancel, suspend, resume, list and wait."""
+"""What the users of a round do: submit, run, cancel, suspend, resume, list, wait and read events."""
 
 import json
 import random
@@ -41,6 +41,7 @@ class Workload:
         self.cancelled: set[int] = set()
         self.busy: set[str] = set()
         self.unfinished: list[dict] = []
+        self.events: list[dict] = []
         self.backlog = 0
         self.next_look = 0.0
         self.runs_leave_strays = False
@@ -103,6 +104,10 @@ class Workload:
             self.unfinished = json.loads(output)
             self.backlog = len(self.unfinished)
 
+    def take_events(self, _code: int, output: str, _complaint: str) -> None:
+        """A reader that was killed may have printed some, and part of one more."""
+        self.events += [json.loads(line) for line in output.split("\n")[:-1]]
+
     def go_on(self) -> None:
         self.begun += self.reader.read().count(b" begin ")
         for seat in ("submit-1", "submit-2"):
@@ -113,6 +118,9 @@ class Workload:
         self.next_look = time.monotonic() + 0.15
         if "queue" not in self.busy:
             self.command("queue", ["queue", "--json"], self.take_listing)
+        if "events" not in self.busy:
+            since = self.events[-1]["seq"] if self.events else 0
+            self.command("events", ["events", "--since", str(since)], self.take_events)
         if "wait" not in self.busy:
             self.command("wait", ["wait"])
         if "run" not in self.busy:
