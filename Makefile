@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) >/dev/null && cmake --build build --parallel $(JOBS)
 
-.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-faults test-docs test-dist bench install dist clean
+.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-faults test-upgrade test-docs test-dist bench install dist clean
 .NOTPARALLEL:
 
 # Changes nothing outside build/.
@@ -45,6 +45,11 @@ test-faults:
 	@scripts/setup build test
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/faults/run $(FAULTS:%=--faults %) $(SEED:%=--seed %)
+
+test-upgrade:
+	@scripts/setup build test
+	@$(call build,-DGPULOT_TESTS=ON)
+	@tests/run --once upgrade
 
 test-docs:
 	@scripts/setup build test
