@@ -1,5 +1,6 @@
 """What the benchmarks of the queue share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -42,6 +43,15 @@ def call_ms(*command: str, calls: int = 200) -> float:
             sys.exit(f"{' '.join(command)} failed")
         times.append(time.perf_counter() - start)
     return median(times) * 1000
+
+
+def daemon_pid() -> int:
+    return int(json.loads(shell("gpulot daemon status --json"))["pid"])
+
+
+def proc_figure(pid: int, file: str, key: str) -> int:
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if key in line)
 
 
 def fresh_queue() -> None:
