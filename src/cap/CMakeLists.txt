@@ -7,7 +7,8 @@ target_compile_options(gpulot-cap PRIVATE -O2 -foptimize-sibling-calls -fvisibil
   -ftls-model=initial-exec -U_FILE_OFFSET_BITS -U_FORTIFY_SOURCE)
 # lld cannot link the unversioned names in loader.c.
 target_link_options(gpulot-cap PRIVATE -fuse-ld=bfd
-  LINKER:-z,defs LINKER:-z,nodelete LINKER:-Bsymbolic LINKER:-z,noseparate-code)
+  LINKER:-z,defs LINKER:-z,nodelete LINKER:-Bsymbolic LINKER:-z,noseparate-code
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 set_target_properties(gpulot-cap PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${GPULOT_PRIVATE_DIR})
 install(TARGETS gpulot-cap LIBRARY DESTINATION ${GPULOT_PRIVATE_DIR})

@@ -9,12 +9,12 @@
 
 static struct account *_Atomic accounts[MOST_DEVICES];
 
-void accounts_after_fork(void)
+static void reset_in_child(void)
 {
     for (int device = 0; device < MOST_DEVICES; device++)
         accounts[device] = NULL;
-    fork_locks_after_fork();
 }
+RESET_AFTER_FORK(reset_in_child);
 
 /* `text` is "GPU-" or "MIG-" and then hexadecimal digits, with dashes among them. */
 static bool is_uuid(const char *text, const CUuuid *uuid)
@@ -133,4 +133,82 @@ void account_publish(struct account *account)
     }
     /* Of two processes that publish and then count, at least one sees the other. */
     atomic_thread_fence(memory_order_seq_cst);
+}
+
+void account_sweep(struct account *account)
+{
+    cap_lock();
+    FOR_EACH_SHARE(share, account)
+        lot_sweep(share->lot);
+    cap_unlock();
+}
+
+bool is_job_device(CUdevice device)
+{
+    const struct account *account = account_of(device);
+    return account && account->share_count;
+}
+
+void account_note_change(CUdevice device)
+{
+    struct account *account = account_of(device);
+    cap_lock();
+    account->changed_us = cap_now_us();
+    account_publish(account);
+    cap_unlock();
+}
+
+struct reservation account_begin_call(CUdevice device)
+{
+    struct account *account = account_of(device);
+    cap_lock();
+    account->calls++;
+    account_publish(account);
+    cap_unlock();
+    return (struct reservation){device};
+}
+
+static void note_peak(const struct share *share)
+{
+    const struct count *count = &share->lot->count;
+    struct count_usage usage = count_usage(count, share->place);
+    if (count_bytes(share->gpu, usage.held) <= count_mark_bytes(share->gpu, share->gpu->peak))
+        return;
+    if (usage.holders > 1) {
+        lot_sweep(share->lot);
+        usage = count_usage(count, share->place);
+    }
+    count_raise(share->gpu, &share->gpu->peak, usage.held);
+}
+
+static void apply(const struct reservation *reservation, int calls, struct figures change)
+{
+    struct account *account = account_of(reservation->device);
+    cap_lock();
+    account->figures.plain += change.plain;
+    account->figures.pooled += change.pooled;
+    account->figures.managed += change.managed;
+    account->figures.contexts += change.contexts;
+    account->pending -= reservation->bytes;
+    account->calls -= calls;
+    if (change.plain || change.pooled || change.contexts)
+        account->changed_us = cap_now_us();
+    account_publish(account);
+    FOR_EACH_SHARE(share, account) {
+        if (change.contexts)
+            share->vetted_bytes = 0;
+        if (change.plain > 0 || change.pooled > 0 || change.managed > 0 || change.contexts > 0)
+            note_peak(share);
+    }
+    cap_unlock();
+}
+
+void account_end_call(const struct reservation *reservation, struct figures change)
+{
+    apply(reservation, 1, change);
+}
+
+void account_add(CUdevice device, struct figures change)
+{
+    apply(&(struct reservation){device}, 0, change);
 }

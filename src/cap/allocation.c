@@ -26,8 +26,8 @@ CUresult allocation_end(struct allocation *allocation, CUresult result, uint64_t
     allocation->record.key = key;
     /* What cannot be recorded shows up in the next measurement, as overhead. */
     bool kept = result == CUDA_SUCCESS && keep(&allocation->record);
-    budget_settle(&allocation->reservation, record_figures(&allocation->record, kept));
-    budget_note_result(&allocation->reservation, result);
+    account_end_call(&allocation->reservation, record_figures(&allocation->record, kept));
+    budget_report_denial(&allocation->reservation, result);
     return result;
 }
 
@@ -38,7 +38,7 @@ struct allocation release_begin(const struct call *call, enum record_kind kind, 
     allocation.counted = call->outermost && records_take(kind, key, &allocation.record);
     cap_unlock();
     if (allocation.counted)
-        allocation.reservation = budget_announce(allocation.record.device);
+        allocation.reservation = account_begin_call(allocation.record.device);
     return allocation;
 }
 
@@ -47,6 +47,6 @@ CUresult release_end(const struct allocation *allocation, CUresult result)
     if (!allocation->counted)
         return result;
     bool kept = result != CUDA_SUCCESS && keep(&allocation->record);
-    budget_settle(&allocation->reservation, record_figures(&allocation->record, kept ? 0 : -1));
+    account_end_call(&allocation->reservation, record_figures(&allocation->record, kept ? 0 : -1));
     return result;
 }

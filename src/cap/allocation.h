@@ -1,6 +1,7 @@
 /* The steps that every allocation in a context shares, whatever its kind. */
 #pragma once
 
+#include "cap/budget.h"
 #include "cap/records.h"
 
 struct allocation {

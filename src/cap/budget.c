@@ -9,7 +9,6 @@
 
 #include "cap/growth.h"
 #include "cap/pools.h"
-#include "cap/shown.h"
 
 #define NEAR_BYTES (256 * COUNT_MIB)          /* how much overhead may grow between two ticks */
 #define CONTEXT_DOUBT_BYTES (512 * COUNT_MIB) /* how wrong the guess at a context may be */
@@ -38,12 +37,6 @@ struct request {
 static int64_t lot_bytes(const struct share *share)
 {
     return share->lot->count.file->lot_bytes;
-}
-
-bool budget_covers(CUdevice device)
-{
-    const struct account *account = account_of(device);
-    return account && account->share_count;
 }
 
 /* With the request's bytes published as pending. */
@@ -108,14 +101,6 @@ static enum fit attempt(struct request *request, bool last)
     return worst;
 }
 
-static void sweep(struct account *account)
-{
-    cap_lock();
-    FOR_EACH_SHARE(share, account)
-        lot_sweep(share->lot);
-    cap_unlock();
-}
-
 /* Whether the count has a guess in it that NVML could replace. */
 static bool has_guesses(struct account *account)
 {
@@ -148,7 +133,7 @@ static void back_off(int64_t waited_us)
 static enum fit attempt_until_decided(struct request *request, int64_t since_us)
 {
     for (;;) {
-        sweep(request->account);
+        account_sweep(request->account);
         enum fit fit = attempt(request, false);
         int64_t waited_us = cap_now_us() - since_us;
         if (fit != CONTESTED || waited_us > CONTEST_US)
@@ -159,7 +144,7 @@ static enum fit attempt_until_decided(struct request *request, int64_t since_us)
 
 static bool ask_for_room(struct request *request, bool blocked)
 {
-    sweep(request->account);
+    account_sweep(request->account);
     return growth_could_help(request->account, request->bytes) &&
            growth_ask(request->account, &request->asking, request->bytes, blocked);
 }
@@ -211,7 +196,7 @@ bool budget_reserve(CUdevice device, int64_t bytes, struct reservation *reservat
 {
     if (bytes > 0)
         return reserve(&(struct request){device, account_of(device), bytes}, reservation);
-    *reservation = budget_announce(device);
+    *reservation = account_begin_call(device);
     return true;
 }
 
@@ -235,95 +220,13 @@ bool budget_verify(CUdevice device)
     struct reservation nothing;
     if (!reserve(&(struct request){device, account_of(device), .spares_graphs = true}, &nothing))
         return false;
-    budget_settle(&nothing, (struct figures){0});
+    account_end_call(&nothing, (struct figures){0});
     return true;
-}
-
-void budget_note_change(CUdevice device)
-{
-    struct account *account = account_of(device);
-    cap_lock();
-    account->changed_us = cap_now_us();
-    account_publish(account);
-    cap_unlock();
 }
 
 bool budget_measure_and_verify(CUdevice device)
 {
-    budget_note_change(device);
+    account_note_change(device);
     measure(account_of(device));
     return budget_verify(device);
-}
-
-struct reservation budget_announce(CUdevice device)
-{
-    struct account *account = account_of(device);
-    cap_lock();
-    account->calls++;
-    account_publish(account);
-    cap_unlock();
-    return (struct reservation){device};
-}
-
-static void note_peak(const struct share *share)
-{
-    const struct count *count = &share->lot->count;
-    struct count_usage usage = count_usage(count, share->place);
-    if (count_bytes(share->gpu, usage.held) <= count_mark_bytes(share->gpu, share->gpu->peak))
-        return;
-    if (usage.holders > 1) {
-        lot_sweep(share->lot);
-        usage = count_usage(count, share->place);
-    }
-    count_raise(share->gpu, &share->gpu->peak, usage.held);
-}
-
-static void apply(const struct reservation *reservation, int calls, struct figures change)
-{
-    struct account *account = account_of(reservation->device);
-    cap_lock();
-    account->figures.plain += change.plain;
-    account->figures.pooled += change.pooled;
-    account->figures.managed += change.managed;
-    account->figures.contexts += change.contexts;
-    account->pending -= reservation->bytes;
-    account->calls -= calls;
-    if (change.plain || change.pooled || change.contexts)
-        account->changed_us = cap_now_us();
-    account_publish(account);
-    FOR_EACH_SHARE(share, account) {
-        if (change.contexts)
-            share->vetted_bytes = 0;
-        if (change.plain > 0 || change.pooled > 0 || change.managed > 0 || change.contexts > 0)
-            note_peak(share);
-    }
-    cap_unlock();
-}
-
-void budget_settle(const struct reservation *reservation, struct figures change)
-{
-    apply(reservation, 1, change);
-}
-
-void budget_change(CUdevice device, struct figures change)
-{
-    apply(&(struct reservation){device}, 0, change);
-}
-
-void budget_limit_total(CUdevice device, size_t *bytes)
-{
-    struct account *account = account_of(device);
-    FOR_EACH_SHARE(share, account)
-        shown_limit_total(share, bytes);
-}
-
-void budget_limit_free(CUdevice device, size_t *bytes)
-{
-    struct account *account = account_of(device);
-    sweep(account);
-    /* What neighbours hold now, an automatic lot can wait for. */
-    if (growth_could_help(account, 0))
-        *bytes = SIZE_MAX;
-    FOR_EACH_SHARE(share, account)
-        shown_limit_free(share, bytes);
 }

@@ -3,28 +3,7 @@
  * An allocation is reserved, then made by the driver with no lock held, then settled. */
 #pragma once
 
-#include "cap/count.h"
-#include "cap/driver.h"
-
-enum {
-    MOST_DEVICES = COUNT_MOST_GPUS
-};
-
-/* See struct count_holding. */
-struct figures {
-    int64_t plain;
-    int64_t pooled;
-    int64_t managed;
-    int64_t contexts;
-};
-
-struct reservation {
-    CUdevice device;
-    int64_t bytes;
-};
-
-/* Whether the device is one of the job's. The functions below take no other. */
-bool budget_covers(CUdevice device);
+#include "cap/account.h"
 
 /* False if a lot has no room, which is then noted for `gpulot show`. An automatic lot grows
  * instead, and these wait for as long as that takes. */
@@ -32,25 +11,13 @@ bool budget_reserve(CUdevice device, int64_t bytes, struct reservation *reservat
 bool budget_reserve_context(CUdevice device, struct reservation *reservation);
 /* Whether so much would fit as the count stands. Reserves nothing. */
 bool budget_has_room(CUdevice device, int64_t bytes);
-/* Of no bytes: it tells the keeper that the figures are about to change. */
-struct reservation budget_announce(CUdevice device);
-/* Ends a reservation, with what the driver call turned out to add or take away. */
-void budget_settle(const struct reservation *reservation, struct figures change);
-void budget_change(CUdevice device, struct figures change);
 /* For what can be measured only once it is made: false, and noted, if the job is past a lot. */
 bool budget_verify(CUdevice device);
-/* For a call that changed the process's overhead: earlier measurements no longer count as fresh. */
-void budget_note_change(CUdevice device);
-/* budget_note_change(), a new measurement, and then budget_verify(). */
+/* account_note_change(), a new measurement, and then budget_verify(). */
 bool budget_measure_and_verify(CUdevice device);
 /* Call it once a reservation is settled. If the driver itself was out of memory, this tells the
  * keeper, and waits briefly for it to see who has the card's memory. */
-void budget_note_result(const struct reservation *reservation, CUresult result);
-
-/* Lower `*bytes` to the smallest lot, and to the least room left in any. An automatic lot counts as
- * all that it can grow to: frameworks never ask for more than they were once told there was. */
-void budget_limit_total(CUdevice device, size_t *bytes);
-void budget_limit_free(CUdevice device, size_t *bytes);
+void budget_report_denial(const struct reservation *reservation, CUresult result);
 
 /* `size` times `count`, held to a number that no card reaches and that sums cannot overflow. */
 static inline int64_t bounded_product(uint64_t size, uint64_t count)

@@ -1,6 +1,7 @@
 /* cuCtxSetLimit. A larger stack, heap or printf buffer takes memory that no allocation shows, and
  * a stack can take gigabytes. What can be worked out beforehand must fit in the lot; what the
  * driver really took is then measured, and counts as the context's overhead. */
+#include "cap/budget.h"
 #include "cap/contexts.h"
 
 static bool takes_memory(CUlimit limit)
@@ -40,13 +41,13 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value)
                         &reservation))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = next(limit, value);
-    budget_settle(&reservation, (struct figures){0});
-    budget_note_result(&reservation, result);
+    account_end_call(&reservation, (struct figures){0});
+    budget_report_denial(&reservation, result);
     if (result == CUDA_SUCCESS && raises && !budget_measure_and_verify(device)) {
         DRIVER(cuCtxSetLimit, limit, before);
         result = CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (!raises || result != CUDA_SUCCESS)
-        budget_note_change(device);
+        account_note_change(device);
     return result;
 }

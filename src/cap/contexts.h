@@ -1,14 +1,19 @@
 /* Contexts, each of which costs memory and takes its allocations with it when it ends. */
 #pragma once
 
-#include "cap/budget.h"
+#include "cap/records.h"
+
+/* Each device's primary context, as of its last retain. */
+extern CUcontext _Atomic primary_contexts[MOST_DEVICES];
+
+/* Records the context. Returns the change to the figures: none, if it was already known. */
+struct figures context_add(CUcontext context, CUdevice device);
+/* Removes the records of the context and of its allocations. Returns the change to the figures. */
+struct figures context_remove(CUcontext context);
+/* Sets `*device` from the context's record of that kind. False if it has none. */
+bool context_device(enum record_kind kind, CUcontext context, CUdevice *device);
 
 /* The calling thread's context and its device. False if it has none on one of the job's GPUs.
  * A context that was made some way we do not see is counted from here on. For a green context, this
  * gives the primary one. */
 bool context_current(CUcontext *context, CUdevice *device);
-
-/* Retain and release the device's primary context for the library itself, counting it as if the
- * program had. Retaining fails with out-of-memory if the lot has no room for the context. */
-CUresult context_retain_primary(CUdevice device);
-void context_release_primary(CUdevice device);

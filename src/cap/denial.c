@@ -1,6 +1,6 @@
 /* Tells the keeper when the driver fails an allocation for which the lot had room. The keeper finds
  * out who has the card's memory, and it is the keeper that writes to the job's log. */
-#include "cap/account.h"
+#include "cap/budget.h"
 
 /* By the driver's own figure; -1 unless this thread has a context on the device. */
 static int64_t free_bytes_on(CUdevice device)
@@ -27,7 +27,7 @@ static bool post_denial(const struct share *share, int64_t asked_bytes, int64_t 
     return true;
 }
 
-void budget_note_result(const struct reservation *reservation, CUresult result)
+void budget_report_denial(const struct reservation *reservation, CUresult result)
 {
     if (result != CUDA_ERROR_OUT_OF_MEMORY || reservation->bytes <= 0)
         return;

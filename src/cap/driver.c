@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 
 #include "cap/loader.h"
-#include "cap/nvml.h"
 
 /* Threads that race to fill these all store the same values, so there is no lock to deadlock with
  * the dynamic linker's. */

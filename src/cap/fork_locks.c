@@ -5,12 +5,13 @@
 /* The lots whose descriptors a forked child must not use for a slot of its own. */
 static const struct lots *covered;
 
-void fork_locks_after_fork(void)
+static void reset_in_child(void)
 {
     /* They stay open, which is their purpose. */
     for (int i = 0; covered && i < covered->count; i++)
         covered->items[i].count.inherited_fd = 0;
 }
+RESET_AFTER_FORK(reset_in_child);
 
 /* It is never closed, which would drop this process's POSIX lock on its slot. */
 static bool open_descriptor(struct lot *lot)

@@ -5,7 +5,7 @@
  * nothing. Any other graph is launched with no more ado than one comparison. */
 #include <stdlib.h>
 
-#include "cap/lots.h"
+#include "cap/budget.h"
 #include "cap/pools.h"
 #include "cap/records.h"
 
@@ -84,7 +84,7 @@ static CUresult instantiated(const struct call *call, CUresult result, const CUg
         return result;
     struct spans spans = {0};
     add_spans(&spans, graph);
-    if (spans.count && budget_covers(spans.device)) {
+    if (spans.count && is_job_device(spans.device)) {
         struct record record = {(uintptr_t)*runnable, RECORD_GRAPH, spans.device,
                                 covered_bytes(&spans)};
         cap_lock();
@@ -155,8 +155,8 @@ static CUresult map_memory(const struct record *graph, CUgraphExec runnable, CUs
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = DRIVER(cuGraphUpload, runnable, stream);
     struct pool_state after = pools_look_at_graphs(graph->device);
-    budget_settle(&reservation, (struct figures){0});
-    budget_note_result(&reservation, result);
+    account_end_call(&reservation, (struct figures){0});
+    budget_report_denial(&reservation, result);
     if (after.reserved - before.reserved > reservation.bytes && !budget_verify(graph->device)) {
         DRIVER(cuStreamSynchronize, stream);
         pools_trim(graph->device, false);

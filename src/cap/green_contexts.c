@@ -3,8 +3,8 @@
  * ourselves around each call. What a green context takes besides is not documented, and is
  * measured.
  */
-#include "cap/contexts.h"
-#include "cap/lots.h"
+#include "cap/budget.h"
+#include "cap/context_hooks.h"
 #include "cap/records.h"
 
 static uint64_t key_of(CUgreenCtx green)
@@ -19,7 +19,7 @@ static CUresult admit(CUgreenCtx *green, CUdevice device)
     if (!budget_measure_and_verify(device)) {
         DRIVER(cuGreenCtxDestroy, *green);
         *green = NULL;
-        budget_note_change(device);
+        account_note_change(device);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     struct record record = {key_of(*green), RECORD_GREEN_CONTEXT, device};
@@ -33,7 +33,7 @@ CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc description, CUde
                           unsigned flags)
 {
     HOOK(cuGreenCtxCreate);
-    if (!call.outermost || !budget_covers(device))
+    if (!call.outermost || !is_job_device(device))
         return next(green, description, device, flags);
     CUresult result = context_retain_primary(device);
     if (result != CUDA_SUCCESS)
@@ -57,6 +57,6 @@ CUresult cuGreenCtxDestroy(CUgreenCtx green)
         return next(green);
     CUresult result = next(green);
     context_release_primary(record.device);
-    budget_note_change(record.device);
+    account_note_change(record.device);
     return result;
 }

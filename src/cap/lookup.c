@@ -8,7 +8,6 @@
 
 #include "cap/driver.h"
 #include "cap/loader.h"
-#include "cap/nvml.h"
 
 #define PUBLIC_NAME(name, base, version) {#base, version},
 static const struct {

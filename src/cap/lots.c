@@ -42,15 +42,17 @@ int64_t cap_now_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static void start_afresh(void)
+/* The linker defines these around the entries of RESET_AFTER_FORK(). */
+extern __attribute__((visibility("hidden"))) fork_reset *const __start_fork_resets[],
+    *const __stop_fork_resets[];
+
+static void reset_in_child(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (int i = 0; i < lots.count; i++)
         lots.items[i].slot = -1;
-    accounts_after_fork();
-    records_after_fork();
-    contexts_after_fork();
-    pools_after_fork();
+    for (fork_reset *const *reset = __start_fork_resets; reset != __stop_fork_resets; reset++)
+        (*reset)();
 }
 
 static void open_files(void)
@@ -69,7 +71,7 @@ static void open_files(void)
         lots.count++;
     }
     if (__register_atfork)
-        __register_atfork(NULL, NULL, start_afresh, NULL);
+        __register_atfork(NULL, NULL, reset_in_child, NULL);
 }
 
 const struct lots *lots_open(void)

@@ -5,10 +5,10 @@
  * and such programs then ask CUDA. */
 #include <stdlib.h>
 
+#include "cap/driver.h"
 #include "cap/inherited.h"
 #include "cap/init.h"
 #include "cap/lots.h"
-#include "cap/nvml.h"
 #include "cap/visible.h"
 
 /* False if NVML is to answer as it is. */

@@ -2,8 +2,8 @@
  * and vLLM size themselves from these figures. */
 #include <strings.h>
 
+#include "cap/driver.h"
 #include "cap/inherited.h"
-#include "cap/nvml.h"
 #include "cap/shown.h"
 
 /* Lowers the card's figures to those of the job's lots on it. False if it has none there. */

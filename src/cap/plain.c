@@ -1,6 +1,5 @@
-/* Plain, pitched and managed memory, and the two calls that say how large the card is. */
+/* Plain, pitched and managed memory. */
 #include "cap/allocation.h"
-#include "cap/contexts.h"
 #include "cap/pools.h"
 
 #define USUAL_PITCH_UNIT 512
@@ -79,30 +78,4 @@ CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream)
 {
     HOOK(cuMemFreeAsync_ptsz);
     FREE(address, stream);
-}
-
-CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
-{
-    HOOK(cuDeviceTotalMem_v2);
-    CUresult result = next(bytes, device);
-    if (result == CUDA_SUCCESS && call.outermost && budget_covers(device))
-        budget_limit_total(device, bytes);
-    return result;
-}
-
-CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
-{
-    HOOK(cuMemGetInfo_v2);
-    CUresult result = next(free_bytes, total_bytes);
-    CUcontext context;
-    CUdevice device;
-    if (result != CUDA_SUCCESS || !call.outermost || !context_current(&context, &device))
-        return result;
-    if (total_bytes)
-        budget_limit_total(device, total_bytes);
-    if (free_bytes) {
-        pools_look(device);
-        budget_limit_free(device, free_bytes);
-    }
-    return result;
 }

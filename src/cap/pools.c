@@ -22,11 +22,12 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct pool *pools;
 static _Atomic bool has_managed_pools;
 
-void pools_after_fork(void)
+static void reset_in_child(void)
 {
     mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     pools = NULL;
 }
+RESET_AFTER_FORK(reset_in_child);
 
 /* While any thread captures a graph, the calls made here would spoil the capture, unless this
  * thread says that it knows better. */
@@ -67,8 +68,8 @@ static struct pool *find_or_add(CUmemoryPool handle, CUdevice device)
 static void count_growth(const struct pool *pool, int64_t bytes)
 {
     if (bytes)
-        budget_change(pool->device, pool->managed ? (struct figures){.managed = bytes}
-                                                  : (struct figures){.pooled = bytes});
+        account_add(pool->device, pool->managed ? (struct figures){.managed = bytes}
+                                                : (struct figures){.pooled = bytes});
 }
 
 /* The free memory that a pool will still have after the next synchronization. */
@@ -156,7 +157,7 @@ static CUdevice device_of_stream(CUstream stream)
     /* Before CUDA 12.8 a stream cannot be asked, and is taken to be on the current device. */
     if (DRIVER(cuStreamGetDevice, stream, &streams_device) == CUDA_SUCCESS)
         device = streams_device;
-    return budget_covers(device) ? device : -1;
+    return is_job_device(device) ? device : -1;
 }
 
 static struct pool *pool_of_stream(CUstream stream)
@@ -178,7 +179,7 @@ static struct pool *pool_of_handle(CUmemoryPool handle)
     for (CUdevice device = 0; !pool && device < count; device++) {
         CUmemoryPool default_pool;
         if (DRIVER(cuDeviceGetDefaultMemPool, &default_pool, device) == CUDA_SUCCESS &&
-            default_pool == handle && budget_covers(device))
+            default_pool == handle && is_job_device(device))
             pool = find_or_add(handle, device);
     }
     return pool;
@@ -218,7 +219,7 @@ bool stream_is_capturing(CUstream stream)
 static void note_pool(CUmemoryPool handle, const CUmemLocation *location, CUmemAllocationType type)
 {
     bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
-    bool on_device = location->type == CU_MEM_LOCATION_TYPE_DEVICE && budget_covers(location->id);
+    bool on_device = location->type == CU_MEM_LOCATION_TYPE_DEVICE && is_job_device(location->id);
     if (!managed && !on_device)
         return;
     ENTER();
@@ -289,7 +290,7 @@ CUresult cuDeviceGraphMemTrim(CUdevice device)
 {
     HOOK(cuDeviceGraphMemTrim);
     CUresult result = next(device);
-    if (call.outermost && budget_covers(device))
+    if (call.outermost && is_job_device(device))
         pools_look(device);
     return result;
 }

@@ -6,7 +6,7 @@
  * itself counts only the free memory that its release threshold lets it keep. */
 #pragma once
 
-#include "cap/budget.h"
+#include "cap/account.h"
 
 /* Brings the count up to date with all our pools on the device. */
 void pools_look(CUdevice device);

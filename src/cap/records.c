@@ -9,11 +9,12 @@ static struct record *table;
 static size_t capacity; /* a power of two, at least twice `used` */
 static size_t used;
 
-void records_after_fork(void)
+static void reset_in_child(void)
 {
     table = NULL;
     capacity = used = 0;
 }
+RESET_AFTER_FORK(reset_in_child);
 
 static size_t home_of(uint64_t key)
 {

@@ -1,7 +1,7 @@
 /* What the driver has handed to this process, by address or handle. All with the mutex held. */
 #pragma once
 
-#include "cap/budget.h"
+#include "cap/account.h"
 
 enum record_kind {
     RECORD_ADDRESS = 1,

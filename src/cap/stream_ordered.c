@@ -54,7 +54,7 @@ static CUresult end_managed_order(const struct order *order, CUresult result,
     struct allocation allocation = {
         .record = {0, RECORD_ADDRESS, order->pool.device, order->bytes, .managed = true},
         .reservation =
-            order->reservation.bytes ? order->reservation : budget_announce(order->pool.device),
+            order->reservation.bytes ? order->reservation : account_begin_call(order->pool.device),
         .counted = true,
     };
     pools_look_at_managed();
@@ -71,8 +71,8 @@ static CUresult order_end(const struct order *order, CUresult result, CUdevicept
     int64_t growth =
         pools_look_at(order->pool.handle, device).reserved - order->pool.state.reserved;
     if (order->reservation.bytes)
-        budget_settle(&order->reservation, (struct figures){0});
-    budget_note_result(&order->reservation, result);
+        account_end_call(&order->reservation, (struct figures){0});
+    budget_report_denial(&order->reservation, result);
     if (result != CUDA_SUCCESS || growth <= order->reservation.bytes || budget_verify(device))
         return result;
     take_back(order, *address);

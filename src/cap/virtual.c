@@ -11,7 +11,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     HOOK(cuMemCreate);
     if (!call.outermost || !properties ||
         properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-        !budget_covers(properties->location.id))
+        !is_job_device(properties->location.id))
         return next(handle, bytes, properties, flags);
     struct allocation allocation = {
         .record = {.kind = RECORD_HANDLE,

@@ -1,0 +1,49 @@
+/* The two CUDA calls that report a GPU's total and free memory. They report the lot instead. */
+#include "cap/contexts.h"
+#include "cap/growth.h"
+#include "cap/pools.h"
+#include "cap/shown.h"
+
+static void limit_total(CUdevice device, size_t *bytes)
+{
+    struct account *account = account_of(device);
+    FOR_EACH_SHARE(share, account)
+        shown_limit_total(share, bytes);
+}
+
+static void limit_free(CUdevice device, size_t *bytes)
+{
+    struct account *account = account_of(device);
+    account_sweep(account);
+    /* What neighbours hold now, an automatic lot can wait for. */
+    if (growth_could_help(account, 0))
+        *bytes = SIZE_MAX;
+    FOR_EACH_SHARE(share, account)
+        shown_limit_free(share, bytes);
+}
+
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
+{
+    HOOK(cuDeviceTotalMem_v2);
+    CUresult result = next(bytes, device);
+    if (result == CUDA_SUCCESS && call.outermost && is_job_device(device))
+        limit_total(device, bytes);
+    return result;
+}
+
+CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
+{
+    HOOK(cuMemGetInfo_v2);
+    CUresult result = next(free_bytes, total_bytes);
+    CUcontext context;
+    CUdevice device;
+    if (result != CUDA_SUCCESS || !call.outermost || !context_current(&context, &device))
+        return result;
+    if (total_bytes)
+        limit_total(device, total_bytes);
+    if (free_bytes) {
+        pools_look(device);
+        limit_free(device, free_bytes);
+    }
+    return result;
+}
