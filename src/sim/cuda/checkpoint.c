@@ -13,30 +13,6 @@
 
 #include "sim/cuda/driver.h"
 
-enum {
-    POLL_US = 2000
-};
-
-static int depth; /* of calls inside calls */
-
-void checkpoint_enter(void)
-{
-    struct checkpoint *own = own_checkpoint();
-    if (depth++ || !own)
-        return;
-    for (own->busy = true; own->state != CU_PROCESS_STATE_RUNNING; own->busy = true) {
-        own->busy = false;
-        usleep(POLL_US);
-    }
-}
-
-void checkpoint_leave(void)
-{
-    struct checkpoint *own = own_checkpoint();
-    if (--depth == 0 && own)
-        own->busy = false;
-}
-
 static bool is_stopped(int pid)
 {
     char text[128];
@@ -68,7 +44,7 @@ static CUresult reach(int pid, const char *hang, int *account)
     if (kill(pid, 0) < 0)
         return errno == EPERM ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_ERROR_INVALID_VALUE;
     while ((*account = account_of(pid)) >= 0 && (is_stopped(pid) || (hang && has_fault(hang, pid))))
-        usleep(POLL_US);
+        usleep(CHECKPOINT_POLL_US);
     return *account < 0 ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS;
 }
 
@@ -106,12 +82,13 @@ CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *arguments)
         return CUDA_ERROR_NOT_READY;
     uint64_t patience_us = arguments ? arguments->timeoutMs * UINT64_C(1000) : 0;
     target->state = CU_PROCESS_STATE_LOCKED;
-    for (uint64_t waited_us = 0; target->busy && account_of(pid) == account; waited_us += POLL_US) {
+    for (uint64_t waited_us = 0; target->busy && account_of(pid) == account;
+         waited_us += CHECKPOINT_POLL_US) {
         if (patience_us && waited_us >= patience_us) {
             target->state = CU_PROCESS_STATE_RUNNING;
             return CUDA_ERROR_NOT_READY;
         }
-        usleep(POLL_US);
+        usleep(CHECKPOINT_POLL_US);
     }
     return CUDA_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "sim/cuda/driver.h"
 #include "sim/held_nodes.h"
@@ -13,6 +14,26 @@ static bool init_called;
 static CUresult init_result = CUDA_ERROR_NOT_INITIALIZED;
 static const struct card *cards[MOST_CARDS];
 static int card_count;
+static int depth; /* of calls inside calls */
+
+/* Waits while this process is locked or checkpointed. */
+static void checkpoint_enter(void)
+{
+    struct checkpoint *own = own_checkpoint();
+    if (depth++ || !own)
+        return;
+    for (own->busy = true; own->state != CU_PROCESS_STATE_RUNNING; own->busy = true) {
+        own->busy = false;
+        usleep(CHECKPOINT_POLL_US);
+    }
+}
+
+static void checkpoint_leave(void)
+{
+    struct checkpoint *own = own_checkpoint();
+    if (--depth == 0 && own)
+        own->busy = false;
+}
 
 CUresult driver_enter(void)
 {

@@ -13,6 +13,7 @@
 #define DEFAULT_STACK_BYTES 1024
 #define DEFAULT_HEAP_BYTES (8 * MIB)
 #define THREADS_PER_MULTIPROCESSOR 1536
+#define CHECKPOINT_POLL_US 2000
 #define DRIVER_VERSION 13010
 #define OLD_DRIVER_VERSION 12040 /* with the fault old-driver */
 #define DRIVER_570_VERSION 12080 /* with the fault driver-570 */
@@ -40,9 +41,6 @@ CUresult driver_enter(void);
 void driver_leave(const CUresult *entered);
 /* This one takes the mutex itself. */
 int driver_version(void);
-/* Around every call: the first waits while this process is locked or checkpointed. */
-void checkpoint_enter(void);
-void checkpoint_leave(void);
 /* NULL if this process has no such device. */
 const struct card *device_card(CUdevice device);
 
@@ -92,6 +90,9 @@ CUresult block_allocate(CUcontext context, size_t bytes, bool listed, CUdevicept
 struct block *block_find(CUdeviceptr address);
 void block_free(struct block *block);
 
+/* Addresses that are no other allocation's. Nothing can be copied to them. */
+CUdeviceptr addresses_take(size_t bytes);
+
 struct offer {
     const char *name;
     void *function;
@@ -116,3 +117,12 @@ void offer_add(struct offer *offer);
 /* The same for callers who ask for the per-thread default stream. */
 #define OFFER_PER_THREAD(name, function, since_version) \
     OFFER_FOR(name, function, since_version, true)
+
+/* Defines NAME_ptsz, which here differs from NAME in its address alone, and offers both. */
+#define WITH_PER_THREAD(name, since_version, parameters, arguments) \
+    CUresult name##_ptsz parameters                                 \
+    {                                                               \
+        return name arguments;                                      \
+    }                                                               \
+    OFFER(name, name, since_version);                               \
+    OFFER_PER_THREAD(name, name##_ptsz, since_version)

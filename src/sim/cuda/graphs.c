@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "sim/cuda/pools.h"
 #include "sim/cuda/streams.h"
 
 struct CUgraphNode_st {

@@ -1,9 +1,6 @@
-/* Pools. One takes memory from its card in steps, and gives it back only when it is trimmed or a
- * stream is synchronized. */
+#include "sim/cuda/pools.h"
 
 #include <stdlib.h>
-
-#include "sim/cuda/streams.h"
 
 #define STEP (32 * MIB)
 
@@ -148,6 +145,34 @@ bool pool_has_handed_out(CUdeviceptr address)
     return find_piece(address) != NULL;
 }
 
+CUmemoryPool pool_of_device(CUdevice device)
+{
+    return pools_of(device)->current;
+}
+
+CUresult pool_allocate(CUmemoryPool pool, CUdevice device, size_t bytes, CUdeviceptr *address)
+{
+    /* Managed memory that prefers no card moves to the one that uses it. */
+    if (pool->managed && !pool->reserved) {
+        int place = pool->home->place;
+        pool->card = resident_card(device_card(place < ON_HOST ? place : device), true);
+    }
+    TRY(pool_make_room(pool, bytes));
+    *address = addresses_take(bytes);
+    return pool_hand_out(pool, *address, bytes);
+}
+
+bool pool_take_back(CUdeviceptr address)
+{
+    struct piece *piece = find_piece(address);
+    if (!piece)
+        return false;
+    piece->pool->used -= piece->bytes;
+    LIST_REMOVE(piece, others);
+    free(piece);
+    return true;
+}
+
 static void trim(CUmemoryPool pool, uint64_t keep_bytes)
 {
     uint64_t kept = keep_bytes > pool->busy ? keep_bytes : pool->busy;
@@ -287,57 +312,6 @@ CUresult cuDeviceGraphMemTrim(CUdevice device)
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                 CUstream stream)
-{
-    ENTER();
-    struct CUstream_st resolved;
-    TRY(stream_resolve(stream, &resolved));
-    if (!address || !pool || !bytes)
-        return CUDA_ERROR_INVALID_VALUE;
-    if (resolved.capture) {
-        CUgraphNode node;
-        CUDA_MEM_ALLOC_NODE_PARAMS wanted = {
-            {.location = {CU_MEM_LOCATION_TYPE_DEVICE, resolved.device}}, .bytesize = bytes};
-        TRY(cuGraphAddMemAllocNode(&node, resolved.capture, NULL, 0, &wanted));
-        *address = wanted.dptr;
-        return CUDA_SUCCESS;
-    }
-    /* Managed memory that prefers no card moves to the one that uses it. */
-    if (pool->managed && !pool->reserved) {
-        int place = pool->home->place;
-        pool->card = resident_card(device_card(place < ON_HOST ? place : resolved.device), true);
-    }
-    TRY(pool_make_room(pool, bytes));
-    *address = addresses_take(bytes);
-    return pool_hand_out(pool, *address, bytes);
-}
-
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream)
-{
-    ENTER();
-    struct CUstream_st resolved;
-    TRY(stream_resolve(stream, &resolved));
-    return cuMemAllocFromPoolAsync(address, bytes, pools_of(resolved.device)->current, stream);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
-{
-    ENTER();
-    struct CUstream_st resolved;
-    TRY(stream_resolve(stream, &resolved));
-    CUgraphNode node;
-    if (resolved.capture)
-        return cuGraphAddMemFreeNode(&node, resolved.capture, NULL, 0, address);
-    struct piece *piece = find_piece(address);
-    if (!piece)
-        return cuMemFree_v2(address);
-    piece->pool->used -= piece->bytes;
-    LIST_REMOVE(piece, others);
-    free(piece);
-    return CUDA_SUCCESS;
-}
-
 OFFER(cuDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool, 11020);
 OFFER(cuDeviceGetMemPool, cuDeviceGetMemPool, 11020);
 OFFER(cuDeviceSetMemPool, cuDeviceSetMemPool, 11020);
@@ -351,9 +325,3 @@ OFFER(cuMemPoolGetAttribute, cuMemPoolGetAttribute, 11020);
 OFFER(cuMemPoolSetAttribute, cuMemPoolSetAttribute, 11020);
 OFFER(cuDeviceGetGraphMemAttribute, cuDeviceGetGraphMemAttribute, 11040);
 OFFER(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040);
-WITH_PER_THREAD(cuMemAllocAsync, 11020, (CUdeviceptr * address, size_t bytes, CUstream stream),
-                (address, bytes, stream));
-WITH_PER_THREAD(cuMemAllocFromPoolAsync, 11020,
-                (CUdeviceptr * address, size_t bytes, CUmemoryPool pool, CUstream stream),
-                (address, bytes, pool, stream));
-WITH_PER_THREAD(cuMemFreeAsync, 11020, (CUdeviceptr address, CUstream stream), (address, stream));

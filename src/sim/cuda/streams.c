@@ -1,10 +1,12 @@
-/* Streams, their capture into graphs, and kernels that do nothing. */
+/* Streams, and kernels that do nothing. */
 
 #include "sim/cuda/streams.h"
 
 #include <stdlib.h>
 
-static bool is_default(CUstream handle)
+#include "sim/cuda/pools.h"
+
+bool stream_is_default(CUstream handle)
 {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
@@ -13,7 +15,7 @@ static bool is_default(CUstream handle)
 CUresult stream_resolve(CUstream handle, struct CUstream_st *stream)
 {
     CUcontext context = NULL;
-    if (is_default(handle))
+    if (stream_is_default(handle))
         TRY(context_current(&context));
     *stream = context ? (struct CUstream_st){context->device} : *handle;
     return CUDA_SUCCESS;
@@ -35,7 +37,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 CUresult cuStreamDestroy_v2(CUstream stream)
 {
     ENTER();
-    if (is_default(stream))
+    if (stream_is_default(stream))
         return CUDA_ERROR_INVALID_HANDLE;
     free(stream);
     return CUDA_SUCCESS;
@@ -67,25 +69,6 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
     struct CUstream_st resolved;
     TRY(stream_resolve(stream, &resolved));
     *status = resolved.capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
-{
-    (void)mode;
-    ENTER();
-    if (is_default(stream) || stream->capture)
-        return CUDA_ERROR_ILLEGAL_STATE;
-    return cuGraphCreate(&stream->capture, 0);
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
-{
-    ENTER();
-    if (is_default(stream) || !stream->capture)
-        return CUDA_ERROR_ILLEGAL_STATE;
-    *graph = stream->capture;
-    stream->capture = NULL;
     return CUDA_SUCCESS;
 }
 
@@ -124,8 +107,6 @@ OFFER(cuStreamDestroy, cuStreamDestroy_v2, 4000);
 OFFER(cuStreamSynchronize, cuStreamSynchronize, 2000);
 OFFER(cuStreamGetDevice, cuStreamGetDevice, 12080);
 OFFER(cuStreamIsCapturing, cuStreamIsCapturing, 10000);
-OFFER(cuStreamBeginCapture, cuStreamBeginCapture_v2, 10010);
-OFFER(cuStreamEndCapture, cuStreamEndCapture, 10000);
 OFFER(cuThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, 10010);
 OFFER(cuLaunchKernel, cuLaunchKernel, 4000);
 OFFER_PER_THREAD(cuLaunchKernel, cuLaunchKernel_ptsz, 7000);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "sim/cuda/streams.h"
+#include "sim/cuda/driver.h"
 
 #define GRANULE (2 * MIB)
 

@@ -1,7 +1,5 @@
 /* What a card or a MIG instance is, and how it is set up. */
 
-#include <stdio.h>
-
 #include "sim/nvml/handles.h"
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)
@@ -23,15 +21,6 @@ nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor)
         return NVML_ERROR_NOT_SUPPORTED;
     *minor = (unsigned)card->minor;
     return NVML_SUCCESS;
-}
-
-nvmlPciInfo_t card_pci_info(const struct card *card)
-{
-    unsigned char bus = (unsigned char)card_pci_bus(card);
-    nvmlPciInfo_t pci = {.bus = bus, .pciDeviceId = 0x10de};
-    snprintf(pci.busId, sizeof pci.busId, "00000000:%02X:00.0", bus);
-    snprintf(pci.busIdLegacy, sizeof pci.busIdLegacy, "0000:%02X:00.0", bus);
-    return pci;
 }
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)

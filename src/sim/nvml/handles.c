@@ -179,6 +179,15 @@ nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t mig_devic
     return NVML_ERROR_INVALID_ARGUMENT;
 }
 
+nvmlPciInfo_t card_pci_info(const struct card *card)
+{
+    unsigned char bus = (unsigned char)card_pci_bus(card);
+    nvmlPciInfo_t pci = {.bus = bus, .pciDeviceId = 0x10de};
+    snprintf(pci.busId, sizeof pci.busId, "00000000:%02X:00.0", bus);
+    snprintf(pci.busIdLegacy, sizeof pci.busIdLegacy, "0000:%02X:00.0", bus);
+    return pci;
+}
+
 nvmlReturn_t pci_info_at(unsigned index, nvmlPciInfo_t *pci)
 {
     if (index >= (unsigned)card_count)
