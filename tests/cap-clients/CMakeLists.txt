@@ -22,10 +22,3 @@ cap_program(cap-time cap-time.c)
 target_link_libraries(cap-time PRIVATE sim_cuda)
 cap_program(look-up look-up.c)
 cap_preload(interposer)
-
-find_library(CUDART_STATIC libcudart_static.a HINTS ENV CUDA_HOME PATHS /usr/local/cuda
-  PATH_SUFFIXES lib64 lib)
-if(CUDART_STATIC)
-  cap_program(static-runtime static-runtime.c)
-  target_link_libraries(static-runtime PRIVATE ${CUDART_STATIC} -l:libstdc++.so.6 rt)
-endif()
