@@ -33,8 +33,8 @@ static int print_status(const struct client *client, int64_t pid, bool json)
     const char *state = client->uses_system ? machine->settings.system_dir : machine->home.state;
     AUTO_FREE char *safe = text_printable(state);
     if (json)
-        json_print(json_pack("{sb so so}", "running", pid != 0, "pid",
-                             pid ? json_integer(pid) : json_null(), "directory", json_text(state)));
+        json_print(json_pack("{sb so so}", "running", pid != 0, "pid", integer_if(pid, pid),
+                             "directory", json_text(state)));
     else if (pid)
         printf("running as process %" PRId64 ", with its queue in %s\n", pid, safe);
     else

@@ -87,13 +87,12 @@ static void print_json(const struct checkup *checkup)
     for (size_t i = 0; i < sample->gpu_count; i++) {
         const struct gpu *gpu = &sample->gpus[i];
         int64_t cuda = checkup->cuda_indexes[i];
-        json_array_append_new(
-            gpus, json_pack("{sI so so so so sI sb ss}", "index", (json_int_t)i, "cuda_index",
-                            cuda < 0 ? json_null() : json_integer(cuda), "minor",
-                            *gpu->uuid ? json_integer(gpu->minor) : json_null(), "uuid",
-                            json_text(gpu->uuid), "name", json_text(gpu->name), "total_mib",
-                            (json_int_t)gpu->total_mib, "display", gpu->display, "use",
-                            checkup_use_of(checkup, i)));
+        json_array_append_new(gpus, json_pack("{sI so so so so sI sb ss}", "index", (json_int_t)i,
+                                              "cuda_index", integer_if(cuda >= 0, cuda), "minor",
+                                              integer_if(*gpu->uuid, gpu->minor), "uuid",
+                                              json_text(gpu->uuid), "name", json_text(gpu->name),
+                                              "total_mib", (json_int_t)gpu->total_mib, "display",
+                                              gpu->display, "use", checkup_use_of(checkup, i)));
     }
     FOR_EACH(finding, &checkup->findings)
         json_array_append_new(checks, json_pack("{ss ss so so}", "topic", finding->topic, "status",

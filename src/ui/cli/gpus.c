@@ -47,8 +47,8 @@ static void row_free(struct row *row)
 static int by_user(const void *a, const void *b)
 {
     const struct holder *x = a, *y = b;
-    int64_t order = x->by.uid != y->by.uid ? x->by.uid - y->by.uid : x->by.pid - y->by.pid;
-    return (order > 0) - (order < 0);
+    return x->by.uid != y->by.uid ? three_way(x->by.uid, y->by.uid)
+                                  : three_way(x->by.pid, y->by.pid);
 }
 
 static void read_holders(struct machine *machine, struct row *row)
@@ -109,21 +109,16 @@ static const char *reason_of(const struct row *row)
     return row->drain && *row->drain->reason ? row->drain->reason : NULL;
 }
 
-static json_t *json_if_known(int64_t number)
-{
-    return number < 0 ? json_null() : json_integer(number);
-}
-
 static json_t *json_of_holders(const struct row *row)
 {
     json_t *claims = json_array();
     FOR_EACH(holder, row) {
         AUTO_FREE char *user = user_name(holder->by.uid);
-        json_array_append_new(claims, json_pack("{so so so sI sb}", "user", json_text(user), "uid",
-                                                json_if_known(holder->by.uid), "pid",
-                                                json_if_known(holder->by.pid), "mib",
-                                                (json_int_t)holder->amount.mib, "whole",
-                                                holder->amount.whole));
+        json_array_append_new(
+            claims, json_pack("{so so so sI sb}", "user", json_text(user), "uid",
+                              integer_if(holder->by.uid >= 0, holder->by.uid), "pid",
+                              integer_if(holder->by.pid >= 0, holder->by.pid), "mib",
+                              (json_int_t)holder->amount.mib, "whole", holder->amount.whole));
     }
     return claims;
 }
@@ -143,8 +138,7 @@ static json_t *json_of_row(const struct row *row)
         json_array_append_new(failing, json_integer(*uid));
     json_object_set_new(object, "failing_for", failing);
     json_object_set_new(object, "reason", json_text(reason_of(row)));
-    json_object_set_new(object, "mig_of",
-                        json_if_known(row->gpu->instance ? row->gpu->parent : -1));
+    json_object_set_new(object, "mig_of", integer_if(row->gpu->instance, row->gpu->parent));
     json_object_set_new(object, "exclusive", json_boolean(row->gpu->exclusive));
     json_object_set_new(object, "unified", json_boolean(row->gpu->unified));
     return object;

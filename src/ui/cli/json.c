@@ -5,11 +5,6 @@
 #include "base/clock.h"
 #include "base/process.h"
 
-static json_t *integer_if(bool known, int64_t value)
-{
-    return known ? json_integer(value) : json_null();
-}
-
 static json_t *time_if_any(int64_t ms)
 {
     return ms ? json_real((double)ms / 1000) : json_null();
@@ -61,9 +56,7 @@ json_t *json_of_job(const struct job_view *job)
 {
     const struct request *request = &job->request;
     const struct outcome *outcome = &job->outcome;
-    json_t *argv = json_array(), *object = json_object();
-    FOR_EACH(word, &job->argv)
-        json_array_append_new(argv, json_text(*word));
+    json_t *object = json_object();
     const struct {
         const char *key;
         json_t *value;
@@ -108,7 +101,7 @@ json_t *json_of_job(const struct job_view *job)
         {"keeper_pid",
          integer_if(job_is_under_way(job->state) && outcome->keeper_pid, outcome->keeper_pid)},
         {"script", json_text(job->script_path)},
-        {"argv", argv},
+        {"argv", json_texts(&job->argv)},
         {"directory", json_text(job->directory)},
         {"stdout", json_text(job->output)},
         {"stderr", json_text(job->error ? job->error : job->output)},

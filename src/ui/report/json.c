@@ -3,22 +3,9 @@
 #include "ui/report/formats.h"
 #include "ui/report/json_text.h"
 
-static json_t *number_or_null(int64_t number)
-{
-    return number ? json_integer(number) : json_null();
-}
-
 static json_t *seconds(int64_t ms)
 {
     return json_real((double)ms / 1000);
-}
-
-static json_t *texts(const struct strings *strings)
-{
-    json_t *array = json_array();
-    FOR_EACH(text, strings)
-        json_array_append_new(array, json_text(*text));
-    return array;
 }
 
 /* Adds the members of `more`, which it releases. */
@@ -72,9 +59,10 @@ static json_t *of_card(const struct history *history, const struct card_usage *c
 {
     return joined(json_pack("{sI so so sI sI so}", "index", (json_int_t)card->card, "name",
                             json_text(history->card_names[card->card]), "usable_mib",
-                            number_or_null(history->room.cards[card->card].usable_mib), "jobs",
-                            (json_int_t)card->count, "most_at_once", (json_int_t)card->most_at_once,
-                            "busy_seconds", seconds(card->busy_ms)),
+                            integer_if(history->room.cards[card->card].usable_mib,
+                                       history->room.cards[card->card].usable_mib),
+                            "jobs", (json_int_t)card->count, "most_at_once",
+                            (json_int_t)card->most_at_once, "busy_seconds", seconds(card->busy_ms)),
                   of_memory_time(&card->memory));
 }
 
@@ -89,18 +77,20 @@ static json_t *of_batch(const struct history *history, const struct group *batch
 static json_t *of_advice(const struct advice *advice)
 {
     return joined(of_group(&advice->jobs),
-                  json_pack("{so so so so}", "text", texts(&advice->sentences), "options",
-                            texts(&advice->options), "to_a_card", number_or_null(advice->to_a_card),
-                            "at_once", number_or_null(advice->at_once)));
+                  json_pack("{so so so so}", "text", json_texts(&advice->sentences), "options",
+                            json_texts(&advice->options), "to_a_card",
+                            integer_if(advice->to_a_card, advice->to_a_card), "at_once",
+                            integer_if(advice->at_once, advice->at_once)));
 }
 
 static json_t *of_failure(const struct failure *failure)
 {
     const struct past_job *job = group_last(&failure->jobs);
-    json_t *example = json_pack("{sI so so so so so}", "id", (json_int_t)job->id, "exit_code",
-                                number_or_null(job->exit_code), "signal",
-                                number_or_null(job->signal), "log", json_text(job->log), "message",
-                                json_text(job->error_line), "lines", texts(&failure->lines));
+    json_t *example =
+        json_pack("{sI so so so so so}", "id", (json_int_t)job->id, "exit_code",
+                  integer_if(job->exit_code, job->exit_code), "signal",
+                  integer_if(job->signal, job->signal), "log", json_text(job->log), "message",
+                  json_text(job->error_line), "lines", json_texts(&failure->lines));
     return joined(of_group(&failure->jobs),
                   json_pack("{ss so sb so so so}", "cause", cause_name(failure->cause), "title",
                             json_text(failure->title), "mixed", failure->is_mixed, "hint",

@@ -1,4 +1,4 @@
-/* Users' text as a JSON value. */
+/* JSON values that the report and the commands share. */
 #pragma once
 
 #include <jansson.h>
@@ -10,4 +10,18 @@ static inline json_t *json_text(const char *text)
 {
     AUTO_FREE char *valid = text ? text_utf8(text) : NULL;
     return valid ? json_string(valid) : json_null();
+}
+
+static inline json_t *json_texts(const struct strings *strings)
+{
+    json_t *array = json_array();
+    FOR_EACH(text, strings)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
+/* Returns JSON null unless `known`. */
+static inline json_t *integer_if(bool known, int64_t value)
+{
+    return known ? json_integer(value) : json_null();
 }
