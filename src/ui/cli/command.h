@@ -40,6 +40,7 @@ struct command {
     const char *details;
     const char *example;
     const struct flag *flags[4];
+    bool no_operands;   /* an operand is a usage error */
     bool takes_command; /* otherwise what follows "--" is more operands */
     bool wraps_command; /* like env: the first operand starts the command */
     /* For a command that passes unknown options on to another program: returns how many words the

@@ -19,12 +19,6 @@ enum {
     MONITOR_REPEAT_MS = 60000, /* a startd that is reconfigured may forget what it was told */
 };
 
-static bool has_no_operands(const struct arguments *arguments, struct error *err)
-{
-    return !arguments->operands.count ||
-           error_set(err, "unexpected argument '%s'", arguments->operands.items[0]);
-}
-
 static bool read_whole_only(const char *list, struct site *site, struct error *err)
 {
     AUTO(strings) entries = {0};
@@ -43,8 +37,6 @@ static bool read_whole_only(const char *list, struct site *site, struct error *e
 
 static int config(const struct arguments *arguments, struct error *err)
 {
-    if (!has_no_operands(arguments, err))
-        return EXIT_USAGE;
     AUTO(inventory) inventory = {0};
     AUTO_FREE char *program = path_of_program();
     AUTO_FREE char *wrapper = path_of_private_file(WRAPPER_NAME, err);
@@ -76,8 +68,7 @@ static int discover(const struct arguments *arguments, struct error *err)
     struct discovery how = {1, argument(arguments, "packed"), argument(arguments, "divide")};
     if (how.divide && argument(arguments, "repeat"))
         return usage_error(err, "give --repeat or --divide, not both");
-    if (!has_no_operands(arguments, err) ||
-        !argument_integer(arguments, how.divide ? "divide" : "repeat", 1, MOST_REPEATS,
+    if (!argument_integer(arguments, how.divide ? "divide" : "repeat", 1, MOST_REPEATS,
                           &how.repeats, err))
         return EXIT_USAGE;
     AUTO(inventory) inventory = {0};
@@ -146,6 +137,7 @@ static const struct command config_command = {
                "with request_gpus. No other machine of the pool needs a change.",
     .example = "gpulot condor config > /etc/condor/config.d/99-gpulot.conf",
     .flags = {config_flags},
+    .no_operands = true,
     .run = config,
 };
 
@@ -163,6 +155,7 @@ static const struct command discover_command = {
     .summary = "List the GPUs as condor_gpu_discovery does",
     .example = "gpulot condor discover --repeat 3",
     .flags = {discover_flags},
+    .no_operands = true,
     .run = discover,
 };
 

@@ -106,8 +106,6 @@ static void print_json(const struct checkup *checkup)
 static int doctor(const struct arguments *arguments, struct error *err)
 {
     int64_t seconds = TIMEOUT_SECONDS;
-    if (arguments->operands.count)
-        return usage_error(err, "unexpected argument '%s'", arguments->operands.items[0]);
     if (!argument_integer(arguments, "patience", 1, 3600, &seconds, err))
         return EXIT_USAGE;
     AUTO(checkup) checkup = {seconds * 1000};
@@ -132,6 +130,7 @@ const struct command doctor_command = {
         "and with 0 if jobs run correctly, even if some features are limited.",
     .example = "gpulot doctor\ngpulot doctor --json | jq '.checks[] | select(.status != \"ok\")'",
     .flags = {flags, json_flags},
+    .no_operands = true,
     .run = doctor,
 };
 

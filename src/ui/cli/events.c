@@ -23,8 +23,6 @@ static void print_event(const struct job_event *event)
 
 static int events(const struct arguments *arguments, struct error *err)
 {
-    if (arguments->operands.count)
-        return usage_error(err, "events takes no operands");
     AUTO(client) client = {.scope = argument(arguments, "mine") ? OWN_JOBS : EVERYONES_JOBS};
     AUTO(answer) page = {0};
     struct event_reader reader = {&client, .skips_pruned = !argument(arguments, "since")};
@@ -56,5 +54,6 @@ const struct command events_command = {
         "for are gone.",
     .example = "gpulot events --follow --since 120",
     .flags = {flags},
+    .no_operands = true,
     .run = events,
 };

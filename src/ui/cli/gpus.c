@@ -198,8 +198,6 @@ static void print_host(const struct room *room)
 
 static int gpus(const struct arguments *arguments, struct error *err)
 {
-    if (arguments->operands.count)
-        return usage_error(err, "gpus takes no operands");
     bool json = argument(arguments, "json"), all = argument(arguments, "all");
     AUTO(client) client = {0};
     struct machine *machine = &client.machine;
@@ -254,5 +252,6 @@ const struct command gpus_command = {
         "start now.",
     .example = "gpulot gpus",
     .flags = {flags, json_flags},
+    .no_operands = true,
     .run = gpus,
 };

@@ -90,6 +90,9 @@ static int dispatch(const struct command *group, char **argv, bool help, struct 
         print_command_help(stdout, command);
         return EXIT_SUCCESS;
     }
+    if (command->no_operands && arguments.operands.count)
+        return usage_error(err, "%s: unexpected argument '%s'", command->name,
+                           arguments.operands.items[0]);
     return command->run(&arguments, err);
 }
 

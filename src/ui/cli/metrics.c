@@ -48,8 +48,6 @@ static void look(struct machine *machine, struct survey *survey, struct metrics 
 
 static int metrics(const struct arguments *arguments, struct error *err)
 {
-    if (arguments->operands.count)
-        return usage_error(err, "metrics takes no operands");
     AUTO(client) client = {.scope = EVERYONES_JOBS};
     struct survey survey;
     struct metrics figures = {0};
@@ -72,5 +70,6 @@ const struct command metrics_command = {
     .details = "It is meant for node_exporter's textfile collector, and never starts a daemon.",
     .example = "gpulot metrics --output /var/lib/prometheus/node-exporter/gpulot.prom",
     .flags = {flags},
+    .no_operands = true,
     .run = metrics,
 };

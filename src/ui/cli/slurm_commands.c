@@ -26,8 +26,6 @@ static char *other_sbatch(void)
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    if (arguments->operands.count)
-        return usage_error(err, "slurm-commands takes no arguments");
     AUTO_FREE char *directory = path_of_private_file("slurm-bin", err);
     if (!directory)
         return EXIT_FAILURE;
@@ -51,5 +49,6 @@ const struct command slurm_commands_command = {
         "sinfo, scontrol and srun use gpulot's queue, in that shell and in what it starts.",
     .example = "eval \"$(gpulot slurm-commands)\"\nsbatch --gres=gpu:1 job.sh",
     .flags = {flags},
+    .no_operands = true,
     .run = run,
 };

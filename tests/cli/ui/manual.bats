@@ -143,3 +143,13 @@ refused() {
     refused "the index has no link to how-to/forgotten.md"
     lacks "$output" "listed.md"
 }
+
+@test "a command that takes no operands names the stray one" {
+    local command
+    for command in gpus doctor events metrics slurm-commands "condor config" "condor discover"; do
+        # shellcheck disable=SC2086
+        run gpulot $command stray
+        same "$status" 2
+        same "$output" "gpulot: $command: unexpected argument 'stray'"
+    done
+}
