@@ -13,7 +13,7 @@ enum {
     WATCH_MS = 250,
     AFTER_MOVE_MS = 5000, /* for the job that was moved to take the room */
     SAMPLE_AGE_MS = 300,
-    SAMPLE_PATIENCE_MS = 20,
+    SAMPLE_WAIT_MS = 20,
 };
 
 void auto_size_choose_lane(struct lane *lane, int64_t gpu_mem_mib, const struct job_spec *spec,
@@ -61,7 +61,7 @@ static struct sizing from_kind(struct store *store, int64_t kind, bool finished)
                      finished ? SIZE_FROM_KIND : SIZE_FROM_RUNNING);
 }
 
-static struct sizing recall(struct store *store, const struct lane *lane)
+static struct sizing size_from_history(struct store *store, const struct lane *lane)
 {
     if (lane->gpu_mem_mib > LEAST_AUTO_MIB)
         return (struct sizing){SIZE_FROM_LAST_ATTEMPT, .first_mib = lane->gpu_mem_mib};
@@ -91,7 +91,7 @@ struct sizing auto_size_demand(struct queue *queue, const struct lane *lane,
         room = &bare;
     }
     demand->may_grow = true;
-    struct sizing sizing = recall(&queue->store, lane);
+    struct sizing sizing = size_from_history(&queue->store, lane);
     int64_t largest_mib = plan_largest_mib(room, demand); /* 0 until the cards have been seen */
     sizing.requeue_up_to_mib = largest_mib ? larger(largest_mib, LEAST_AUTO_MIB) : LARGEST_MIB;
     sizing.first_mib = demand->gpu_mem_mib =
@@ -162,7 +162,7 @@ static bool has_room_elsewhere(struct queue *queue, const struct card_health *he
     struct survey survey;
     lane_load(&queue->store, job->lane, &lane);
     lane.head_job = job->id;
-    if (!machine_refresh(&queue->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS) ||
+    if (!machine_refresh(&queue->machine, SAMPLE_AGE_MS, SAMPLE_WAIT_MS) ||
         !survey_take(&queue->machine, &survey, &ignored))
         return false;
     /* Its own card counts as full, since it wants more than there is. */

@@ -14,12 +14,12 @@ enum {
     OUTLIVES_BY_MS = 2000, /* beyond twice the slowest failure */
     FIRST_DRAIN_MS = 300000,
     LONGEST_DRAIN_MS = 24 * 3600 * 1000,
-    MOST_STANDINGS = 1024,
-    LISTEN_MS = 5000,
+    MOST_RESULTS = 1024,
+    SAMPLE_EVERY_MS = 5000,
 };
 
 /* How one batch has fared on one card. */
-struct standing {
+struct batch_result {
     int64_t owner, batch;
     char uuid[GPU_TEXT_SIZE];
     int64_t failures;   /* quick ones, in a row */
@@ -36,26 +36,25 @@ static int64_t uid_of(const struct card_health *health, int64_t owner)
     return health->queue->is_system ? owner : geteuid();
 }
 
-static struct standing *find(const struct card_health *health, int64_t owner, int64_t batch,
-                             const char *uuid)
+static struct batch_result *find(const struct card_health *health, int64_t owner, int64_t batch,
+                                 const char *uuid)
 {
-    FOR_EACH(standing, health)
-        if (standing->batch == batch && standing->owner == owner &&
-            text_equal(standing->uuid, uuid))
-            return standing;
+    FOR_EACH(result, health)
+        if (result->batch == batch && result->owner == owner && text_equal(result->uuid, uuid))
+            return result;
     return NULL;
 }
 
-static struct standing *add(struct card_health *health, const struct attempt *attempt,
-                            const char *uuid)
+static struct batch_result *add(struct card_health *health, const struct attempt *attempt,
+                                const char *uuid)
 {
-    struct standing *place = health->items;
-    if (health->count < MOST_STANDINGS)
+    struct batch_result *place = health->items;
+    if (health->count < MOST_RESULTS)
         place = LIST_ADD(health);
     else
-        FOR_EACH(standing, health)
-            place = standing->noted_ms < place->noted_ms ? standing : place;
-    *place = (struct standing){attempt->owner, attempt->submitted_ms};
+        FOR_EACH(result, health)
+            place = result->noted_ms < place->noted_ms ? result : place;
+    *place = (struct batch_result){attempt->owner, attempt->submitted_ms};
     snprintf(place->uuid, sizeof place->uuid, "%s", uuid);
     return place;
 }
@@ -70,116 +69,118 @@ void health_note(struct card_health *health, const struct attempt *attempt,
                        outcome->card_full.needed_mib))
         return;
     FOR_EACH(gpu, &attempt->lot.gpus) {
-        struct standing *standing = find(health, attempt->owner, attempt->submitted_ms, gpu->uuid);
-        if (!standing)
-            standing = add(health, attempt, gpu->uuid);
-        standing->noted_ms = monotonic_ms();
-        standing->succeeded = succeeded;
-        standing->failures = succeeded ? 0 : standing->failures + 1;
-        standing->slowest_ms = succeeded ? 0 : larger(standing->slowest_ms, lasted_ms);
-        standing->drain_ms = succeeded ? 0 : standing->drain_ms;
-        standing->suspect = standing->failures >= FAILURES_IN_A_ROW;
+        struct batch_result *result =
+            find(health, attempt->owner, attempt->submitted_ms, gpu->uuid);
+        if (!result)
+            result = add(health, attempt, gpu->uuid);
+        result->noted_ms = monotonic_ms();
+        result->succeeded = succeeded;
+        result->failures = succeeded ? 0 : result->failures + 1;
+        result->slowest_ms = succeeded ? 0 : larger(result->slowest_ms, lasted_ms);
+        result->drain_ms = succeeded ? 0 : result->drain_ms;
+        result->suspect = result->failures >= FAILURES_IN_A_ROW;
     }
 }
 
-enum verdict {
+enum diagnosis {
     JOBS_AT_FAULT, /* or so it must be taken, with nothing to compare */
     TOO_EARLY,
     CARD_AT_FAULT,
     CARD_WORKS,
 };
 
-static enum verdict testimony(const struct card_health *health, const struct standing *suspect,
-                              const struct attempt *attempt, const char *uuid)
+static enum diagnosis evidence_from(const struct card_health *health,
+                                    const struct batch_result *suspect,
+                                    const struct attempt *attempt, const char *uuid)
 {
     bool outlives = wall_ms() - attempt->started_ms > 2 * suspect->slowest_ms + OUTLIVES_BY_MS;
     if (text_equal(uuid, suspect->uuid))
         return outlives ? CARD_WORKS : JOBS_AT_FAULT;
     if (outlives)
         return CARD_AT_FAULT;
-    const struct standing *there = find(health, suspect->owner, suspect->batch, uuid);
+    const struct batch_result *there = find(health, suspect->owner, suspect->batch, uuid);
     return there && there->failures ? JOBS_AT_FAULT : TOO_EARLY;
 }
 
-static bool is_sibling(const struct standing *a, const struct standing *b)
+static bool is_same_batch(const struct batch_result *a, const struct batch_result *b)
 {
     return a != b && a->owner == b->owner && a->batch == b->batch;
 }
 
-static enum verdict weigh(const struct card_health *health, const struct standing *suspect)
+static enum diagnosis diagnose(const struct card_health *health, const struct batch_result *suspect)
 {
-    int64_t verdict = JOBS_AT_FAULT;
-    FOR_EACH(standing, health)
-        if (is_sibling(standing, suspect) && standing->succeeded)
-            verdict = CARD_AT_FAULT;
+    int64_t diagnosis = JOBS_AT_FAULT;
+    FOR_EACH(result, health)
+        if (is_same_batch(result, suspect) && result->succeeded)
+            diagnosis = CARD_AT_FAULT;
     FOR_EACH(attempt, &health->queue->attempts) {
         if (attempt->phase == CONCLUDED || attempt->owner != suspect->owner ||
             attempt->submitted_ms != suspect->batch)
             continue;
         FOR_EACH(gpu, &attempt->lot.gpus)
-            verdict = larger(verdict, testimony(health, suspect, attempt, gpu->uuid));
+            diagnosis = larger(diagnosis, evidence_from(health, suspect, attempt, gpu->uuid));
     }
-    return (enum verdict)verdict;
+    return (enum diagnosis)diagnosis;
 }
 
 static const struct drain *failing_drain(const struct card_health *health,
-                                         const struct standing *standing)
+                                         const struct batch_result *result)
 {
     FOR_EACH(drain, &health->queue->machine.drains)
-        if (drain->kind == DRAIN_FAILING && drain->uid == uid_of(health, standing->owner) &&
-            text_equal(drain->uuid, standing->uuid))
+        if (drain->kind == DRAIN_FAILING && drain->uid == uid_of(health, result->owner) &&
+            text_equal(drain->uuid, result->uuid))
             return drain;
     return NULL;
 }
 
-static void condemn(const struct card_health *health, struct standing *standing)
+static void drain_card(const struct card_health *health, struct batch_result *result)
 {
-    if (failing_drain(health, standing)) /* these failures are of jobs that had begun by then */
+    if (failing_drain(health, result)) /* these failures are of jobs that had begun by then */
         return;
-    standing->drain_ms = smaller(larger(4 * standing->drain_ms, FIRST_DRAIN_MS), LONGEST_DRAIN_MS);
+    result->drain_ms = smaller(larger(4 * result->drain_ms, FIRST_DRAIN_MS), LONGEST_DRAIN_MS);
     AUTO_FREE char *reason =
         text_format("%" PRId64 " jobs in a row failed on it at once, while their batch ran well "
                     "elsewhere; it is out for %s, or until gpulot undrain",
-                    standing->failures, duration_label(standing->drain_ms / 1000).text);
+                    result->failures, duration_label(result->drain_ms / 1000).text);
     AUTO(error) ignored = {0};
-    drain_for_failures(&health->queue->machine, standing->uuid, uid_of(health, standing->owner),
-                       wall_ms() + standing->drain_ms, reason, &ignored);
+    drain_for_failures(&health->queue->machine, result->uuid, uid_of(health, result->owner),
+                       wall_ms() + result->drain_ms, reason, &ignored);
 }
 
 /* The batch now fails wherever it runs, so what it said against other cards is void. */
-static void acquit_others(struct card_health *health, const struct standing *suspect)
+static void undrain_others(struct card_health *health, const struct batch_result *suspect)
 {
     AUTO(error) ignored = {0};
-    FOR_EACH(standing, health) {
-        if (!is_sibling(standing, suspect) || !standing->drain_ms)
+    FOR_EACH(result, health) {
+        if (!is_same_batch(result, suspect) || !result->drain_ms)
             continue;
-        const struct drain *drain = failing_drain(health, standing);
+        const struct drain *drain = failing_drain(health, result);
         if (drain)
             drain_lift(drain, &ignored);
-        standing->drain_ms = 0;
+        result->drain_ms = 0;
     }
 }
 
-void health_judge(struct card_health *health)
+void health_check_suspects(struct card_health *health)
 {
-    FOR_EACH(standing, health) {
-        if (!standing->suspect)
+    FOR_EACH(result, health) {
+        if (!result->suspect)
             continue;
-        enum verdict verdict = weigh(health, standing);
-        standing->suspect = verdict == TOO_EARLY;
+        enum diagnosis diagnosis = diagnose(health, result);
+        result->suspect = diagnosis == TOO_EARLY;
         drains_read(&health->queue->machine);
-        if (verdict == CARD_AT_FAULT)
-            condemn(health, standing);
-        else if (verdict == JOBS_AT_FAULT && !failing_drain(health, standing))
-            acquit_others(health, standing);
+        if (diagnosis == CARD_AT_FAULT)
+            drain_card(health, result);
+        else if (diagnosis == JOBS_AT_FAULT && !failing_drain(health, result))
+            undrain_others(health, result);
     }
 }
 
 void health_narrow(const struct card_health *health, int64_t owner, struct demand *demand)
 {
-    FOR_EACH(standing, health)
-        if (standing->suspect && standing->owner == owner)
-            demand->allowed &= ~cards_from_uuids(&health->queue->machine.sample, standing->uuid);
+    FOR_EACH(result, health)
+        if (result->suspect && result->owner == owner)
+            demand->allowed &= ~cards_from_uuids(&health->queue->machine.sample, result->uuid);
     /* On a drained machine, even a job that needs no GPU must find no place. */
     if (!drains_admit(&health->queue->machine, uid_of(health, owner), demand))
         *demand = (struct demand){.gpus = 1};
@@ -190,7 +191,7 @@ char *health_explain(const struct card_health *health, int64_t owner, const stru
     return drains_explain(&health->queue->machine, uid_of(health, owner), *demand);
 }
 
-int64_t health_listen(struct card_health *health)
+int64_t health_keep_sampling(struct card_health *health)
 {
     bool uses_gpus = false;
     FOR_EACH(attempt, &health->queue->attempts)
@@ -198,8 +199,8 @@ int64_t health_listen(struct card_health *health)
             health->queue->is_system && attempt->phase != CONCLUDED && attempt->demand.gpus;
     if (!uses_gpus)
         return NO_DEADLINE;
-    machine_refresh(&health->queue->machine, LISTEN_MS / 2, 0);
-    return monotonic_ms() + LISTEN_MS;
+    machine_refresh(&health->queue->machine, SAMPLE_EVERY_MS / 2, 0);
+    return monotonic_ms() + SAMPLE_EVERY_MS;
 }
 
 void card_health_free(struct card_health *health)

@@ -11,7 +11,7 @@
 
 struct card_health {
     struct queue *queue;
-    LIST(struct standing);
+    LIST(struct batch_result);
 };
 
 void card_health_free(struct card_health *health);
@@ -20,7 +20,7 @@ void card_health_free(struct card_health *health);
 void health_note(struct card_health *health, const struct attempt *attempt,
                  const struct outcome *outcome);
 /* Call it before planning. */
-void health_judge(struct card_health *health);
+void health_check_suspects(struct card_health *health);
 /* Leaves `demand` the cards that are neither drained nor under suspicion. */
 void health_narrow(const struct card_health *health, int64_t owner, struct demand *demand);
 /* Why a job waits, if it is for a drain; otherwise NULL. */
@@ -28,4 +28,4 @@ char *health_explain(const struct card_health *health, int64_t owner, const stru
 /* Call it after planning. The keepers of the system daemon ask their users' samplers, so this
  * keeps root's running beside their jobs, to hear of Xids on behalf of everyone. Returns when to
  * call it again. */
-int64_t health_listen(struct card_health *health);
+int64_t health_keep_sampling(struct card_health *health);

@@ -84,8 +84,8 @@ static bool make_limited(const struct cgroups *cgroups, const char *name,
     unsigned wanted = CONTROL_CPU, written = 0;
     if (is_real_host_memory(request->mem_mib))
         wanted |= CONTROL_MEMORY | CONTROL_SWAP;
-    FOR_EACH(stem, &cgroups->stems) {
-        AUTO_FREE char *directory = text_format("%s%s", *stem, name);
+    FOR_EACH(prefix, &cgroups->prefixes) {
+        AUTO_FREE char *directory = text_format("%s%s", *prefix, name);
         AUTO_FREE char *parent = path_directory(directory);
         /* For version 2, and each time, since systemd may turn off what it did not turn on. */
         write_to(parent, "cgroup.subtree_control", "+memory");
@@ -109,7 +109,7 @@ bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct 
     if (!make_limited(cgroups, name, request, directories, &missing, err))
         return false;
     missing &= ~cgroups->unsupported;
-    return !missing || !cgroups->stems.count ||
+    return !missing || !cgroups->prefixes.count ||
            error_set(err, "the cgroup %s has no control file for %s", directories->items[0],
                      missing & CONTROL_MEMORY ? "memory"
                      : missing & CONTROL_SWAP ? "swap"
@@ -124,8 +124,8 @@ void cgroups_open(struct cgroups *cgroups, const char *key)
     FOR_EACH(line, &lines) {
         AUTO_FREE char *parent = parent_for_jobs(*line);
         if (parent)
-            strings_take(&cgroups->stems, text_format("%s/gpulot-%08x-", parent,
-                                                      (unsigned)text_hash(key, strlen(key))));
+            strings_take(&cgroups->prefixes, text_format("%s/gpulot-%08x-", parent,
+                                                         (unsigned)text_hash(key, strlen(key))));
     }
     AUTO(strings) trial = {0};
     struct request request = {.cpus = 1, .mem_mib = 1024};
@@ -135,16 +135,16 @@ void cgroups_open(struct cgroups *cgroups, const char *key)
         error_set(&cgroups->problem, "the kernel's memory controller is not available");
     cgroups_remove(&trial);
     if (cgroups->problem.message)
-        strings_free(&cgroups->stems);
-    if (cgroups->stems.count && cgroups->unsupported & CONTROL_CPU)
+        strings_free(&cgroups->prefixes);
+    if (cgroups->prefixes.count && cgroups->unsupported & CONTROL_CPU)
         say("jobs get no CPU weights: the kernel's CPU controller is not available");
-    if (cgroups->stems.count && cgroups->unsupported & CONTROL_SWAP)
+    if (cgroups->prefixes.count && cgroups->unsupported & CONTROL_SWAP)
         say("jobs can use swap beyond their --mem: the kernel does not account for swap");
 }
 
 void cgroups_free(struct cgroups *cgroups)
 {
-    strings_free(&cgroups->stems);
+    strings_free(&cgroups->prefixes);
     error_free(&cgroups->problem);
 }
 

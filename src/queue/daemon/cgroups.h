@@ -6,9 +6,9 @@
 #include "core/job/request.h"
 
 struct cgroups {
-    struct strings stems; /* one for each hierarchy; a job's name completes it */
-    unsigned unsupported; /* the kinds of limit that this kernel lacked from the start */
-    struct error problem; /* why there are none */
+    struct strings prefixes; /* one for each hierarchy; a job's name completes it */
+    unsigned unsupported;    /* the kinds of limit that this kernel lacked from the start */
+    struct error problem;    /* why there are none */
 };
 
 /* `key` tells this daemon's cgroups from another's. */

@@ -76,7 +76,7 @@ static bool applies(const struct queue *queue, enum verb verb, const struct job 
         return job_is_under_way(job->state) && !job->ender;
     case ASK_SUSPEND:
     case ASK_RESUME:
-        return pause_applies(queue, verb, job);
+        return suspend_verb_applies(queue, verb, job);
     default:
         return job_has_finished(job->state);
     }
@@ -93,7 +93,7 @@ static bool change(struct queue *queue, const struct question *question, struct 
         return requeue(queue, job, err);
     case ASK_SUSPEND:
     case ASK_RESUME:
-        return pause_change(queue, question->verb, job, err);
+        return suspend_apply_verb(queue, question->verb, job, err);
     case ASK_RETRY:
         if (!move_lane(queue, job, &question->changes, err))
             return false;
@@ -109,22 +109,22 @@ static bool change(struct queue *queue, const struct question *question, struct 
     return true;
 }
 
-struct tally {
+struct change_counts {
     int64_t others; /* jobs that the asker may not touch */
     int64_t room;   /* in the queue */
 };
 
 static bool change_one(struct queue *queue, const struct question *question, int64_t id,
-                       struct tally *tally, struct answer *answer, struct error *err)
+                       struct change_counts *counts, struct answer *answer, struct error *err)
 {
     AUTO(job) job = {0};
     if (!job_load(&queue->store, id, &job) || !applies(queue, question->verb, &job))
         return true;
     if (job.owner != question->asker && question->asker != 0) {
-        tally->others++;
+        counts->others++;
         return true;
     }
-    if (--tally->room < 0)
+    if (--counts->room < 0)
         return queue_full_error(queue, question->asker, err);
     id_ranges_add(&answer->ids, id, id);
     return change(queue, question, &job, err);
@@ -138,22 +138,22 @@ bool answer_change(struct queue *queue, const struct question *question, struct 
         return false;
     /* Jobs follow only earlier ones. Cancelled last to first, none is taken for a casualty of
      * another; retried first to last, each finds those that it follows waiting again. */
-    struct tally tally = {
+    struct change_counts counts = {
         0, question->verb == ASK_RETRY ? queue_room_for_user(queue, question->asker) : INT64_MAX};
     bool backwards = question->verb == ASK_CANCEL;
     for (size_t i = 0; i < chosen.count; i++) {
         struct id_range range = chosen.items[backwards ? chosen.count - 1 - i : i];
         for (int64_t step = 0; step <= range.last - range.first; step++)
             if (!change_one(queue, question, backwards ? range.last - step : range.first + step,
-                            &tally, answer, err))
+                            &counts, answer, err))
                 return false;
     }
-    if (tally.others && !answer->ids.count)
+    if (counts.others && !answer->ids.count)
         return error_set(err, "%s another user's",
-                         tally.others == 1 ? "that job is" : "those jobs are");
-    if (tally.others)
+                         counts.others == 1 ? "that job is" : "those jobs are");
+    if (counts.others)
         strings_take(&answer->notes, text_format("left alone %" PRId64 " job%s of other users",
-                                                 tally.others, plural(tally.others)));
+                                                 counts.others, plural(counts.others)));
     id_ranges_tidy(&answer->ids);
     queue->needs_pass = true;
     return true;

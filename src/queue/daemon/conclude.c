@@ -32,7 +32,7 @@ static size_t kill_survivors(const struct keepers *keepers, const struct attempt
     return orphans_kill(outcome->token ? outcome->token : attempt->record_path, outcome, &orphans);
 }
 
-static void settle_cgroups(struct record *record)
+static void finish_cgroups(struct record *record)
 {
     struct outcome *outcome = &record->outcome;
     if (outcome->state == JOB_FAILED && cgroups_ran_out_of_memory(&record->launch.cgroups)) {
@@ -72,7 +72,7 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
     if (!finished && !never_began && facts.record != RECORD_BEFORE_REBOOT &&
         kill_survivors(keepers, attempt, &record))
         return false;
-    settle_cgroups(&record);
+    finish_cgroups(&record);
     if (finished || (facts.record == RECORD_INTACT && !never_began))
         fairshare_charge(queue, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
 

@@ -45,7 +45,7 @@ static int64_t connections_of(const struct connections *connections, int64_t uid
 }
 
 /* Says why, as far as the socket will take it at once, and hangs up. */
-static PRINTF(2, 3) void turn_away(struct connection *connection, const char *pattern, ...)
+static PRINTF(2, 3) void refuse(struct connection *connection, const char *pattern, ...)
 {
     AUTO(answer) answer = {.error = FORMAT_ARGUMENTS(pattern)};
     AUTO(buffer) bytes = {0};
@@ -72,12 +72,12 @@ static bool hold(const struct connections *connections, struct connection *one, 
     return one->held;
 }
 
-static void turn_away_for_memory(struct connection *connection)
+static void refuse_for_memory(struct connection *connection)
 {
-    turn_away(connection,
-              "too many large requests are under way: the daemon holds %d MiB of them for one user "
-              "and %d MiB in all; try again later",
-              MOST_HELD_MIB_A_USER, MOST_HELD_MIB);
+    refuse(connection,
+           "too many large requests are under way: the daemon holds %d MiB of them for one user "
+           "and %d MiB in all; try again later",
+           MOST_HELD_MIB_A_USER, MOST_HELD_MIB);
 }
 
 static void forget_question(struct connection *connection)
@@ -102,10 +102,10 @@ static bool admit(const struct connections *connections, struct connection *conn
     connection->account = (struct account){client.uid, client.gid};
     if (connections_of(connections, client.uid) <= MOST_CONNECTIONS_A_USER)
         return read_groups(connection->fd, &connection->account.groups);
-    turn_away(connection,
-              "you have %d connections to the daemon, which is the limit; one `gpulot wait` can "
-              "wait for many jobs",
-              MOST_CONNECTIONS_A_USER);
+    refuse(connection,
+           "you have %d connections to the daemon, which is the limit; one `gpulot wait` can "
+           "wait for many jobs",
+           MOST_CONNECTIONS_A_USER);
     return false;
 }
 
@@ -135,9 +135,9 @@ static void take_question(const struct connections *connections, struct connecti
 {
     AUTO(error) ignored = {0};
     if (!message_unpack(question_fields, &connection->bytes, &connection->question, &ignored))
-        turn_away(connection, "the request is damaged, or has too many parts");
+        refuse(connection, "the request is damaged, or has too many parts");
     else if (!hold(connections, connection, pack_footprint(question_fields, &connection->question)))
-        turn_away_for_memory(connection);
+        refuse_for_memory(connection);
     buffer_free(&connection->bytes);
     if (connection->fd < 0)
         return;
@@ -153,7 +153,7 @@ static void take_question(const struct connections *connections, struct connecti
     int64_t patience_ms = smaller(larger(connection->question.patience_ms, 0), INT32_MAX);
     connection->phase = ASKED;
     connection->deadline_ms = patience_ms ? monotonic_ms() + patience_ms : NO_DEADLINE;
-    connection->witness = 0;
+    connection->unfinished_job = 0;
 }
 
 /* Returns whether there may be more to read at once. */
@@ -161,12 +161,12 @@ static bool read_more(const struct connections *connections, struct connection *
 {
     int64_t missing = message_missing(&connection->bytes);
     if (missing < 0) {
-        turn_away(connection, "a request has at most %d MiB", LARGEST_MESSAGE_BYTES >> 20);
+        refuse(connection, "a request has at most %d MiB", LARGEST_MESSAGE_BYTES >> 20);
     } else if (missing == 0) {
         take_question(connections, connection);
     } else if (!connection->held &&
                !hold(connections, connection, connection->bytes.size + (size_t)missing)) {
-        turn_away_for_memory(connection);
+        refuse_for_memory(connection);
     } else {
         size_t size = (size_t)smaller(missing, CHUNK_BYTES);
         ssize_t got = read(connection->fd, buffer_reserve(&connection->bytes, size), size);
@@ -195,10 +195,11 @@ static bool must_wait(struct connection *connection, struct store *store)
 {
     if (connection->question.verb != ASK_AWAIT || monotonic_ms() >= connection->deadline_ms)
         return false;
-    if (!SQL_VALUE(store, "SELECT " IS_UNFINISHED " FROM jobs WHERE id = ?", connection->witness))
-        connection->witness =
+    if (!SQL_VALUE(store, "SELECT " IS_UNFINISHED " FROM jobs WHERE id = ?",
+                   connection->unfinished_job))
+        connection->unfinished_job =
             last_unfinished(store, &connection->question.ids, owner_asked(&connection->question));
-    return connection->witness;
+    return connection->unfinished_job;
 }
 
 static void give_answer(struct connection *connection, const struct answer *answer)
@@ -229,7 +230,7 @@ void connections_answer(struct connections *connections, struct dispatcher *disp
             continue;
         /* A change has been made, and must not pass for refused: its client will ask again. */
         if (!changes)
-            turn_away_for_memory(connection);
+            refuse_for_memory(connection);
         fd_close(&connection->fd);
         buffer_free(&connection->bytes);
     }
@@ -258,7 +259,7 @@ static void send_answer(struct connection *connection)
     }
 }
 
-static void peer_free(struct connection *connection)
+static void connection_free(struct connection *connection)
 {
     fd_close(&connection->fd);
     buffer_free(&connection->account.groups);
@@ -273,7 +274,7 @@ void connections_send(struct connections *connections)
         if (connection->fd >= 0 && connection->phase >= ANSWERED)
             send_answer(connection);
         if (connection->fd < 0)
-            peer_free(connection);
+            connection_free(connection);
         else
             connections->items[kept++] = *connection;
     }
@@ -292,6 +293,6 @@ int64_t connections_deadline(const struct connections *connections)
 void connections_free(struct connections *connections)
 {
     FOR_EACH(connection, connections)
-        peer_free(connection);
+        connection_free(connection);
     free(connections->items);
 }

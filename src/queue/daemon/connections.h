@@ -18,7 +18,8 @@ struct connection {
     size_t sent;
     size_t held; /* the memory that its question or its answer takes, or will */
     struct question question;
-    int64_t deadline_ms, witness; /* for ASK_AWAIT; the witness is a job that has not finished */
+    int64_t deadline_ms,
+        unfinished_job; /* for ASK_AWAIT; the witness is a job that has not finished */
 };
 
 struct connections {

@@ -23,7 +23,7 @@
 
 enum {
     IDLE_MS = 60000,
-    DRIVER_PATIENCE_MS = 5000,
+    DRIVER_WAIT_MS = 5000,
     CLOSE_CARDS_MS = 500
 };
 
@@ -60,7 +60,7 @@ static bool open_store(struct daemon *daemon, struct error *err)
 {
     if (!store_open_checked(&daemon->queue.store, daemon->queue.machine.home.state, err))
         return false;
-    submit_recall_settings(&daemon->queue);
+    submit_restore_settings(&daemon->queue);
     return executor_recover(&daemon->executor, err);
 }
 
@@ -103,7 +103,7 @@ static void await_events(struct daemon *daemon, struct listener *listener,
     fds[count + 1] = (struct pollfd){listener->socket_fd, POLLIN};
     fds[count + 2] = (struct pollfd){daemon->executor.keepers.events, POLLIN};
     fds[count + 3] = (struct pollfd){listener->removals, POLLIN};
-    while (poll(fds, count + 4, ms_until(smaller(deadline, listener->look_due_ms))) == 1 &&
+    while (poll(fds, count + 4, ms_until(smaller(deadline, listener->check_due_ms))) == 1 &&
            fds[count + 3].revents)
         listener_read_removals(listener);
     if (fds[count + 3].revents)
@@ -122,7 +122,7 @@ static void await_events(struct daemon *daemon, struct listener *listener,
 static bool take_turn(struct daemon *daemon, struct connections *connections, struct error *err)
 {
     executor_check(&daemon->executor);
-    pauses_check(&daemon->queue);
+    suspends_check(&daemon->queue);
     prune_if_due(&daemon->pruner, &daemon->queue);
     connections_answer(connections, &daemon->dispatcher, true);
     if (!daemon->dispatcher.stopping)
@@ -141,7 +141,7 @@ static int64_t next_deadline(const struct daemon *daemon, const struct connectio
 {
     int64_t deadline = connections_deadline(connections);
     deadline = smaller(deadline, executor_deadline(&daemon->executor));
-    deadline = smaller(deadline, pauses_deadline(&daemon->queue.attempts));
+    deadline = smaller(deadline, suspends_deadline(&daemon->queue.attempts));
     deadline = smaller(deadline, scheduler_deadline(&daemon->scheduler));
     return smaller(deadline, pruner_deadline(&daemon->pruner));
 }
@@ -232,7 +232,7 @@ static bool open_and_serve(struct daemon *daemon, struct listener *listener, con
     /* Clients take the end of their connection for the end of the daemon. */
     fd_close(&listener->socket_fd);
     store_free(&daemon->queue.store);
-    waitlist_leave(&daemon->scheduler.line);
+    waitlist_leave(&daemon->scheduler.waitlist);
     fd_close(&listener->home_lock_fd);
     return served;
 }
@@ -281,8 +281,7 @@ bool daemon_serve_system(struct error *err)
         return false;
     prepare_process();
     const char *directory = daemon.queue.machine.settings.system_dir;
-    machine_refresh(&daemon.queue.machine, 0,
-                    DRIVER_PATIENCE_MS); /* limits need the cards' sizes */
+    machine_refresh(&daemon.queue.machine, 0, DRIVER_WAIT_MS); /* limits need the cards' sizes */
     cgroups_open(&daemon.executor.cgroups, directory);
     const char *problem = daemon.executor.cgroups.problem.message;
     if (problem) {

@@ -90,28 +90,28 @@ static struct finding check(struct store *store, const struct job *job,
     }
 }
 
-static void cancel(struct job *job, int64_t culprit, int64_t kind)
+static void cancel(struct job *job, int64_t cause, int64_t kind)
 {
     job->state = job->outcome.state = JOB_CANCELLED;
     job->ender = ENDED_BY_DEPENDENCY;
     job->outcome.ended_ms = wall_ms();
     text_replace(&job->outcome.reason,
-                 text_format("job %" PRId64 ", which it was to follow, did not %s", culprit,
+                 text_format("job %" PRId64 ", which it was to follow, did not %s", cause,
                              kind == AFTER_NOT_OK ? "fail" : "succeed"));
 }
 
 void dependencies_decide(struct store *store, struct job *job, const struct terms *terms)
 {
     size_t count[NEVER + 1] = {0};
-    int64_t culprit = 0, culprit_kind = 0, earliest = INT64_MAX, latest = 0;
+    int64_t cause = 0, cause_kind = 0, earliest = INT64_MAX, latest = 0;
     FOR_EACH(condition, &terms->conditions) {
         struct finding finding = check(store, job, condition);
         count[finding.answer]++;
         if (finding.answer == NOT_YET) {
             SQL_VALUE(store, "INSERT OR IGNORE INTO watches VALUES (?, ?)", finding.job, job->id);
         } else if (finding.answer == NEVER) {
-            culprit = finding.job;
-            culprit_kind = condition->kind;
+            cause = finding.job;
+            cause_kind = condition->kind;
         } else {
             earliest = smaller(earliest, finding.begin_ms);
             latest = larger(latest, finding.begin_ms);
@@ -126,7 +126,7 @@ void dependencies_decide(struct store *store, struct job *job, const struct term
     } else if (one_will_do ? count[NOT_YET] > 0 : count[NEVER] == 0) {
         job->blocked = BLOCKED_BY_JOBS;
     } else {
-        cancel(job, culprit, culprit_kind);
+        cancel(job, cause, cause_kind);
     }
 }
 

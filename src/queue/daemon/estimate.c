@@ -103,7 +103,7 @@ static void add_queue(const struct queue_scheduler *scheduler, struct replay *re
     struct queue *queue = scheduler->queue;
     AUTO(tickets) ahead = {0};
     AUTO(tickets) behind = {0};
-    waitlist_read(&scheduler->line, &queue->machine, &ahead, &behind);
+    waitlist_read(&scheduler->waitlist, &queue->machine, &ahead, &behind);
     add_waiters(queue, &ahead, replay);
     AUTO(pass_users) users = {0};
     fairshare_list_users(queue, &users);

@@ -107,7 +107,7 @@ bool executor_recover(struct executor *executor, struct error *err)
             continue;
         struct attempt *attempt = add_attempt(executor, &job);
         attempt->phase = ADOPTED;
-        if (!find_record(attempt) || !pause_recover(executor->queue, attempt))
+        if (!find_record(attempt) || !suspend_state_recover(executor->queue, attempt))
             return error_system(err, "cannot read %s", attempt->record_path);
     }
     /* The rest are from just before or just after a commit. */
@@ -139,7 +139,7 @@ bool executor_prepare(struct executor *executor, const struct lane *lane, struct
     struct attempt *attempt = add_attempt(executor, &job);
     attempt->lot = *lot;
     attempt->demand.gpu_mem_mib = launch.spec.request.gpu_mem_mib;
-    pause_init(executor->queue, attempt, &launch);
+    suspend_state_init(executor->queue, attempt, &launch);
     launch.by_system = executor->queue->is_system;
     if (cgroups_make(&executor->cgroups, path_base(attempt->record_path), &launch.spec.request,
                      &launch.cgroups, err))
@@ -167,7 +167,7 @@ static void start_keeper(struct executor *executor, struct attempt *attempt)
     attempt->keeper = keepers_hand_over(&executor->keepers, attempt->record_path,
                                         attempt->record_fd, &attempt->lot, &executor->trouble);
     close_descriptors(attempt);
-    attempt->phase = attempt->keeper ? OWN : UNKEPT;
+    attempt->phase = attempt->keeper ? OWN : WITHOUT_KEEPER;
     if (!attempt->keeper) {
         /* The job is not at fault, so it goes back to the queue, which pauses. */
         executor_pause(executor);
@@ -228,12 +228,12 @@ static struct attempt *kept_by(const struct executor *executor, pid_t keeper)
     return NULL;
 }
 
-static void part_with_keeper(struct executor *executor, pid_t keeper, bool failed)
+static void detach_keeper(struct executor *executor, pid_t keeper, bool failed)
 {
     struct attempt *attempt = kept_by(executor, keeper);
     if (!attempt)
         return;
-    attempt->phase = UNKEPT;
+    attempt->phase = WITHOUT_KEEPER;
     attempt->keeper_failed = failed;
     executor->check_due_ms = 0;
 }
@@ -241,7 +241,7 @@ static void part_with_keeper(struct executor *executor, pid_t keeper, bool faile
 void executor_read_keepers(struct executor *executor)
 {
     for (pid_t pid; (pid = keepers_next_free(&executor->keepers));)
-        part_with_keeper(executor, pid, false);
+        detach_keeper(executor, pid, false);
 }
 
 void executor_reap(struct executor *executor)
@@ -255,7 +255,7 @@ void executor_reap(struct executor *executor)
                 "cannot start a job, for lack of disk space, descriptors, memory or processes");
             executor_pause(executor);
         }
-        part_with_keeper(executor, pid, keeper_exit_is_failure(status));
+        detach_keeper(executor, pid, keeper_exit_is_failure(status));
     }
 }
 
@@ -266,7 +266,7 @@ void executor_check(struct executor *executor)
         return;
     bool has_news = false;
     FOR_EACH(attempt, &executor->queue->attempts) {
-        if (attempt->phase != ADOPTED && attempt->phase != UNKEPT)
+        if (attempt->phase != ADOPTED && attempt->phase != WITHOUT_KEEPER)
             continue;
         /* Each lost job takes a search of /proc. Many must not keep clients, and a commit, waiting.
          */

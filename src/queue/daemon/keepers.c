@@ -9,7 +9,7 @@
 
 /* Each takes one of our descriptors. Any more are dismissed as soon as they have their job. */
 enum {
-    MOST_HIRED = 256
+    MOST_REUSABLE = 256
 };
 
 bool keepers_open(struct keepers *keepers, struct error *err)
@@ -123,7 +123,7 @@ pid_t keepers_hand_over(struct keepers *keepers, const char *record_path, int re
     if (!pid)
         return 0;
     struct epoll_event event = {EPOLLIN, {.u32 = (uint32_t)pid}};
-    bool stays = keepers->count < MOST_HIRED &&
+    bool stays = keepers->count < MOST_REUSABLE &&
                  epoll_ctl(keepers->events, EPOLL_CTL_ADD, channel.ours, &event) == 0;
     *LIST_ADD(keepers) =
         (struct child_keeper){pid, stays ? fd_take(&channel.ours) : -1, .card = card};

@@ -14,8 +14,8 @@
 #include "queue/protocol/protocol.h"
 
 enum {
-    LOOK_AROUND_MS = 500,
-    OFFICE_PATIENCE_MS = 30000
+    FILE_CHECK_MS = 500,
+    LOCK_WAIT_MS = 30000
 };
 
 void listener_free(struct listener *listener)
@@ -30,7 +30,7 @@ bool listener_lock_home(struct listener *listener, const char *local, const char
                         struct error *err)
 {
     listener->home_lock_fd = open(local, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int64_t deadline = monotonic_ms() + OFFICE_PATIENCE_MS;
+    int64_t deadline = monotonic_ms() + LOCK_WAIT_MS;
     while (flock(listener->home_lock_fd, LOCK_EX | LOCK_NB) < 0) {
         if (listener->home_lock_fd < 0 || monotonic_ms() > deadline)
             return error_system(err, "cannot lock %s", local);
@@ -67,10 +67,10 @@ void listener_read_removals(struct listener *listener)
     char events[4096];
     while (read(listener->removals, events, sizeof events) > 0)
         continue;
-    listener->look_due_ms = smaller(listener->look_due_ms, monotonic_ms() + LOOK_AROUND_MS);
+    listener->check_due_ms = smaller(listener->check_due_ms, monotonic_ms() + FILE_CHECK_MS);
 }
 
-static bool mend_socket(struct listener *listener)
+static bool restore_socket(struct listener *listener)
 {
     AUTO_FREE char *path = path_join(listener->public, SOCKET_NAME);
     if (file_exists(path))
@@ -85,8 +85,8 @@ static bool mend_socket(struct listener *listener)
 
 void listener_check_files(struct listener *listener, bool again)
 {
-    if (monotonic_ms() < listener->look_due_ms)
+    if (monotonic_ms() < listener->check_due_ms)
         return;
-    bool settled = mend_socket(listener) && !again && listener->removals >= 0;
-    listener->look_due_ms = settled ? INT64_MAX : monotonic_ms() + LOOK_AROUND_MS;
+    bool settled = restore_socket(listener) && !again && listener->removals >= 0;
+    listener->check_due_ms = settled ? INT64_MAX : monotonic_ms() + FILE_CHECK_MS;
 }

@@ -6,9 +6,9 @@
 struct listener {
     int home_lock_fd; /* the local directory, locked */
     int socket_fd, signals;
-    const char *public;  /* the directory of the socket */
-    int removals;        /* readable once a file has left that or the store's; -1 without inotify */
-    int64_t look_due_ms; /* for what has gone; INT64_MAX while nothing has */
+    const char *public; /* the directory of the socket */
+    int removals;       /* readable once a file has left that or the store's; -1 without inotify */
+    int64_t check_due_ms; /* for what has gone; INT64_MAX while nothing has */
 };
 
 /* Fails with no message if another daemon is serving. One that is coming or going is waited for. */

@@ -7,18 +7,18 @@
 #include "node/ledger/growth.h"
 #include "nvidia/checkpoint.h"
 
-static bool is_making_way(const struct attempt *attempt)
+static bool is_being_preempted(const struct attempt *attempt)
 {
-    return attempt->phase != CONCLUDED && attempt->pause.wish == WISH_YIELD &&
-           pause_is_changing(&attempt->pause);
+    return attempt->phase != CONCLUDED && attempt->suspend.wish == WISH_YIELD &&
+           suspend_is_changing(&attempt->suspend);
 }
 
 /* Its keeper has been told of the room, and has yet to claim it. */
 static bool is_promised_room(const struct attempt *attempt)
 {
-    const struct pause *pause = &attempt->pause;
-    return attempt->phase != CONCLUDED && pause->wish == WISH_RESUME &&
-           pause->phase == SUSPENSION_AWAY && pause_is_changing(pause);
+    const struct suspend_state *suspend = &attempt->suspend;
+    return attempt->phase != CONCLUDED && suspend->wish == WISH_RESUME &&
+           suspend->phase == SUSPENSION_AWAY && suspend_is_changing(suspend);
 }
 
 static bool any_job_of(const struct queue *queue, int64_t owner,
@@ -31,16 +31,16 @@ static bool any_job_of(const struct queue *queue, int64_t owner,
 }
 
 /* It has its turn in every pass, even while it cannot use it, or later jobs would take its room. */
-static bool is_to_return(const struct attempt *attempt)
+static bool is_to_resume(const struct attempt *attempt)
 {
-    return attempt->phase != CONCLUDED && attempt->pause.phase == SUSPENSION_AWAY &&
-           attempt->pause.wish != WISH_SUSPEND;
+    return attempt->phase != CONCLUDED && attempt->suspend.phase == SUSPENSION_AWAY &&
+           attempt->suspend.wish != WISH_SUSPEND;
 }
 
-bool returners_exist(const struct queue *queue)
+bool any_job_is_to_resume(const struct queue *queue)
 {
     for (size_t i = 0; queue->attempts.any_suspension && i < queue->attempts.count; i++)
-        if (is_to_return(&queue->attempts.items[i]))
+        if (is_to_resume(&queue->attempts.items[i]))
             return true;
     return false;
 }
@@ -58,77 +58,79 @@ static bool lacks_host_memory(const struct room *room, int64_t mib)
     return mib && mib > room->mem_mib.total - room->mem_mib.taken;
 }
 
-static bool line_lacks_host_memory(struct queue *queue, const struct waitlist *line,
-                                   const struct room *room)
+static bool waitlist_lacks_host_memory(struct queue *queue, const struct waitlist *waitlist,
+                                       const struct room *room)
 {
     AUTO(tickets) ahead = {0};
     AUTO(tickets) behind = {0};
-    waitlist_read(line, &queue->machine, &ahead, &behind);
+    waitlist_read(waitlist, &queue->machine, &ahead, &behind);
     FOR_EACH(ticket, &ahead)
         if (lacks_host_memory(room, ticket->host.mib))
             return true;
     return false;
 }
 
-void returners_begin(struct queue *queue, struct room *room, struct returners *returners)
+void resume_list_begin(struct queue *queue, struct room *room, struct resume_list *resume_list)
 {
     if (!queue->attempts.any_suspension)
         return;
-    returners->spares_all = line_lacks_host_memory(queue, returners->line, room);
+    resume_list->forbids_preemption =
+        waitlist_lacks_host_memory(queue, resume_list->waitlist, room);
     FOR_EACH(attempt, &queue->attempts) {
         bool is_promised = is_promised_room(attempt);
-        if (!is_to_return(attempt))
+        if (!is_to_resume(attempt))
             continue;
-        struct demand demand = pause_demand(queue, attempt);
-        returners->any = true;
-        returners->is_claiming |= is_promised;
+        struct demand demand = resume_demand(queue, attempt);
+        resume_list->any = true;
+        resume_list->is_claiming |= is_promised;
         if (is_promised)
             plan_place(room, &demand);
-        else if (returners->spares_all && !plan_backfill(room, &demand).obstacle)
-            returner_resume(queue, returners, room, attempt);
+        else if (resume_list->forbids_preemption && !plan_backfill(room, &demand).obstacle)
+            resume_job(queue, resume_list, room, attempt);
         else
-            *LIST_ADD(returners) =
-                (struct waiter){attempt->job, attempt->owner, attempt->pause.priority};
+            *LIST_ADD(resume_list) =
+                (struct waiter){attempt->job, attempt->owner, attempt->suspend.priority};
     }
-    if (returners->count)
-        qsort(returners->items, returners->count, sizeof *returners->items, in_turn);
+    if (resume_list->count)
+        qsort(resume_list->items, resume_list->count, sizeof *resume_list->items, in_turn);
 }
 
-void returners_free(struct returners *returners)
+void resume_list_free(struct resume_list *resume_list)
 {
-    free(returners->items);
+    free(resume_list->items);
 }
 
-static bool goes_before(struct queue *queue, const struct waiter *returner, const struct lane *lane)
+static bool goes_before(struct queue *queue, const struct waiter *suspended,
+                        const struct lane *lane)
 {
-    if (returner->owner == lane->owner)
-        return returner->priority >= -lane->head_rank;
+    if (suspended->owner == lane->owner)
+        return suspended->priority >= -lane->head_rank;
     return !SQL_VALUE(&queue->store,
                       "SELECT 1 FROM lanes INDEXED BY lanes_by_head WHERE head_job IS NOT NULL"
                       " AND owner = ? AND head_rank < ?",
-                      returner->owner, -returner->priority);
+                      suspended->owner, -suspended->priority);
 }
 
-bool returners_next(struct queue *queue, struct returners *returners, const struct room *room,
-                    const struct lane *lane, struct waiter *next)
+bool resume_list_next(struct queue *queue, struct resume_list *resume_list, const struct room *room,
+                      const struct lane *lane, struct waiter *next)
 {
     bool all = !lane || lacks_host_memory(room, lane->mem_mib);
     /* Otherwise one would be suspended again for each job after this one. */
-    returners->spares_all |= lane && all;
-    FOR_EACH(returner, returners) {
-        if (returner->job && (all || goes_before(queue, returner, lane))) {
-            *next = *returner;
-            returner->job = 0;
+    resume_list->forbids_preemption |= lane && all;
+    FOR_EACH(suspended, resume_list) {
+        if (suspended->job && (all || goes_before(queue, suspended, lane))) {
+            *next = *suspended;
+            suspended->job = 0;
             return true;
         }
     }
     return false;
 }
 
-void returner_resume(struct queue *queue, const struct returners *returners,
-                     const struct room *room, struct attempt *attempt)
+void resume_job(struct queue *queue, const struct resume_list *resume_list, const struct room *room,
+                struct attempt *attempt)
 {
-    if (!pause_wants_room(attempt) || any_job_of(queue, attempt->owner, is_making_way))
+    if (!is_ready_to_resume(attempt) || any_job_of(queue, attempt->owner, is_being_preempted))
         return;
     AUTO(suspend_request) suspend_request = {.wish = WISH_RESUME};
     FOR_EACH(gpu, &attempt->lot.gpus) {
@@ -137,17 +139,17 @@ void returner_resume(struct queue *queue, const struct returners *returners,
             if (text_equal(queue->machine.sample.gpus[i].uuid, gpu->uuid))
                 limit->mib = room->cards[i].usable_mib - room->cards[i].foreign_mib;
     }
-    pause_bid(queue, attempt, &suspend_request, returners->trouble);
+    suspend_send_request(queue, attempt, &suspend_request, resume_list->trouble);
 }
 
 static bool may_suspend(const struct attempt *attempt, const struct waiter *waiter)
 {
-    const struct pause *pause = &attempt->pause;
-    return pause->is_preemptible && pause->priority < waiter->priority &&
+    const struct suspend_state *suspend = &attempt->suspend;
+    return suspend->is_preemptible && suspend->priority < waiter->priority &&
            attempt->owner == waiter->owner &&
            (attempt->phase == OWN || attempt->phase == ADOPTED) &&
-           pause->phase != SUSPENSION_AWAY && !pause_is_changing(pause) &&
-           monotonic_ms() >= pause->spared_until_ms;
+           suspend->phase != SUSPENSION_AWAY && !suspend_is_changing(suspend) &&
+           monotonic_ms() >= suspend->exempt_until_ms;
 }
 
 static bool driver_can_suspend(const struct machine *machine, const struct attempt *attempt)
@@ -202,7 +204,7 @@ static void list_victims(struct queue *queue, const struct room *room, const str
         if (!may_suspend(attempt, waiter) || !driver_can_suspend(&queue->machine, attempt))
             continue;
         keepers[victims->count] = keeper_of(attempt);
-        *LIST_ADD(victims) = (struct victim){attempt->job, attempt->pause.priority,
+        *LIST_ADD(victims) = (struct victim){attempt->job, attempt->suspend.priority,
                                              attempt->started_ms, .cpus = attempt->demand.cpus};
     }
     for (size_t i = 0; victims->count && i < room->card_count; i++)
@@ -210,8 +212,9 @@ static void list_victims(struct queue *queue, const struct room *room, const str
             find_claims(queue, i, keepers, victims);
 }
 
-static void choose(struct queue *queue, const struct returners *returners, const struct room *room,
-                   const struct waiter *waiter, const struct demand *demand)
+static void choose(struct queue *queue, const struct resume_list *resume_list,
+                   const struct room *room, const struct waiter *waiter,
+                   const struct demand *demand)
 {
     AUTO(victims) victims = {0};
     list_victims(queue, room, waiter, &victims);
@@ -222,22 +225,22 @@ static void choose(struct queue *queue, const struct returners *returners, const
         struct suspend_request suspend_request = {
             .wish = WISH_YIELD, .for_job = waiter->job, .for_cards = (int64_t)cards};
         if (victim->is_chosen)
-            pause_bid(queue, attempt_of(&queue->attempts, victim->job), &suspend_request,
-                      returners->trouble);
+            suspend_send_request(queue, attempt_of(&queue->attempts, victim->job), &suspend_request,
+                                 resume_list->trouble);
     }
 }
 
-void preempt_for(struct queue *queue, const struct returners *returners, struct room *room,
+void preempt_for(struct queue *queue, const struct resume_list *resume_list, struct room *room,
                  const struct waiter *waiter, struct demand *demand)
 {
     if (!queue->attempts.any_suspension || !plan_obstacle(room, demand))
         return;
-    if (!returners->spares_all && !any_job_of(queue, waiter->owner, is_making_way) &&
+    if (!resume_list->forbids_preemption && !any_job_of(queue, waiter->owner, is_being_preempted) &&
         !any_job_of(queue, waiter->owner, is_promised_room))
-        choose(queue, returners, room, waiter, demand);
+        choose(queue, resume_list, room, waiter, demand);
     FOR_EACH(attempt, &queue->attempts) {
-        if (is_making_way(attempt) && attempt->pause.for_job == waiter->job) {
-            demand->allowed &= attempt->pause.for_cards;
+        if (is_being_preempted(attempt) && attempt->suspend.for_job == waiter->job) {
+            demand->allowed &= attempt->suspend.for_cards;
             room->cpus.reserved += demand->cpus;
             return;
         }

@@ -30,7 +30,7 @@ static void old_logs_free(struct old_logs *logs)
     free(logs->items);
 }
 
-static void forget(struct queue *queue, int64_t id, struct old_logs *logs)
+static void delete_job(struct queue *queue, int64_t id, struct old_logs *logs)
 {
     struct store *store = &queue->store;
     AUTO(job) job = {0};
@@ -83,7 +83,7 @@ void prune_if_due(struct pruner *pruner, struct queue *queue)
                                      " AND (" IS_DONE " OR ended_ms < ?) LIMIT 1",
                                      wall_ms() - keep_ms, last_job_id(store),
                                      unfinished_since ? unfinished_since : INT64_MAX));)
-        forget(queue, id, &logs);
+        delete_job(queue, id, &logs);
     if (logs.count && !store->failure.message)
         remove_logs(&logs, queue->is_system);
 

@@ -5,14 +5,14 @@
 #include "node/machine/lot.h"
 
 /* What an attempt's record says of suspending it, and what the planner has found: see suspend.h. */
-struct pause {
+struct suspend_state {
     bool is_preemptible;
     int64_t priority, max_per_gpu;
     int64_t number, wish, for_job; /* of the last bidding */
     card_set for_cards;
     int64_t phase, obeyed, lot_mib; /* of its suspension */
     int64_t left_us;                /* when it left its GPUs, until there is a later sample */
-    int64_t spared_until_ms;
+    int64_t exempt_until_ms;
     enum obstacle obstacle; /* to its return */
     int64_t check_due_ms;   /* when to read the record again, while a change is under way */
     bool lacks_room;        /* its keeper did not find the room that the planner saw */
@@ -21,11 +21,11 @@ struct pause {
 /* A job that the store calls running or suspended. */
 struct attempt {
     enum {
-        PREPARED,  /* its keeper starts after the commit */
-        OWN,       /* its keeper is our child */
-        ADOPTED,   /* its keeper was an earlier daemon's, so its lock must be polled */
-        UNKEPT,    /* its keeper is gone, or has let go of it */
-        CONCLUDED, /* its record is removed after the commit */
+        PREPARED,       /* its keeper starts after the commit */
+        OWN,            /* its keeper is our child */
+        ADOPTED,        /* its keeper was an earlier daemon's, so its lock must be polled */
+        WITHOUT_KEEPER, /* its keeper is gone, or has let go of it */
+        CONCLUDED,      /* its record is removed after the commit */
     } phase;
     int64_t job, array_id, owner;
     int64_t kind;         /* its lane's */
@@ -40,7 +40,7 @@ struct attempt {
     bool keeper_failed; /* of its own accord, so another would fail too */
     bool keeps_record;
     bool must_end; /* and its keeper has yet to be told */
-    struct pause pause;
+    struct suspend_state suspend;
 };
 
 /* The path at which its record can be opened. */

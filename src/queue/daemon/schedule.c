@@ -14,7 +14,7 @@
 enum {
     MOST_STARTS = 32, /* then answer clients, and go on */
     SAMPLE_AGE_MS = 300,
-    SAMPLE_PATIENCE_MS = 20,
+    SAMPLE_WAIT_MS = 20,
     DRIVER_IS_SLOW_MS = 1000,
     LONGEST_BACKOFF_MS = 5,
     POLL_MS = 100, /* what others free sends no event */
@@ -26,17 +26,17 @@ struct round {
     struct queue_scheduler *scheduler;
     struct survey survey;
     struct timeline timeline;
-    struct returners returners;
+    struct resume_list resume_list;
     struct lane lane;              /* the latest that was given to the pass */
     sqlite3_stmt *whole_gpu_lanes; /* a query that is under way */
     int starts;
-    bool in_line; /* we need our place among the machine's waiters */
+    bool needs_waitlist; /* we need our place among the machine's waiters */
 };
 
 static void round_free(struct round *round)
 {
     timeline_free(&round->timeline);
-    returners_free(&round->returners);
+    resume_list_free(&round->resume_list);
     lane_free(&round->lane);
 }
 
@@ -146,8 +146,8 @@ static bool start(struct pass *pass, const struct pass_lane *offered, const stru
     }
     if (result == CLAIM_FAILED || !executor_prepare(scheduler->executor, &round->lane, &lot))
         return pause_for_trouble(scheduler);
-    if (!round->in_line)
-        waitlist_leave(&scheduler->line);
+    if (!round->needs_waitlist)
+        waitlist_leave(&scheduler->waitlist);
     if (++round->starts == MOST_STARTS)
         plan_within(scheduler, 0);
     return round->starts < MOST_STARTS;
@@ -157,9 +157,9 @@ static void before_turns(struct pass *pass)
 {
     struct round *round = pass->context;
     struct queue_scheduler *scheduler = round->scheduler;
-    returners_begin(scheduler->queue, pass->room, &round->returners);
-    round->in_line = round->returners.is_claiming;
-    waitlist_begin(&scheduler->line, &scheduler->queue->machine, pass->room);
+    resume_list_begin(scheduler->queue, pass->room, &round->resume_list);
+    round->needs_waitlist = round->resume_list.is_claiming;
+    waitlist_begin(&scheduler->waitlist, &scheduler->queue->machine, pass->room);
 }
 
 /* Our first job that waits for other jobs takes a place among the machine's waiters. */
@@ -169,28 +169,28 @@ static void after_offer(struct pass *pass, const struct demand *demand, enum obs
     struct queue_scheduler *scheduler = round->scheduler;
     bool in_contention = obstacle_is_other_jobs(obstacle);
     if (!obstacle || in_contention)
-        waitlist_yield(&scheduler->line, &scheduler->queue->machine, pass->room);
-    if (in_contention && !round->in_line)
-        waitlist_wait(&scheduler->line, &scheduler->queue->machine, demand);
-    round->in_line |= in_contention;
+        waitlist_yield(&scheduler->waitlist, &scheduler->queue->machine, pass->room);
+    if (in_contention && !round->needs_waitlist)
+        waitlist_wait(&scheduler->waitlist, &scheduler->queue->machine, demand);
+    round->needs_waitlist |= in_contention;
 }
 
 /* Offers the suspended jobs that go before `lane`, or with NULL all that are left. */
-static void offer_returners(struct pass *pass, const struct lane *lane)
+static void offer_suspended_jobs(struct pass *pass, const struct lane *lane)
 {
     struct round *round = pass->context;
     struct queue_scheduler *scheduler = round->scheduler;
     for (struct waiter next;
-         returners_next(scheduler->queue, &round->returners, pass->room, lane, &next);) {
+         resume_list_next(scheduler->queue, &round->resume_list, pass->room, lane, &next);) {
         struct attempt *attempt = attempt_of(&scheduler->queue->attempts, next.job);
-        struct demand demand = pause_demand(scheduler->queue, attempt);
-        preempt_for(scheduler->queue, &round->returners, pass->room, &next, &demand);
-        attempt->pause.obstacle = plan_place(pass->room, &demand).obstacle;
-        after_offer(pass, &demand, attempt->pause.obstacle);
-        if (attempt->pause.obstacle)
+        struct demand demand = resume_demand(scheduler->queue, attempt);
+        preempt_for(scheduler->queue, &round->resume_list, pass->room, &next, &demand);
+        attempt->suspend.obstacle = plan_place(pass->room, &demand).obstacle;
+        after_offer(pass, &demand, attempt->suspend.obstacle);
+        if (attempt->suspend.obstacle)
             continue;
-        returner_resume(scheduler->queue, &round->returners, pass->room, attempt);
-        round->in_line = true;
+        resume_job(scheduler->queue, &round->resume_list, pass->room, attempt);
+        round->needs_waitlist = true;
     }
 }
 
@@ -200,11 +200,11 @@ static struct demand prepare_offer(struct pass *pass, const struct pass_lane *of
     struct round *round = pass->context;
     const struct lane *lane = &round->lane;
     if (in_turn)
-        offer_returners(pass, lane);
+        offer_suspended_jobs(pass, lane);
     struct demand demand = demand_of_head(round->scheduler->health, lane);
     auto_size_demand(round->scheduler->queue, lane, pass->room, &demand);
     if (in_turn)
-        preempt_for(round->scheduler->queue, &round->returners, pass->room,
+        preempt_for(round->scheduler->queue, &round->resume_list, pass->room,
                     &(struct waiter){offered->job, lane->owner, -offered->rank}, &demand);
     return demand;
 }
@@ -212,9 +212,9 @@ static struct demand prepare_offer(struct pass *pass, const struct pass_lane *of
 static void after_turns(struct pass *pass)
 {
     struct round *round = pass->context;
-    offer_returners(pass, NULL);
-    if (!round->in_line)
-        waitlist_leave(&round->scheduler->line);
+    offer_suspended_jobs(pass, NULL);
+    if (!round->needs_waitlist)
+        waitlist_leave(&round->scheduler->waitlist);
 }
 
 static const struct pass_queue stored_queue = {
@@ -230,12 +230,12 @@ static const struct pass_queue stored_queue = {
     .after_turns = after_turns,
 };
 
-static bool others_are_about(const struct queue_scheduler *scheduler, const struct round *round)
+static bool machine_is_shared(const struct queue_scheduler *scheduler, const struct round *round)
 {
     int64_t own = -round->starts;
     FOR_EACH(attempt, &scheduler->queue->attempts)
         own += attempt->phase != CONCLUDED;
-    bool found = scheduler->line.has_company || round->survey.host_claims > own;
+    bool found = scheduler->waitlist.has_company || round->survey.host_claims > own;
     for (size_t i = 0; i < round->survey.room.card_count; i++)
         found |= round->survey.room.cards[i].foreign_mib > 0;
     return found;
@@ -245,14 +245,14 @@ static bool take_survey(struct queue_scheduler *scheduler, struct survey *survey
                         struct timeline *timeline)
 {
     bool needs_gpus =
-        returners_exist(scheduler->queue) ||
+        any_job_is_to_resume(scheduler->queue) ||
         SQL_VALUE(&scheduler->queue->store, "SELECT 1 FROM lanes INDEXED BY lanes_by_head"
                                             " WHERE head_job IS NOT NULL AND gpus > 0");
     /* A sample that was begun since we first asked will do, however long the driver took. */
     int64_t waited_ms =
         scheduler->unsampled_since_ms ? monotonic_ms() - scheduler->unsampled_since_ms : 0;
     bool sampled = !needs_gpus || machine_refresh(&scheduler->queue->machine,
-                                                  SAMPLE_AGE_MS + waited_ms, SAMPLE_PATIENCE_MS);
+                                                  SAMPLE_AGE_MS + waited_ms, SAMPLE_WAIT_MS);
     if (sampled)
         scheduler->unsampled_since_ms = 0;
     else if (!scheduler->unsampled_since_ms)
@@ -272,11 +272,12 @@ static bool take_survey(struct queue_scheduler *scheduler, struct survey *survey
 
 static void run_pass(struct queue_scheduler *scheduler)
 {
-    AUTO(round) round = {scheduler, .returners = {&scheduler->line, &scheduler->executor->trouble}};
+    AUTO(round) round = {scheduler,
+                         .resume_list = {&scheduler->waitlist, &scheduler->executor->trouble}};
     AUTO(pass) pass = {&stored_queue, &round, &round.survey.room};
     fairshare_list_users(scheduler->queue, &pass.users);
-    if (!pass.users.count && !returners_exist(scheduler->queue)) {
-        waitlist_leave(&scheduler->line);
+    if (!pass.users.count && !any_job_is_to_resume(scheduler->queue)) {
+        waitlist_leave(&scheduler->waitlist);
         lane_blocks_free(&scheduler->lane_blocks);
         scheduler->unsampled_since_ms = 0;
         return;
@@ -287,9 +288,9 @@ static void run_pass(struct queue_scheduler *scheduler)
     free(scheduler->stalled.items);
     scheduler->stalled = pass.stalled;
     pass.stalled = (struct stalled_lanes){0};
-    if (!scheduler->stalled.count && !round.returners.any)
+    if (!scheduler->stalled.count && !round.resume_list.any)
         return;
-    bool others = others_are_about(scheduler, &round);
+    bool others = machine_is_shared(scheduler, &round);
     plan_within(scheduler, others ? POLL_MS : KEEP_PLACE_MS);
     if (others && monotonic_ms() >= scheduler->sweep_due_ms) {
         orphans_sweep_runs(scheduler->queue->machine.home.local);
@@ -312,11 +313,11 @@ void schedule_if_due(struct queue_scheduler *scheduler)
     if (begin_ms) /* at most a minute, in case the date is set */
         plan_within(scheduler, smaller(begin_ms - wall_ms(), 60000));
     auto_size_watch(&scheduler->sizes, scheduler->queue, scheduler->health);
-    health_judge(scheduler->health);
+    health_check_suspects(scheduler->health);
     run_pass(scheduler);
     int64_t watch_ms = auto_size_deadline(&scheduler->sizes, &scheduler->queue->attempts);
     scheduler->due_ms =
-        smaller(scheduler->due_ms, smaller(watch_ms, health_listen(scheduler->health)));
+        smaller(scheduler->due_ms, smaller(watch_ms, health_keep_sampling(scheduler->health)));
 }
 
 char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane)
@@ -350,7 +351,7 @@ char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane
 
 void scheduler_free(struct queue_scheduler *scheduler)
 {
-    waitlist_free(&scheduler->line);
+    waitlist_free(&scheduler->waitlist);
     free(scheduler->stalled.items);
     lane_blocks_free(&scheduler->lane_blocks);
 }

@@ -13,7 +13,7 @@ struct queue_scheduler {
     struct card_health *health;
     struct executor *executor;
     /* The caller sets those three, and zeroes the rest. */
-    struct waitlist line;         /* our place among the machine's waiters */
+    struct waitlist waitlist;     /* our place among the machine's waiters */
     struct stalled_lanes stalled; /* as of the last pass */
     struct lane_blocks lane_blocks;
     struct size_watcher sizes;

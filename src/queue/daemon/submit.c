@@ -17,7 +17,7 @@ enum {
     LARGEST_JOB_BYTES = 16 << 20 /* both together must fit a keeper's record */
 };
 
-struct intake {
+struct submit_state {
     struct queue *queue;
     struct store *store;
     const struct batch *batch;
@@ -25,19 +25,19 @@ struct intake {
     int64_t earlier_id, last_id; /* the last before the batch, and the last so far */
     int64_t owner, room;
     int64_t now_ms;
-    struct id_ranges doomed;
+    struct id_ranges unsatisfiable;
     struct kinds kinds;
 };
 
-static bool resolve_terms(const struct intake *intake, const struct job_spec *spec,
+static bool resolve_terms(const struct submit_state *submit, const struct job_spec *spec,
                           const struct array *array, struct terms *terms, struct error *err)
 {
     terms->any_one = spec->after_any_one;
-    pack_copy(hooks_fields, &intake->batch->hooks, &terms->hooks);
+    pack_copy(hooks_fields, &submit->batch->hooks, &terms->hooks);
     if (terms->hooks.batch)
         terms->batch = (struct id_range){
-            intake->earlier_id + 1,
-            intake->earlier_id + smaller(larger(intake->batch->task_count, 1), MOST_JOBS_A_SUBMIT)};
+            submit->earlier_id + 1,
+            submit->earlier_id + smaller(larger(submit->batch->task_count, 1), MOST_JOBS_A_SUBMIT)};
     if (array->count)
         terms->array = (struct array_shape){(int64_t)array->count, array->items[0],
                                             array->items[array->count - 1], array->step};
@@ -48,8 +48,8 @@ static bool resolve_terms(const struct intake *intake, const struct job_spec *sp
         AUTO(strings) selectors = {0};
         if (dependency->jobs)
             selectors_split(&selectors, dependency->jobs);
-        if (!find_selected(intake->store, &selectors,
-                           (struct search){intake->earlier_id, intake->owner, true},
+        if (!find_selected(submit->store, &selectors,
+                           (struct search){submit->earlier_id, submit->owner, true},
                            &condition->jobs, err))
             return error_context(err, "%s cannot follow it",
                                  spec->script_path ? spec->script_path : spec->name);
@@ -57,35 +57,35 @@ static bool resolve_terms(const struct intake *intake, const struct job_spec *sp
     return true;
 }
 
-static void add_task(struct intake *intake, struct job job, const struct terms *terms)
+static void add_task(struct submit_state *submit, struct job job, const struct terms *terms)
 {
-    job.id = ++intake->last_id;
-    dependencies_decide(intake->store, &job, terms);
+    job.id = ++submit->last_id;
+    dependencies_decide(submit->store, &job, terms);
     /* It is cancelled once the batch is in, since a hook takes the next id. */
     if (job.state == JOB_CANCELLED) {
         outcome_free(&job.outcome);
-        id_ranges_add(&intake->doomed, job.id, job.id);
+        id_ranges_add(&submit->unsatisfiable, job.id, job.id);
         job.state = JOB_PENDING;
         job.blocked = BLOCKED_BY_JOBS;
     }
-    job_insert(intake->store, &job);
+    job_insert(submit->store, &job);
 }
 
-static int64_t cancel_doomed(struct intake *intake)
+static int64_t cancel_unsatisfiable(struct submit_state *submit)
 {
     int64_t count = 0;
-    FOR_EACH(range, &intake->doomed)
+    FOR_EACH(range, &submit->unsatisfiable)
         for (int64_t id = range->first; id <= range->last; id++)
-            if (dependencies_reconsider(intake->store, id)) {
-                dependencies_after_change(intake->store, id);
+            if (dependencies_reconsider(submit->store, id)) {
+                dependencies_after_change(submit->store, id);
                 count++;
             }
     return count;
 }
 
-static void intake_free(struct intake *intake)
+static void submit_state_free(struct submit_state *submit)
 {
-    id_ranges_free(&intake->doomed);
+    id_ranges_free(&submit->unsatisfiable);
 }
 
 /* A command checks these too, but the daemon cannot count on having been asked by one. */
@@ -101,7 +101,7 @@ static bool validate_size(size_t bytes, struct error *err)
                      LARGEST_JOB_BYTES >> 20);
 }
 
-static bool add_job(struct intake *intake, const struct batch_job *given, struct error *err)
+static bool add_job(struct submit_state *submit, const struct batch_job *given, struct error *err)
 {
     AUTO(job_spec) spec = {0};
     AUTO(array) array = {0};
@@ -110,10 +110,10 @@ static bool add_job(struct intake *intake, const struct batch_job *given, struct
         !unpack(job_spec_fields, given->spec.data, given->spec.size, &spec, err) ||
         !validate_name(spec.name, err) || !validate_request(&spec.request, err) ||
         (spec.array && !array_parse(spec.array, &array, err)) ||
-        !resolve_terms(intake, &spec, &array, &terms, err))
+        !resolve_terms(submit, &spec, &array, &terms, err))
         return false;
     const struct request *request = &spec.request;
-    int64_t array_id = array.count ? intake->last_id + 1 : 0;
+    int64_t array_id = array.count ? submit->last_id + 1 : 0;
     AUTO(lane) lane = {
         .gpus = request->gpus,
         .cpus = request->cpus,
@@ -121,45 +121,45 @@ static bool add_job(struct intake *intake, const struct batch_job *given, struct
         .max_per_gpu = request->max_per_gpu,
         .array_id = array.at_once ? array_id : 0,
         .at_once = array.at_once,
-        .allowed = text_copy(given->gpus ? given->gpus : or_empty(intake->batch->gpus)),
-        .owner = intake->owner,
+        .allowed = text_copy(given->gpus ? given->gpus : or_empty(submit->batch->gpus)),
+        .owner = submit->owner,
     };
-    const char *directory = intake->batch->context.directory;
+    const char *directory = submit->batch->context.directory;
     auto_size_choose_lane(&lane, request->gpu_mem_mib, &spec, directory);
     if (lane.kind)
-        lane.kind = kind_in_batch(&intake->kinds, lane.kind, directory, lane.owner);
-    if (intake->queue->is_system && !validate_lane(intake->queue, &lane, err))
+        lane.kind = kind_in_batch(&submit->kinds, lane.kind, directory, lane.owner);
+    if (submit->queue->is_system && !validate_lane(submit->queue, &lane, err))
         return error_context(err, "%s", spec.name);
-    if (intake->last_id - intake->earlier_id + larger((int64_t)array.count, 1) > MOST_JOBS_A_SUBMIT)
+    if (submit->last_id - submit->earlier_id + larger((int64_t)array.count, 1) > MOST_JOBS_A_SUBMIT)
         return refuse_count(err);
-    if ((intake->room -= larger((int64_t)array.count, 1)) < 0)
-        return queue_full_error(intake->queue, intake->owner, err);
+    if ((submit->room -= larger((int64_t)array.count, 1)) < 0)
+        return queue_full_error(submit->queue, submit->owner, err);
     struct job job = {
-        .lane = lane_find(intake->store, &lane),
+        .lane = lane_find(submit->store, &lane),
         .state = spec.hold ? JOB_HELD : JOB_PENDING,
         .rank = -request->priority,
         .time_seconds = request->time_seconds,
         .retries = request->retries,
         .retries_left = request->retries,
         .begin_ms = spec.begin_ms,
-        .spec = spec_save(intake->store, intake->context, &terms, &given->spec),
+        .spec = spec_save(submit->store, submit->context, &terms, &given->spec),
         .array_id = array_id,
-        .submitted_ms = intake->now_ms,
+        .submitted_ms = submit->now_ms,
         .name = spec.name,
-        .owner = intake->owner,
-        .batch = intake->earlier_id + 1,
+        .owner = submit->owner,
+        .batch = submit->earlier_id + 1,
     };
     if (!array.count)
-        add_task(intake, job, &terms);
+        add_task(submit, job, &terms);
     FOR_EACH(index, &array) {
         job.array_index = *index;
-        add_task(intake, job, &terms);
+        add_task(submit, job, &terms);
     }
     return true;
 }
 
 /* The client then starts a daemon of its own, which adopts the running jobs. */
-static bool make_way(struct answer *answer)
+static bool ask_for_new_daemon(struct answer *answer)
 {
     answer->ask_again = true;
     return true;
@@ -168,7 +168,7 @@ static bool make_way(struct answer *answer)
 static bool serves_other_devices(struct queue *queue, struct answer *answer, struct error *err)
 {
     if (!queue->attempts.count && !queue->is_system)
-        return make_way(answer);
+        return ask_for_new_daemon(answer);
     return error_set(err,
                      "this queue is running jobs on the GPUs in %s; for others, set GPULOT_HOME to "
                      "another directory",
@@ -186,7 +186,7 @@ static void adopt_settings(struct queue *queue, const struct batch *batch, bool 
               settings->mem_mib, settings->kill_grace_seconds);
 }
 
-void submit_recall_settings(struct queue *queue)
+void submit_restore_settings(struct queue *queue)
 {
     struct settings *settings = &queue->machine.settings;
     sqlite3_stmt *row =
@@ -206,7 +206,7 @@ bool answer_submit(struct queue *queue, const struct strings *warnings,
         return serves_other_devices(queue, answer, err);
     /* Whichever command started this daemon may have been niced, or under tighter limits. */
     if (!queue->is_system && !question->is_repeated && !context_is_within_reach(&batch->context))
-        return make_way(answer);
+        return ask_for_new_daemon(answer);
     if (!batch->jobs.size || !batch->context.directory || !batch->context.user)
         return error_set(err, "the batch is malformed");
     if (!validate_size(pack_footprint(context_fields, &batch->context), err))
@@ -215,25 +215,25 @@ bool answer_submit(struct queue *queue, const struct strings *warnings,
     bool was_empty =
         !SQL_VALUE(store, "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED);
     int64_t last_id = last_job_id(store);
-    AUTO(intake) intake = {
+    AUTO(submit_state) submit = {
         queue,    store,   batch,           context_save(store, &batch->context),
         last_id,  last_id, question->asker, queue_room_for_user(queue, question->asker),
         wall_ms()};
     for (size_t offset = 0; offset < batch->jobs.size;) {
         AUTO(batch_job) job = {0};
         if (!unpack_from_run(batch_job_fields, &batch->jobs, &offset, &job, err) ||
-            !add_job(&intake, &job, err))
+            !add_job(&submit, &job, err))
             return false;
     }
-    id_ranges_add(&answer->ids, last_id + 1, intake.last_id);
-    batch_counts_add(store, last_id + 1, intake.last_id);
-    events_add_submitted(store, last_id + 1, intake.last_id);
-    int64_t doomed = cancel_doomed(&intake);
-    if (doomed)
+    id_ranges_add(&answer->ids, last_id + 1, submit.last_id);
+    batch_counts_add(store, last_id + 1, submit.last_id);
+    events_add_submitted(store, last_id + 1, submit.last_id);
+    int64_t unsatisfiable = cancel_unsatisfiable(&submit);
+    if (unsatisfiable)
         strings_take(&answer->notes,
                      text_format("%" PRId64
                                  " job%s cancelled at once: a dependency can never be met",
-                                 doomed, doomed == 1 ? " was" : "s were"));
+                                 unsatisfiable, unsatisfiable == 1 ? " was" : "s were"));
     FOR_EACH(warning, warnings)
         strings_add(&answer->notes, *warning);
     if (!queue->is_system)

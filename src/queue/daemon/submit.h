@@ -9,4 +9,4 @@
 bool answer_submit(struct queue *queue, const struct strings *warnings,
                    const struct question *question, struct answer *answer, struct error *err);
 /* Restores the settings that a personal daemon took from its latest submits. */
-void submit_recall_settings(struct queue *queue);
+void submit_restore_settings(struct queue *queue);

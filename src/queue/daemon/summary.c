@@ -15,21 +15,21 @@ enum {
     "SELECT first, last, owner, jobs, held, done, failed, cancelled, run_ms / max(timed, 1)," \
     " low_name, high_name FROM tallies WHERE ? IN (-1, owner) AND " test
 
-struct runner {
+struct running_job {
     int64_t job, elapsed_ms;
     bool suspended;
 };
 
-struct runners {
-    LIST(struct runner);
+struct running_jobs {
+    LIST(struct running_job);
 };
 
-static void runners_free(struct runners *runners)
+static void running_jobs_free(struct running_jobs *running_jobs)
 {
-    free(runners->items);
+    free(running_jobs->items);
 }
 
-static void find_runners(struct queue *queue, int64_t owner, struct runners *runners)
+static void find_running_jobs(struct queue *queue, int64_t owner, struct running_jobs *running_jobs)
 {
     int64_t now_ms = wall_ms();
     FOR_EACH(attempt, &queue->attempts) {
@@ -38,15 +38,15 @@ static void find_runners(struct queue *queue, int64_t owner, struct runners *run
                                 " WHERE id = ? AND " IS_UNDER_WAY " AND ? IN (-1, owner)",
                                 attempt->job, owner);
         if (attempt->phase != CONCLUDED && store_row(&queue->store, row))
-            *LIST_ADD(runners) =
-                (struct runner){attempt->job, larger(now_ms - sqlite3_column_int64(row, 0), 0),
-                                sqlite3_column_int64(row, 1) == JOB_SUSPENDED};
+            *LIST_ADD(running_jobs) =
+                (struct running_job){attempt->job, larger(now_ms - sqlite3_column_int64(row, 0), 0),
+                                     sqlite3_column_int64(row, 1) == JOB_SUSPENDED};
     }
 }
 
 /* All but its name. The time left supposes that as many go on running at once as do now. */
 static struct batch_view read_counts(const struct queue *queue, sqlite3_stmt *row,
-                                     const struct runners *runners)
+                                     const struct running_jobs *running_jobs)
 {
     struct batch_view batch = {
         .first = sqlite3_column_int64(row, 0),
@@ -59,13 +59,13 @@ static struct batch_view read_counts(const struct queue *queue, sqlite3_stmt *ro
         .cancelled = sqlite3_column_int64(row, 7),
     };
     int64_t mean_ms = sqlite3_column_int64(row, 8), work_ms = 0, longest_ms = 0;
-    FOR_EACH(runner, runners) {
-        if (runner->job < batch.first || runner->job > batch.last)
+    FOR_EACH(running_job, running_jobs) {
+        if (running_job->job < batch.first || running_job->job > batch.last)
             continue;
-        int64_t left_ms = larger(mean_ms - runner->elapsed_ms, 0);
+        int64_t left_ms = larger(mean_ms - running_job->elapsed_ms, 0);
         work_ms += left_ms;
         longest_ms = larger(longest_ms, left_ms);
-        batch.running += !runner->suspended;
+        batch.running += !running_job->suspended;
     }
     batch.waiting = batch_unfinished(&batch) - batch.held - batch.running;
     if (batch.running)
@@ -107,10 +107,10 @@ void answer_summary(struct queue *queue, const struct question *question, struct
 {
     struct store *store = &queue->store;
     int64_t owner = owner_asked(question), most = smaller(question->most, MOST_BATCHES);
-    AUTO(runners) runners = {0};
-    find_runners(queue, owner, &runners);
-    FOR_EACH(runner, &runners)
-        id_ranges_add(&answer->ids, runner->job, runner->job);
+    AUTO(running_jobs) running_jobs = {0};
+    find_running_jobs(queue, owner, &running_jobs);
+    FOR_EACH(running_job, &running_jobs)
+        id_ranges_add(&answer->ids, running_job->job, running_job->job);
     id_ranges_tidy(&answer->ids);
 
     sqlite3_stmt *rows =
@@ -120,7 +120,7 @@ void answer_summary(struct queue *queue, const struct question *question, struct
                     " WHERE " IS_UNFINISHED " ORDER BY id LIMIT 1)) ORDER BY first"),
             owner);
     while (store_row(store, rows)) {
-        struct batch_view batch = read_counts(queue, rows, &runners);
+        struct batch_view batch = read_counts(queue, rows, &running_jobs);
         add_to_total(answer, &batch);
         if (batch.running || (int64_t)answer->batches.count < most)
             add_batch(queue, rows, batch, answer);
@@ -128,5 +128,5 @@ void answer_summary(struct queue *queue, const struct question *question, struct
     rows = SQL(store, TALLIES("jobs = done + failed + cancelled ORDER BY first DESC LIMIT ?"),
                owner, MOST_FINISHED_BATCHES);
     while (question->filter == ANY_JOB && store_row(store, rows))
-        add_batch(queue, rows, read_counts(queue, rows, &runners), answer);
+        add_batch(queue, rows, read_counts(queue, rows, &running_jobs), answer);
 }

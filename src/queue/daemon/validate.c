@@ -10,7 +10,7 @@
 
 enum {
     SAMPLE_AGE_MS = 60000,
-    SAMPLE_PATIENCE_MS = 3000
+    SAMPLE_WAIT_MS = 3000
 };
 
 static bool within(int64_t value, int64_t least, int64_t most)
@@ -40,7 +40,7 @@ bool validate_lane(struct queue *queue, struct lane *lane, struct error *err)
 {
     struct machine *machine = &queue->machine;
     if (lane->gpus)
-        machine_refresh(machine, SAMPLE_AGE_MS, machine->sample.taken_us ? 0 : SAMPLE_PATIENCE_MS);
+        machine_refresh(machine, SAMPLE_AGE_MS, machine->sample.taken_us ? 0 : SAMPLE_WAIT_MS);
     card_set cards = cards_from_uuids(&machine->sample, or_empty(lane->allowed));
     if (queue->is_system && lane->gpus) {
         card_set offered;

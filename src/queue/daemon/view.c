@@ -50,7 +50,7 @@ static void add_detail(struct queue *queue, const struct job *job, const struct 
 }
 
 /* Of another user's job, no text is shown that may quote its command or its files. */
-static void conceal(struct job_view *view)
+static void hide_private_text(struct job_view *view)
 {
     outcome_free(&view->outcome); /* its numbers stay */
     if (job_has_finished(view->state))
@@ -98,7 +98,7 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
     if (attempt) {
         record_read_outcome(record_of(attempt), &view->outcome);
         view->outcome.has_exit_code = false;
-        pause_describe(queue, attempt, view);
+        suspend_describe(queue, attempt, view);
     } else {
         pack_copy(outcome_fields, &job.outcome, &view->outcome);
     }
@@ -106,7 +106,7 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
         view->outcome.started_ms = job.started_ms;
     auto_size_describe_view(queue, viewer->scheduler->health, lane, view);
     if (job.owner != question->asker && question->asker != 0)
-        conceal(view);
+        hide_private_text(view);
     else if (question->with_detail)
         add_detail(queue, &job, lane, view);
     return is_earlier;

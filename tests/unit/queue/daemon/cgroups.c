@@ -9,7 +9,7 @@ TEST(a_limit_whose_control_file_is_missing_is_an_error)
     char top[] = "/tmp/gpulot-cgroups-XXXXXX";
     assert_non_null(mkdtemp(top));
     AUTO(cgroups) cgroups = {0};
-    strings_take(&cgroups.stems, path_join(top, "job-"));
+    strings_take(&cgroups.prefixes, path_join(top, "job-"));
     AUTO(strings) made = {0};
     AUTO(error) memory = {0};
     AUTO(error) cpu = {0};
