@@ -46,7 +46,7 @@ static struct sizing from_rows(struct store *store, sqlite3_stmt *rows, enum siz
     if (!count)
         return (struct sizing){0};
     int64_t first_mib = size_from_peaks(peaks, count);
-    /* Peaks so far are no sign that a job will stay below them. */
+    /* A running job's peak so far does not show that it will stay below that. */
     return (struct sizing){origin, (int64_t)count, first_mib,
                            origin == SIZE_FROM_RUNNING ? 0 : larger(peaks[0], 1)};
 }
@@ -126,7 +126,7 @@ void auto_size_describe_view(struct queue *queue, const struct card_health *heal
         *sizing = auto_size_demand(queue, &own, NULL, &demand);
     }
     bool has_finished = job_has_finished(view->state);
-    /* A lot is cut down while its job waits. */
+    /* A lot is reduced while its job waits. */
     view->request.gpu_mem_mib = sizing->lot_mib
                                     ? larger(sizing->lot_mib, has_finished * view->outcome.peak_mib)
                                     : sizing->first_mib;
@@ -141,7 +141,7 @@ static void note_peak(struct store *store, int64_t job, int64_t kind, int64_t mi
               fingerprint(store, job, kind), mib, finished, wall_ms());
 }
 
-/* Each time by a quarter at least, so that no job is queued again more than a few times. */
+/* The lot grows by at least a quarter each time, so that a job is requeued only a few times. */
 static void move_to_larger_lane(struct queue *queue, struct job *job, const struct sizing *sizing,
                                 int64_t needed_mib)
 {
@@ -173,7 +173,8 @@ static bool has_room_elsewhere(struct queue *queue, const struct card_health *he
     return demand.gpu_mem_mib >= needed_mib && !plan_backfill(&survey.room, &demand).obstacle;
 }
 
-/* What it waits for may be a fixed lot that never ends. */
+/* Requeues a job that is waiting to grow, if another card has room. The job in its way may never
+ * end. Returns whether it did. */
 static bool move_if_better(struct queue *queue, const struct card_health *health,
                            struct attempt *attempt, const struct outcome *outcome)
 {
@@ -202,7 +203,8 @@ static void watch(struct size_watcher *watcher, struct queue *queue,
     if (sizing->lot_mib)
         attempt->demand.gpu_mem_mib = sizing->lot_mib;
     int64_t mib = larger(outcome.peak_mib, sizing->awaited_mib);
-    /* A sixteenth more is worth a commit, and only until a job of the kind has finished. */
+    /* To save commits, store the peak only when it has grown by a sixteenth, and only until a job
+     * of this kind has finished. */
     if (sizing->settled &&
         mib - mib / 16 > SQL_VALUE(store, "SELECT mib FROM peaks WHERE job = ?", attempt->job) &&
         !SQL_VALUE(store, "SELECT 1 FROM peaks WHERE kind = ? AND finished = 1", attempt->kind))

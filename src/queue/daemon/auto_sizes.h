@@ -18,14 +18,15 @@ void auto_size_choose_lane(struct lane *lane, int64_t gpu_mem_mib, const struct 
 
 /* The rest do nothing unless the lane or the attempt is automatic. */
 
-/* Sets the demand's lot for the lane's head job. `room` is NULL for the machine with nothing on it.
- */
+/* Sets the size of the demand's lot for the lane's `head_job`, and returns where that size came
+ * from. With a NULL `room`, it assumes an empty machine. */
 struct sizing auto_size_demand(struct queue *queue, const struct lane *lane,
                                const struct room *room, struct demand *demand);
-/* Completes a launch that has its lot. */
+/* Sets the `sizing` and the requested memory of a launch, from the lot that it already has. */
 void auto_size_describe_launch(struct queue *queue, const struct card_health *health,
                                const struct lane *lane, struct launch *launch);
-/* Completes a view that has its outcome. */
+/* Sets the view's lot size, and its reason if the job is waiting to grow. Its outcome must be set.
+ */
 void auto_size_describe_view(struct queue *queue, const struct card_health *health,
                              const struct lane *lane, struct job_view *view);
 
@@ -35,5 +36,6 @@ void auto_size_watch(struct size_watcher *watcher, struct queue *queue,
                      const struct card_health *health);
 /* Returns when auto_size_watch() next has something to do. */
 int64_t auto_size_deadline(const struct size_watcher *watcher, const struct attempts *attempts);
-/* Learns from an attempt that has ended, and has a job that outgrew its card run again. */
+/* Records the peak of an attempt that has ended. A job that outgrew its card is marked to be
+ * requeued with a larger lot; the caller saves it. */
 void auto_size_conclude(struct queue *queue, struct job *job, struct outcome *outcome);

@@ -18,14 +18,14 @@ enum {
     SAMPLE_EVERY_MS = 5000,
 };
 
-/* How one batch has fared on one card. */
+/* The results of one batch's jobs on one card. */
 struct batch_result {
     int64_t owner, batch;
     char uuid[GPU_TEXT_SIZE];
     int64_t failures;   /* quick ones, in a row */
     int64_t slowest_ms; /* of those */
-    bool succeeded;     /* the last job that told anything did */
-    bool suspect;       /* it has yet to be judged on its last failure */
+    bool succeeded;     /* the latest job that counted was a success */
+    bool suspect;       /* its latest failure has not been diagnosed yet */
     int64_t drain_ms;   /* how long it was last drained for */
     int64_t noted_ms;
 };
@@ -83,7 +83,7 @@ void health_note(struct card_health *health, const struct attempt *attempt,
 }
 
 enum diagnosis {
-    JOBS_AT_FAULT, /* or so it must be taken, with nothing to compare */
+    JOBS_AT_FAULT, /* also assumed when there is nothing to compare with */
     TOO_EARLY,
     CARD_AT_FAULT,
     CARD_WORKS,
@@ -135,7 +135,7 @@ static const struct drain *failing_drain(const struct card_health *health,
 
 static void drain_card(const struct card_health *health, struct batch_result *result)
 {
-    if (failing_drain(health, result)) /* these failures are of jobs that had begun by then */
+    if (failing_drain(health, result)) /* these jobs had started before the drain */
         return;
     result->drain_ms = smaller(larger(4 * result->drain_ms, FIRST_DRAIN_MS), LONGEST_DRAIN_MS);
     AUTO_FREE char *reason =
@@ -147,7 +147,8 @@ static void drain_card(const struct card_health *health, struct batch_result *re
                        wall_ms() + result->drain_ms, reason, &ignored);
 }
 
-/* The batch now fails wherever it runs, so what it said against other cards is void. */
+/* The batch now fails wherever it runs, so the other cards that it caused to be drained are fine.
+ */
 static void undrain_others(struct card_health *health, const struct batch_result *suspect)
 {
     AUTO(error) ignored = {0};
@@ -181,7 +182,8 @@ void health_narrow(const struct card_health *health, int64_t owner, struct deman
     FOR_EACH(result, health)
         if (result->suspect && result->owner == owner)
             demand->allowed &= ~cards_from_uuids(&health->queue->machine.sample, result->uuid);
-    /* On a drained machine, even a job that needs no GPU must find no place. */
+    /* On a drained machine even a job that needs no GPU must wait, so give it a demand that never
+     * fits. */
     if (!drains_admit(&health->queue->machine, uid_of(health, owner), demand))
         *demand = (struct demand){.gpus = 1};
 }

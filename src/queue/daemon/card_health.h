@@ -1,10 +1,11 @@
-/* Keeps a bad card from eating the queue. A card that the driver calls sound may fail every job at
- * once, and since it is then always free, it gets them all.
+/* Keeps a faulty card from failing the whole queue. A card that the driver reports as healthy may
+ * fail every job at once. Since it is then always free, it would get all the jobs.
  *
- * The evidence is within one batch, the jobs of one submit: several quick failures in a row on
- * this card, and a job that succeeds, or outlives them by far, on another. While that job is too
- * young to tell, the card waits. The verdict is a drain for the batch's owner alone, and it ends
- * by itself, since a run of bad jobs on the only free card looks just the same. */
+ * The evidence comes from one batch, the jobs of one submit: several quick failures in a row on
+ * this card, and a job that succeeds on another or runs much longer there. Until that job has run
+ * long enough to tell, the card is a suspect and gets no jobs from that user. A card that is found
+ * faulty is drained for that user only, and only for a time, since a run of bad jobs on the only
+ * free card looks the same. */
 #pragma once
 
 #include "queue/daemon/queue.h"
@@ -16,16 +17,15 @@ struct card_health {
 
 void card_health_free(struct card_health *health);
 
-/* Call it when an attempt has ended, before its job takes the outcome. */
+/* Counts an attempt that has ended as a success or a failure on each of its cards. */
 void health_note(struct card_health *health, const struct attempt *attempt,
                  const struct outcome *outcome);
-/* Call it before planning. */
+/* Drains or clears each suspect for which there is now enough evidence. Call it before a pass. */
 void health_check_suspects(struct card_health *health);
-/* Leaves `demand` the cards that are neither drained nor under suspicion. */
+/* Removes from `demand` the cards that are drained or suspect for this owner. */
 void health_narrow(const struct card_health *health, int64_t owner, struct demand *demand);
-/* Why a job waits, if it is for a drain; otherwise NULL. */
+/* Returns why the job waits if a drain is the cause, and otherwise NULL. The caller frees it. */
 char *health_explain(const struct card_health *health, int64_t owner, const struct demand *demand);
-/* Call it after planning. The keepers of the system daemon ask their users' samplers, so this
- * keeps root's running beside their jobs, to hear of Xids on behalf of everyone. Returns when to
- * call it again. */
+/* Keeps root's sampler running while the system daemon has GPU jobs, so that it records Xid errors
+ * for all users; keepers ask only their own user's sampler. Returns when to call it again. */
 int64_t health_keep_sampling(struct card_health *health);

@@ -6,12 +6,13 @@
 #include "core/job/request.h"
 
 struct cgroups {
-    struct strings prefixes; /* one for each hierarchy; a job's name completes it */
+    struct strings prefixes; /* a path for each hierarchy, to which a job's name is appended */
     unsigned unsupported;    /* the kinds of limit that this kernel lacked from the start */
     struct error problem;    /* why there are none */
 };
 
-/* `key` tells this daemon's cgroups from another's. */
+/* Finds where cgroups can be made, or sets `problem`. `key` keeps this daemon's apart from
+ * another's. */
 void cgroups_open(struct cgroups *cgroups, const char *key);
 void cgroups_free(struct cgroups *cgroups);
 
@@ -19,7 +20,8 @@ void cgroups_free(struct cgroups *cgroups);
  * cgroups_open() cannot be set. Adds the directories that it made, even then. */
 bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct request *request,
                   struct strings *directories, struct error *err);
+/* Adds the processes that are in these cgroups to `members`. */
 void cgroups_add_members(const struct strings *directories, struct processes *members);
-/* Whether the kernel has killed a process for want of memory. */
+/* Whether the kernel has killed one of their processes for lack of memory. */
 bool cgroups_ran_out_of_memory(const struct strings *directories);
 void cgroups_remove(const struct strings *directories);

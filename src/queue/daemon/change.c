@@ -136,8 +136,9 @@ bool answer_change(struct queue *queue, const struct question *question, struct 
     AUTO(id_ranges) chosen = {0};
     if (!find_asked(&queue->store, question, INT64_MAX, &chosen, err))
         return false;
-    /* Jobs follow only earlier ones. Cancelled last to first, none is taken for a casualty of
-     * another; retried first to last, each finds those that it follows waiting again. */
+    /* Jobs depend only on earlier ones. Cancelling goes from last to first, so that no job is
+     * cancelled for a failed dependency instead. Retrying goes from first to last, so that each job
+     * finds its dependencies waiting again. */
     struct change_counts counts = {
         0, question->verb == ASK_RETRY ? queue_room_for_user(queue, question->asker) : INT64_MAX};
     bool backwards = question->verb == ASK_CANCEL;
@@ -152,7 +153,7 @@ bool answer_change(struct queue *queue, const struct question *question, struct 
         return error_set(err, "%s another user's",
                          counts.others == 1 ? "that job is" : "those jobs are");
     if (counts.others)
-        strings_take(&answer->notes, text_format("left alone %" PRId64 " job%s of other users",
+        strings_take(&answer->notes, text_format("skipped %" PRId64 " job%s of other users",
                                                  counts.others, plural(counts.others)));
     id_ranges_tidy(&answer->ids);
     queue->needs_pass = true;

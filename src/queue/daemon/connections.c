@@ -44,7 +44,7 @@ static int64_t connections_of(const struct connections *connections, int64_t uid
     return count;
 }
 
-/* Says why, as far as the socket will take it at once, and hangs up. */
+/* Sends the reason, as far as the socket takes it at once, and closes the connection. */
 static PRINTF(2, 3) void refuse(struct connection *connection, const char *pattern, ...)
 {
     AUTO(answer) answer = {.error = FORMAT_ARGUMENTS(pattern)};
@@ -54,8 +54,8 @@ static PRINTF(2, 3) void refuse(struct connection *connection, const char *patte
     fd_close(&connection->fd);
 }
 
-/* Whether there is memory for `one` to hold so much in place of what it held. If so, it now does.
- */
+/* Counts `bytes` against `one` in place of its earlier amount. Returns false if that would exceed a
+ * limit. */
 static bool hold(const struct connections *connections, struct connection *one, size_t bytes)
 {
     size_t own = bytes, all = bytes;
@@ -186,7 +186,7 @@ void connection_receive(struct connections *connections, struct connection *conn
     while (connection->fd >= 0 && connection->phase == READING &&
            read_more(connections, connection))
         continue;
-    /* At once, since it is no longer counted, and a thousand more may come in this turn. */
+    /* Free it now: it no longer counts against the limits, and many more may come in this turn. */
     if (connection->fd < 0)
         forget_question(connection);
 }
@@ -228,7 +228,8 @@ void connections_answer(struct connections *connections, struct dispatcher *disp
         give_answer(connection, &answer);
         if (hold(connections, connection, connection->bytes.capacity))
             continue;
-        /* A change has been made, and must not pass for refused: its client will ask again. */
+        /* A change that has been made must not be reported as refused. Its client will ask again.
+         */
         if (!changes)
             refuse_for_memory(connection);
         fd_close(&connection->fd);

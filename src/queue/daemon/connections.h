@@ -19,25 +19,29 @@ struct connection {
     size_t held; /* the memory that its question or its answer takes, or will */
     struct question question;
     int64_t deadline_ms,
-        unfinished_job; /* for ASK_AWAIT; the witness is a job that has not finished */
+        unfinished_job; /* for ASK_AWAIT: when to give up, and one job that it waits for */
 };
 
 struct connections {
     LIST(struct connection);
 };
 
-/* From any user if `from_all`, and otherwise only from ours. */
+/* Accepts new clients: from any user if `from_all`, and otherwise only from our own. */
 void connections_accept(struct connections *connections, int listener, bool from_all);
 struct pollfd connection_poll_events(const struct connection *connection);
+/* Reads what the client has sent. Closes the connection if the client has gone or asks for too
+ * much. */
 void connection_receive(struct connections *connections, struct connection *connection);
 
-/* Answers the questions that change things, or those that do not and are ready. */
+/* Prepares the answers to the questions that change things if `changes`, and otherwise to those of
+ * the other questions that are ready. */
 void connections_answer(struct connections *connections, struct dispatcher *dispatcher,
                         bool changes);
-/* Replaces every answer that is owed, and has not been committed, with an error. */
+/* Replaces every answer that has not been sent with an error. Call it when the commit has failed.
+ */
 void connections_refuse(struct connections *connections, const char *message);
-/* Call it after the commit. It also forgets the peers that have gone. */
+/* Sends what it can of the answers, and removes closed connections. Call it after the commit. */
 void connections_send(struct connections *connections);
-/* When a waiter's patience ends. */
+/* Returns when the first waiting question times out. */
 int64_t connections_deadline(const struct connections *connections);
 void connections_free(struct connections *connections);

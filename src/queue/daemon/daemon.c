@@ -64,7 +64,8 @@ static bool open_store(struct daemon *daemon, struct error *err)
     return executor_recover(&daemon->executor, err);
 }
 
-/* The limits of whichever shell came first must bind neither the daemon nor others' jobs. */
+/* Resource limits from the shell that happened to start the daemon must not bind it, or other jobs.
+ */
 static void prepare_process(void)
 {
     static const int resources[] = {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_CPU, RLIMIT_AS,
@@ -146,7 +147,8 @@ static int64_t next_deadline(const struct daemon *daemon, const struct connectio
     return smaller(deadline, pruner_deadline(&daemon->pruner));
 }
 
-/* To go on would be to accept jobs that no later daemon can find. */
+/* A daemon whose files are gone must stop, or it would accept jobs that no later daemon can find.
+ */
 static bool was_removed(struct daemon *daemon, int home_lock_fd)
 {
     struct stat status;
@@ -154,8 +156,9 @@ static bool was_removed(struct daemon *daemon, int home_lock_fd)
            store_was_removed(&daemon->queue.store);
 }
 
-/* A cleaner of /var/tmp must not halt the queue. Where the local directory is inside the store's,
- * all of that is about to go. */
+/* Rescues a store that was removed. If only the local directory was, as by a cleaner of /var/tmp,
+ * it starts a new daemon, unless that directory is inside the store's, which is then being removed
+ * too. */
 static void leave_removed(struct daemon *daemon)
 {
     const struct home *home = &daemon->queue.machine.home;
@@ -168,8 +171,8 @@ static void leave_removed(struct daemon *daemon)
     }
 }
 
-/* Unless Slurm tracks processes by cgroup, it does not find a daemon or its jobs, which would go on
- * using GPUs that are now another's. */
+/* Ends all jobs when the Slurm allocation ends. Unless Slurm tracks processes by cgroup, it would
+ * not find them, and they would go on using GPUs that now belong to another job. */
 static bool leave_allocation(struct daemon *daemon, struct error *err)
 {
     bool forbidden = forbid_restart(daemon->queue.machine.home.local, err);
@@ -179,8 +182,8 @@ static bool leave_allocation(struct daemon *daemon, struct error *err)
     return forbidden;
 }
 
-/* After a failure of the store it just ends: the next daemon recovers as from any other death.
- * `ready` stays open for the first turn, so that whoever started us hears if that fails. */
+/* After a failure of the store it just returns, and the next daemon recovers as it would from a
+ * crash. `ready` stays open for the first turn, so that whoever started us learns if that fails. */
 static bool serve(struct daemon *daemon, struct listener *listener, struct connections *connections,
                   int *ready, struct error *err)
 {
@@ -239,7 +242,7 @@ static bool open_and_serve(struct daemon *daemon, struct listener *listener, con
 
 bool daemon_serve(int *ready, const char *logout_warning, struct error *err)
 {
-    /* In this order, so that the store is closed before the office is given up. */
+    /* Declared in this order so that the store is closed before the lock is released. */
     AUTO(listener) listener = {-1, -1, -1, .removals = -1};
     AUTO(daemon) daemon = {0};
     connect_parts(&daemon);

@@ -96,7 +96,7 @@ static void cancel(struct job *job, int64_t cause, int64_t kind)
     job->ender = ENDED_BY_DEPENDENCY;
     job->outcome.ended_ms = wall_ms();
     text_replace(&job->outcome.reason,
-                 text_format("job %" PRId64 ", which it was to follow, did not %s", cause,
+                 text_format("job %" PRId64 ", which it depends on, did not %s", cause,
                              kind == AFTER_NOT_OK ? "fail" : "succeed"));
 }
 

@@ -10,10 +10,11 @@
 void dependencies_decide(struct store *store, struct job *job, const struct terms *terms);
 /* Does that for a job in the store, if it is blocked by others. Returns whether it is cancelled. */
 bool dependencies_reconsider(struct store *store, int64_t id);
-/* Call it after saving a job that has started or finished. */
+/* Updates the jobs that depend on this one. Call it after saving a job that has started or
+ * finished. */
 void dependencies_after_change(struct store *store, int64_t id);
 /* Unblocks the jobs whose time has come. Returns the next such time since 1970, or 0. */
 int64_t dependencies_release_due(struct store *store);
 
-/* What a blocked job waits for. */
+/* Returns what a blocked job waits for. The caller frees it. */
 char *dependencies_reason(struct store *store, const struct job *job);

@@ -139,7 +139,7 @@ void answer_question(struct dispatcher *dispatcher, const struct question *quest
     AUTO(error) err = {0};
     if (effect == UNKNOWN_VERB)
         error_set(&err, "the daemon is older than this command; run `gpulot daemon stop`, "
-                        "which ends no job");
+                        "which leaves the jobs running");
     else if (effect != READS ? change_once(dispatcher, effect, question, answer, &err)
                              : answer_verb(dispatcher, question, answer, &err))
         answer->last_id = last_job_id(&dispatcher->queue->store);

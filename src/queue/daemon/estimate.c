@@ -87,8 +87,8 @@ static void load_front(struct queue *queue, const struct pass_user *user, int64_
     front->use = user->usage;
 }
 
-/* That of the user whose turn it is. NULL if there is none, or that user's next job is not in it.
- */
+/* Returns the jobs of the user whose turn it is. Returns NULL if there is none, or if that user's
+ * next job was not loaded. */
 static struct front *least_used(struct front *fronts, size_t count)
 {
     struct front *least = NULL;
@@ -117,7 +117,7 @@ static void add_queue(const struct queue_scheduler *scheduler, struct replay *re
         *LIST_ADD(&replay->jobs) = (struct replay_job){job->id, lane, job->lasts_ms};
         front->use += fairshare_cost(queue, &replay->lanes.items[lane].demand,
                                      job->lasts_ms ? job->lasts_ms : END_OF_TIME);
-        /* Our place in the line is for our first job alone. */
+        /* Our place on the waitlist is only for our first job; the waiters behind us follow it. */
         add_waiters(queue, &behind, replay);
         behind.count = 0;
     }

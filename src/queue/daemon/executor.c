@@ -16,7 +16,7 @@
 #include "queue/daemon/suspend.h"
 
 enum {
-    SPARE_KEEPERS = 8, /* while jobs wait: a lot can show as free before its keeper does */
+    SPARE_KEEPERS = 8, /* kept while jobs wait, since a lot can be free before its keeper is */
     TROUBLE_PAUSE_MS = 1000,
     LONGEST_CHECK_MS = 20,
     POLL_ADOPTED_MS = 50,
@@ -44,7 +44,7 @@ static struct attempt *add_attempt(struct executor *executor, const struct job *
     return attempt;
 }
 
-/* The keeper has its own copies; without one, this drops the claims. */
+/* A keeper has its own copies of these. If there is no keeper yet, this releases the claims. */
 static void close_descriptors(struct attempt *attempt)
 {
     for (size_t i = 0; attempt->phase == PREPARED && lot_claim_at(&attempt->lot, i); i++)
@@ -82,8 +82,8 @@ static bool is_in_use(const struct executor *executor, const char *path)
     return false;
 }
 
-/* A cleaner of /var/tmp may have removed it, while its keeper goes on writing there. False, with
- * errno, if a shortage kept it from looking. */
+/* Finds the record even if a cleaner of /var/tmp has removed it while its keeper still writes to
+ * it. Returns false, with errno, if it lacks the memory or descriptors to look. */
 static bool find_record(struct attempt *attempt)
 {
     if (file_exists(record_of(attempt)))
@@ -110,7 +110,7 @@ bool executor_recover(struct executor *executor, struct error *err)
         if (!find_record(attempt) || !suspend_state_recover(executor->queue, attempt))
             return error_system(err, "cannot read %s", attempt->record_path);
     }
-    /* The rest are from just before or just after a commit. */
+    /* Any other record was left by a daemon that died just before or just after a commit. */
     AUTO_FREE char *directory = path_join(executor->queue->machine.home.local, JOBS_DIRECTORY);
     AUTO(strings) names = {0};
     list_directory(directory, &names);

@@ -20,8 +20,8 @@ static double gpus_of(const struct queue *queue, int64_t gpus, int64_t gpu_mem_m
     return gpu_mem_mib ? (double)(gpus * gpu_mem_mib) / (double)largest : (double)gpus;
 }
 
-/* CPUs count where they are the larger part of the machine, or a stream of jobs with no GPU would
- * always go first. */
+/* A job counts by its share of the CPUs if that is larger than its share of the GPUs. Otherwise a
+ * stream of jobs with no GPU would always go first. */
 double fairshare_cost(const struct queue *queue, const struct demand *demand, int64_t ms)
 {
     double cpus = (double)(demand->cpus * larger((int64_t)queue->machine.sample.gpu_count, 1)) /

@@ -1,5 +1,5 @@
 /* Fair shares and limits among the users of the system daemon. A personal daemon has one owner and
- * no limits, so there all of this comes to the order of the lanes. */
+ * no limits. */
 #pragma once
 
 #include "core/plan/pass.h"
@@ -15,10 +15,10 @@ enum {
 void fairshare_list_users(struct queue *queue, struct pass_users *users);
 /* Returns the usage of holding `demand` for `ms`. */
 double fairshare_cost(const struct queue *queue, const struct demand *demand, int64_t ms);
-/* Counts an attempt that has ended against its owner. */
+/* Adds an attempt that has ended to its owner's usage. */
 void fairshare_charge(struct queue *queue, const struct attempt *attempt, int64_t ended_ms);
 
-/* The name of the setting that keeps the lane's next job from starting now, or NULL. */
+/* Returns the name of the setting that keeps the lane's next job from starting now, or NULL. */
 const char *fairshare_limit_reached(const struct queue *queue, const struct lane *lane);
-/* Whether a job of this lane is within max_gpus on its own. */
+/* Whether one job of this lane, by itself, is within max_gpus. If not, `err` says so. */
 bool fairshare_admit(const struct queue *queue, const struct lane *lane, struct error *err);

@@ -1,4 +1,4 @@
-/* From the names that people give jobs to their ids. */
+/* Finds the ids of the jobs that a user names. */
 #pragma once
 
 #include "queue/store/jobs.h"
@@ -10,8 +10,8 @@ enum {
 struct search {
     int64_t last_id;
     int64_t owner; /* a name is looked for among this one's jobs; an id may be anyone's */
-    /* Leave out namesakes from earlier submits once `wait` has reported them or the user has
-     * cancelled them: the job has been submitted again. */
+    /* Leave out jobs of the same name from earlier submits, once `wait` has reported them or the
+     * user has cancelled them: the job has been submitted again. */
     bool latest_of_name;
 };
 
@@ -19,12 +19,13 @@ struct search {
 bool find_selected(struct store *store, const struct strings *selectors, struct search search,
                    struct id_ranges *ids, struct error *err);
 
-/* Whose jobs a question is about, or ANY_OWNER. */
+/* Returns the owner whose jobs a question is about, or ANY_OWNER. */
 int64_t owner_asked(const struct question *question);
-/* The jobs that a question is about, in order: at most `most` of those after its `after_id`. */
+/* Adds the jobs that a question is about, in order: at most `most` of those after its `after_id`.
+ */
 bool find_asked(struct store *store, const struct question *question, int64_t most,
                 struct id_ranges *ids, struct error *err);
 
-/* Each gives 0 if there is none among `ids`. */
+/* Each returns the id of such a job among `ids`, or 0 if there is none. */
 int64_t last_unfinished(struct store *store, const struct id_ranges *ids, int64_t owner);
 int64_t first_unsuccessful(struct store *store, const struct id_ranges *ids);

@@ -4,5 +4,6 @@
 
 #include "queue/store/jobs.h"
 
-/* Call it after saving a job that has finished. */
+/* Queues the hooks of the job, and of its batch if that is now finished. Call it after saving a job
+ * that has finished. */
 void hooks_fire(struct store *store, const struct job *job);

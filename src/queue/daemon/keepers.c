@@ -76,7 +76,7 @@ pid_t keepers_next_free(struct keepers *keepers)
         struct child_keeper *keeper = find(keepers, (pid_t)event.data.u32);
         if ((keeper->is_free = handover_keeper_is_free(keeper->socket)))
             return keeper->pid;
-        dismiss(keepers, keeper); /* its exit status will tell the rest */
+        dismiss(keepers, keeper); /* its exit status will say what happened */
     }
     return 0;
 }

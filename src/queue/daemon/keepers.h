@@ -7,12 +7,12 @@ struct child_keeper {
     pid_t pid;
     int socket; /* -1 once it is dismissed */
     bool is_free;
-    int64_t card; /* the first of its last job's, or -1 */
+    int64_t card; /* the first card of its latest job, or -1 */
 };
 
 struct keepers {
     LIST(struct child_keeper);
-    int events; /* readable when one of them has let go of its job */
+    int events; /* readable when one of them has finished with its job */
 };
 
 bool keepers_open(struct keepers *keepers, struct error *err);
@@ -21,11 +21,12 @@ void keepers_free(struct keepers *keepers);
 /* Gives a job to a free keeper, or else to a new one. Returns its pid, or 0 with `err`. */
 pid_t keepers_hand_over(struct keepers *keepers, const char *record_path, int record_fd,
                         struct lot *lot, struct error *err);
-/* One that has let go of its job since it was last asked, or 0. */
+/* Returns the pid of one more keeper that has finished with its job, or 0. */
 pid_t keepers_next_free(struct keepers *keepers);
-/* It gets no other job, and ends after the one that it has. */
+/* Makes the keeper exit after its present job, instead of taking another. */
 void keepers_dismiss(struct keepers *keepers, pid_t pid);
+/* Dismisses the idle keepers, except for `spare` of them. */
 void keepers_dismiss_free(struct keepers *keepers, int spare);
 bool keepers_include(const struct keepers *keepers, pid_t pid);
-/* Call it for each child that has been reaped. */
+/* Removes a child that has been reaped, if it was a keeper. */
 void keepers_forget(struct keepers *keepers, pid_t pid);

@@ -13,7 +13,7 @@ static bool is_being_preempted(const struct attempt *attempt)
            suspend_is_changing(&attempt->suspend);
 }
 
-/* Its keeper has been told of the room, and has yet to claim it. */
+/* Its keeper has been asked to resume it, and has yet to claim the room. */
 static bool is_promised_room(const struct attempt *attempt)
 {
     const struct suspend_state *suspend = &attempt->suspend;
@@ -30,7 +30,8 @@ static bool any_job_of(const struct queue *queue, int64_t owner,
     return false;
 }
 
-/* It has its turn in every pass, even while it cannot use it, or later jobs would take its room. */
+/* Such a job has its turn in every pass, even while it cannot resume, or later jobs would take its
+ * room. */
 static bool is_to_resume(const struct attempt *attempt)
 {
     return attempt->phase != CONCLUDED && attempt->suspend.phase == SUSPENSION_AWAY &&
@@ -115,7 +116,7 @@ bool resume_list_next(struct queue *queue, struct resume_list *resume_list, cons
                       const struct lane *lane, struct waiter *next)
 {
     bool all = !lane || lacks_host_memory(room, lane->mem_mib);
-    /* Otherwise one would be suspended again for each job after this one. */
+    /* Otherwise a job would be suspended again for each job that follows this one. */
     resume_list->forbids_preemption |= lane && all;
     FOR_EACH(suspended, resume_list) {
         if (suspended->job && (all || goes_before(queue, suspended, lane))) {
@@ -171,8 +172,8 @@ static pid_t keeper_of(struct attempt *attempt)
     return attempt->keeper;
 }
 
-/* From the ledger, since a lot may have grown. What it waits for counts as taken, and comes free
- * too. */
+/* Reads the victims' claims on a card from the ledger, since a lot may have grown. Memory that a
+ * lot is waiting to grow into counts as taken, and is freed with it. */
 static void find_claims(struct queue *queue, size_t card, const pid_t *keepers,
                         struct victims *victims)
 {

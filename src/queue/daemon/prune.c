@@ -48,7 +48,7 @@ static void delete_job(struct queue *queue, int64_t id, struct old_logs *logs)
         SQL_VALUE(store, "DELETE FROM specs WHERE id = ?", job.spec);
 }
 
-/* In a child, which can be the log's owner and can wait for NFS. */
+/* Removes them in a child process, which can become their owner and can block on NFS. */
 static void remove_logs(const struct old_logs *logs, bool as_owners)
 {
     if (fork() != 0)
@@ -71,7 +71,8 @@ void prune_if_due(struct pruner *pruner, struct queue *queue)
         return;
     struct store *store = &queue->store;
     int64_t keep_ms = queue->machine.settings.keep_history_seconds * 1000;
-    /* A failure stays while its batch, or a job that follows it, may have to know of it. */
+    /* A job that failed is kept while its batch, or a job that depends on it, may still need its
+     * result. */
     int64_t unfinished_since =
         SQL_VALUE(store, "SELECT submitted_ms FROM jobs INDEXED BY jobs_unfinished"
                          " WHERE " IS_UNFINISHED " ORDER BY id LIMIT 1");
@@ -95,7 +96,7 @@ void prune_if_due(struct pruner *pruner, struct queue *queue)
     if (!more)
         SQL_VALUE(store, "DELETE FROM peaks WHERE noted_ms < ?",
                   wall_ms() - PEAK_DAYS * INT64_C(24) * 3600 * 1000);
-    /* One from the future is from before a reboot, which no client outlives. */
+    /* A receipt dated in the future is from before a reboot, so its client is gone. */
     SQL_VALUE(store, "DELETE FROM receipts WHERE made_ms NOT BETWEEN ? AND ?",
               monotonic_ms() - RECEIPT_MS, monotonic_ms());
 }

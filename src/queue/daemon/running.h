@@ -4,42 +4,42 @@
 #include "node/keeper/suspend_request.h"
 #include "node/machine/lot.h"
 
-/* What an attempt's record says of suspending it, and what the planner has found: see suspend.h. */
+/* Whether an attempt is suspended or about to be, and why it has not resumed: see suspend.h. */
 struct suspend_state {
     bool is_preemptible;
     int64_t priority, max_per_gpu;
-    int64_t number, wish, for_job; /* of the last bidding */
+    int64_t number, wish, for_job; /* from the latest request to its keeper */
     card_set for_cards;
-    int64_t phase, obeyed, lot_mib; /* of its suspension */
-    int64_t left_us;                /* when it left its GPUs, until there is a later sample */
+    int64_t phase, obeyed, lot_mib; /* as its keeper last reported them */
+    int64_t left_us;                /* when it left its GPUs; 0 once they have been sampled since */
     int64_t exempt_until_ms;
-    enum obstacle obstacle; /* to its return */
+    enum obstacle obstacle; /* what keeps it from resuming */
     int64_t check_due_ms;   /* when to read the record again, while a change is under way */
-    bool lacks_room;        /* its keeper did not find the room that the planner saw */
+    bool lacks_room;        /* its keeper could not claim the room that the planner saw */
 };
 
-/* A job that the store calls running or suspended. */
+/* A job that the store has as running or suspended. */
 struct attempt {
     enum {
         PREPARED,       /* its keeper starts after the commit */
         OWN,            /* its keeper is our child */
         ADOPTED,        /* its keeper was an earlier daemon's, so its lock must be polled */
-        WITHOUT_KEEPER, /* its keeper is gone, or has let go of it */
+        WITHOUT_KEEPER, /* its keeper has exited, or has finished with it */
         CONCLUDED,      /* its record is removed after the commit */
     } phase;
     int64_t job, array_id, owner;
-    int64_t kind;         /* its lane's */
-    struct demand demand; /* but for its cards */
+    int64_t kind;         /* its lane's: not 0 if its lot is automatic */
+    struct demand demand; /* `allowed` is not set */
     int64_t started_ms;
     int64_t submitted_ms; /* the same for all the jobs of one submit */
     char *record_path;
-    char *record_link; /* through /proc to `record_fd`, once the record has been removed */
-    int record_fd;     /* while PREPARED, and for that link */
-    struct lot lot;    /* whose claims are open while PREPARED */
+    char *record_link; /* a /proc path to `record_fd`, if the record has been deleted */
+    int record_fd;     /* open while PREPARED, or for `record_link` */
+    struct lot lot;    /* its claims are open only while PREPARED */
     pid_t keeper;
-    bool keeper_failed; /* of its own accord, so another would fail too */
+    bool keeper_failed; /* the keeper itself failed, so another would fail too */
     bool keeps_record;
-    bool must_end; /* and its keeper has yet to be told */
+    bool must_end; /* it is to be ended, and its keeper has not been told yet */
     struct suspend_state suspend;
 };
 

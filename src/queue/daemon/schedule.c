@@ -17,7 +17,7 @@ enum {
     SAMPLE_WAIT_MS = 20,
     DRIVER_IS_SLOW_MS = 1000,
     LONGEST_BACKOFF_MS = 5,
-    POLL_MS = 100, /* what others free sends no event */
+    POLL_MS = 100, /* other processes free room without telling us */
     KEEP_PLACE_MS = 1000,
 };
 
@@ -88,8 +88,8 @@ static bool next_lane(struct pass *pass, struct pass_user *user)
                 : !lane_next_skipping(&scheduler->lane_blocks, &scheduler->queue->store, lane,
                                       can_skip, &(struct turn){pass, user}))
             return false;
-    } while (!fairshare_admit(scheduler->queue, lane,
-                              &ignored)); /* max_gpus was lowered after its submit */
+        /* A lane is left out if max_gpus has been lowered since its submit. */
+    } while (!fairshare_admit(scheduler->queue, lane, &ignored));
     /* A user at a limit waits in order, or small jobs could keep a large one out. */
     return !fairshare_limit_reached(scheduler->queue, lane) && give_lane(lane, &user->lane);
 }
@@ -333,7 +333,7 @@ char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane
         return text_format("cannot start: it %s", refusal.message);
     const char *limit = fairshare_limit_reached(scheduler->queue, lane);
     if (limit)
-        return text_format("waiting, since its user has all that %s allows", limit);
+        return text_format("waiting, since its user has reached the %s limit", limit);
     struct demand demand = demand_as_asked(scheduler->queue, lane);
     char *drained = health_explain(scheduler->health, lane->owner, &demand);
     if (drained)

@@ -51,7 +51,7 @@ static bool resolve_terms(const struct submit_state *submit, const struct job_sp
         if (!find_selected(submit->store, &selectors,
                            (struct search){submit->earlier_id, submit->owner, true},
                            &condition->jobs, err))
-            return error_context(err, "%s cannot follow it",
+            return error_context(err, "a dependency of %s",
                                  spec->script_path ? spec->script_path : spec->name);
     }
     return true;
@@ -175,7 +175,8 @@ static bool serves_other_devices(struct queue *queue, struct answer *answer, str
                      queue->machine.settings.device_dir);
 }
 
-/* While jobs are unfinished the host only grows, so that they all still fit. */
+/* Takes the settings of the submit. While jobs are unfinished, CPUs and memory are only raised, so
+ * that those jobs still fit. */
 static void adopt_settings(struct queue *queue, const struct batch *batch, bool was_empty)
 {
     struct settings *settings = &queue->machine.settings;

@@ -44,7 +44,8 @@ static void find_running_jobs(struct queue *queue, int64_t owner, struct running
     }
 }
 
-/* All but its name. The time left supposes that as many go on running at once as do now. */
+/* Reads all of a batch except its name. The time left assumes that as many jobs keep running at
+ * once as do now. */
 static struct batch_view read_counts(const struct queue *queue, sqlite3_stmt *row,
                                      const struct running_jobs *running_jobs)
 {

@@ -56,7 +56,8 @@ bool suspend_state_recover(struct queue *queue, struct attempt *attempt)
     return true;
 }
 
-/* One that is too large will be refused, and must not take the rest with it. */
+/* Returns how much memory the other jobs are now moving to the host. A job that is too large for
+ * the host is left out: it will be refused, and must not cause others to be refused too. */
 static int64_t moving_mib(const struct queue *queue, const struct attempt *but)
 {
     int64_t mib = 0, free_mib = host_memory_free_for(getpid()).mib;
@@ -86,7 +87,7 @@ bool suspend_send_request(struct queue *queue, struct attempt *attempt,
     return true;
 }
 
-/* Until its job has started, the signal would end a keeper. */
+/* Does nothing until the job has started, since before that the signal would kill the keeper. */
 static void signal_keeper(const struct outcome *outcome)
 {
     struct process keeper;
@@ -131,7 +132,7 @@ static void read_keeper_progress(struct queue *queue, struct attempt *attempt)
     queue->needs_pass = true;
 }
 
-/* In an older sample, the job's memory would pass for a stranger's. */
+/* In an older sample, the memory that the job has given back would count as another program's. */
 static void await_sample(struct queue *queue, struct suspend_state *suspend)
 {
     enum {
@@ -228,7 +229,7 @@ bool suspend_apply_verb(struct queue *queue, enum verb verb, const struct job *j
 {
     struct attempt *attempt = attempt_of(&queue->attempts, job->id);
     if (verb == ASK_RESUME && attempt->suspend.wish != WISH_SUSPEND)
-        return true; /* it is on its way back already */
+        return true; /* it is already being resumed */
     return suspend_send_request(
         queue, attempt,
         &(struct suspend_request){.wish = verb == ASK_SUSPEND ? WISH_SUSPEND : WISH_RETURN}, err);

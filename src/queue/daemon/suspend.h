@@ -1,24 +1,26 @@
-/* Suspending and resuming, as the daemon sees them. It bids and the keeper does; both write only to
- * the attempt's record, from which all of this can be had again. The store's `suspended` follows.
- */
+/* The daemon's side of suspending and resuming. The daemon requests it, and the keeper performs it.
+ * Both write only to the attempt's record, so a new daemon can read all of this from there. The
+ * job's state in the store is updated afterwards. */
 #pragma once
 
 #include "queue/daemon/queue.h"
 
-/* Call the first for a new attempt, and the second for one that is adopted. */
+/* Sets up `suspend` for a new attempt. */
 void suspend_state_init(struct queue *queue, struct attempt *attempt, const struct launch *launch);
-/* False, with errno, if a shortage kept it from reading the record. */
+/* Reads `suspend` from the record of an adopted attempt. Returns false, with errno, if it lacks the
+ * memory or descriptors to do so. */
 bool suspend_state_recover(struct queue *queue, struct attempt *attempt);
 /* Reads what the keepers have done about their requests, for those that are due to be checked. */
 void suspends_check(struct queue *queue);
 /* Returns when suspends_check() next has something to do. */
 int64_t suspends_deadline(const struct attempts *attempts);
 
-/* Completes `bidding` with its number and the host's limits. */
+/* Writes the request to the attempt's record, after filling in its number and the host's limits.
+ * suspends_check() then signals the keeper. */
 bool suspend_send_request(struct queue *queue, struct attempt *attempt,
                           struct suspend_request *suspend_request, struct error *err);
 
-/* Whether its keeper has an order to deal with, or the sample is from before it did. */
+/* Whether its keeper has yet to carry out a request, or the GPUs have not been sampled since. */
 static inline bool suspend_is_changing(const struct suspend_state *suspend)
 {
     return suspend->number != suspend->obeyed || suspend->left_us;
@@ -32,13 +34,15 @@ static inline bool is_ready_to_resume(const struct attempt *attempt)
            suspend->wish != WISH_SUSPEND && !suspend_is_changing(suspend);
 }
 
-/* What it needs in order to come back. */
+/* Returns what a suspended job needs in order to resume. */
 struct demand resume_demand(const struct queue *queue, const struct attempt *attempt);
-/* Fills in what a view says of this. Its outcome is the record's. */
+/* Sets the view's `is_changing`, and its `reason` if it has none. Its outcome must already have
+ * been read from the record. */
 void suspend_describe(const struct queue *queue, const struct attempt *attempt,
                       struct job_view *view);
 
-/* For ASK_SUSPEND and ASK_RESUME. */
+/* Whether ASK_SUSPEND or ASK_RESUME can be applied to the job. */
 bool suspend_verb_applies(const struct queue *queue, enum verb verb, const struct job *job);
+/* Applies it. The job must be one for which suspend_verb_applies() holds. */
 bool suspend_apply_verb(struct queue *queue, enum verb verb, const struct job *job,
                         struct error *err);

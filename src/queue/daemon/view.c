@@ -12,7 +12,8 @@
 
 enum {
     PAGE_JOBS = 2000,
-    PAGE_BYTES = 8 << 20 /* or two jobs, so that one on a page is the only one */
+    PAGE_BYTES = 8 << 20 /* a page may exceed this, to hold at least two jobs: a page with one job
+                            then means that there is no other */
 };
 
 static char *take(char **text)
