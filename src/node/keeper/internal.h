@@ -7,7 +7,7 @@
 #include "node/fence/fence.h"
 #include "node/keeper/growth.h"
 #include "node/keeper/keeper.h"
-#include "node/watchdog/watchdog.h"
+#include "node/watchdog/monitor.h"
 #include "nvidia/mps/service.h"
 
 /* What a keeper's process carries from one job to the next. */
@@ -29,6 +29,7 @@ struct keeper {
 
     struct strings other_nodes; /* what the fence has to hide */
     struct watchdog watchdog;
+    struct monitor monitor;
     struct growth growth;
     struct sampler sampler;
     bool has_spawned_daemon;

@@ -1,39 +1,10 @@
-/* The watchdog: sets what the sampler sees of the job against its lot. */
-
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "core/job/units.h"
 #include "node/keeper/card_full.h"
 #include "node/keeper/internal.h"
 #include "node/keeper/restart_daemon.h"
-#include "node/machine/survey.h"
 #include "node/watchdog/managed.h"
-
-enum {
-    FRESH_MS = 100,
-    AWAITED_PATIENCE_MS = 150,
-    LAST_PATIENCE_MS = 1000,
-    STALE_MS = 3000
-};
-
-bool watch_open(struct keeper *keeper, struct error *err)
-{
-    const struct launch *launch = keeper->launch;
-    keeper->sample = sample_new();
-    AUTO_FREE struct watchdog_gpu *gpus = allocate(launch->lot.gpus.count + 1, sizeof *gpus);
-    for (size_t i = 0; i < launch->lot.gpus.count; i++) {
-        const struct lot_gpu *gpu = &launch->lot.gpus.items[i];
-        gpus[i] = (struct watchdog_gpu){gpu->uuid, unfenced_index(keeper, gpu)};
-    }
-    AUTO_FREE char *path = text_format("%s" COUNT_SUFFIX, keeper->record_path);
-    struct watchdog_terms terms = {path, gpus, launch->lot.gpus.count,
-                                   launch->spec.request.gpu_mem_mib};
-    if (!watchdog_open(&keeper->watchdog, &terms, err))
-        return false;
-    growth_open(keeper);
-    return true;
-}
+#include "nvidia/devices.h"
 
 static bool comes_from_stranger(const struct keeper *keeper, const struct gpu_process *process)
 {
@@ -46,41 +17,41 @@ static bool comes_from_stranger(const struct keeper *keeper, const struct gpu_pr
     return false;
 }
 
-/* A process leaves the count before the driver has taken its memory back, which can be slow. For
- * that time it would look like one that never had the library. */
-static bool is_the_jobs(const struct keeper *keeper, const struct gpu_process *process)
+static bool is_job_process(const void *keeper, const struct gpu_process *process)
 {
-    return gpu_process_descends_from(process, getpid()) && !comes_from_stranger(keeper, process) &&
-           !process_is_exiting(process->pid);
+    return gpu_process_descends_from(process, getpid()) && !comes_from_stranger(keeper, process);
 }
 
-static void measure(const struct keeper *keeper, struct watchdog_usage *usage)
+static int64_t job_of_keeper(const void *context, pid_t other)
 {
-    const struct sample *sample = keeper->sample;
-    const struct lot *lot = &keeper->launch->lot;
-    usage->taken_us = sample->taken_us;
-    usage->unattributed = monotonic_us() - sample->taken_us > STALE_MS * INT64_C(1000);
-    FOR_EACH(process, &sample->processes) {
-        for (size_t i = 0; i < lot->gpus.count; i++) {
-            if (!text_equal(sample->gpus[process->gpu].uuid, lot->gpus.items[i].uuid))
-                continue;
-            bool ours = is_the_jobs(keeper, process);
-            if (ours && process->mib != UNKNOWN_MIB)
-                *LIST_ADD(usage) = (struct watchdog_use){i, process->pid, process->mib};
-            else if (ours)
-                usage->unattributed = true;
-        }
+    const struct keeper *keeper = context;
+    return card_full_job_of_keeper(keeper->launch->local_dir, other);
+}
+
+bool watch_open(struct keeper *keeper, struct error *err)
+{
+    const struct launch *launch = keeper->launch;
+    keeper->sample = sample_new();
+    keeper->monitor = (struct monitor){&keeper->watchdog,
+                                       &keeper->sampler,
+                                       keeper->sample,
+                                       .is_job_process = is_job_process,
+                                       .job_of_keeper = job_of_keeper,
+                                       .context = keeper};
+    AUTO_FREE struct watchdog_gpu *gpus = allocate(launch->lot.gpus.count + 1, sizeof *gpus);
+    for (size_t i = 0; i < launch->lot.gpus.count; i++) {
+        const struct lot_gpu *gpu = &launch->lot.gpus.items[i];
+        gpus[i] = (struct watchdog_gpu){gpu->uuid, unfenced_index(keeper, gpu)};
+        strings_add(&keeper->monitor.uuids, gpu->uuid);
+        strings_take(&keeper->monitor.nodes, nvidia_node_path(launch->device_dir, gpu->minor));
     }
-}
-
-/* Only for a job with orphans is this worth a look at every process on its cards. */
-static void measure_ownerless(const struct keeper *keeper, int64_t *mib)
-{
-    const struct sample *sample = keeper->sample;
-    const struct lot *lot = &keeper->launch->lot;
-    bool has_orphans = watchdog_has_orphans(&keeper->watchdog);
-    for (size_t i = 0; i < lot->gpus.count; i++)
-        mib[i] = has_orphans ? survey_ownerless_mib(sample, lot->gpus.items[i].uuid) : UNKNOWN_MIB;
+    AUTO_FREE char *path = text_format("%s" COUNT_SUFFIX, keeper->record_path);
+    struct watchdog_terms terms = {path, gpus, launch->lot.gpus.count,
+                                   launch->spec.request.gpu_mem_mib};
+    if (!watchdog_open(&keeper->watchdog, &terms, err))
+        return false;
+    growth_open(keeper);
+    return true;
 }
 
 /* Planners cannot tell from NVML whose managed memory is, nor what a dead process has left. */
@@ -95,8 +66,8 @@ static void report_use(const struct keeper *keeper)
     }
 }
 
-/* Returns whether there is anything new in it. */
-static bool take_report(struct keeper *keeper)
+/* Copies the findings into the outcome. Returns whether that changed it. */
+static bool take_report(struct keeper *keeper, const struct monitor_result *result)
 {
     struct watchdog_report report = watchdog_report(&keeper->watchdog);
     struct outcome *outcome = keeper->outcome;
@@ -106,60 +77,48 @@ static bool take_report(struct keeper *keeper)
     outcome->wanted_mib = report.wanted_mib;
     if (changed && keeper->observer)
         keeper->observer->measured(keeper->observer->context, outcome);
-    return changed;
+    if (result->card_was_full) {
+        outcome->card_full = result->card_full;
+        card_full_log(keeper->launch, &outcome->card_full);
+    }
+    return changed || result->card_was_full;
 }
 
 bool watch_tick(struct keeper *keeper)
 {
     const struct launch *launch = keeper->launch;
-    bool called = watchdog_take_call(&keeper->watchdog),
-         awaited = watchdog_is_awaited(&keeper->watchdog);
+    bool called = watchdog_take_call(&keeper->watchdog);
     if (called)
         keeper->has_spawned_daemon |= start_wanted_daemon(launch->local_dir, keeper->daemon_env);
     AUTO(error) ignored = {0};
     if ((!launch->lot.gpus.count && !called) ||
         (!keeper->sampler.page && !sampler_open(&keeper->sampler, launch->sampler_path, &ignored)))
         return false;
-    /* Ordinarily the answer serves the next tick, so that the job's end is never kept waiting. */
-    sampler_read(&keeper->sampler, monotonic_us() - (awaited || called ? 0 : FRESH_MS * 1000),
-                 awaited ? AWAITED_PATIENCE_MS : 0, keeper->sample);
 
-    int64_t used_mib = 0, ownerless_mib[MOST_GPUS];
-    struct watchdog_usage usage = {.ownerless_mib = ownerless_mib};
-    measure(keeper, &usage);
-    measure_ownerless(keeper, ownerless_mib);
-    bool explained = card_full_explain(keeper, &usage, false);
-    bool over = watchdog_check(&keeper->watchdog, &usage, &used_mib);
-    free(usage.items);
+    AUTO(monitor_result) result = {0};
+    keeper->monitor.job_born = keeper->outcome->job_born;
+    monitor_tick(&keeper->monitor, called, &result);
     report_use(keeper);
     bool resized = growth_tick(keeper);
-    if (take_report(keeper) || resized || explained)
+    if (take_report(keeper, &result) || resized)
         record_append(keeper->record_fd, keeper->outcome, &ignored);
-    over &= used_mib > watchdog_lot_mib(&keeper->watchdog);
-    if (over && !growth_gives_way(keeper, used_mib))
+    /* An automatic lot may just have grown to cover it. */
+    bool over = result.over_mib > watchdog_lot_mib(&keeper->watchdog);
+    if (over && !growth_gives_way(keeper, result.over_mib))
         text_replace(&keeper->outcome->reason,
-                     text_format("ended for using %s of GPU memory in a lot of %s",
-                                 size_label(used_mib).text,
-                                 size_label(launch->spec.request.gpu_mem_mib).text));
+                     monitor_kill_reason(&keeper->monitor, result.over_mib));
     return over;
-}
-
-/* For a job that ended before a sample could show why the driver refused it. */
-static void explain_last_denial(struct keeper *keeper)
-{
-    struct watchdog_denial denial;
-    if (!watchdog_denial(&keeper->watchdog, &denial) || !keeper->sampler.page)
-        return;
-    sampler_read(&keeper->sampler, denial.at_us, LAST_PATIENCE_MS, keeper->sample);
-    card_full_explain(keeper, &(struct watchdog_usage){0}, true);
 }
 
 void watch_close(struct keeper *keeper)
 {
     if (keeper->watchdog.count) {
-        explain_last_denial(keeper);
-        take_report(keeper);
+        AUTO(monitor_result) result = {0};
+        keeper->monitor.job_born = keeper->outcome->job_born;
+        monitor_finish(&keeper->monitor, &result);
+        take_report(keeper, &result);
     }
+    monitor_free(&keeper->monitor);
     growth_close(keeper);
     watchdog_close(&keeper->watchdog);
     sampler_free(&keeper->sampler);

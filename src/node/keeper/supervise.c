@@ -12,7 +12,6 @@
 #include "node/keeper/suspend.h"
 
 enum {
-    TICK_MS = 200,
     KILL_AGAIN_MS = 20,
     LEFTOVERS_MS = 200, /* for a `tee` to write its last lines after the script has ended */
 };
@@ -107,7 +106,7 @@ static bool attend_suspension(struct keeper *keeper, struct suspender *suspender
     hold_clock(due, motion != JOB_GOES_ON);
     if (motion == JOB_GOES_ON)
         return true;
-    due->tick = monotonic_ms() + (motion == JOB_IS_STRANDED ? KILL_AGAIN_MS : TICK_MS);
+    due->tick = monotonic_ms() + (motion == JOB_IS_STRANDED ? KILL_AGAIN_MS : MONITOR_TICK_MS);
     if (motion == JOB_IS_STRANDED) {
         if (*verdict == JOB_RUNNING && keeper->outcome->suspension.is_fatal)
             *verdict = JOB_FAILED;
@@ -136,7 +135,7 @@ static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum jo
     const struct job_spec *spec = &keeper->launch->spec;
     int64_t now = monotonic_ms();
     if (is_due(&due->tick, now)) {
-        due->tick = now + TICK_MS;
+        due->tick = now + MONITOR_TICK_MS;
         lot_want_samples(&keeper->launch->lot, &keeper->sampler);
         if (*verdict != JOB_OVER_MEMORY && watch_tick(keeper)) {
             *verdict = JOB_OVER_MEMORY;
@@ -196,7 +195,7 @@ static void take_signal(struct keeper *keeper, const siginfo_t *info, struct dea
 static struct deadlines first_deadlines(const struct job_spec *spec)
 {
     int64_t now = monotonic_ms();
-    struct deadlines due = {now + TICK_MS, NEVER, NEVER, NEVER, NEVER};
+    struct deadlines due = {now + MONITOR_TICK_MS, NEVER, NEVER, NEVER, NEVER};
     if (spec->request.time_seconds)
         due.limit = now + spec->request.time_seconds * 1000;
     /* Not at once, even if the warning is as long as the limit: the job has set no trap yet. */

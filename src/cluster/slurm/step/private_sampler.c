@@ -36,7 +36,7 @@ static void leave_to_slurm(const char *sampler_path, const char *uuid, int xid)
     (void)sampler_path, (void)uuid, (void)xid;
 }
 
-bool private_sampler_read(struct private_sampler *sampler, int64_t since_us, int64_t patience_ms)
+void private_sampler_start(struct private_sampler *sampler)
 {
     pid_t parent = getpid();
     if ((sampler->child <= 0 || waitpid(sampler->child, NULL, WNOHANG)) &&
@@ -47,7 +47,6 @@ bool private_sampler_read(struct private_sampler *sampler, int64_t since_us, int
             sampler_serve(&sampler->sampler, &(struct sampler_hooks){leave_to_slurm});
         _exit(EXIT_SUCCESS);
     }
-    return sampler_read(&sampler->sampler, since_us, patience_ms, &sampler->sample);
 }
 
 void private_sampler_free(struct private_sampler *sampler)

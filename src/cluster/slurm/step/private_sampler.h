@@ -14,6 +14,6 @@ struct private_sampler {
 /* Leaves nothing in `directory`. */
 bool private_sampler_open(struct private_sampler *sampler, const char *directory,
                           struct error *err);
-/* As sampler_read(). */
-bool private_sampler_read(struct private_sampler *sampler, int64_t since_us, int64_t patience_ms);
+/* Starts the child unless it is running. Call it before each sampler_read(). */
+void private_sampler_start(struct private_sampler *sampler);
 void private_sampler_free(struct private_sampler *sampler);

@@ -28,7 +28,8 @@ static bool look(struct step_keeper *keeper, struct error *err)
     if ((!keeper->top && !(keeper->top = job_directory_root(keeper->options.state, err))) ||
         !private_sampler_open(&sampler, keeper->top, err))
         return false;
-    if (!private_sampler_read(&sampler, monotonic_us(), DRIVER_PATIENCE_MS))
+    private_sampler_start(&sampler);
+    if (!sampler_read(&sampler.sampler, monotonic_us(), DRIVER_PATIENCE_MS, &sampler.sample))
         return error_set(err, "NVIDIA's driver does not answer");
     keeper->cards = sampler.sample;
     keeper->cards.processes = (struct gpu_processes){0};

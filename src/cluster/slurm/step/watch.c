@@ -17,9 +17,8 @@
 #include "cluster/slurm/step/job_directory.h"
 #include "cluster/slurm/step/private_sampler.h"
 #include "core/job/units.h"
-#include "node/machine/culprits.h"
-#include "node/machine/survey.h"
 #include "node/watchdog/library.h"
+#include "node/watchdog/monitor.h"
 #include "nvidia/devices.h"
 
 #define STEP_FILE "step-"
@@ -27,10 +26,6 @@
 #define CARD_FULL_FILE "card-full"
 
 enum {
-    TICK_MS = 200,
-    AWAITED_PATIENCE_MS = 150,
-    LAST_PATIENCE_MS = 1000,
-    BLIND_MS = 5000,
     KILL_ROUNDS = 10,
     KILL_PAUSE_US = 20000,
 };
@@ -38,11 +33,10 @@ enum {
 struct watch {
     const struct step_keeper *keeper;
     const char *place;
-    const char *uuid; /* of a share's card; otherwise NULL */
-    const char *node; /* of that card */
     struct watchdog watchdog;
     struct private_sampler sampler;
-    int64_t began_us;
+    struct monitor monitor;  /* it has no GPU unless the job has a share */
+    struct processes stepds; /* of the job's steps, as of this tick */
     bool was_blind, told_blind, told_verdict;
 };
 
@@ -86,13 +80,12 @@ static void list_stepds(const struct watch *watch, struct processes *stepds)
 }
 
 /* A process that has left its parent is known by the job's cgroup, or by its environment. */
-static bool is_the_jobs(const struct watch *watch, const struct processes *stepds,
-                        const struct gpu_process *process)
+static bool is_job_process(const void *context, const struct gpu_process *process)
 {
-    if (!text_equal(watch->sampler.sample.gpus[process->gpu].uuid, watch->uuid) ||
-        !process->visible || process_is_exiting(process->pid))
+    const struct watch *watch = context;
+    if (!process->visible)
         return false;
-    FOR_EACH(stepd, stepds)
+    FOR_EACH(stepd, &watch->stepds)
         if (gpu_process_descends_from(process, stepd->pid))
             return true;
     int64_t id = watch->keeper->step.job_id;
@@ -135,81 +128,40 @@ static void end_job(const struct watch *watch, const struct watchdog_usage *usag
         process_signal(user, SIGKILL);
 }
 
-static int64_t lot_of_slurm_job(const void *top, int64_t job_id)
+static int64_t lot_of_slurm_job(const void *context, int64_t job_id)
 {
-    return place_published_lot(top, job_id);
-}
-
-/* If the driver refused the job memory inside its lot, leaves the reason for take_news(). */
-static void explain_denial(struct watch *watch, const struct processes *stepds,
-                           const struct watchdog_usage *usage, bool last)
-{
-    struct watchdog_denial denial;
-    if (!watchdog_denial(&watch->watchdog, &denial))
-        return;
-    struct failed_allocation failed = {watch->uuid,
-                                       watch->node,
-                                       denial.asked_mib,
-                                       denial.held_mib,
-                                       denial.free_mib,
-                                       watchdog_lot_mib(&watch->watchdog),
-                                       denial.at_us,
-                                       stepds->count ? stepds->items[0].born : 0,
-                                       .lot_of_slurm_job = lot_of_slurm_job,
-                                       .context = watch->keeper->top};
-    if (!last && culprits_await_sample(&failed, &watch->sampler.sample))
-        return;
-    FOR_EACH(use, usage)
-        LIST_ADD(&failed.own)->pid = use->pid;
-    struct card_full full;
-    bool found = culprits_find(&failed, &watch->sampler.sample, &full);
-    AUTO_FREE char *story = found ? card_full_describe(&full) : NULL;
-    if (found)
-        mark(watch, CARD_FULL_FILE, story);
-    watchdog_close_denial(&watch->watchdog, found);
-    processes_free(&failed.own);
+    const struct watch *watch = context;
+    return place_published_lot(watch->keeper->top, job_id);
 }
 
 /* `last` is for a task that has ended, and will not be there to be told after a later tick. */
 static void tick(struct watch *watch, bool last)
 {
-    if (!watch->uuid || !watch->watchdog.count || !watchdog_lead(&watch->watchdog)) {
-        watch->began_us = monotonic_us();
+    struct monitor *monitor = &watch->monitor;
+    if (!monitor->uuids.count || !watch->watchdog.count || !watchdog_lead(&watch->watchdog)) {
+        monitor->began_us = monotonic_us();
         return;
     }
-    bool awaited = watchdog_is_awaited(&watch->watchdog);
-    sampler_want_gpu(&watch->sampler.sampler, watch->uuid);
-    private_sampler_read(&watch->sampler, monotonic_us(),
-                         last      ? LAST_PATIENCE_MS
-                         : awaited ? AWAITED_PATIENCE_MS
-                                   : 0);
-    const struct sample *sample = &watch->sampler.sample;
-    int64_t age_us = monotonic_us() - larger(sample->taken_us, watch->began_us);
-    int64_t ownerless = watchdog_has_orphans(&watch->watchdog)
-                            ? survey_ownerless_mib(sample, watch->uuid)
-                            : UNKNOWN_MIB;
-    struct watchdog_usage usage = {.taken_us = sample->taken_us,
-                                   .ownerless_mib = &ownerless,
-                                   .unattributed = age_us > BLIND_MS * INT64_C(1000)};
-    AUTO(processes) stepds = {0};
-    list_stepds(watch, &stepds);
-    FOR_EACH(process, &sample->processes) {
-        bool ours = is_the_jobs(watch, &stepds, process);
-        if (ours && process->mib != UNKNOWN_MIB)
-            *LIST_ADD(&usage) = (struct watchdog_use){0, process->pid, process->mib};
-        else if (ours)
-            usage.unattributed = true;
+    sampler_want_gpu(monitor->sampler, monitor->uuids.items[0]);
+    private_sampler_start(&watch->sampler);
+    watch->stepds.count = 0;
+    list_stepds(watch, &watch->stepds);
+    monitor->job_born = watch->stepds.count ? watch->stepds.items[0].born : 0;
+
+    AUTO(monitor_result) result = {0};
+    if (last)
+        monitor_finish(monitor, &result);
+    else
+        monitor_tick(monitor, false, &result);
+    watch->was_blind |= result.is_blind;
+    if (result.card_was_full) {
+        AUTO_FREE char *story = card_full_describe(&result.card_full);
+        mark(watch, CARD_FULL_FILE, story);
     }
-    watch->was_blind |= usage.unattributed || (sample->taken_us && !sample->gpu_count);
-    explain_denial(watch, &stepds, &usage, last);
-    int64_t used_mib;
-    if (watchdog_check(&watch->watchdog, &usage, &used_mib)) {
-        AUTO_FREE char *why = text_format("ended for using %s of GPU memory in a lot of %s",
-                                          size_label(used_mib).text,
-                                          size_label(watchdog_lot_mib(&watch->watchdog)).text);
-        end_job(watch, &usage, why);
+    if (result.over_mib) {
+        AUTO_FREE char *why = monitor_kill_reason(monitor, result.over_mib);
+        end_job(watch, &result.usage, why);
     }
-    free(usage.items);
 }
 
 /* What the user has not been told yet, or NULL. */
@@ -263,10 +215,12 @@ static bool open_count(struct watch *watch, struct error *err)
             gpus[terms.gpu_count++] = (struct watchdog_gpu){
                 card_of_minor(&keeper->cards, nvidia_minor_of_file(card->node))->uuid,
                 (int)(card - keeper->step_setup.cards.items)};
-    FOR_EACH(card, &keeper->step_setup.cards)
-        if (card->number && !watch->node)
-            watch->node = card->node;
-    watch->uuid = keeper->grant.shards ? gpus[0].uuid : NULL;
+    FOR_EACH(card, &keeper->step_setup.cards) {
+        if (card->number && keeper->grant.shards && !watch->monitor.uuids.count) {
+            strings_add(&watch->monitor.uuids, gpus[0].uuid);
+            strings_add(&watch->monitor.nodes, card->node);
+        }
+    }
 
     AUTO_FREE char *library = path_of_private_file(WATCHDOG_LIBRARY, err);
     if (!library)
@@ -296,7 +250,7 @@ static void watch_until_end(struct watch *watch)
         struct signalfd_siginfo info;
         if ((events[1].revents && read(signals, &info, sizeof info) > 0) ||
             monotonic_ms() >= due_ms) {
-            due_ms = monotonic_ms() + TICK_MS;
+            due_ms = monotonic_ms() + MONITOR_TICK_MS;
             tick(watch, false);
         }
     }
@@ -304,7 +258,14 @@ static void watch_until_end(struct watch *watch)
 
 void watch_step(struct step_keeper *keeper, const char *place, bool again)
 {
-    struct watch watch = {keeper, place, .began_us = monotonic_us()};
+    struct watch watch = {keeper, place};
+    watch.monitor = (struct monitor){&watch.watchdog,
+                                     &watch.sampler.sampler,
+                                     &watch.sampler.sample,
+                                     .began_us = monotonic_us(),
+                                     .is_job_process = is_job_process,
+                                     .lot_of_slurm_job = lot_of_slurm_job,
+                                     .context = &watch};
     struct process stepd = {0};
     process_read((pid_t)keeper->step.stepd, &stepd);
     AUTO_FREE char *name = step_file(&stepd);
@@ -332,4 +293,6 @@ void watch_step(struct step_keeper *keeper, const char *place, bool again)
     unlink(own_file);
     watchdog_close(&watch.watchdog);
     private_sampler_free(&watch.sampler);
+    monitor_free(&watch.monitor);
+    processes_free(&watch.stepds);
 }
