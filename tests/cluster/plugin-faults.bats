@@ -181,6 +181,23 @@ keeper_at() {
     contains "$(cat out)" "ended for using 3.12 GiB"
 }
 
+@test "a step starts although its first watchdog is killed before it has replied" {
+    local before pid lock
+    start_share 'srun gpu-client try 3000'
+    eventually has_keepers 3
+    before=$(keeper_at 1)
+    # The step's watchdog needs this lock before it can reply.
+    exec {lock}<"$(echo "$CLUSTER"/lots/*/turn)"
+    flock "$lock"
+    touch go
+    eventually has_keepers 5
+    pid=$(keeper_at 1 | grep -vx "$before")
+    kill -KILL "$pid"
+    exec {lock}<&-
+    eventually has_ended "$JOB"
+    same "$(state_of "$JOB") $(grep -cx refused out)" "COMPLETED 1"
+}
+
 @test "with its keepers killed a job is still capped, and is told that it was not watched" {
     start_share 'gpu-client try 3000'
     eventually has_keepers 3

@@ -33,6 +33,7 @@ enum {
 static struct {
     int keeper; /* a socket, while the step is watched */
     uint32_t job_id;
+    int64_t serial; /* of the last message to the keeper */
     struct step_setup step_setup;
     struct error fault;
 } state = {.keeper = -1}; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
@@ -83,8 +84,16 @@ static bool ask_keeper(const struct step_facts *step, int seconds, struct step_s
     setsockopt(state.keeper, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     step_message_send(state.keeper, step_facts_fields, step);
-    return step_message_receive(state.keeper, step_setup_fields, step_setup, err) ||
-           error_context(err, "gpulot's keeper failed");
+    while (step_message_receive(state.keeper, step_setup_fields, step_setup, err)) {
+        /* A question that was repeated may be answered twice, and both may have news. */
+        if (step_setup->serial == step->serial || (step_setup->serial && step_setup->message))
+            return true;
+        if (!step_setup->serial) /* the watchdog was restarted, and may have lost the question */
+            step_message_send(state.keeper, step_facts_fields, step);
+        step_setup_free(step_setup);
+        *step_setup = (struct step_setup){0};
+    }
+    return error_context(err, "gpulot's keeper failed");
 }
 
 static bool describe_step(spank_t spank, struct step_facts *step, struct error *err)
@@ -212,7 +221,8 @@ int slurm_spank_task_exit(spank_t spank, int count, char **words)
     while (state.keeper >= 0) {
         AUTO(step_setup) news = {0};
         AUTO(error) err = {0};
-        if (!ask_keeper(&(struct step_facts){0}, NEWS_PATIENCE_SECONDS, &news, &err)) {
+        if (!ask_keeper(&(struct step_facts){.serial = ++state.serial}, NEWS_PATIENCE_SECONDS,
+                        &news, &err)) {
             news.message = text_format("was capped but not watched to its end: %s", err.message);
             fd_close(&state.keeper);
         }

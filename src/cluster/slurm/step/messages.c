@@ -8,17 +8,10 @@ enum {
 };
 
 const struct field step_facts_fields[] = {
-    FIELD(1, step_facts, version),
-    FIELD(2, step_facts, job_id),
-    FIELD(3, step_facts, has_all),
-    FIELD(4, step_facts, stepd),
-    FIELD(5, step_facts, uid),
-    FIELD(6, step_facts, gid),
-    FIELD(7, step_facts, groups),
-    FIELD(8, step_facts, options),
-    FIELD(9, step_facts, env),
-    FIELD(10, step_facts, gpu_mem),
-    {0},
+    FIELD(1, step_facts, version),  FIELD(2, step_facts, job_id),  FIELD(3, step_facts, has_all),
+    FIELD(4, step_facts, stepd),    FIELD(5, step_facts, uid),     FIELD(6, step_facts, gid),
+    FIELD(7, step_facts, groups),   FIELD(8, step_facts, options), FIELD(9, step_facts, env),
+    FIELD(10, step_facts, gpu_mem), FIELD(11, step_facts, serial), {0},
 };
 
 static const struct field card_fields[] = {
@@ -31,6 +24,7 @@ const struct field step_setup_fields[] = {
     FIELD(4, step_setup, variables),
     LIST_FIELD(5, step_setup, cards, card_fields),
     FIELD(6, step_setup, watched),
+    FIELD(7, step_setup, serial),
     {0},
 };
 
@@ -50,7 +44,12 @@ bool step_message_send(int fd, const struct field *fields, const void *object)
     AUTO(buffer) body = {0};
     pack(fields, object, &body);
     uint32_t size = (uint32_t)body.size;
-    return send_all(fd, &size, sizeof size) && send_all(fd, body.data, body.size);
+    /* In one piece, so that a sender that is killed does not leave half a message. */
+    AUTO(buffer) whole = {0};
+    buffer_add(&whole, &size, sizeof size);
+    if (size)
+        buffer_add(&whole, body.data, size);
+    return send_all(fd, whole.data, whole.size);
 }
 
 static bool receive_all(int fd, void *data, size_t size, struct error *err)

@@ -1,12 +1,17 @@
-/* What the SPANK plugin and a step's keeper say to each other, over a socket. The plugin sends a
- * step and gets a ruling. Then, as each task ends, it sends an empty step, and gets a ruling whose
- * message is anything new that the user should know. */
+/* What the SPANK plugin and a step's keeper say to each other, over a socket.
+ *
+ * The plugin first sends the step's facts, and the reply is its setup. Then, as each task ends, it
+ * sends empty facts with a new `serial`. That reply has the same serial, and its message is
+ * anything new that the user should know.
+ *
+ * The process that replies can be killed at any moment, so its successor cannot know which reply is
+ * owed. It sends the setup again. A plugin that has the setup already repeats its last question. */
 #pragma once
 
 #include "base/serialize.h"
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
     WIRE_FD = 3, /* in the keeper */
 };
 
@@ -15,6 +20,7 @@ enum {
 #define STEP_GPUS "SLURM_STEP_GPUS"
 
 struct step_facts {
+    int64_t serial; /* 0 in the first message */
     int64_t version;
     int64_t job_id;
     int64_t has_all; /* the batch script or salloc's shell, which has all that the job has here */
@@ -32,7 +38,8 @@ struct step_card {
 };
 
 struct step_setup {
-    char *message; /* in the first ruling: why the step cannot run */
+    int64_t serial; /* of the message that it answers */
+    char *message;  /* in the first ruling: why the step cannot run */
     int64_t fence;
     struct strings hidden;
     struct strings variables; /* NAME=VALUE, or NAME to unset */

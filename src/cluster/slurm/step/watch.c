@@ -200,7 +200,7 @@ static bool answer_plugin(struct watch *watch)
     AUTO(error) ignored = {0};
     if (!step_message_receive(WIRE_FD, step_facts_fields, &question, &ignored))
         return false;
-    AUTO(step_setup) news = {.message = take_news(watch)};
+    AUTO(step_setup) news = {.serial = question.serial, .message = take_news(watch)};
     return step_message_send(WIRE_FD, step_setup_fields, &news);
 }
 
@@ -274,13 +274,15 @@ void watch_step(struct step_keeper *keeper, const char *place, bool again)
     AUTO(error) err = {0};
     bool ready = (!verdict || error_set(&err, "an earlier step was %s", verdict)) &&
                  file_write(own_file, "", 0, 0600, &err) && open_count(&watch, &err);
-    if (!again) {
-        if (ready)
-            setup_variables(keeper, &watch.watchdog);
+    if (ready)
+        setup_variables(keeper, &watch.watchdog);
+    /* A socket that is filling up holds earlier copies, and waiting for room would stop the ticks.
+     */
+    if (!again || poll(&(struct pollfd){WIRE_FD, POLLOUT}, 1, 0) > 0)
         step_message_send(WIRE_FD, step_setup_fields,
                           ready ? &keeper->step_setup
                                 : &(struct step_setup){.message = err.message});
-    } else if (!ready) {
+    if (again && !ready) {
         watchdog_close(&watch.watchdog);
         error_context(&err, "ended, since its GPU memory can no longer be watched");
         end_job(&watch, &(struct watchdog_usage){0}, err.message);
