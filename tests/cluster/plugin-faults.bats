@@ -24,7 +24,7 @@ setup() {
 
 teardown() {
     rm -f "${FAULTS:?}"/*
-    rm -f "$PREFIX/bin/gpulot"
+    rm -f "$PREFIX/bin/gpulot" "$PREFIX/CMakeCache.txt"
     # Only what is missing: slurmd has the plugin mapped.
     local file
     for file in bin/gpulot lib/gpulot/libgpulot-cap.so; do
@@ -94,6 +94,32 @@ replace_program() {
     rm "$PREFIX/bin/gpulot"
     printf '#!/bin/sh\n%s\n' "$1" >"$PREFIX/bin/gpulot"
     chmod 755 "$PREFIX/bin/gpulot"
+}
+
+@test "a CMakeCache.txt in the prefix does not change which program runs" {
+    touch "$PREFIX/CMakeCache.txt"
+    run -0 srun -w n1 --gres=shard:1 gpu-client try 3000
+    contains "$output" refused
+}
+
+@test "root does not run a program that another user could replace" {
+    ((EUID == 0)) || skip "only a slurmd that runs as root makes this check"
+    chmod g+w "$PREFIX/bin/gpulot"
+    is_refused "users other than root can write to $PREFIX/bin/gpulot" --gres=shard:1
+    run -1 on n1 gpulot slurm check --node n1
+    contains "$output" "root will not run $PREFIX/bin/gpulot"
+    chmod g-w "$PREFIX/bin/gpulot"
+    chown daemon "$PREFIX/bin/gpulot"
+    is_refused "$PREFIX/bin/gpulot does not belong to root" --gres=shard:1
+
+    # A link is followed through the directories of its target.
+    local open=$CLUSTER/intact/open
+    mkdir -m 777 "$open"
+    cp "$CLUSTER/intact/bin/gpulot" "$open"
+    ln -sf "$open/gpulot" "$PREFIX/bin/gpulot"
+    is_refused "users other than root can write to $open;" --gres=shard:1
+    chmod 755 "$open"
+    run -0 srun -w n1 --gres=shard:1 true
 }
 
 @test "a keeper that crashes fails the job" {

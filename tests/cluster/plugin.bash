@@ -26,6 +26,7 @@ plugin_prepare() {
     # Otherwise it may say that it waits, in the middle of a job's output.
     printf '#!/bin/sh\nexec %s --quiet "$@"\n' "$(command -v srun)" >"$PREFIX/bin/srun"
     chmod 755 "$PREFIX/bin/srun"
+    chmod -R go-w "$PREFIX"
     cp "$PREFIX/lib/gpulot/cli_filter.lua" "$CLUSTER"
     configure gres.conf >"$CLUSTER/gres.conf"
     gres=$(configure slurm.conf | grep -o 'Gres=gpu.*')

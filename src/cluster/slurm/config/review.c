@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cluster/slurm/config/numbering.h"
 #include "cluster/slurm/config/plugin_options.h"
+#include "cluster/slurm/config/plugin_program.h"
 #include "core/job/units.h"
 #include "nvidia/devices.h"
 
@@ -55,6 +56,10 @@ static void review_plugin(struct facts *facts)
         add(problems, "%s: every job will fail: %s", place, err.message);
     else
         facts->shard_mib = options.shard_mib;
+    /* A program that is missing here may be on the nodes. */
+    AUTO_FREE char *program = plugin_program_path(words->items[1]);
+    if (*program == '/' && file_exists(program) && !plugin_program_is_safe(program, &err))
+        add(problems, "%s: every job will fail: %s", place, err.message);
     if (!text_equal(words->items[0], "required"))
         add(problems,
             "%s: the plugin is '%s', so jobs would run uncapped in silence if it did not load, as "

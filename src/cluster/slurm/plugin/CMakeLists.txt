@@ -9,7 +9,8 @@ endif()
 # and with no name exported that Slurm has too.
 file(GLOB shared CONFIGURE_DEPENDS ${SOURCE}/base/*.c ${SOURCE}/node/fence/*.c
   ${SOURCE}/nvidia/devices.c ${SOURCE}/nvidia/modules.c)
-add_library(spank-parts STATIC ${shared} ${SOURCE}/core/job/units.c ${SOURCE}/cluster/slurm/config/plugin_options.c ${SOURCE}/cluster/slurm/step/messages.c)
+add_library(spank-parts STATIC ${shared} ${SOURCE}/core/job/units.c ${SOURCE}/cluster/slurm/config/plugin_options.c
+  ${SOURCE}/cluster/slurm/config/plugin_program.c ${SOURCE}/cluster/slurm/step/messages.c)
 target_compile_options(spank-parts PRIVATE -fvisibility=hidden -ffunction-sections)
 
 add_library(spank_gpulot MODULE plugin.c option.c)
@@ -18,6 +19,9 @@ target_link_libraries(spank_gpulot PRIVATE spank-parts ${CMAKE_DL_LIBS})
 target_link_options(spank_gpulot PRIVATE LINKER:--gc-sections LINKER:-Bsymbolic)
 set(directory ${CMAKE_BINARY_DIR}/${GPULOT_PRIVATE_DIR})
 set_target_properties(spank_gpulot PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${directory})
+# The plugin runs PREFIX/bin/gpulot, so the build tree has one too.
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+file(CREATE_LINK ../gpulot ${CMAKE_BINARY_DIR}/bin/gpulot SYMBOLIC)
 configure_file(cli_filter.lua ${directory}/cli_filter.lua COPYONLY)
 install(TARGETS spank_gpulot LIBRARY DESTINATION ${GPULOT_PRIVATE_DIR})
 install(FILES cli_filter.lua DESTINATION ${GPULOT_PRIVATE_DIR})

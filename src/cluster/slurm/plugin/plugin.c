@@ -16,6 +16,7 @@
 
 #include "base/env.h"
 #include "base/file.h"
+#include "cluster/slurm/config/plugin_program.h"
 #include "cluster/slurm/plugin/option.h"
 #include "cluster/slurm/step/messages.h"
 #include "node/fence/fence.h"
@@ -38,28 +39,20 @@ static struct {
     struct error fault;
 } state = {.keeper = -1}; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
-/* The plugin is in PREFIX/lib/gpulot, or in the lib/gpulot of a build tree. */
-static char *find_program(void)
-{
-    Dl_info info = {0};
-    dladdr(&state, &info);
-    AUTO_FREE char *plugin = realpath(or_empty(info.dli_fname), NULL);
-    AUTO_FREE char *directory = path_directory(or_empty(plugin));
-    AUTO_FREE char *lib = path_directory(directory);
-    AUTO_FREE char *prefix = path_directory(lib);
-    AUTO_FREE char *cache = path_join(prefix, "CMakeCache.txt");
-    return path_join(prefix, file_exists(cache) ? "gpulot" : "bin/gpulot");
-}
-
 static bool start_keeper(struct error *err)
 {
+    Dl_info plugin = {0};
+    if (!dladdr(&state, &plugin))
+        return error_set(err, "cannot find where the plugin is installed");
+    AUTO_FREE char *program = plugin_program_path(plugin.dli_fname);
+    if (!plugin_program_is_safe(program, err))
+        return false;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_system(err, "cannot make a socket");
     state.keeper = ends[0];
     AUTO_CLOSE int low = ends[1];
     AUTO_CLOSE int theirs = fcntl(low, F_DUPFD_CLOEXEC, WIRE_FD + 1);
-    AUTO_FREE char *program = find_program();
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, theirs, WIRE_FD);
