@@ -7,7 +7,8 @@
 
 #include "base/file.h"
 #include "base/lock.h"
-#include "node/fence/methods.h"
+#include "node/fence/fence.h"
+#include "node/fence/namespace.h"
 #include "probe.h"
 
 enum {

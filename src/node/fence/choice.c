@@ -1,10 +1,7 @@
-/* What each level breaks: to choose one before a job starts, and to advise after it has failed.
- * Nothing here makes a system call. */
+#include "node/fence/choice.h"
 
 #include <ctype.h>
 #include <strings.h>
-
-#include "node/fence/fence.h"
 
 static const char *const level_names[FENCE_LEVEL_COUNT] = {
     [FENCE_NAMESPACE] = "namespace",

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/node.h"
 #include "base/timed_child.h"
-#include "node/fence/methods.h"
+#include "node/fence/namespace.h"
 #include "nvidia/devices.h"
 #include "nvidia/modules.h"
 

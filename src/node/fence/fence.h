@@ -6,32 +6,8 @@
  * So a machine where the first choice works pays for nothing else. */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
-
-enum fence_level {
-    FENCE_NAMESPACE,   /* /dev/null over the nodes; without root, inside a user namespace */
-    FENCE_LANDLOCK,    /* the nodes may not be opened */
-    FENCE_ENVIRONMENT, /* the nodes stay; the preloaded library corrects the variable */
-};
-
-#define FENCE_LEVEL_COUNT 3
-
-const char *fence_level_name(enum fence_level level);
-bool fence_level_parse(const char *text, enum fence_level *level, struct error *err);
-
-struct fence_order {
-    enum fence_level items[FENCE_LEVEL_COUNT];
-    size_t count; /* at least 1 */
-    /* For each item, the program for whose sake the level just before it was left out, or NULL. */
-    const char *spared[FENCE_LEVEL_COUNT];
-    const char *escaping; /* a program whose work a daemon starts, outside the job, or NULL */
-};
-
-/* The levels to try, best first, leaving out those that would break a program that the job
- * names. `insisted` is NULL, or the only level that will do. */
-struct fence_order fence_order(const enum fence_level *insisted, bool root,
-                               const struct strings *argv, const struct buffer *script);
+#include "node/fence/choice.h"
+#include "node/fence/landlock.h"
 
 /* Adds the paths of the GPU nodes in `directory` that this process could open, but for those
  * with one of the job's minor numbers. With none to hide, a job needs no fence. False, with errno,
@@ -53,14 +29,6 @@ bool fence_try_in_child(enum fence_level level, const struct strings *nodes, str
  * the first level that works. If none does, it leaves the process as it was. */
 void fence_enter_best(const char *node);
 
-/* Landlock's rules take longer to make than a small job takes to run, so they are kept. */
-struct ruleset {
-    struct strings directories; /* whose entries they name; none until they are made */
-    int fd;
-    int mounts; /* polls as changed once anything has been mounted or unmounted */
-    int64_t made_ms;
-};
-
 struct fence {
     enum fence_level level;
     struct strings nodes;
@@ -73,7 +41,3 @@ bool fence_prepare(struct fence *fence, enum fence_level level, const struct str
                    struct error *err);
 bool fence_enter_prepared(const struct fence *fence, struct error *err);
 void fence_free(struct fence *fence);
-
-/* A sentence that names the --fence to try, if the end of a failed job's log looks like the
- * fence's doing; otherwise NULL. `root` is whether root set the fence up. */
-const char *fence_remedy(enum fence_level level, bool root, const struct buffer *log_tail);

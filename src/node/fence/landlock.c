@@ -4,6 +4,8 @@
  * /dev/nvidia1 is to allow every entry of / but dev, and every entry of /dev but nvidia1. A file
  * that appears directly in one of those directories later cannot be opened. */
 
+#include "node/fence/landlock.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +17,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "node/fence/methods.h"
 
 /* The kernel's interface, which the headers of older systems lack. */
 #ifndef SYS_landlock_create_ruleset

@@ -1,4 +1,4 @@
-/* Hides nodes by mounting /dev/null over them, in a mount namespace of the job's own. */
+#include "node/fence/namespace.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "node/fence/methods.h"
 
 static bool write_setting(const char *path, const char *text, struct error *err)
 {

@@ -3,6 +3,8 @@
  * It borrows the keeper's memory for that time, which saves a fifth of a small job's cost. It can
  * be killed at any moment, so it allocates nothing unless it fails. */
 
+#include "node/keeper/child.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,8 +14,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "node/keeper/internal.h"
+#include "node/keeper/environment.h"
+#include "node/keeper/exit_codes.h"
 #include "node/keeper/orphans.h"
+#include "node/keeper/user.h"
 #include "node/machine/cpus.h"
 #include "nvidia/devices.h"
 #include "nvidia/modules.h"
@@ -24,7 +28,6 @@ enum {
     LOG_TAIL_BYTES = 8192
 };
 
-/* A shortage must not pass for there being nothing to hide. */
 bool child_find_other_nodes(struct keeper *keeper, struct error *err)
 {
     const struct launch *launch = keeper->launch;

@@ -1,4 +1,4 @@
-/* The variables that a job finds, and the CPUs that it runs on. */
+#include "node/keeper/environment.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "core/job/frameworks.h"
 #include "core/job/threads.h"
-#include "node/keeper/internal.h"
 #include "node/keeper/outer_environment.h"
 #include "node/machine/cpus.h"
 #include "nvidia/names.h"

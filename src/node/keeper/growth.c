@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "core/job/units.h"
-#include "node/keeper/internal.h"
 #include "node/machine/survey.h"
 
 enum {

@@ -2,20 +2,7 @@
  * and gives way when all there wait. Keepers settle this among themselves, with no daemon. */
 #pragma once
 
-#include "node/ledger/growth.h"
-
-struct keeper;
-
-/* Times are on the monotonic clock. */
-struct growth {
-    struct ledger *ledgers; /* one for each GPU, opened on first use */
-    int64_t started_ms;
-    int64_t peak_mib, peak_since_ms;
-    int64_t wait_began_ms;
-    int64_t stuck_since_ms; /* since when it has been the one to give way, or 0 */
-    bool wants;             /* the ledgers say so */
-    bool is_ending;         /* for another reason, so it is not to run again */
-};
+#include "node/keeper/running_job.h"
 
 /* None of these does anything for a lot that is not automatic. */
 void growth_open(struct keeper *keeper);

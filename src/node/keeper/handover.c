@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/signals.h"
-#include "node/keeper/internal.h"
+#include "node/keeper/keeper.h"
 #include "node/keeper/restart_daemon.h"
 
 enum {

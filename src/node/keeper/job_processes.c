@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "node/keeper/under_mps.h"
+
 static bool has_children(void)
 {
     siginfo_t info;

@@ -2,7 +2,7 @@
  * those that it had before the job. */
 #pragma once
 
-#include "node/keeper/internal.h"
+#include "node/keeper/running_job.h"
 
 /* Call it before the job starts. */
 void job_processes_note_unrelated(struct keeper *keeper);

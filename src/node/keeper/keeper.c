@@ -4,14 +4,17 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/signals.h"
-#include "node/keeper/internal.h"
+#include "node/keeper/child.h"
+#include "node/keeper/memory_check.h"
 #include "node/keeper/orphans.h"
+#include "node/keeper/supervise.h"
+#include "node/keeper/under_mps.h"
+#include "node/keeper/user.h"
 
 enum {
     RECORD_AGAIN_MS = 100
@@ -71,25 +74,6 @@ static void fail_to_start(struct outcome *outcome, const struct error *why)
     if (!outcome->exit_code)
         outcome->exit_code = EXIT_KEEPER_FAILED;
     text_replace(&outcome->reason, text_copy(why->message));
-}
-
-bool keeper_exit_is_shortage(int status)
-{
-    /* The second is the loader's, when it cannot open or map a library. */
-    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-    return code == EXIT_TRY_LATER || code == EXIT_NOT_FOUND;
-}
-
-bool keeper_exit_is_failure(int status)
-{
-    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    return status && !keeper_exit_is_shortage(status) && signal != SIGKILL && signal != SIGTERM;
-}
-
-bool start_failure_is_temporary(const struct error *err)
-{
-    return is_shortage(err->number) || err->number == EAGAIN || err->number == ENOSPC ||
-           err->number == EDQUOT;
 }
 
 /* Returns the errno that kept the job from starting, if that is the machine's fault; otherwise 0.

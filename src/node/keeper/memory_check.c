@@ -1,7 +1,10 @@
+#include "node/keeper/memory_check.h"
+
 #include <unistd.h>
 
 #include "node/keeper/card_full.h"
-#include "node/keeper/internal.h"
+#include "node/keeper/environment.h"
+#include "node/keeper/growth.h"
 #include "node/keeper/restart_daemon.h"
 #include "node/watchdog/managed.h"
 #include "nvidia/devices.h"

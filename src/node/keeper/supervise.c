@@ -1,4 +1,4 @@
-/* A keeper's life between the start of its job and the end: signals, children and deadlines. */
+#include "node/keeper/supervise.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "core/job/units.h"
+#include "node/keeper/growth.h"
 #include "node/keeper/job_processes.h"
+#include "node/keeper/memory_check.h"
 #include "node/keeper/suspend.h"
 
 enum {

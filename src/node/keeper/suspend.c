@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "core/job/units.h"
+#include "node/keeper/growth.h"
+#include "node/keeper/memory_check.h"
 #include "node/machine/host_memory.h"
 #include "node/watchdog/managed.h"
 #include "nvidia/checkpoint.h"

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "node/keeper/checkpoint_worker.h"
-#include "node/keeper/internal.h"
+#include "node/keeper/running_job.h"
 #include "node/keeper/suspend_request.h"
 #include "node/machine/suspended_lot.h"
 

@@ -1,10 +1,9 @@
-/* What a keeper does for a job that asked for --mps. */
+#include "node/keeper/under_mps.h"
 
 #include <inttypes.h>
 
 #include "base/env.h"
 #include "base/file.h"
-#include "node/keeper/internal.h"
 #include "nvidia/devices.h"
 
 static bool join(struct keeper *keeper, struct error *err)

@@ -1,6 +1,4 @@
-/* A keeper of the system daemon starts as root and becomes the job's user before it touches
- * anything of theirs. Root stays its saved uid only until the job has started: the job's first
- * process takes it back for a moment, to join its cgroups and enter root's fence. */
+#include "node/keeper/user.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -8,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "node/keeper/internal.h"
+#include "node/keeper/exit_codes.h"
 
 bool user_become(struct keeper *keeper, struct error *err)
 {

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "node/machine/survey.h"
+#include "node/machine/capacity.h"
 
 #define DIRECTORY "drains"
 #define MACHINE "machine"

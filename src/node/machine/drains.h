@@ -8,32 +8,10 @@
  * Root's are in the system directory, and bind all users. A user's are among that user's files. */
 #pragma once
 
-#include "core/plan/plan.h"
-#include "node/sampler/sampler.h"
-
-struct machine;
+#include "node/machine/state.h"
 
 enum {
     LONGEST_DRAIN_REASON = 200
-};
-
-enum drain_kind {
-    DRAIN_ASKED,
-    DRAIN_XID,
-    DRAIN_FAILING
-};
-
-struct drain {
-    enum drain_kind kind;
-    char *uuid; /* NULL for the machine */
-    char *reason;
-    char *path;
-    bool by_root;
-    int64_t uid; /* whose jobs are failing */
-};
-
-struct drains {
-    LIST(struct drain);
 };
 
 struct uids {

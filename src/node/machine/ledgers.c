@@ -1,11 +1,9 @@
-/* Opening and closing the machine's ledgers. To open a card's node starts the card and blocks its
- * reset, so a ledger is read only while the sampler has the card open too, or some job does. */
+#include "node/machine/ledgers.h"
 
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "node/machine/machine.h"
 #include "nvidia/names.h"
 
 enum {

@@ -1,6 +1,7 @@
 /* The room on the machine: the ledgers' claims, set against what the last sample shows in use. */
 #pragma once
 
+#include "node/machine/capacity.h"
 #include "node/machine/machine.h"
 
 struct survey {
@@ -10,8 +11,6 @@ struct survey {
     int64_t host_claims;             /* every job has one */
 };
 
-/* The room with nothing in it. Opens no ledger. */
-void survey_capacity(const struct machine *machine, struct room *room);
 /* A card whose ledger cannot be read counts as not working. */
 bool survey_take(struct machine *machine, struct survey *survey, struct error *err);
 /* The same, and fills an empty `timeline`, to which the room then points, with when claims end. */

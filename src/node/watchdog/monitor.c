@@ -1,7 +1,6 @@
 #include "node/watchdog/monitor.h"
 
 #include "base/clock.h"
-#include "cap/count.h"
 #include "core/job/units.h"
 #include "node/machine/culprits.h"
 #include "node/machine/survey.h"
@@ -85,7 +84,7 @@ void monitor_tick(struct monitor *monitor, bool wants_new_sample, struct monitor
     explain_denial(monitor, true, result);
 
     /* This looks at every process on the card, so it is done only for a job with orphans. */
-    int64_t ownerless_mib[COUNT_MOST_GPUS];
+    int64_t ownerless_mib[MOST_GPUS];
     bool has_orphans = watchdog_has_orphans(monitor->watchdog);
     for (size_t i = 0; i < COUNT(ownerless_mib); i++)
         ownerless_mib[i] = has_orphans && i < monitor->uuids.count

@@ -9,6 +9,9 @@
 #include "base/file.h"
 #include "cap/count.h"
 #include "node/watchdog/library.h"
+#include "nvidia/gpu.h"
+
+_Static_assert((int)COUNT_MOST_GPUS <= (int)MOST_GPUS, "monitor.c has a figure for each GPU");
 
 /* LD_PRELOAD has no way to quote these. */
 #define PRELOAD_SEPARATORS " :"

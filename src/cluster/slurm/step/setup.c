@@ -1,4 +1,4 @@
-/* From what Slurm granted to the nodes to hide, the size of the lot and the tasks' variables. */
+#include "cluster/slurm/step/setup.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -7,7 +7,6 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "cluster/slurm/step/internal.h"
 #include "cluster/slurm/step/job_directory.h"
 #include "cluster/slurm/step/private_sampler.h"
 #include "core/job/units.h"

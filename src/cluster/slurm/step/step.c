@@ -12,8 +12,8 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/signals.h"
-#include "cluster/slurm/step/internal.h"
 #include "cluster/slurm/step/job_directory.h"
+#include "cluster/slurm/step/watch.h"
 
 enum {
     RESTART_PAUSE_US = 100000

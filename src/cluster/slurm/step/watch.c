@@ -1,5 +1,4 @@
-/* The watchdog of a Slurm job. Beside the count, the job's directory has a file for each running
- * step, which names its slurmstepd, and the verdict once the job has been ended. */
+#include "cluster/slurm/step/watch.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,7 +12,6 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/signals.h"
-#include "cluster/slurm/step/internal.h"
 #include "cluster/slurm/step/job_directory.h"
 #include "cluster/slurm/step/private_sampler.h"
 #include "core/job/units.h"

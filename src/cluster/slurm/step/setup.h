@@ -1,4 +1,5 @@
-/* What the parts of a step's keeper share. */
+/* Works out a step's setup from what Slurm granted: the nodes to hide, the size of the lot and the
+ * tasks' variables. */
 #pragma once
 
 #include "cluster/slurm/config/numbering.h"
@@ -25,7 +26,3 @@ bool setup_step(struct step_keeper *keeper, struct error *err);
 void setup_variables(struct step_keeper *keeper, struct watchdog *watchdog);
 /* The size of a share's lot. It may have to ask the controller. */
 bool setup_lot_mib(const struct step_keeper *keeper, int64_t *mib, struct error *err);
-
-/* As the job's user: opens the count in `place`, sends the ruling unless `again`, and returns when
- * the step has ended. */
-void watch_step(struct step_keeper *keeper, const char *place, bool again);

@@ -1,0 +1,12 @@
+/* Runs the watchdog (node/watchdog/monitor.h) for a Slurm job, and answers the plugin.
+ *
+ * Besides the count file, the job's directory has a file for each running step, which names its
+ * slurmstepd, and a file with the reason once the job has been killed. */
+#pragma once
+
+#include "cluster/slurm/step/setup.h"
+
+/* Call it as the job's user. It opens the count file in `place`, sends the plugin the setup or a
+ * refusal, and returns when the step has ended. `again` says that an earlier call was killed; if
+ * this one then cannot watch the job, it kills the job. */
+void watch_step(struct step_keeper *keeper, const char *place, bool again);

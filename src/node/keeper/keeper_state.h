@@ -1,0 +1,9 @@
+/* What a keeper's process reuses from one job to the next, because it is slow to work out. */
+#pragma once
+
+#include "node/fence/fence.h"
+
+struct keeper_state {
+    int64_t born; /* of this process, as in struct process; 0 until it is read */
+    struct fence fence;
+};

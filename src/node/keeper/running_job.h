@@ -1,0 +1,48 @@
+/* The state of the one job that a keeper is running, which the files of this folder share. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/process.h"
+#include "node/keeper/keeper_state.h"
+#include "node/keeper/observer.h"
+#include "node/keeper/record.h"
+#include "node/ledger/growth.h"
+#include "node/watchdog/monitor.h"
+#include "nvidia/mps/service.h"
+
+/* The state of growth.c. Times are on the monotonic clock. */
+struct growth {
+    struct ledger *ledgers; /* one for each GPU, opened on first use */
+    int64_t started_ms;
+    int64_t peak_mib, peak_since_ms;
+    int64_t wait_began_ms;
+    int64_t stuck_since_ms; /* since when it has been the one to give way, or 0 */
+    bool wants;             /* the ledgers say so */
+    bool is_ending;         /* for another reason, so it is not to run again */
+};
+
+struct keeper {
+    struct launch *launch;
+    struct outcome *outcome;
+    const char *record_path; /* of the record that the job knows */
+    int record_fd;
+    struct keeper_state *post;
+    bool foreground;
+    char *const *daemon_env;
+    const struct observer *observer; /* NULL unless the job is a scheduler's */
+    sigset_t first_mask;             /* of signals, before the keeper blocked those it handles */
+
+    struct strings other_nodes; /* what the fence has to hide */
+    struct watchdog watchdog;
+    struct monitor monitor;
+    struct growth growth;
+    struct sampler sampler;
+    bool has_spawned_daemon;
+    struct sample *sample;
+    struct mps mps;
+    bool interrupted; /* somebody has signalled the job to end */
+
+    pid_t child;                /* 0 once it has been reaped */
+    struct processes strangers; /* children from before the exec of gpulot, and not the job's */
+};

@@ -1,0 +1,16 @@
+/* A keeper of the system daemon starts as root, and becomes the job's user before it touches any of
+ * that user's files. Root stays its saved uid only until the job has started: the job's first
+ * process becomes root again for a moment, to join its cgroups and enter the fence. */
+#pragma once
+
+#include "node/keeper/running_job.h"
+
+/* Becomes the job's user, and points the launch at that user's own directories. */
+bool user_become(struct keeper *keeper, struct error *err);
+
+/* The next two do nothing unless the system daemon made the launch. */
+
+/* In the job's first process: acts as root again, and joins the job's cgroups. */
+bool user_borrow_root(const struct launch *launch, struct error *err);
+/* Drops root for good. Exits if it cannot. */
+void user_give_up_root(const struct launch *launch);

@@ -1,0 +1,7 @@
+/* What the machine could hold if no job were running. */
+#pragma once
+
+#include "node/machine/state.h"
+
+/* The room with nothing in it. Opens no ledger. */
+void survey_capacity(const struct machine *machine, struct room *room);

@@ -1,0 +1,63 @@
+/* `struct machine`, which the files of this folder share. machine.h opens and frees it. */
+#pragma once
+
+#include "core/plan/plan.h"
+#include "node/ledger/ledger.h"
+#include "node/machine/home.h"
+#include "node/machine/scheduler.h"
+#include "node/machine/settings.h"
+#include "node/sampler/sampler.h"
+
+/* Inside a job, that job's lot is all that there is to hand out. */
+struct enclosure {
+    char *ledger_prefix; /* NULL outside a job */
+    struct strings uuids;
+    int64_t gpu_mem_mib; /* 0 for whole cards */
+};
+
+/* See drains.h. */
+enum drain_kind {
+    DRAIN_ASKED,
+    DRAIN_XID,
+    DRAIN_FAILING
+};
+
+struct drain {
+    enum drain_kind kind;
+    char *uuid; /* NULL for the machine */
+    char *reason;
+    char *path;
+    bool by_root;
+    int64_t uid; /* whose jobs are failing */
+};
+
+struct drains {
+    LIST(struct drain);
+};
+
+struct machine {
+    struct strings env;
+    struct settings settings;
+    struct allocation allocation;
+    struct home home;
+    struct enclosure enclosure;
+    char *sampler_path;
+    struct sampler sampler;
+    struct sample sample; /* empty until machine_look() or machine_refresh() */
+    int64_t fresh_ms;     /* machine_look() makes do with a sample this old */
+    int64_t woken_us;     /* but no sample from before this, when a released card was last wanted */
+    /* For the daemon. A card's node is then opened only if the driver has just answered, and is
+     * closed by a child process. */
+    bool must_not_block;
+    card_set inspected; /* by machine_inspect() */
+    struct {
+        uint64_t cards; /* see ledger_announced_cards() */
+        int64_t due_ms;
+    } announced;
+    struct ledger host;
+    struct ledger cards[MOST_CARDS];
+    struct {
+        int64_t minor, instance;
+    } opened_for[MOST_CARDS];
+    struct drains drains; /* as of the last survey */
+};
