@@ -139,7 +139,7 @@ END
 
 @test "a script whose keeper dies before starting it is not lost, and runs once" {
     mkdir copy
-    cp -r "$GPULOT_BUILD/gpulot" "$GPULOT_BUILD/lib" copy
+    cp -r "$BUILD/gpulot" "$BUILD/lib" copy
     # The first script swaps the program for one that puts the real one back and dies.
     printf '#!/bin/sh\ncd %s && touch died && mv real gpulot && kill -KILL $$\n' "$PWD/copy" >copy/dying
     chmod +x copy/dying

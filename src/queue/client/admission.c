@@ -51,6 +51,11 @@ static int64_t find_fault(const struct admission *admission, const struct job_sp
         refuse_type(admission, spec->gpu_type, err);
         return lines->gpu_type;
     }
+    if (spec->no_requeue && spec->request.retries) {
+        error_set(err,
+                  "--retries would run it again, which --no-requeue forbids; drop one of them");
+        return 0;
+    }
     enum fence_level level;
     if (spec->fence && !fence_level_parse(spec->fence, &level, err)) {
         error_context(err, "--fence");

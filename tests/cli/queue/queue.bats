@@ -90,6 +90,12 @@ teardown() {
     run -1 gpulot submit --after 99 -- true
 }
 
+@test "--retries and --no-requeue contradict each other, and are refused together" {
+    machine --gpus 1x8G
+    run ! gpulot submit --retries 1 --no-requeue -- true
+    contains "$output" "which --no-requeue forbids"
+}
+
 @test "--retries runs a failing job again, that many times and no more" {
     machine --gpus 1x8G
     gpulot submit --retries 2 -- sh -c 'echo try; exit 3'
