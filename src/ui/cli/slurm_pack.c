@@ -197,7 +197,7 @@ static int pack_scripts(const struct arguments *arguments, struct error *err)
     if (!add_round(arguments, &overrides, &wishes, &published, err))
         return EXIT_FAILURE;
     if (published && argument(arguments, "wait"))
-        return show_pack(arguments, err);
+        return show_pack(arguments, false, err);
     AUTO_FREE char *directory = text_shell_word(pack_directory(arguments));
     bool named = argument(arguments, "dir");
     if (published)

@@ -164,7 +164,7 @@ static void print_text(const struct round *round, const struct round_progress *t
                left ? "" : "\n");
 }
 
-int show_pack(const struct arguments *arguments, struct error *err)
+int show_pack(const struct arguments *arguments, bool as_json, struct error *err)
 {
     AUTO(round) round = {0};
     AUTO(round_progress) totals = {0};
@@ -178,7 +178,7 @@ int show_pack(const struct arguments *arguments, struct error *err)
     }
     if (!round_progress_read(&totals, &round, err) || (waits && !await_end(&round, &totals, err)))
         return EXIT_FAILURE;
-    (argument(arguments, "json") ? print_json : print_text)(&round, &totals);
+    (as_json ? print_json : print_text)(&round, &totals);
     return !waits || totals.counts[JOB_DONE] == totals.total ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -187,7 +187,7 @@ static int status(const struct arguments *arguments, struct error *err)
     if (arguments->operands.count)
         return usage_error(err, "slurm status takes no operand; name a pack with --dir");
     forget_slurm_preferences();
-    return show_pack(arguments, err);
+    return show_pack(arguments, argument(arguments, "json"), err);
 }
 
 const struct command slurm_status_command = {

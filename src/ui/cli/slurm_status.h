@@ -11,4 +11,4 @@ extern const struct flag pack_flags[];
 const char *pack_directory(const struct arguments *arguments);
 /* Prints the pack's progress, first waiting for it to end if --wait was given. Returns the exit
  * status. */
-int show_pack(const struct arguments *arguments, struct error *err);
+int show_pack(const struct arguments *arguments, bool as_json, struct error *err);
