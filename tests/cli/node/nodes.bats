@@ -190,7 +190,7 @@ dead_node() {
     gpulot submit -- true
     gpulot wait
     contains "$(gpulot doctor --json | jq -r '.checks[] | select(.topic == "ledger").finding')" \
-        "gpulot-ledger-nvidiactl stands in"
+        "gpulot-ledger-nvidiactl is used instead"
 }
 
 @test "a card's node with no driver is nothing to hide, nor is a dead control node a sign against WSL" {
