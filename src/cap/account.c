@@ -196,7 +196,7 @@ static void apply(const struct reservation *reservation, int calls, struct figur
     account_publish(account);
     FOR_EACH_SHARE(share, account) {
         if (change.contexts)
-            share->vetted_bytes = 0;
+            share->checked_bytes = 0;
         if (change.plain > 0 || change.pooled > 0 || change.managed > 0 || change.contexts > 0)
             note_peak(share);
     }

@@ -27,7 +27,7 @@ struct share {
     struct lot *lot;
     size_t place;
     struct count_gpu *gpu;
-    int64_t vetted_bytes; /* the job's total when we last had it measured near the lot */
+    int64_t checked_bytes; /* the job's total when we last had it measured near the lot */
 };
 
 struct account {

@@ -11,7 +11,7 @@ bool allocation_begin(const struct call *call, struct allocation *allocation)
            budget_reserve(record->device, record->bytes, &allocation->reservation);
 }
 
-static bool keep(const struct record *record)
+static bool add_record(const struct record *record)
 {
     cap_lock();
     bool kept = records_add(*record);
@@ -25,7 +25,7 @@ CUresult allocation_end(struct allocation *allocation, CUresult result, uint64_t
         return result;
     allocation->record.key = key;
     /* What cannot be recorded shows up in the next measurement, as overhead. */
-    bool kept = result == CUDA_SUCCESS && keep(&allocation->record);
+    bool kept = result == CUDA_SUCCESS && add_record(&allocation->record);
     account_end_call(&allocation->reservation, record_figures(&allocation->record, kept));
     budget_report_denial(&allocation->reservation, result);
     return result;
@@ -46,7 +46,7 @@ CUresult release_end(const struct allocation *allocation, CUresult result)
 {
     if (!allocation->counted)
         return result;
-    bool kept = result != CUDA_SUCCESS && keep(&allocation->record);
+    bool kept = result != CUDA_SUCCESS && add_record(&allocation->record);
     account_end_call(&allocation->reservation, record_figures(&allocation->record, kept ? 0 : -1));
     return result;
 }

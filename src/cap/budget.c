@@ -11,8 +11,8 @@
 #include "cap/pools.h"
 
 #define NEAR_BYTES (256 * COUNT_MIB)          /* how much overhead may grow between two ticks */
-#define CONTEXT_DOUBT_BYTES (512 * COUNT_MIB) /* how wrong the guess at a context may be */
-#define VETTING_STEP_BYTES (32 * COUNT_MIB)   /* close to the lot, measure once in so much growth */
+#define CONTEXT_ERROR_BYTES (512 * COUNT_MIB) /* how wrong the guess at a context may be */
+#define RECHECK_STEP_BYTES (32 * COUNT_MIB)   /* close to the lot, measure once in so much growth */
 #define FRESH_US 100000
 #define MOST_MEASUREMENTS 4
 #define CONTEST_US 5000000 /* sixteen contexts that are made at once take seconds */
@@ -30,8 +30,8 @@ struct request {
     struct account *account;
     int64_t bytes;
     bool is_context;
-    bool spares_graphs; /* what was just mapped for a graph looks unused, and must stay */
-    struct asking asking;
+    bool keep_graph_memory; /* what was just mapped for a graph looks unused, and must stay */
+    struct growth_request growth_request;
 };
 
 static int64_t lot_bytes(const struct share *share)
@@ -40,7 +40,7 @@ static int64_t lot_bytes(const struct share *share)
 }
 
 /* With the request's bytes published as pending. */
-static enum fit judge(struct share *share, const struct request *request)
+static enum fit check_fit(struct share *share, const struct request *request)
 {
     int64_t lot = lot_bytes(share);
     if (!lot)
@@ -55,10 +55,10 @@ static enum fit judge(struct share *share, const struct request *request)
     if (request->bytes && held + usage.pending > lot)
         return CONTESTED;
     if (request->is_context || !request->bytes ||
-        need <= share->vetted_bytes + VETTING_STEP_BYTES ||
-        need + NEAR_BYTES + usage.held.contexts * CONTEXT_DOUBT_BYTES <= lot)
+        need <= share->checked_bytes + RECHECK_STEP_BYTES ||
+        need + NEAR_BYTES + usage.held.contexts * CONTEXT_ERROR_BYTES <= lot)
         return FITS;
-    share->vetted_bytes = need;
+    share->checked_bytes = need;
     return NEAR;
 }
 
@@ -70,7 +70,7 @@ static void note_refusal(const struct share *share, const struct request *reques
     count_raise(share->gpu, &share->gpu->wanted, usage.held);
 }
 
-static enum fit attempt(struct request *request, bool last)
+static enum fit try_reserve(struct request *request, bool last)
 {
     struct account *account = request->account;
     if (request->is_context) /* a measurement may have replaced the guess */
@@ -81,7 +81,7 @@ static enum fit attempt(struct request *request, bool last)
     account_publish(account);
     enum fit worst = FITS;
     FOR_EACH_SHARE(share, account) {
-        enum fit fit = judge(share, request);
+        enum fit fit = check_fit(share, request);
         if (last && fit == NEAR)
             fit = FITS;
         if (last && fit != FITS)
@@ -93,7 +93,7 @@ static enum fit attempt(struct request *request, bool last)
         account->calls--;
         account_publish(account);
     }
-    if (request->asking.since_us && (worst == FITS || last)) {
+    if (request->growth_request.since_us && (worst == FITS || last)) {
         account->awaited = account->blocked = 0;
         account_publish(account);
     }
@@ -130,11 +130,11 @@ static void back_off(int64_t waited_us)
     nanosleep(&pause, NULL);
 }
 
-static enum fit attempt_until_decided(struct request *request, int64_t since_us)
+static enum fit retry_while_contested(struct request *request, int64_t since_us)
 {
     for (;;) {
         account_sweep(request->account);
-        enum fit fit = attempt(request, false);
+        enum fit fit = try_reserve(request, false);
         int64_t waited_us = cap_now_us() - since_us;
         if (fit != CONTESTED || waited_us > CONTEST_US)
             return fit;
@@ -146,19 +146,19 @@ static bool ask_for_room(struct request *request, bool blocked)
 {
     account_sweep(request->account);
     return growth_could_help(request->account, request->bytes) &&
-           growth_ask(request->account, &request->asking, request->bytes, blocked);
+           growth_ask(request->account, &request->growth_request, request->bytes, blocked);
 }
 
 static bool wait_for_room(struct request *request)
 {
     enum fit fit;
     do
-        fit = attempt(request, false);
+        fit = try_reserve(request, false);
     while (fit == NEAR || (fit != FITS && ask_for_room(request, true)));
     return fit == FITS;
 }
 
-static bool persist(struct request *request, enum fit fit)
+static bool try_harder(struct request *request, enum fit fit)
 {
     bool is_automatic = growth_could_help(request->account, 0);
     /* Where the card has room, growing costs the job less than giving back its pools. */
@@ -166,28 +166,28 @@ static bool persist(struct request *request, enum fit fit)
         ask_for_room(request, false);
     int64_t since_us = cap_now_us();
     if (fit != NEAR)
-        fit = attempt_until_decided(request, since_us);
+        fit = retry_while_contested(request, since_us);
     if (fit == FULL) {
-        pools_trim(request->device, request->spares_graphs);
-        fit = attempt_until_decided(request, since_us);
+        pools_trim(request->device, request->keep_graph_memory);
+        fit = retry_while_contested(request, since_us);
     }
     /* While one measurement is taken, other processes may make contexts that need the next. */
     for (int round = 0; fit != FITS && round < MOST_MEASUREMENTS; round++) {
         if (round > 0 && !has_guesses(request->account))
             break;
         measure(request->account);
-        fit = attempt_until_decided(request, since_us);
+        fit = retry_while_contested(request, since_us);
     }
     if (fit == FITS)
         return true;
-    pools_trim(request->device, request->spares_graphs);
-    return (is_automatic && wait_for_room(request)) || attempt(request, true) == FITS;
+    pools_trim(request->device, request->keep_graph_memory);
+    return (is_automatic && wait_for_room(request)) || try_reserve(request, true) == FITS;
 }
 
 static bool reserve(struct request *request, struct reservation *reservation)
 {
-    enum fit fit = attempt(request, false);
-    bool granted = fit == FITS || persist(request, fit);
+    enum fit fit = try_reserve(request, false);
+    bool granted = fit == FITS || try_harder(request, fit);
     *reservation = (struct reservation){request->device, request->bytes};
     return granted;
 }
@@ -218,7 +218,8 @@ bool budget_has_room(CUdevice device, int64_t bytes)
 bool budget_verify(CUdevice device)
 {
     struct reservation nothing;
-    if (!reserve(&(struct request){device, account_of(device), .spares_graphs = true}, &nothing))
+    if (!reserve(&(struct request){device, account_of(device), .keep_graph_memory = true},
+                 &nothing))
         return false;
     account_end_call(&nothing, (struct figures){0});
     return true;

@@ -141,8 +141,8 @@ static CUresult retain_primary(__typeof__(cuDevicePrimaryCtxRetain) *next, CUcon
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static CUresult retain_in_turn(__typeof__(cuDevicePrimaryCtxRetain) *next, CUcontext *context,
-                               CUdevice device)
+static CUresult retain_with_lock(__typeof__(cuDevicePrimaryCtxRetain) *next, CUcontext *context,
+                                 CUdevice device)
 {
     pthread_mutex_lock(&primary_mutexes[device]);
     CUresult result = retain_primary(next, context, device);
@@ -155,12 +155,12 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     HOOK(cuDevicePrimaryCtxRetain);
     if (!call.outermost || !is_job_device(device))
         return next(context, device);
-    return retain_in_turn(next, context, device);
+    return retain_with_lock(next, context, device);
 }
 
 CUresult context_retain_primary(CUdevice device)
 {
-    return retain_in_turn(
+    return retain_with_lock(
         (__typeof__(cuDevicePrimaryCtxRetain) *)driver_function(ID_cuDevicePrimaryCtxRetain),
         &(CUcontext){0}, device);
 }

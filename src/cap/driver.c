@@ -94,7 +94,7 @@ struct call call_begin(enum function function)
     return begin(&cuda, function);
 }
 
-CUresult driver_absence(void)
+CUresult missing_function_error(void)
 {
     return cuda.loaded ? CUDA_ERROR_NOT_SUPPORTED : CUDA_ERROR_NO_DEVICE;
 }

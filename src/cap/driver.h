@@ -119,14 +119,14 @@ struct call {
 struct call call_begin(enum function function);
 void call_end(const struct call *call);
 /* What a hook returns when there is nothing behind it. */
-CUresult driver_absence(void);
+CUresult missing_function_error(void);
 
 /* Opens a hook: declares `call`, and `next`, the function to pass the call to. */
 #define HOOK(name)                                                                     \
     __attribute__((cleanup(call_end))) const struct call call = call_begin(ID_##name); \
     __typeof__(name) *const next = (__typeof__(name) *)call.next;                      \
     if (!next)                                                                         \
-    return driver_absence()
+    return missing_function_error()
 
 /* Calls the driver itself. An older driver may lack the function. */
 #define DRIVER(name, ...)                                                             \

@@ -102,16 +102,16 @@ static bool is_ours(struct entry entry, const char *lots)
     return false;
 }
 
-struct census {
+struct entry_counts {
     size_t ours, users;
 };
 
-static struct census count_entries(const char *list, const char *separators, const char *lots)
+static struct entry_counts count_entries(const char *list, const char *separators, const char *lots)
 {
-    struct census census = {0};
+    struct entry_counts counts = {0};
     for (struct entry entry = {list}; next_entry(&entry, separators);)
-        ++*(is_ours(entry, lots) ? &census.ours : &census.users);
-    return census;
+        ++*(is_ours(entry, lots) ? &counts.ours : &counts.users);
+    return counts;
 }
 
 static void put_users_entries(struct env_changes *changes, const char *list, const char *separators,
@@ -194,10 +194,10 @@ static void remove_our_entries(struct env_changes *changes, char *const env[], c
                                const char *separators, const char *lots)
 {
     const char *list = env_value(env, name);
-    struct census census = count_entries(list, separators, lots);
-    if (census.ours && !census.users) {
+    struct entry_counts counts = count_entries(list, separators, lots);
+    if (counts.ours && !counts.users) {
         change_variable(changes, env, name, NULL);
-    } else if (census.ours) {
+    } else if (counts.ours) {
         begin_assignment(changes, name);
         put_users_entries(changes, list, separators, lots, true);
         end_change(changes);

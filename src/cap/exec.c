@@ -34,7 +34,7 @@ static int spawn(__typeof__(posix_spawn) *next, const struct exec_call *call, ch
     return failure ? -1 : 0;
 }
 
-static int pass_on(const struct exec_call *call, char *const env[])
+static int call_next(const struct exec_call *call, char *const env[])
 {
     char *const *argv = call->child.argv;
     bool unchanged = env == call->child.env;
@@ -76,7 +76,7 @@ struct changed_call {
     const struct env_changes *changes;
 };
 
-static int pass_on_changed(void *scratch, const void *context)
+static int call_next_with_changes(void *scratch, const void *context)
 {
     const struct changed_call *changed = context;
     char **env = scratch, **end = env;
@@ -87,20 +87,20 @@ static int pass_on_changed(void *scratch, const void *context)
         if (strchr(change, '='))
             *end++ = (char *)change;
     *end = NULL;
-    return pass_on(changed->call, env);
+    return call_next(changed->call, env);
 }
 
 static int start(const struct child *child, const struct env_changes *changes)
 {
     const struct exec_call *call = (const struct exec_call *)child;
     if (!changes->size)
-        return pass_on(call, child->env);
+        return call_next(call, child->env);
     size_t most = 1;
     for (char *const *old = child->env; old && *old; old++)
         most++;
     for (const char *change = NULL; (change = env_changes_next(changes, change));)
         most++;
-    return with_scratch(most * sizeof(char *), pass_on_changed,
+    return with_scratch(most * sizeof(char *), call_next_with_changes,
                         &(struct changed_call){call, changes});
 }
 

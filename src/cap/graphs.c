@@ -143,18 +143,18 @@ CUresult cuGraphExecDestroy(CUgraphExec runnable)
  * that still holds, its memory is there. */
 static CUresult map_memory(const struct record *graph, CUgraphExec runnable, CUstream stream)
 {
-    struct pool_state before = pools_look_at_graphs(graph->device);
-    if (graph->upload == before.shrinkings + 1)
+    struct pool_state before = pools_refresh_graphs(graph->device);
+    if (graph->upload == before.shrink_count + 1)
         return CUDA_SUCCESS;
     if (!budget_has_room(graph->device, graph->bytes - before.reserved)) {
         pools_trim(graph->device, false);
-        before = pools_look_at_graphs(graph->device);
+        before = pools_refresh_graphs(graph->device);
     }
     struct reservation reservation;
     if (!budget_reserve(graph->device, graph->bytes - before.reserved, &reservation))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = DRIVER(cuGraphUpload, runnable, stream);
-    struct pool_state after = pools_look_at_graphs(graph->device);
+    struct pool_state after = pools_refresh_graphs(graph->device);
     account_end_call(&reservation, (struct figures){0});
     budget_report_denial(&reservation, result);
     if (after.reserved - before.reserved > reservation.bytes && !budget_verify(graph->device)) {
@@ -165,14 +165,14 @@ static CUresult map_memory(const struct record *graph, CUgraphExec runnable, CUs
     cap_lock();
     struct record *record = records_find(RECORD_GRAPH, graph->key);
     if (record && result == CUDA_SUCCESS)
-        record->upload = after.shrinkings + 1;
+        record->upload = after.shrink_count + 1;
     cap_unlock();
     return CUDA_SUCCESS; /* any other failure is for the program's own call to report */
 }
 
 /* `meant` is the stream as the driver's plain functions would name it. */
 static CUresult start(const struct call *call, CUgraphExec runnable, CUstream stream,
-                      CUstream meant)
+                      CUstream plain_stream)
 {
     __typeof__(cuGraphLaunch) *next = (__typeof__(cuGraphLaunch) *)call->next;
     if (!allocating_graphs || !call->outermost)
@@ -181,20 +181,20 @@ static CUresult start(const struct call *call, CUgraphExec runnable, CUstream st
     const struct record *found = records_find(RECORD_GRAPH, (uintptr_t)runnable);
     struct record graph = found ? *found : (struct record){0};
     cap_unlock();
-    if (!graph.kind || stream_is_capturing(meant))
+    if (!graph.kind || stream_is_capturing(plain_stream))
         return next(runnable, stream);
-    CUresult result = map_memory(&graph, runnable, meant);
+    CUresult result = map_memory(&graph, runnable, plain_stream);
     if (result == CUDA_SUCCESS)
         result = next(runnable, stream);
-    pools_look_at_graphs(graph.device);
+    pools_refresh_graphs(graph.device);
     return result;
 }
 
-#define HOOK_START(name, meant)                          \
-    CUresult name(CUgraphExec runnable, CUstream stream) \
-    {                                                    \
-        HOOK(name);                                      \
-        return start(&call, runnable, stream, meant);    \
+#define HOOK_START(name, plain_stream)                       \
+    CUresult name(CUgraphExec runnable, CUstream stream)     \
+    {                                                        \
+        HOOK(name);                                          \
+        return start(&call, runnable, stream, plain_stream); \
     }
 
 HOOK_START(cuGraphUpload, stream)

@@ -14,7 +14,7 @@ static uint64_t key_of(CUgreenCtx green)
     return (uintptr_t)context;
 }
 
-static CUresult admit(CUgreenCtx *green, CUdevice device)
+static CUresult verify_and_record(CUgreenCtx *green, CUdevice device)
 {
     if (!budget_measure_and_verify(device)) {
         DRIVER(cuGreenCtxDestroy, *green);
@@ -40,7 +40,7 @@ CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc description, CUde
         return result;
     result = next(green, description, device, flags);
     if (result == CUDA_SUCCESS)
-        result = admit(green, device);
+        result = verify_and_record(green, device);
     context_release_primary(device);
     return result;
 }

@@ -33,18 +33,20 @@ static int64_t poll_us(int64_t waited_us)
     return (us < LONGEST_POLL_US ? us : LONGEST_POLL_US) + cap_now_us() % 1009;
 }
 
-bool growth_ask(struct account *account, struct asking *asking, int64_t bytes, bool blocked)
+bool growth_ask(struct account *account, struct growth_request *growth_request, int64_t bytes,
+                bool blocked)
 {
-    if (!asking->since_us)
-        *asking = (struct asking){cap_now_us(), count_refusals(account)};
-    if (count_refusals(account) != asking->refusals)
+    if (!growth_request->since_us)
+        *growth_request = (struct growth_request){cap_now_us(), count_refusals(account)};
+    if (count_refusals(account) != growth_request->refusals)
         return false;
     cap_lock();
     account->awaited = bytes > 0 ? bytes : 1;
     account->blocked = blocked;
     account_publish(account);
     cap_unlock();
-    int64_t patience_us = blocked ? poll_us(cap_now_us() - asking->since_us) : COUNT_WAIT_US;
+    int64_t patience_us =
+        blocked ? poll_us(cap_now_us() - growth_request->since_us) : COUNT_WAIT_US;
     FOR_EACH_SHARE(share, account)
         if (share->lot->count.file->most_bytes && !lot_ask_for_room(share->lot, patience_us))
             return false;

@@ -4,7 +4,7 @@
 #include "cap/account.h"
 
 /* One allocation's asking. Zeroed, it has yet to ask. */
-struct asking {
+struct growth_request {
     int64_t since_us;
     uint32_t refusals; /* as its keepers had counted them by then */
 };
@@ -13,4 +13,5 @@ struct asking {
 bool growth_could_help(struct account *account, int64_t bytes);
 /* Asks, and waits a little for the answer. `blocked` says that nothing else can help, so the job
  * counts as waiting. False if it is refused, or there is no keeper. */
-bool growth_ask(struct account *account, struct asking *asking, int64_t bytes, bool blocked);
+bool growth_ask(struct account *account, struct growth_request *growth_request, int64_t bytes,
+                bool blocked);

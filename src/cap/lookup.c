@@ -29,7 +29,7 @@ static void *hook_of(enum function function)
 
 struct hook {
     void *function; /* NULL if the name has no hook */
-    void *behind;   /* NVIDIA's own, if the program has loaded it */
+    void *real;     /* NVIDIA's own, if the program has loaded it */
 };
 
 static struct hook cuda_hook_named(const char *name)
@@ -60,13 +60,13 @@ static __attribute__((noinline)) bool replace_symbol(void *handle, const char *n
         return false;
     lookup_function *look_up = loader_dlsym();
     void *found = look_up(handle, name);
-    if (found && found == hook.behind) {
+    if (found && found == hook.real) {
         *answer = hook.function;
         return true;
     }
     /* A hook with nothing behind it must not pass for CUDA. This failure also sets dlerror(). */
     *answer = NULL;
-    return found == hook.function && !hook.behind && !look_up(RTLD_NEXT, name);
+    return found == hook.function && !hook.real && !look_up(RTLD_NEXT, name);
 }
 
 /* Apart from dlsym(), whose last call could not be a jump if it had a local's address taken. */
@@ -97,7 +97,7 @@ EXPORTED void *dlsym(void *restrict handle, const char *restrict name)
 
 /* One name stands for several functions with different parameters, and a newer driver may add
  * more. So a hook is chosen by asking the driver whether `found` is the function it stands for. */
-static bool stands_for(enum function function, const void *found)
+static bool is_hooked_version(enum function function, const void *found)
 {
     const char *suffix = strrchr(driver_function_name(function), '_');
     cuuint64_t stream = suffix && strcmp(suffix, "_ptsz") == 0
@@ -119,7 +119,8 @@ static CUresult replace_address(CUresult result, const char *symbol, void **addr
         if (*address == driver_function(function))
             chosen = function;
     for (enum function function = 0; function < HOOKED_COUNT && chosen == HOOKED_COUNT; function++)
-        if (strcmp(symbol, public_names[function].name) == 0 && stands_for(function, *address))
+        if (strcmp(symbol, public_names[function].name) == 0 &&
+            is_hooked_version(function, *address))
             chosen = function;
     if (chosen != HOOKED_COUNT)
         *address = hook_of(chosen);

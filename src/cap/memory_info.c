@@ -8,7 +8,7 @@ static void limit_total(CUdevice device, size_t *bytes)
 {
     struct account *account = account_of(device);
     FOR_EACH_SHARE(share, account)
-        shown_limit_total(share, bytes);
+        shown_lower_total(share, bytes);
 }
 
 static void limit_free(CUdevice device, size_t *bytes)
@@ -19,7 +19,7 @@ static void limit_free(CUdevice device, size_t *bytes)
     if (growth_could_help(account, 0))
         *bytes = SIZE_MAX;
     FOR_EACH_SHARE(share, account)
-        shown_limit_free(share, bytes);
+        shown_lower_free(share, bytes);
 }
 
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
@@ -42,7 +42,7 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     if (total_bytes)
         limit_total(device, total_bytes);
     if (free_bytes) {
-        pools_look(device);
+        pools_refresh(device);
         limit_free(device, free_bytes);
     }
     return result;

@@ -20,8 +20,8 @@ static bool show_lots(nvmlDevice_t device, unsigned long long *total, unsigned l
             const struct share share = {lot, place, &lot->count.file->gpus[place]};
             if (strcasecmp(share.gpu->uuid, uuid) != 0)
                 continue;
-            shown_limit_total(&share, &total_bytes);
-            shown_limit_free(&share, &room_bytes);
+            shown_lower_total(&share, &total_bytes);
+            shown_lower_free(&share, &room_bytes);
             can_grow |= lot->count.file->most_bytes != 0;
         }
     }

@@ -52,7 +52,7 @@ static CUresult end_free(const struct allocation *allocation, CUresult result)
 {
     release_end(allocation, result);
     if (allocation->counted && allocation->record.managed)
-        pools_look_at_managed();
+        pools_refresh_managed();
     return result;
 }
 

@@ -81,7 +81,7 @@ static cuuint64_t kept_bytes(CUmemoryPool handle, cuuint64_t reserved, cuuint64_
     return kept > used ? kept - used : 0;
 }
 
-static struct pool_state look(struct pool *pool)
+static struct pool_state refresh(struct pool *pool)
 {
     if (!pool || pool->device < 0)
         return (struct pool_state){0};
@@ -100,41 +100,41 @@ static struct pool_state look(struct pool *pool)
     }
     int64_t growth = (int64_t)reserved - pool->state.reserved;
     pool->state = (struct pool_state){(int64_t)reserved, (int64_t)used,
-                                      pool->state.shrinkings + (growth < 0)};
+                                      pool->state.shrink_count + (growth < 0)};
     count_growth(pool, growth);
     return pool->state;
 }
 
-struct pool_state pools_look_at(CUmemoryPool handle, CUdevice device)
+struct pool_state pools_refresh_one(CUmemoryPool handle, CUdevice device)
 {
     ENTER();
-    return look(find_or_add(handle, device));
+    return refresh(find_or_add(handle, device));
 }
 
-struct pool_state pools_look_at_graphs(CUdevice device)
+struct pool_state pools_refresh_graphs(CUdevice device)
 {
-    return pools_look_at(NULL, device);
+    return pools_refresh_one(NULL, device);
 }
 
-void pools_look(CUdevice device)
+void pools_refresh(CUdevice device)
 {
     ENTER();
     for (struct pool *pool = pools; pool; pool = pool->next)
         if (pool->device == device)
-            look(pool);
+            refresh(pool);
 }
 
-void pools_look_at_managed(void)
+void pools_refresh_managed(void)
 {
     if (!has_managed_pools)
         return;
     ENTER();
     for (struct pool *pool = pools; pool; pool = pool->next)
         if (pool->managed)
-            look(pool);
+            refresh(pool);
 }
 
-void pools_trim(CUdevice device, bool spare_graphs)
+void pools_trim(CUdevice device, bool keep_graph_memory)
 {
     ENTER();
     for (struct pool *pool = pools; pool; pool = pool->next) {
@@ -142,9 +142,9 @@ void pools_trim(CUdevice device, bool spare_graphs)
             continue;
         if (pool->handle)
             DRIVER(cuMemPoolTrimTo, pool->handle, 0);
-        else if (!spare_graphs)
+        else if (!keep_graph_memory)
             DRIVER(cuDeviceGraphMemTrim, device);
-        look(pool);
+        refresh(pool);
     }
 }
 
@@ -205,7 +205,7 @@ struct chosen_pool pools_choose(const CUmemoryPool *handle, CUstream stream)
         pool = follow_stream(pool, stream);
     if (!pool)
         return (struct chosen_pool){0};
-    return (struct chosen_pool){pool->handle, pool->device, pool->managed, look(pool)};
+    return (struct chosen_pool){pool->handle, pool->device, pool->managed, refresh(pool)};
 }
 
 bool stream_is_capturing(CUstream stream)
@@ -228,7 +228,7 @@ static void note_pool(CUmemoryPool handle, const CUmemLocation *location, CUmemA
         has_managed_pools = pool->managed = true;
         pool->follows_stream = !on_device;
     }
-    look(pool);
+    refresh(pool);
 }
 
 #define HOOK_GET_POOL(name)                                                              \
@@ -281,7 +281,7 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep_bytes)
     CUresult result = next(pool, keep_bytes);
     if (call.outermost) {
         ENTER();
-        look(find(pool, -1));
+        refresh(find(pool, -1));
     }
     return result;
 }
@@ -291,6 +291,6 @@ CUresult cuDeviceGraphMemTrim(CUdevice device)
     HOOK(cuDeviceGraphMemTrim);
     CUresult result = next(device);
     if (call.outermost && is_job_device(device))
-        pools_look(device);
+        pools_refresh(device);
     return result;
 }

@@ -9,20 +9,20 @@
 #include "cap/account.h"
 
 /* Brings the count up to date with all our pools on the device. */
-void pools_look(CUdevice device);
+void pools_refresh(CUdevice device);
 /* The same for the pools of managed memory, on every device. Call it after a free. */
-void pools_look_at_managed(void);
+void pools_refresh_managed(void);
 /* Has them give back what they do not use, as the driver does before it fails an allocation. */
-void pools_trim(CUdevice device, bool spare_graphs);
+void pools_trim(CUdevice device, bool keep_graph_memory);
 
 struct pool_state {
     int64_t reserved;
     int64_t used;
-    uint64_t shrinkings; /* how often it was seen to shrink */
+    uint64_t shrink_count; /* how often it was seen to shrink */
 };
 
 /* Brings the count up to date with one pool. */
-struct pool_state pools_look_at(CUmemoryPool handle, CUdevice device);
+struct pool_state pools_refresh_one(CUmemoryPool handle, CUdevice device);
 
 struct chosen_pool {
     CUmemoryPool handle; /* NULL if allocations from it do not count */
@@ -35,7 +35,7 @@ struct chosen_pool {
 struct chosen_pool pools_choose(const CUmemoryPool *handle, CUstream stream);
 
 /* Brings the count up to date with the device's memory for graphs. */
-struct pool_state pools_look_at_graphs(CUdevice device);
+struct pool_state pools_refresh_graphs(CUdevice device);
 
 /* Work in a stream that is being captured only adds to a graph. */
 bool stream_is_capturing(CUstream stream);

@@ -16,14 +16,14 @@ static void reset_in_child(void)
 }
 RESET_AFTER_FORK(reset_in_child);
 
-static size_t home_of(uint64_t key)
+static size_t first_index(uint64_t key)
 {
     return (size_t)((key ^ key >> 21) * UINT64_C(0x9e3779b97f4a7c15) >> 32) & (capacity - 1);
 }
 
-static struct record *place_for(enum record_kind kind, uint64_t key)
+static struct record *find_place(enum record_kind kind, uint64_t key)
 {
-    size_t i = home_of(key);
+    size_t i = first_index(key);
     while (table[i].kind && (table[i].kind != kind || table[i].key != key))
         i = (i + 1) & (capacity - 1);
     return &table[i];
@@ -40,7 +40,7 @@ static bool grow(void)
     capacity = doubled;
     for (size_t i = 0; i < old_capacity; i++)
         if (old[i].kind)
-            *place_for(old[i].kind, old[i].key) = old[i];
+            *find_place(old[i].kind, old[i].key) = old[i];
     free(old);
     return true;
 }
@@ -49,7 +49,7 @@ bool records_add(struct record record)
 {
     if (2 * (used + 1) > capacity && !grow())
         return false;
-    struct record *place = place_for(record.kind, record.key);
+    struct record *place = find_place(record.kind, record.key);
     used += !place->kind;
     *place = record;
     return true;
@@ -57,7 +57,7 @@ bool records_add(struct record record)
 
 struct record *records_find(enum record_kind kind, uint64_t key)
 {
-    struct record *place = used ? place_for(kind, key) : NULL;
+    struct record *place = used ? find_place(kind, key) : NULL;
     return place && place->kind ? place : NULL;
 }
 
@@ -66,7 +66,7 @@ static void remove_at(size_t hole)
 {
     size_t mask = capacity - 1;
     for (size_t i = (hole + 1) & mask; table[i].kind; i = (i + 1) & mask) {
-        if (((i - home_of(table[i].key)) & mask) >= ((i - hole) & mask)) {
+        if (((i - first_index(table[i].key)) & mask) >= ((i - hole) & mask)) {
             table[hole] = table[i];
             hole = i;
         }

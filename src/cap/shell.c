@@ -16,7 +16,7 @@ struct shell_call {
     FILE **stream;
 };
 
-static int pass_on(const struct shell_call *call, const char *command)
+static int call_next(const struct shell_call *call, const char *command)
 {
     if (!call->mode)
         return NEXT(system)(command);
@@ -41,7 +41,7 @@ struct changed_call {
     const struct env_changes *changes;
 };
 
-static int pass_on_changed(void *scratch, const void *context)
+static int call_next_with_changes(void *scratch, const void *context)
 {
     const struct changed_call *changed = context;
     char *end = scratch;
@@ -50,18 +50,18 @@ static int pass_on_changed(void *scratch, const void *context)
         end = stpcpy(put_quoted(end, change), "; ");
     }
     stpcpy(put_quoted(stpcpy(end, SECOND_SHELL), changed->call->command), SHELL_NAME);
-    return pass_on(changed->call, scratch);
+    return call_next(changed->call, scratch);
 }
 
 static int start(const struct child *child, const struct env_changes *changes)
 {
     const struct shell_call *call = (const struct shell_call *)child;
     if (!changes->size || !call->command)
-        return pass_on(call, call->command);
+        return call_next(call, call->command);
     size_t size = sizeof SECOND_SHELL "''" SHELL_NAME + 4 * strlen(call->command);
     for (const char *change = NULL; (change = env_changes_next(changes, change));)
         size += strlen("export ''; ") + 4 * strlen(change);
-    return with_scratch(size, pass_on_changed, &(struct changed_call){call, changes});
+    return with_scratch(size, call_next_with_changes, &(struct changed_call){call, changes});
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

@@ -13,13 +13,13 @@ static void lower(size_t *bytes, int64_t limit)
         *bytes = (size_t)limit;
 }
 
-void shown_limit_total(const struct share *share, size_t *bytes)
+void shown_lower_total(const struct share *share, size_t *bytes)
 {
     if (share->lot->count.file->lot_bytes)
         lower(bytes, shown_bytes(share->lot->count.file));
 }
 
-void shown_limit_free(const struct share *share, size_t *bytes)
+void shown_lower_free(const struct share *share, size_t *bytes)
 {
     const struct count_file *file = share->lot->count.file;
     if (!file->lot_bytes)

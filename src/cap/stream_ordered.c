@@ -6,7 +6,7 @@
 #include "cap/pools.h"
 
 /* One stream-ordered allocation. */
-struct order {
+struct async_allocation {
     struct chosen_pool pool; /* as it was before the allocation */
     CUstream stream;
     int64_t bytes;
@@ -14,77 +14,78 @@ struct order {
 };
 
 /* Returns the least by which the pool must grow. */
-static int64_t choose_pool(struct order *order, const CUmemoryPool *handle)
+static int64_t choose_pool(struct async_allocation *async, const CUmemoryPool *handle)
 {
-    order->pool = pools_choose(handle, order->stream);
-    return order->bytes - (order->pool.state.reserved - order->pool.state.used);
+    async->pool = pools_choose(handle, async->stream);
+    return async->bytes - (async->pool.state.reserved - async->pool.state.used);
 }
 
 /* `handle` is NULL for the stream's own pool. False if the allocation must be refused. */
-static bool order_begin(struct order *order, const CUmemoryPool *handle)
+static bool async_begin(struct async_allocation *async, const CUmemoryPool *handle)
 {
-    if (stream_is_capturing(order->stream))
+    if (stream_is_capturing(async->stream))
         return true;
-    int64_t growth = choose_pool(order, handle);
-    if (!order->pool.handle || growth <= 0)
+    int64_t growth = choose_pool(async, handle);
+    if (!async->pool.handle || growth <= 0)
         return true;
     /* To make room for this, the pool may be trimmed of the very memory that we reckon on. */
-    if (growth < order->bytes && !budget_has_room(order->pool.device, growth)) {
-        pools_trim(order->pool.device, false);
-        growth = choose_pool(order, handle);
+    if (growth < async->bytes && !budget_has_room(async->pool.device, growth)) {
+        pools_trim(async->pool.device, false);
+        growth = choose_pool(async, handle);
     }
-    return growth <= 0 || budget_reserve(order->pool.device, growth, &order->reservation);
+    return growth <= 0 || budget_reserve(async->pool.device, growth, &async->reservation);
 }
 
-static void take_back(const struct order *order, CUdeviceptr address)
+static void undo(const struct async_allocation *async, CUdeviceptr address)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
-    DRIVER(cuMemFreeAsync, address, order->stream);
+    DRIVER(cuMemFreeAsync, address, async->stream);
     /* A pool gives nothing back until it has seen the free happen. */
-    DRIVER(cuStreamSynchronize, order->stream);
+    DRIVER(cuStreamSynchronize, async->stream);
     DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
-    pools_trim(order->pool.device, false);
+    pools_trim(async->pool.device, false);
 }
 
 /* The allocation gets a record with no context, since it outlives the one that made it. */
-static CUresult end_managed_order(const struct order *order, CUresult result,
+static CUresult async_end_managed(const struct async_allocation *async, CUresult result,
                                   const CUdeviceptr *address)
 {
     struct allocation allocation = {
-        .record = {0, RECORD_ADDRESS, order->pool.device, order->bytes, .managed = true},
+        .record = {0, RECORD_ADDRESS, async->pool.device, async->bytes, .managed = true},
         .reservation =
-            order->reservation.bytes ? order->reservation : account_begin_call(order->pool.device),
+            async->reservation.bytes ? async->reservation : account_begin_call(async->pool.device),
         .counted = true,
     };
-    pools_look_at_managed();
+    pools_refresh_managed();
     return allocation_end(&allocation, result, result == CUDA_SUCCESS ? *address : 0);
 }
 
-static CUresult order_end(const struct order *order, CUresult result, CUdeviceptr *address)
+static CUresult async_end(const struct async_allocation *async, CUresult result,
+                          CUdeviceptr *address)
 {
-    if (!order->pool.handle)
+    if (!async->pool.handle)
         return result;
-    if (order->pool.managed)
-        return end_managed_order(order, result, address);
-    CUdevice device = order->pool.device;
+    if (async->pool.managed)
+        return async_end_managed(async, result, address);
+    CUdevice device = async->pool.device;
     int64_t growth =
-        pools_look_at(order->pool.handle, device).reserved - order->pool.state.reserved;
-    if (order->reservation.bytes)
-        account_end_call(&order->reservation, (struct figures){0});
-    budget_report_denial(&order->reservation, result);
-    if (result != CUDA_SUCCESS || growth <= order->reservation.bytes || budget_verify(device))
+        pools_refresh_one(async->pool.handle, device).reserved - async->pool.state.reserved;
+    if (async->reservation.bytes)
+        account_end_call(&async->reservation, (struct figures){0});
+    budget_report_denial(&async->reservation, result);
+    if (result != CUDA_SUCCESS || growth <= async->reservation.bytes || budget_verify(device))
         return result;
-    take_back(order, *address);
+    undo(async, *address);
     *address = 0;
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-#define ALLOCATE(handle, in_stream, ...)                                              \
-    struct order order = {.stream = (in_stream), .bytes = bounded_product(bytes, 1)}; \
-    if (call.outermost && !order_begin(&order, handle))                               \
-        return CUDA_ERROR_OUT_OF_MEMORY;                                              \
-    return order_end(&order, next(__VA_ARGS__), address)
+#define ALLOCATE(handle, in_stream, ...)                                                         \
+    struct async_allocation async = {.stream = (in_stream), .bytes = bounded_product(bytes, 1)}; \
+    if (call.outermost && !async_begin(&async, handle))                                          \
+        return CUDA_ERROR_OUT_OF_MEMORY;                                                         \
+    return async_end(&async, next(__VA_ARGS__), address)
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream)
 {

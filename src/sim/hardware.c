@@ -248,7 +248,7 @@ static bool open_account(void)
 }
 
 /* The lock is past those of the accounts, and lasts as long as the process's memory. */
-bool card_admits(const struct card *card)
+bool card_take_exclusive(const struct card *card)
 {
     return !card_has_fault(card, "exclusive") || take_lock(MOST_PROCESSES + card->index, TAKEN);
 }
@@ -387,25 +387,25 @@ struct checkpoint *own_checkpoint(void)
     return &memory->checkpoints[(struct holding(*)[MOST_CARDS])own_account - memory->accounts];
 }
 
-bool account_park(int account)
+bool account_checkpoint_memory(int account)
 {
     for (int i = 0; i < memory->cards.count; i++) {
         struct holding *holding = &memory->accounts[account][i];
         if (holding->unlisted_bytes)
             return false;
-        holding->parked_bytes += atomic_exchange(&holding->bytes, 0);
+        holding->checkpointed_bytes += atomic_exchange(&holding->bytes, 0);
     }
     return true;
 }
 
-bool account_unpark(int account)
+bool account_restore_memory(int account)
 {
     for (int i = 0; i < memory->cards.count; i++) {
         struct holding *holding = &memory->accounts[account][i];
-        if (holding->parked_bytes &&
-            !charge(&memory->cards.items[i], holding, holding->parked_bytes, true))
+        if (holding->checkpointed_bytes &&
+            !charge(&memory->cards.items[i], holding, holding->checkpointed_bytes, true))
             return false;
-        holding->parked_bytes = 0;
+        holding->checkpointed_bytes = 0;
     }
     return true;
 }

@@ -66,7 +66,7 @@ struct holding {
     _Atomic uint64_t unlisted_bytes; /* those of `bytes` that NVML shows under no process */
     _Atomic uint64_t wanted_bytes;   /* asked for and not yet granted */
     _Atomic unsigned load_percent;   /* of the time, its kernels are said to run */
-    uint64_t parked_bytes;           /* in host memory, while the process is checkpointed */
+    uint64_t checkpointed_bytes;     /* in host memory, while the process is checkpointed */
 };
 
 /* How far another process has got with checkpointing an account's owner. */
@@ -112,7 +112,7 @@ bool card_is_lost(const struct card *card);
 int card_pci_bus(const struct card *card);
 
 /* Whether this process is, or now becomes, the one that a card in exclusive mode admits. */
-bool card_admits(const struct card *card);
+bool card_take_exclusive(const struct card *card);
 /* For one thread at a time. False if the card has no room. */
 bool card_charge(const struct card *card, uint64_t bytes, bool listed);
 void card_refund(const struct card *card, uint64_t bytes, bool listed);
@@ -130,6 +130,6 @@ struct checkpoint *account_checkpoint(int account);
 /* NULL until this process has an account. */
 struct checkpoint *own_checkpoint(void);
 /* Takes all that it holds off the cards. False if some of that is unlisted, and so cannot move. */
-bool account_park(int account);
+bool account_checkpoint_memory(int account);
 /* False if a card has no room. */
-bool account_unpark(int account);
+bool account_restore_memory(int account);

@@ -10,8 +10,8 @@
 #include "base/process.h"
 #include "base/signals.h"
 
-static _Noreturn void become_command(const struct strings *argv, const struct strings *env,
-                                     const sigset_t *mask)
+static _Noreturn void exec_command(const struct strings *argv, const struct strings *env,
+                                   const sigset_t *mask)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigprocmask(SIG_SETMASK, mask, NULL);
@@ -45,7 +45,7 @@ static int wait_for_command(pid_t command, const sigset_t *signals)
 
 /* Parents die first, so none lives to record or to replace a child. Gives up only on processes
  * that we may not signal, such as those that sudo started. */
-static void switch_off(void)
+static void kill_leftovers(void)
 {
     for (int idle_rounds = 0; idle_rounds < 50;) {
         pid_t pid;
@@ -74,9 +74,9 @@ bool session_run(const struct strings *argv, const struct strings *env, int *sta
     if (command < 0)
         return error_system(err, "cannot start %s", argv->items[0]);
     if (command == 0)
-        become_command(argv, env, &mask);
+        exec_command(argv, env, &mask);
     *status = wait_for_command(command, &signals);
-    switch_off();
+    kill_leftovers();
     return true;
 }
 

@@ -207,8 +207,8 @@ static void apply_sizes(struct machine_description *description,
     description->mem_mib = wanted->mem_mib ? wanted->mem_mib : description->mem_mib;
 }
 
-static bool switch_on(struct machine_tree *tree, const char *name, mode_t mode,
-                      const struct machine_description *wanted, struct error *err)
+static bool create_machine(struct machine_tree *tree, const char *name, mode_t mode,
+                           const struct machine_description *wanted, struct error *err)
 {
     if (wanted->gpus)
         tree->description.gpus = text_copy(wanted->gpus);
@@ -223,8 +223,8 @@ static bool switch_on(struct machine_tree *tree, const char *name, mode_t mode,
     return build(tree, mode, err);
 }
 
-static bool log_in(struct machine_tree *tree, const char *name,
-                   const struct machine_description *wanted, struct error *err)
+static bool join_running(struct machine_tree *tree, const char *name,
+                         const struct machine_description *wanted, struct error *err)
 {
     read_description(tree->path, DESCRIPTION, &tree->description);
     apply_sizes(&tree->description, wanted);
@@ -255,8 +255,8 @@ static bool join(struct machine_tree *tree, const char *name, bool shared,
     }
     if (!shared && !is_ours(tree->path))
         return error_set(err, "%s is another user's; set GPULOT_SIM_ROOT", tree->path);
-    if (is_in_use(top) ? !log_in(tree, name, wanted, err)
-                       : !switch_on(tree, name, mode, wanted, err))
+    if (is_in_use(top) ? !join_running(tree, name, wanted, err)
+                       : !create_machine(tree, name, mode, wanted, err))
         return false;
     tree->in_use = openat(top, DESCRIPTION, O_RDONLY | O_CLOEXEC);
     return (tree->in_use >= 0 && flock(tree->in_use, LOCK_SH) == 0) ||

@@ -19,14 +19,14 @@ static int64_t offset_of(enum column column, int64_t slot)
            (slot << SLOT_SHIFT);
 }
 
-static bool set(int fd, short type, int64_t start, int64_t length)
+static bool set_lock(int fd, short type, int64_t start, int64_t length)
 {
     struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
     return fcntl(fd, F_OFD_SETLK, &lock) == 0;
 }
 
 /* Finds one of the locks in a range, not necessarily the lowest. */
-static bool probe(int fd, int64_t start, int64_t length, struct flock *found)
+static bool find_lock(int fd, int64_t start, int64_t length, struct flock *found)
 {
     *found = (struct flock){.l_type = F_WRLCK, .l_start = start, .l_len = length};
     return fcntl(fd, F_OFD_GETLK, found) == 0;
@@ -36,19 +36,19 @@ bool cell_write(int fd, enum column column, int64_t slot, int64_t value)
 {
     /* One call grows the lock and the other shrinks it, so a reader sees the old or the new. */
     int64_t start = offset_of(column, slot), length = smaller(value, LARGEST_CELL_VALUE) + 1;
-    return set(fd, F_WRLCK, start, length) &&
-           set(fd, F_UNLCK, start + length, LARGEST_CELL_VALUE + 2 - length);
+    return set_lock(fd, F_WRLCK, start, length) &&
+           set_lock(fd, F_UNLCK, start + length, LARGEST_CELL_VALUE + 2 - length);
 }
 
 bool cell_share(int fd, enum column column, int64_t slot)
 {
-    return set(fd, F_RDLCK, offset_of(column, slot), 1);
+    return set_lock(fd, F_RDLCK, offset_of(column, slot), 1);
 }
 
 int64_t cell_read(int fd, enum column column, int64_t slot)
 {
     struct flock found;
-    bool held = probe(fd, offset_of(column, slot), 1, &found) && found.l_type != F_UNLCK;
+    bool held = find_lock(fd, offset_of(column, slot), 1, &found) && found.l_type != F_UNLCK;
     return held ? found.l_len - 1 : -1;
 }
 
@@ -57,7 +57,7 @@ bool column_read_part(int fd, enum column column, int64_t first, int64_t end, st
 {
     while (first < end) {
         struct flock found;
-        if (!probe(fd, offset_of(column, first), (end - first) << SLOT_SHIFT, &found))
+        if (!find_lock(fd, offset_of(column, first), (end - first) << SLOT_SHIFT, &found))
             return false;
         if (found.l_type == F_UNLCK)
             break;
@@ -83,13 +83,13 @@ bool column_read(int fd, enum column column, struct cells *cells)
 bool later_layout_in_use(int fd)
 {
     struct flock found;
-    return probe(fd, (int64_t)(LAYOUT_VERSION + 1) << VERSION_SHIFT, 0, &found) &&
+    return find_lock(fd, (int64_t)(LAYOUT_VERSION + 1) << VERSION_SHIFT, 0, &found) &&
            found.l_type != F_UNLCK;
 }
 
 void cells_release(int fd)
 {
-    set(fd, F_UNLCK, 0, 0);
+    set_lock(fd, F_UNLCK, 0, 0);
 }
 
 void cells_free(struct cells *cells)

@@ -87,7 +87,7 @@ void claimants_free(struct claimants *claimants)
 
 /* The order is the same on every card, so of jobs that wait for each other across several cards,
  * the first in it finds itself first on the card where it lacks room. */
-static bool gives_way_before(const struct claimant *a, const struct claimant *b)
+static bool evict_before(const struct claimant *a, const struct claimant *b)
 {
     if (a->want.may_requeue != b->want.may_requeue)
         return a->want.may_requeue;
@@ -106,7 +106,7 @@ const struct claimant *who_gives_way(const struct claimants *claimants, int64_t 
         const struct want *want = &claimant->want;
         if (!want->blocked || (!want->fits_here && want->mib - claimant->mib <= room_mib))
             return NULL;
-        if (!first || gives_way_before(claimant, first))
+        if (!first || evict_before(claimant, first))
             first = claimant;
     }
     return first;

@@ -11,7 +11,7 @@
 
 #define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOCTTY)
 
-static bool keep(struct ledger *ledger, const char *path, int fd, struct error *err)
+static bool finish_open(struct ledger *ledger, const char *path, int fd, struct error *err)
 {
     if (fd < 0)
         return error_system(err, "cannot open %s", path);
@@ -19,7 +19,7 @@ static bool keep(struct ledger *ledger, const char *path, int fd, struct error *
     return true;
 }
 
-static bool open_stand_in(struct ledger *ledger, const char *node, struct error *err)
+static bool open_fallback_file(struct ledger *ledger, const char *node, struct error *err)
 {
     AUTO_FREE char *devices = path_directory(node);
     AUTO_FREE char *name = text_format("ledger-%s", path_base(node));
@@ -32,7 +32,7 @@ static bool open_stand_in(struct ledger *ledger, const char *node, struct error 
         fd = open(path, OPEN_FLAGS | O_NOFOLLOW);
     if (fd >= 0)
         futimens(fd, NULL); /* so that tmp cleaners see it in use */
-    return keep(ledger, path, fd, err);
+    return finish_open(ledger, path, fd, err);
 }
 
 bool ledger_open_node(struct ledger *ledger, const char *node, struct error *err)
@@ -40,18 +40,18 @@ bool ledger_open_node(struct ledger *ledger, const char *node, struct error *err
     AUTO_CLOSE int fd = node_open(node);
     AUTO(cells) cells = {0};
     if (fd < 0 ? node_error_is_missing(errno) : !column_read(fd, TICKET_SINCE, &cells))
-        return open_stand_in(ledger, node, err);
-    return keep(ledger, node, fd_take(&fd), err);
+        return open_fallback_file(ledger, node, err);
+    return finish_open(ledger, node, fd_take(&fd), err);
 }
 
 bool ledger_open_private(struct ledger *ledger, const char *path, struct error *err)
 {
-    return keep(ledger, path, open(path, OPEN_FLAGS | O_CREAT, 0600), err);
+    return finish_open(ledger, path, open(path, OPEN_FLAGS | O_CREAT, 0600), err);
 }
 
 bool ledger_open_again(struct ledger *ledger, const char *path, struct error *err)
 {
-    return keep(ledger, path, node_open(path), err);
+    return finish_open(ledger, path, node_open(path), err);
 }
 
 void ledger_narrow(struct ledger *ledger, int64_t instance_id)
@@ -120,7 +120,8 @@ enum claim_result ledger_take_slot(const struct ledger *ledger, enum column colu
     return CLAIM_NO_ROOM;
 }
 
-static bool within(const struct entries *entries, struct amount amount, struct amount limit)
+static bool total_is_within(const struct entries *entries, struct amount amount,
+                            struct amount limit)
 {
     struct amount sum = {0};
     FOR_EACH(entry, entries) {
@@ -137,7 +138,7 @@ bool ledger_is_within(const struct ledger *ledger, struct amount amount, struct 
 {
     AUTO(error) ignored = {0};
     AUTO(entries) entries = {0};
-    return ledger_read(ledger, &entries, &ignored) && within(&entries, amount, limit);
+    return ledger_read(ledger, &entries, &ignored) && total_is_within(&entries, amount, limit);
 }
 
 enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount,
@@ -150,7 +151,7 @@ enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount
     AUTO(entries) entries = {0};
     if (!ledger_read(ledger, &entries, err))
         result = CLAIM_FAILED;
-    else if (!within(&entries, amount, limit))
+    else if (!total_is_within(&entries, amount, limit))
         result = CLAIM_NO_ROOM;
     if (result != CLAIM_MADE)
         ledger_withdraw(ledger, claim);

@@ -5,7 +5,7 @@
 /* Every waiter reads every ticket, so the line is kept short. */
 enum {
     MOST_TICKETS = 64,
-    LAPSE_MS = 3000
+    EXPIRY_MS = 3000
 };
 
 bool ticket_take(const struct ledger *ledger, const struct ticket *ticket, struct claim *held)
@@ -43,7 +43,7 @@ void tickets_read(const struct ledger *ledger, struct tickets *tickets)
     AUTO(cells) renewals = {0};
     column_read(ledger->fd, TICKET_RENEWED, &renewals);
     FOR_EACH(renewal, &renewals) {
-        if (llabs(monotonic_ms() - renewal->value) > LAPSE_MS)
+        if (llabs(monotonic_ms() - renewal->value) > EXPIRY_MS)
             continue;
         int64_t value[TICKET_RENEWED];
         bool complete = true;

@@ -66,7 +66,7 @@ bool attachment_should_read(const struct attachment *attachment, size_t card)
            should_stay_attached(attachment, card);
 }
 
-bool attachment_has_surplus(const struct attachment *attachment)
+bool attachment_has_unneeded(const struct attachment *attachment)
 {
     for (size_t card = 0; card < attachment->sample->card_count; card++)
         if (nvidia_is_attached(attachment->nvidia, card) && !should_stay_attached(attachment, card))
@@ -115,10 +115,10 @@ void attachment_open(struct attachment *attachment, const struct sample *last)
 {
     struct sample *sample = attachment->sample;
     size_t card_count = last ? (size_t)smaller((int64_t)last->card_count, MOST_GPUS) : 0;
-    bool spares_some = false;
+    bool skips_some = false;
     for (size_t card = 0; card < card_count; card++)
-        spares_some |= is_drained(attachment, card) || attachment_is_hung(attachment, card);
-    if (spares_some && open_unattached(attachment, card_count)) {
+        skips_some |= is_drained(attachment, card) || attachment_is_hung(attachment, card);
+    if (skips_some && open_unattached(attachment, card_count)) {
         sample->card_count = card_count;
         memcpy(sample->gpus, last->gpus, card_count * sizeof *sample->gpus);
     } else {
@@ -130,7 +130,7 @@ void attachment_open(struct attachment *attachment, const struct sample *last)
         attachment_note_use(attachment, card);
 }
 
-bool attachment_release_surplus(struct attachment *attachment)
+bool attachment_release_unneeded(struct attachment *attachment)
 {
     struct page *page = attachment->page;
     struct sample *sample = attachment->sample;

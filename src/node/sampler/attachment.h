@@ -34,7 +34,7 @@ bool attachment_is_hung(const struct attachment *attachment, size_t card);
 bool attachment_should_read(const struct attachment *attachment, size_t card);
 
 /* Whether some card is attached that should not be. */
-bool attachment_has_surplus(const struct attachment *attachment);
+bool attachment_has_unneeded(const struct attachment *attachment);
 /* False if cards have come or gone, or NVML does not start again. The sample is then empty, as
  * after attachment_open(), and has to be taken anew. */
-bool attachment_release_surplus(struct attachment *attachment);
+bool attachment_release_unneeded(struct attachment *attachment);

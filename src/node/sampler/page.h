@@ -17,7 +17,7 @@ enum {
 };
 
 struct page {
-    _Atomic uint32_t asks;       /* readers add to it to wake the sampler */
+    _Atomic uint32_t requests;   /* readers add to it to wake the sampler */
     _Atomic uint32_t sequence;   /* odd while the sample is being written */
     _Atomic uint32_t generation; /* the sampler in office has a lock on the byte at this offset */
     _Atomic uint32_t busy_card;

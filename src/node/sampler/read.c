@@ -88,7 +88,7 @@ static void copy_sample(const struct page *page, uint32_t sequence, struct sampl
 }
 
 /* The pid of the sampler of that generation, or 0. */
-static pid_t office_holder(const struct sampler *sampler, uint32_t generation)
+static pid_t sampler_pid(const struct sampler *sampler, uint32_t generation)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = generation, .l_len = 1};
     if (fcntl(sampler->fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
@@ -99,9 +99,9 @@ static pid_t office_holder(const struct sampler *sampler, uint32_t generation)
 void sampler_dismiss(struct sampler *sampler)
 {
     uint32_t generation = sampler->page->generation++;
-    announce_change(&sampler->page->asks);
+    announce_change(&sampler->page->requests);
     int64_t deadline = monotonic_ms() + START_FAILS_MS;
-    while (office_holder(sampler, generation) && monotonic_ms() < deadline)
+    while (sampler_pid(sampler, generation) && monotonic_ms() < deadline)
         pause_us(1000);
 }
 
@@ -135,7 +135,7 @@ static bool check_sampler(const struct sampler *sampler)
 {
     struct page *page = sampler->page;
     uint32_t card = page->busy_card;
-    pid_t holder = office_holder(sampler, page->generation);
+    pid_t holder = sampler_pid(sampler, page->generation);
     if (!holder)
         return false;
     int64_t since = page->busy_since_ms;
@@ -170,7 +170,7 @@ static void start_sampler(struct sampler *sampler)
 }
 
 /* The next sampler would write in a new file of that name. Returns whether there is one. */
-static bool follow_file(struct sampler *sampler)
+static bool reopen_if_unlinked(struct sampler *sampler)
 {
     struct stat status;
     if (sampler->is_nameless || fstat(sampler->fd, &status) < 0 || status.st_nlink)
@@ -199,8 +199,8 @@ bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t patience_ms
         if (sample->taken_us && sample->taken_us >= since_us)
             return true;
         if (!asked)
-            announce_change(&page->asks);
-        if (!check_sampler(sampler) && follow_file(sampler))
+            announce_change(&page->requests);
+        if (!check_sampler(sampler) && reopen_if_unlinked(sampler))
             start_sampler(sampler);
         int64_t left = deadline - monotonic_ms();
         if (left <= 0)

@@ -26,7 +26,7 @@ static void trace_ancestors(struct gpu_process *process)
     }
 }
 
-struct office {
+struct server {
     struct sampler *sampler;
     const struct sampler_hooks *hooks;
     struct attachment attachment;
@@ -35,7 +35,7 @@ struct office {
 };
 
 /* What was last known of a card that is not read stays, and so its instances keep their numbers. */
-static void recall(const struct sample *last, size_t card, struct sample *sample)
+static void copy_last_known(const struct sample *last, size_t card, struct sample *sample)
 {
     struct gpu *gpu = &sample->gpus[card];
     if (last->card_count != sample->card_count)
@@ -50,7 +50,7 @@ static void recall(const struct sample *last, size_t card, struct sample *sample
 static void describe_unread(const struct sample *last, size_t card, bool lost,
                             struct sample *sample)
 {
-    recall(last, card, sample);
+    copy_last_known(last, card, sample);
     for (struct gpu *gpu = sample->gpus; gpu < sample->gpus + sample->gpu_count; gpu++) {
         if (gpu->parent != (int64_t)card)
             continue;
@@ -71,11 +71,11 @@ static bool is_in_use(const struct sample *sample, size_t card)
     return false;
 }
 
-static void read_card(struct office *office, size_t card)
+static void read_card(struct server *server, size_t card)
 {
-    struct page *page = office->sampler->page;
-    struct nvidia *nvidia = office->attachment.nvidia;
-    struct sample *sample = &office->sample;
+    struct page *page = server->sampler->page;
+    struct nvidia *nvidia = server->attachment.nvidia;
+    struct sample *sample = &server->sample;
     struct gpu *gpu = &sample->gpus[card];
     bool was_lost = gpu->lost;
     page_note_busy(page, card);
@@ -89,26 +89,26 @@ static void read_card(struct office *office, size_t card)
     if (gpu->lost)
         describe_unread(&page->sample, card, true, sample);
     if (gpu->lost && was_lost)
-        attachment_note_still_lost(&office->attachment, card);
+        attachment_note_still_lost(&server->attachment, card);
     if (!gpu->lost && (was_lost || is_in_use(sample, card)))
-        attachment_note_use(&office->attachment, card);
+        attachment_note_use(&server->attachment, card);
     if (xid)
-        office->hooks->on_fatal_xid(office->sampler->path, gpu->uuid, xid);
+        server->hooks->on_fatal_xid(server->sampler->path, gpu->uuid, xid);
 }
 
-static void read_cards(struct office *office)
+static void read_cards(struct server *server)
 {
-    struct page *page = office->sampler->page;
-    struct sample *sample = &office->sample;
+    struct page *page = server->sampler->page;
+    struct sample *sample = &server->sample;
     sample->taken_us = monotonic_us();
     uint64_t inspected = atomic_exchange(&page->to_inspect, 0);
     sample->processes.count = 0;
     sample->gpu_count = sample->card_count;
     for (size_t card = 0; card < sample->card_count; card++) {
         struct gpu *gpu = &sample->gpus[card];
-        bool hung = attachment_is_hung(&office->attachment, card);
-        if (!hung && (inspected >> card & 1 || attachment_should_read(&office->attachment, card)))
-            read_card(office, card);
+        bool hung = attachment_is_hung(&server->attachment, card);
+        if (!hung && (inspected >> card & 1 || attachment_should_read(&server->attachment, card)))
+            read_card(server, card);
         else
             describe_unread(&page->sample, card, hung || gpu->lost, sample);
         gpu->hung = hung;
@@ -117,16 +117,16 @@ static void read_cards(struct office *office)
         trace_ancestors(process);
 }
 
-static void take_sample(struct office *office, bool is_last)
+static void take_sample(struct server *server, bool is_last)
 {
-    struct sample *sample = &office->sample;
-    read_cards(office);
+    struct sample *sample = &server->sample;
+    read_cards(server);
     /* Before the sample is published, so that whoever has inspected a card finds it closed. */
-    if (!is_last && attachment_has_surplus(&office->attachment) &&
-        !attachment_release_surplus(&office->attachment))
-        read_cards(office);
+    if (!is_last && attachment_has_unneeded(&server->attachment) &&
+        !attachment_release_unneeded(&server->attachment))
+        read_cards(server);
     for (struct gpu *gpu = sample->gpus; gpu < sample->gpus + sample->gpu_count; gpu++)
-        gpu->released = !nvidia_is_attached(office->attachment.nvidia, (size_t)gpu->parent);
+        gpu->released = !nvidia_is_attached(server->attachment.nvidia, (size_t)gpu->parent);
 }
 
 static void publish(struct page *page, const struct sample *sample)
@@ -141,33 +141,33 @@ static void publish(struct page *page, const struct sample *sample)
     announce_change(&page->sequence);
 }
 
-static void find_drained(struct office *office, const struct sample *sample)
+static void find_drained(struct server *server, const struct sample *sample)
 {
-    const struct sampler_hooks *hooks = office->hooks;
+    const struct sampler_hooks *hooks = server->hooks;
     if (hooks->find_drained)
-        attachment_note_drained(&office->attachment, hooks->find_drained(hooks->context, sample));
-    office->drains_due_ms = monotonic_ms() + DRAIN_POLL_MS;
+        attachment_note_drained(&server->attachment, hooks->find_drained(hooks->context, sample));
+    server->drains_due_ms = monotonic_ms() + DRAIN_POLL_MS;
 }
 
 /* Returns true when a reader has asked or a card is to be released, and false when it is time to
  * leave. */
-static bool await_work(struct office *office, uint32_t answered)
+static bool await_work(struct server *server, uint32_t answered)
 {
-    struct page *page = office->sampler->page;
+    struct page *page = server->sampler->page;
     /* Without a driver there is nothing to keep open, and the next sampler tries again. */
-    while (office->attachment.nvidia) {
-        if (monotonic_ms() >= office->drains_due_ms)
-            find_drained(office, &office->sample);
-        if (page->asks != answered)
+    while (server->attachment.nvidia) {
+        if (monotonic_ms() >= server->drains_due_ms)
+            find_drained(server, &server->sample);
+        if (page->requests != answered)
             break;
-        if (monotonic_ms() - office->asked_ms >= IDLE_MS)
+        if (monotonic_ms() - server->asked_ms >= IDLE_MS)
             return false;
-        if (attachment_has_surplus(&office->attachment))
+        if (attachment_has_unneeded(&server->attachment))
             return true;
-        wait_for_change(&page->asks, answered, DRAIN_POLL_MS);
+        wait_for_change(&page->requests, answered, DRAIN_POLL_MS);
     }
-    office->asked_ms = monotonic_ms();
-    return page->asks != answered;
+    server->asked_ms = monotonic_ms();
+    return page->requests != answered;
 }
 
 void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks)
@@ -181,23 +181,23 @@ void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks)
     page_note_busy(page, NO_CARD);
     page->started_ms = 0;
 
-    struct office office = {sampler, hooks, {page, &office.sample}};
+    struct server server = {sampler, hooks, {page, &server.sample}};
     /* The last sampler may have been killed while it wrote. */
     const struct sample *last = page->sequence % 2 ? NULL : &page->sample;
     if (last && last->card_count)
-        find_drained(&office, last);
-    attachment_open(&office.attachment, last);
-    office.asked_ms = monotonic_ms();
+        find_drained(&server, last);
+    attachment_open(&server.attachment, last);
+    server.asked_ms = monotonic_ms();
     for (bool has_work = true;;) {
-        uint32_t answered = page->asks;
+        uint32_t answered = page->requests;
         /* Once more when idle, for the Xids that have come meanwhile. */
-        take_sample(&office, !has_work);
+        take_sample(&server, !has_work);
         if (page->generation != generation)
             break;
-        publish(page, &office.sample);
-        if (!has_work && page->asks == answered)
+        publish(page, &server.sample);
+        if (!has_work && page->requests == answered)
             break;
-        has_work = await_work(&office, answered);
+        has_work = await_work(&server, answered);
         if (page->generation != generation)
             break;
     }
@@ -205,7 +205,7 @@ void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks)
     lock.l_type = F_UNLCK;
     if (page->generation == generation)
         fcntl(sampler->fd, F_SETLK, &lock);
-    if (office.attachment.nvidia)
-        nvidia_close(office.attachment.nvidia);
-    sample_free(&office.sample);
+    if (server.attachment.nvidia)
+        nvidia_close(server.attachment.nvidia);
+    sample_free(&server.sample);
 }

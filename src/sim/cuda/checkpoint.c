@@ -33,7 +33,7 @@ static bool has_fault(const char *name, int pid)
 }
 
 /* `hang` names a fault to wait out, or is NULL. */
-static CUresult reach(int pid, const char *hang, int *account)
+static CUresult find_process(int pid, const char *hang, int *account)
 {
     if (!hardware_attach())
         return CUDA_ERROR_NOT_INITIALIZED;
@@ -49,9 +49,9 @@ static CUresult reach(int pid, const char *hang, int *account)
 }
 
 /* Declares `account` and `target`, or returns unless the process is in that state. */
-#define REACH(pid, hang, expected)                           \
+#define FIND_PROCESS(pid, hang, expected)                    \
     int account = -1;                                        \
-    TRY(reach(pid, hang, &account));                         \
+    TRY(find_process(pid, hang, &account));                  \
     struct checkpoint *target = account_checkpoint(account); \
     if (target->state != (expected))                         \
     return CUDA_ERROR_ILLEGAL_STATE
@@ -60,7 +60,7 @@ CUresult cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)
 {
     if (!tid)
         return CUDA_ERROR_INVALID_VALUE;
-    TRY(reach(pid, NULL, &(int){0}));
+    TRY(find_process(pid, NULL, &(int){0}));
     *tid = pid;
     return CUDA_SUCCESS;
 }
@@ -70,21 +70,21 @@ CUresult cuCheckpointProcessGetState(int pid, CUprocessState *state)
     int account = -1;
     if (!state)
         return CUDA_ERROR_INVALID_VALUE;
-    TRY(reach(pid, NULL, &account));
+    TRY(find_process(pid, NULL, &account));
     *state = account_checkpoint(account)->state;
     return CUDA_SUCCESS;
 }
 
 CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *arguments)
 {
-    REACH(pid, NULL, CU_PROCESS_STATE_RUNNING);
+    FIND_PROCESS(pid, NULL, CU_PROCESS_STATE_RUNNING);
     if (has_fault("lock-fails", pid))
         return CUDA_ERROR_NOT_READY;
-    uint64_t patience_us = arguments ? arguments->timeoutMs * UINT64_C(1000) : 0;
+    uint64_t timeout_us = arguments ? arguments->timeoutMs * UINT64_C(1000) : 0;
     target->state = CU_PROCESS_STATE_LOCKED;
     for (uint64_t waited_us = 0; target->busy && account_of(pid) == account;
          waited_us += CHECKPOINT_POLL_US) {
-        if (patience_us && waited_us >= patience_us) {
+        if (timeout_us && waited_us >= timeout_us) {
             target->state = CU_PROCESS_STATE_RUNNING;
             return CUDA_ERROR_NOT_READY;
         }
@@ -96,25 +96,25 @@ CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *arguments)
 CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *arguments)
 {
     (void)arguments;
-    REACH(pid, "checkpoint-hangs", CU_PROCESS_STATE_LOCKED);
+    FIND_PROCESS(pid, "checkpoint-hangs", CU_PROCESS_STATE_LOCKED);
     if (has_fault("checkpoint-fails", pid))
         return CUDA_ERROR_OPERATING_SYSTEM;
     if (target->lacks_cards && driver_version() <= DRIVER_570_VERSION) {
         target->state = CU_PROCESS_STATE_FAILED;
         return CUDA_ERROR_NOT_PERMITTED;
     }
-    bool parked = account_park(account);
-    target->state = parked ? CU_PROCESS_STATE_CHECKPOINTED : CU_PROCESS_STATE_FAILED;
-    return parked ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+    bool moved = account_checkpoint_memory(account);
+    target->state = moved ? CU_PROCESS_STATE_CHECKPOINTED : CU_PROCESS_STATE_FAILED;
+    return moved ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *arguments)
 {
     (void)arguments;
-    REACH(pid, "restore-hangs", CU_PROCESS_STATE_CHECKPOINTED);
+    FIND_PROCESS(pid, "restore-hangs", CU_PROCESS_STATE_CHECKPOINTED);
     if (target->stuck || has_fault("restore-fails", pid))
         return CUDA_ERROR_OPERATING_SYSTEM;
-    target->stuck = !account_unpark(account);
+    target->stuck = !account_restore_memory(account);
     if (target->stuck)
         return CUDA_ERROR_OUT_OF_MEMORY;
     target->state = CU_PROCESS_STATE_LOCKED;
@@ -124,14 +124,14 @@ CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *arguments)
 CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *arguments)
 {
     (void)arguments;
-    REACH(pid, NULL, CU_PROCESS_STATE_LOCKED);
+    FIND_PROCESS(pid, NULL, CU_PROCESS_STATE_LOCKED);
     target->state = CU_PROCESS_STATE_RUNNING;
     return CUDA_SUCCESS;
 }
 
-OFFER(cuCheckpointProcessGetRestoreThreadId, cuCheckpointProcessGetRestoreThreadId, 12080);
-OFFER(cuCheckpointProcessGetState, cuCheckpointProcessGetState, 12080);
-OFFER(cuCheckpointProcessLock, cuCheckpointProcessLock, 12080);
-OFFER(cuCheckpointProcessCheckpoint, cuCheckpointProcessCheckpoint, 12080);
-OFFER(cuCheckpointProcessRestore, cuCheckpointProcessRestore, 12080);
-OFFER(cuCheckpointProcessUnlock, cuCheckpointProcessUnlock, 12080);
+REGISTER_PROC(cuCheckpointProcessGetRestoreThreadId, cuCheckpointProcessGetRestoreThreadId, 12080);
+REGISTER_PROC(cuCheckpointProcessGetState, cuCheckpointProcessGetState, 12080);
+REGISTER_PROC(cuCheckpointProcessLock, cuCheckpointProcessLock, 12080);
+REGISTER_PROC(cuCheckpointProcessCheckpoint, cuCheckpointProcessCheckpoint, 12080);
+REGISTER_PROC(cuCheckpointProcessRestore, cuCheckpointProcessRestore, 12080);
+REGISTER_PROC(cuCheckpointProcessUnlock, cuCheckpointProcessUnlock, 12080);

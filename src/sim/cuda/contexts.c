@@ -32,9 +32,9 @@ static CUresult activate(CUcontext context, CUdevice device)
     if (!context->card)
         return CUDA_ERROR_INVALID_DEVICE;
     if (card_is_lost(context->card) || card_has_fault(context->card, "broken") ||
-        !card_admits(context->card))
+        !card_take_exclusive(context->card))
         return CUDA_ERROR_DEVICE_UNAVAILABLE;
-    TRY(work_admit_context());
+    TRY(work_add_context());
     hardware_delay(140);
     context->active = card_charge(context->card, context_bytes(), true);
     if (!context->active)
@@ -237,23 +237,23 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *activ
     return CUDA_SUCCESS;
 }
 
-OFFER(cuCtxCreate, cuCtxCreate_v2, 3020);
-OFFER(cuCtxCreate, cuCtxCreate_v3, 11040);
-OFFER(cuCtxCreate, cuCtxCreate_v4, 12050);
-OFFER(cuCtxDestroy, cuCtxDestroy, 2000);
-OFFER(cuCtxDestroy, cuCtxDestroy_v2, 4000);
-OFFER(cuCtxDetach, cuCtxDetach, 2000);
-OFFER(cuCtxGetCurrent, cuCtxGetCurrent, 4000);
-OFFER(cuCtxSetCurrent, cuCtxSetCurrent, 4000);
-OFFER(cuCtxPushCurrent, cuCtxPushCurrent_v2, 4000);
-OFFER(cuCtxPopCurrent, cuCtxPopCurrent_v2, 4000);
-OFFER(cuCtxGetDevice, cuCtxGetDevice, 2000);
-OFFER(cuCtxGetDevice, cuCtxGetDevice_v2, 13000);
-OFFER(cuCtxSynchronize, cuCtxSynchronize, 2000);
-OFFER(cuCtxSynchronize, cuCtxSynchronize_v2, 13000);
-OFFER(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000);
-OFFER(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease, 7000);
-OFFER(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2, 11000);
-OFFER(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000);
-OFFER(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2, 11000);
-OFFER(cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxGetState, 7000);
+REGISTER_PROC(cuCtxCreate, cuCtxCreate_v2, 3020);
+REGISTER_PROC(cuCtxCreate, cuCtxCreate_v3, 11040);
+REGISTER_PROC(cuCtxCreate, cuCtxCreate_v4, 12050);
+REGISTER_PROC(cuCtxDestroy, cuCtxDestroy, 2000);
+REGISTER_PROC(cuCtxDestroy, cuCtxDestroy_v2, 4000);
+REGISTER_PROC(cuCtxDetach, cuCtxDetach, 2000);
+REGISTER_PROC(cuCtxGetCurrent, cuCtxGetCurrent, 4000);
+REGISTER_PROC(cuCtxSetCurrent, cuCtxSetCurrent, 4000);
+REGISTER_PROC(cuCtxPushCurrent, cuCtxPushCurrent_v2, 4000);
+REGISTER_PROC(cuCtxPopCurrent, cuCtxPopCurrent_v2, 4000);
+REGISTER_PROC(cuCtxGetDevice, cuCtxGetDevice, 2000);
+REGISTER_PROC(cuCtxGetDevice, cuCtxGetDevice_v2, 13000);
+REGISTER_PROC(cuCtxSynchronize, cuCtxSynchronize, 2000);
+REGISTER_PROC(cuCtxSynchronize, cuCtxSynchronize_v2, 13000);
+REGISTER_PROC(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000);
+REGISTER_PROC(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease, 7000);
+REGISTER_PROC(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2, 11000);
+REGISTER_PROC(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000);
+REGISTER_PROC(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2, 11000);
+REGISTER_PROC(cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxGetState, 7000);

@@ -210,13 +210,13 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-OFFER(cuInit, cuInit, 2000);
-OFFER(cuDriverGetVersion, cuDriverGetVersion, 2020);
-OFFER(cuDeviceGetCount, cuDeviceGetCount, 2000);
-OFFER(cuDeviceGet, cuDeviceGet, 2000);
-OFFER(cuDeviceGetName, cuDeviceGetName, 2000);
-OFFER(cuDeviceGetUuid, cuDeviceGetUuid, 9020);
-OFFER(cuDeviceGetUuid, cuDeviceGetUuid_v2, 11040);
-OFFER(cuDeviceGetPCIBusId, cuDeviceGetPCIBusId, 4010);
-OFFER(cuDeviceGetAttribute, cuDeviceGetAttribute, 2000);
-OFFER(cuDeviceTotalMem, cuDeviceTotalMem_v2, 3020);
+REGISTER_PROC(cuInit, cuInit, 2000);
+REGISTER_PROC(cuDriverGetVersion, cuDriverGetVersion, 2020);
+REGISTER_PROC(cuDeviceGetCount, cuDeviceGetCount, 2000);
+REGISTER_PROC(cuDeviceGet, cuDeviceGet, 2000);
+REGISTER_PROC(cuDeviceGetName, cuDeviceGetName, 2000);
+REGISTER_PROC(cuDeviceGetUuid, cuDeviceGetUuid, 9020);
+REGISTER_PROC(cuDeviceGetUuid, cuDeviceGetUuid_v2, 11040);
+REGISTER_PROC(cuDeviceGetPCIBusId, cuDeviceGetPCIBusId, 4010);
+REGISTER_PROC(cuDeviceGetAttribute, cuDeviceGetAttribute, 2000);
+REGISTER_PROC(cuDeviceTotalMem, cuDeviceTotalMem_v2, 3020);

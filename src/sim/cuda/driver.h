@@ -51,7 +51,7 @@ CUresult visible_cards(const char *list, const struct card *cards[MOST_CARDS], i
 CUresult mps_attach(const struct card *cards[MOST_CARDS], int *count);
 bool mps_is_attached(void);
 /* Once a kernel has faulted, in this process or in another client of its MPS server, these fail. */
-CUresult work_admit_context(void);
+CUresult work_add_context(void);
 CUresult work_launch(CUfunction function);
 CUresult work_synchronize(void);
 uint64_t context_bytes(void);
@@ -93,30 +93,31 @@ void block_free(struct block *block);
 /* Addresses that are no other allocation's. Nothing can be copied to them. */
 CUdeviceptr addresses_take(size_t bytes);
 
-struct offer {
+struct proc {
     const char *name;
     void *function;
     int since_version;
     bool per_thread_stream;
-    struct offer *next;
+    struct proc *next;
 };
 
-void offer_add(struct offer *offer);
+void proc_register(struct proc *proc);
 
-#define OFFER_FOR(name, function, since_version, per_thread_stream)                      \
-    __attribute__((constructor)) static void offer_##function(void)                      \
-    {                                                                                    \
-        static struct offer offer = {#name, function, since_version, per_thread_stream}; \
-        offer_add(&offer);                                                               \
-    }                                                                                    \
-    struct offer
+#define REGISTER_PROC_FOR(name, function, since_version, per_thread_stream)            \
+    __attribute__((constructor)) static void register_##function(void)                 \
+    {                                                                                  \
+        static struct proc proc = {#name, function, since_version, per_thread_stream}; \
+        proc_register(&proc);                                                          \
+    }                                                                                  \
+    struct proc
 
 /* `OFFER(cuMemAlloc, cuMemAlloc_v2, 3020);` has cuGetProcAddress give cuMemAlloc_v2 to whoever
  * asks for "cuMemAlloc" as of version 3020 or later, unless a newer offer fits too. */
-#define OFFER(name, function, since_version) OFFER_FOR(name, function, since_version, false)
+#define REGISTER_PROC(name, function, since_version) \
+    REGISTER_PROC_FOR(name, function, since_version, false)
 /* The same for callers who ask for the per-thread default stream. */
-#define OFFER_PER_THREAD(name, function, since_version) \
-    OFFER_FOR(name, function, since_version, true)
+#define REGISTER_PER_THREAD_PROC(name, function, since_version) \
+    REGISTER_PROC_FOR(name, function, since_version, true)
 
 /* Defines NAME_ptsz, which here differs from NAME in its address alone, and offers both. */
 #define WITH_PER_THREAD(name, since_version, parameters, arguments) \
@@ -124,5 +125,5 @@ void offer_add(struct offer *offer);
     {                                                               \
         return name arguments;                                      \
     }                                                               \
-    OFFER(name, name, since_version);                               \
-    OFFER_PER_THREAD(name, name##_ptsz, since_version)
+    REGISTER_PROC(name, name, since_version);                       \
+    REGISTER_PER_THREAD_PROC(name, name##_ptsz, since_version)

@@ -59,5 +59,5 @@ CUresult cuGetErrorString(CUresult error, const char **text)
     return describe(error, false, text);
 }
 
-OFFER(cuGetErrorName, cuGetErrorName, 6000);
-OFFER(cuGetErrorString, cuGetErrorString, 6000);
+REGISTER_PROC(cuGetErrorName, cuGetErrorName, 6000);
+REGISTER_PROC(cuGetErrorString, cuGetErrorString, 6000);

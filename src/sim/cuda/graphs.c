@@ -218,17 +218,17 @@ CUresult cuGraphLaunch(CUgraphExec runnable, CUstream stream)
     return CUDA_SUCCESS;
 }
 
-OFFER(cuGraphCreate, cuGraphCreate, 10000);
-OFFER(cuGraphDestroy, cuGraphDestroy, 10000);
-OFFER(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040);
-OFFER(cuGraphAddMemFreeNode, cuGraphAddMemFreeNode, 11040);
-OFFER(cuGraphGetNodes, cuGraphGetNodes, 10000);
-OFFER(cuGraphNodeGetType, cuGraphNodeGetType, 10000);
-OFFER(cuGraphMemAllocNodeGetParams, cuGraphMemAllocNodeGetParams, 11040);
-OFFER(cuGraphInstantiate, cuGraphInstantiate, 10000);
-OFFER(cuGraphInstantiate, cuGraphInstantiate_v2, 11000);
-OFFER(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040);
-OFFER(cuGraphExecDestroy, cuGraphExecDestroy, 10000);
+REGISTER_PROC(cuGraphCreate, cuGraphCreate, 10000);
+REGISTER_PROC(cuGraphDestroy, cuGraphDestroy, 10000);
+REGISTER_PROC(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040);
+REGISTER_PROC(cuGraphAddMemFreeNode, cuGraphAddMemFreeNode, 11040);
+REGISTER_PROC(cuGraphGetNodes, cuGraphGetNodes, 10000);
+REGISTER_PROC(cuGraphNodeGetType, cuGraphNodeGetType, 10000);
+REGISTER_PROC(cuGraphMemAllocNodeGetParams, cuGraphMemAllocNodeGetParams, 11040);
+REGISTER_PROC(cuGraphInstantiate, cuGraphInstantiate, 10000);
+REGISTER_PROC(cuGraphInstantiate, cuGraphInstantiate_v2, 11000);
+REGISTER_PROC(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040);
+REGISTER_PROC(cuGraphExecDestroy, cuGraphExecDestroy, 10000);
 WITH_PER_THREAD(cuGraphInstantiateWithParams, 12000,
                 (CUgraphExec * runnable, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *parameters),
                 (runnable, graph, parameters));

@@ -82,8 +82,8 @@ CUresult cuGreenCtxDestroy(CUgreenCtx green)
     return cuDevicePrimaryCtxRelease(context->device);
 }
 
-OFFER(cuDeviceGetDevResource, cuDeviceGetDevResource, 12040);
-OFFER(cuDevResourceGenerateDesc, cuDevResourceGenerateDesc, 12040);
-OFFER(cuGreenCtxCreate, cuGreenCtxCreate, 12040);
-OFFER(cuCtxFromGreenCtx, cuCtxFromGreenCtx, 12040);
-OFFER(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040);
+REGISTER_PROC(cuDeviceGetDevResource, cuDeviceGetDevResource, 12040);
+REGISTER_PROC(cuDevResourceGenerateDesc, cuDevResourceGenerateDesc, 12040);
+REGISTER_PROC(cuGreenCtxCreate, cuGreenCtxCreate, 12040);
+REGISTER_PROC(cuCtxFromGreenCtx, cuCtxFromGreenCtx, 12040);
+REGISTER_PROC(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040);

@@ -52,5 +52,5 @@ CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
     return CUDA_SUCCESS;
 }
 
-OFFER(cuCtxSetLimit, cuCtxSetLimit, 3010);
-OFFER(cuCtxGetLimit, cuCtxGetLimit, 3010);
+REGISTER_PROC(cuCtxSetLimit, cuCtxSetLimit, 3010);
+REGISTER_PROC(cuCtxGetLimit, cuCtxGetLimit, 3010);

@@ -4,19 +4,19 @@
 
 #include "sim/cuda/driver.h"
 
-static struct offer *offers;
+static struct proc *procs;
 
-void offer_add(struct offer *offer)
+void proc_register(struct proc *proc)
 {
-    offer->next = offers;
-    offers = offer;
+    proc->next = procs;
+    procs = proc;
 }
 
-static bool is_better(const struct offer *offer, const struct offer *best)
+static bool is_better(const struct proc *proc, const struct proc *best)
 {
-    if (best && offer->per_thread_stream != best->per_thread_stream)
-        return offer->per_thread_stream;
-    return !best || offer->since_version > best->since_version;
+    if (best && proc->per_thread_stream != best->per_thread_stream)
+        return proc->per_thread_stream;
+    return !best || proc->since_version > best->since_version;
 }
 
 /* Finding nothing is a success here, with a null function and the reason in `status`. */
@@ -26,15 +26,15 @@ CUresult cuGetProcAddress_v2(const char *symbol, void **function, int version, c
     if (!symbol || !function || (version > OLD_DRIVER_VERSION && version > driver_version()) ||
         flags > CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
         return CUDA_ERROR_INVALID_VALUE;
-    const struct offer *best = NULL;
+    const struct proc *best = NULL;
     CUdriverProcAddressQueryResult failure = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
-    for (const struct offer *offer = offers; offer; offer = offer->next) {
-        if (strcmp(offer->name, symbol) != 0 ||
-            (offer->per_thread_stream && flags != CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM))
+    for (const struct proc *proc = procs; proc; proc = proc->next) {
+        if (strcmp(proc->name, symbol) != 0 ||
+            (proc->per_thread_stream && flags != CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM))
             continue;
         failure = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
-        if (offer->since_version <= version && is_better(offer, best))
-            best = offer;
+        if (proc->since_version <= version && is_better(proc, best))
+            best = proc;
     }
     *function = best ? best->function : NULL;
     if (status)
@@ -48,5 +48,5 @@ CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuui
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-OFFER(cuGetProcAddress, cuGetProcAddress, 11030);
-OFFER(cuGetProcAddress, cuGetProcAddress_v2, 12000);
+REGISTER_PROC(cuGetProcAddress, cuGetProcAddress, 11030);
+REGISTER_PROC(cuGetProcAddress, cuGetProcAddress_v2, 12000);

@@ -151,11 +151,11 @@ CUresult cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count)
     return CUDA_SUCCESS;
 }
 
-OFFER(cuMemGetInfo, cuMemGetInfo_v2, 3020);
-OFFER(cuMemAlloc, cuMemAlloc_v2, 3020);
-OFFER(cuMemFree, cuMemFree_v2, 3020);
-OFFER(cuMemcpyHtoD, cuMemcpyHtoD_v2, 3020);
-OFFER(cuMemcpyDtoH, cuMemcpyDtoH_v2, 3020);
-OFFER(cuMemcpyDtoD, cuMemcpyDtoD_v2, 3020);
-OFFER(cuMemsetD8, cuMemsetD8_v2, 3020);
-OFFER(cuMemsetD32, cuMemsetD32_v2, 3020);
+REGISTER_PROC(cuMemGetInfo, cuMemGetInfo_v2, 3020);
+REGISTER_PROC(cuMemAlloc, cuMemAlloc_v2, 3020);
+REGISTER_PROC(cuMemFree, cuMemFree_v2, 3020);
+REGISTER_PROC(cuMemcpyHtoD, cuMemcpyHtoD_v2, 3020);
+REGISTER_PROC(cuMemcpyDtoH, cuMemcpyDtoH_v2, 3020);
+REGISTER_PROC(cuMemcpyDtoD, cuMemcpyDtoD_v2, 3020);
+REGISTER_PROC(cuMemsetD8, cuMemsetD8_v2, 3020);
+REGISTER_PROC(cuMemsetD32, cuMemsetD32_v2, 3020);

@@ -41,7 +41,7 @@ static struct location_pools locations[LOCATIONS][2]; /* pinned, and then manage
 static CUmemoryPool pools;
 static LIST_HEAD(, piece) pieces;
 
-static void enlist(CUmemoryPool pool, const struct card *card, uint64_t threshold)
+static void add_pool(CUmemoryPool pool, const struct card *card, uint64_t threshold)
 {
     *pool = (struct CUmemPoolHandle_st){card, .threshold = threshold, .next = pools};
     pools = pool;
@@ -68,7 +68,7 @@ static struct location_pools *pools_at(const CUmemLocation *location, CUmemAlloc
     bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
     struct location_pools *own = &locations[place][managed];
     if (!own->current) {
-        enlist(&own->standard, device_card(place), 0);
+        add_pool(&own->standard, device_card(place), 0);
         own->standard.managed = managed;
         own->standard.home = own;
         own->current = &own->standard;
@@ -97,7 +97,7 @@ static struct location_pools *pools_of(CUdevice device)
 CUmemoryPool pool_for_graphs(CUdevice device)
 {
     if (!graph_pools[device].card)
-        enlist(&graph_pools[device], device_card(device), UINT64_MAX);
+        add_pool(&graph_pools[device], device_card(device), UINT64_MAX);
     return &graph_pools[device];
 }
 
@@ -245,7 +245,7 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
     *pool = malloc(sizeof **pool);
     if (!*pool)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    enlist(*pool, own->standard.card, 0);
+    add_pool(*pool, own->standard.card, 0);
     (*pool)->managed = own->standard.managed;
     (*pool)->home = own;
     return CUDA_SUCCESS;
@@ -312,16 +312,16 @@ CUresult cuDeviceGraphMemTrim(CUdevice device)
     return CUDA_SUCCESS;
 }
 
-OFFER(cuDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool, 11020);
-OFFER(cuDeviceGetMemPool, cuDeviceGetMemPool, 11020);
-OFFER(cuDeviceSetMemPool, cuDeviceSetMemPool, 11020);
-OFFER(cuMemGetDefaultMemPool, cuMemGetDefaultMemPool, 13000);
-OFFER(cuMemGetMemPool, cuMemGetMemPool, 13000);
-OFFER(cuMemSetMemPool, cuMemSetMemPool, 13000);
-OFFER(cuMemPoolCreate, cuMemPoolCreate, 11020);
-OFFER(cuMemPoolDestroy, cuMemPoolDestroy, 11020);
-OFFER(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020);
-OFFER(cuMemPoolGetAttribute, cuMemPoolGetAttribute, 11020);
-OFFER(cuMemPoolSetAttribute, cuMemPoolSetAttribute, 11020);
-OFFER(cuDeviceGetGraphMemAttribute, cuDeviceGetGraphMemAttribute, 11040);
-OFFER(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040);
+REGISTER_PROC(cuDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool, 11020);
+REGISTER_PROC(cuDeviceGetMemPool, cuDeviceGetMemPool, 11020);
+REGISTER_PROC(cuDeviceSetMemPool, cuDeviceSetMemPool, 11020);
+REGISTER_PROC(cuMemGetDefaultMemPool, cuMemGetDefaultMemPool, 13000);
+REGISTER_PROC(cuMemGetMemPool, cuMemGetMemPool, 13000);
+REGISTER_PROC(cuMemSetMemPool, cuMemSetMemPool, 13000);
+REGISTER_PROC(cuMemPoolCreate, cuMemPoolCreate, 11020);
+REGISTER_PROC(cuMemPoolDestroy, cuMemPoolDestroy, 11020);
+REGISTER_PROC(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020);
+REGISTER_PROC(cuMemPoolGetAttribute, cuMemPoolGetAttribute, 11020);
+REGISTER_PROC(cuMemPoolSetAttribute, cuMemPoolSetAttribute, 11020);
+REGISTER_PROC(cuDeviceGetGraphMemAttribute, cuDeviceGetGraphMemAttribute, 11040);
+REGISTER_PROC(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040);

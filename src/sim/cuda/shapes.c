@@ -96,10 +96,10 @@ CUresult cuMipmappedArrayDestroy(CUmipmappedArray array)
     return cuArrayDestroy((CUarray)array);
 }
 
-OFFER(cuMemAllocPitch, cuMemAllocPitch_v2, 3020);
-OFFER(cuMemAllocManaged, cuMemAllocManaged, 6000);
-OFFER(cuArrayCreate, cuArrayCreate_v2, 3020);
-OFFER(cuArray3DCreate, cuArray3DCreate_v2, 3020);
-OFFER(cuArrayDestroy, cuArrayDestroy, 2000);
-OFFER(cuMipmappedArrayCreate, cuMipmappedArrayCreate, 5000);
-OFFER(cuMipmappedArrayDestroy, cuMipmappedArrayDestroy, 5000);
+REGISTER_PROC(cuMemAllocPitch, cuMemAllocPitch_v2, 3020);
+REGISTER_PROC(cuMemAllocManaged, cuMemAllocManaged, 6000);
+REGISTER_PROC(cuArrayCreate, cuArrayCreate_v2, 3020);
+REGISTER_PROC(cuArray3DCreate, cuArray3DCreate_v2, 3020);
+REGISTER_PROC(cuArrayDestroy, cuArrayDestroy, 2000);
+REGISTER_PROC(cuMipmappedArrayCreate, cuMipmappedArrayCreate, 5000);
+REGISTER_PROC(cuMipmappedArrayDestroy, cuMipmappedArrayDestroy, 5000);

@@ -61,8 +61,8 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     return pool_take_back(address) ? CUDA_SUCCESS : cuMemFree_v2(address);
 }
 
-OFFER(cuStreamBeginCapture, cuStreamBeginCapture_v2, 10010);
-OFFER(cuStreamEndCapture, cuStreamEndCapture, 10000);
+REGISTER_PROC(cuStreamBeginCapture, cuStreamBeginCapture_v2, 10010);
+REGISTER_PROC(cuStreamEndCapture, cuStreamEndCapture, 10000);
 WITH_PER_THREAD(cuMemAllocAsync, 11020, (CUdeviceptr * address, size_t bytes, CUstream stream),
                 (address, bytes, stream));
 WITH_PER_THREAD(cuMemAllocFromPoolAsync, 11020,

@@ -102,11 +102,11 @@ CUresult cuLaunchKernel_ptsz LAUNCH_PARAMETERS
                           stream, parameters, extra);
 }
 
-OFFER(cuStreamCreate, cuStreamCreate, 2000);
-OFFER(cuStreamDestroy, cuStreamDestroy_v2, 4000);
-OFFER(cuStreamSynchronize, cuStreamSynchronize, 2000);
-OFFER(cuStreamGetDevice, cuStreamGetDevice, 12080);
-OFFER(cuStreamIsCapturing, cuStreamIsCapturing, 10000);
-OFFER(cuThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, 10010);
-OFFER(cuLaunchKernel, cuLaunchKernel, 4000);
-OFFER_PER_THREAD(cuLaunchKernel, cuLaunchKernel_ptsz, 7000);
+REGISTER_PROC(cuStreamCreate, cuStreamCreate, 2000);
+REGISTER_PROC(cuStreamDestroy, cuStreamDestroy_v2, 4000);
+REGISTER_PROC(cuStreamSynchronize, cuStreamSynchronize, 2000);
+REGISTER_PROC(cuStreamGetDevice, cuStreamGetDevice, 12080);
+REGISTER_PROC(cuStreamIsCapturing, cuStreamIsCapturing, 10000);
+REGISTER_PROC(cuThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, 10010);
+REGISTER_PROC(cuLaunchKernel, cuLaunchKernel, 4000);
+REGISTER_PER_THREAD_PROC(cuLaunchKernel, cuLaunchKernel_ptsz, 7000);

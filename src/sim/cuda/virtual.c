@@ -33,10 +33,10 @@ CUdeviceptr addresses_take(size_t bytes)
     return taken;
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr wish,
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t bytes, size_t alignment, CUdeviceptr hint,
                              unsigned long long flags)
 {
-    (void)alignment, (void)wish;
+    (void)alignment, (void)hint;
     ENTER();
     if (!address || !bytes || bytes % GRANULE || flags)
         return CUDA_ERROR_INVALID_VALUE;
@@ -156,10 +156,10 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
     return CUDA_SUCCESS;
 }
 
-OFFER(cuMemAddressReserve, cuMemAddressReserve, 10020);
-OFFER(cuMemAddressFree, cuMemAddressFree, 10020);
-OFFER(cuMemCreate, cuMemCreate, 10020);
-OFFER(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000);
-OFFER(cuMemRelease, cuMemRelease, 10020);
-OFFER(cuMemMap, cuMemMap, 10020);
-OFFER(cuMemUnmap, cuMemUnmap, 10020);
+REGISTER_PROC(cuMemAddressReserve, cuMemAddressReserve, 10020);
+REGISTER_PROC(cuMemAddressFree, cuMemAddressFree, 10020);
+REGISTER_PROC(cuMemCreate, cuMemCreate, 10020);
+REGISTER_PROC(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000);
+REGISTER_PROC(cuMemRelease, cuMemRelease, 10020);
+REGISTER_PROC(cuMemMap, cuMemMap, 10020);
+REGISTER_PROC(cuMemUnmap, cuMemUnmap, 10020);

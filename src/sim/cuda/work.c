@@ -18,25 +18,25 @@ struct CUmod_st {
 };
 
 static struct CUmod_st harmless, trapping;
-static CUresult sticky;
+static CUresult sticky_error;
 static int control = -1;
 
-static CUresult ask(const char *request, char answer[WIRE_BYTES])
+static CUresult mps_request(const char *request, char answer[WIRE_BYTES])
 {
     if (control < 0)
         return CUDA_SUCCESS;
-    return step_message_send(control, request) && step_message_receive(control, answer)
+    return wire_send(control, request) && wire_receive(control, answer)
                ? (CUresult)strtol(answer, NULL, 10)
                : CUDA_ERROR_MPS_RPC_FAILURE;
 }
 
-static CUresult tell(const char *request)
+static CUresult mps_notify(const char *request)
 {
     char answer[WIRE_BYTES];
-    return sticky ? sticky : ask(request, answer);
+    return sticky_error ? sticky_error : mps_request(request, answer);
 }
 
-static void hang_up(void)
+static void mps_disconnect(void)
 {
     close(control);
     control = -1;
@@ -54,9 +54,9 @@ CUresult mps_attach(const struct card *cards[MOST_CARDS], int *count)
     /* Where no daemon answers, a program runs as if there were no MPS. */
     if ((control = wire_connect(getenv("CUDA_MPS_PIPE_DIRECTORY"))) < 0)
         return CUDA_SUCCESS;
-    pthread_atfork(NULL, NULL, hang_up);
+    pthread_atfork(NULL, NULL, mps_disconnect);
     char answer[WIRE_BYTES];
-    TRY(ask(WIRE_ATTACH, answer));
+    TRY(mps_request(WIRE_ATTACH, answer));
     const char *servers_list = strchr(answer, ' ');
     return servers_list ? visible_cards(servers_list + 1, cards, count) : CUDA_SUCCESS;
 }
@@ -66,9 +66,9 @@ bool mps_is_attached(void)
     return control >= 0;
 }
 
-CUresult work_admit_context(void)
+CUresult work_add_context(void)
 {
-    return tell(WIRE_CONTEXT);
+    return mps_notify(WIRE_CONTEXT);
 }
 
 uint64_t context_bytes(void)
@@ -80,15 +80,15 @@ uint64_t context_bytes(void)
 CUresult work_launch(CUfunction function)
 {
     bool traps = function == &trapping.kernel;
-    TRY(tell(traps ? WIRE_TRAP : WIRE_LAUNCH));
+    TRY(mps_notify(traps ? WIRE_TRAP : WIRE_LAUNCH));
     if (traps)
-        sticky = CUDA_ERROR_LAUNCH_FAILED;
+        sticky_error = CUDA_ERROR_LAUNCH_FAILED;
     return CUDA_SUCCESS;
 }
 
 CUresult work_synchronize(void)
 {
-    return tell(WIRE_SYNCHRONIZE);
+    return mps_notify(WIRE_SYNCHRONIZE);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
@@ -109,5 +109,5 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     return CUDA_SUCCESS;
 }
 
-OFFER(cuModuleLoadData, cuModuleLoadData, 2000);
-OFFER(cuModuleGetFunction, cuModuleGetFunction, 2000);
+REGISTER_PROC(cuModuleLoadData, cuModuleLoadData, 2000);
+REGISTER_PROC(cuModuleGetFunction, cuModuleGetFunction, 2000);

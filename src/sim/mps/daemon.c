@@ -21,8 +21,8 @@ struct peer {
     pid_t pid;
     bool is_client;
     int contexts;
-    bool working;    /* it has launched a kernel, and not yet waited for it */
-    CUresult sticky; /* the answer to all that it asks from now on */
+    bool working;          /* it has launched a kernel, and not yet waited for it */
+    CUresult sticky_error; /* the answer to all that it asks from now on */
 };
 
 static struct {
@@ -40,7 +40,7 @@ bool has_fault(const char *name)
 }
 
 /* In the foreground there are no log files, and the lines of both go to standard output. */
-static PRINTF(2, 3) void note(bool by_server, const char *pattern, ...)
+static PRINTF(2, 3) void log_line(bool by_server, const char *pattern, ...)
 {
     const char *logs = getenv("CUDA_MPS_LOG_DIRECTORY");
     AUTO_FREE char *text = FORMAT_ARGUMENTS(pattern);
@@ -55,20 +55,20 @@ static PRINTF(2, 3) void note(bool by_server, const char *pattern, ...)
                 by_server ? "Server" : "Control", by_server ? server : getpid(), text);
 }
 
-static void spoil_clients(CUresult error)
+static void fail_clients(CUresult error)
 {
     FOR_EACH(peer, &peers)
-        if (peer->is_client && !peer->sticky)
-            peer->sticky = error;
+        if (peer->is_client && !peer->sticky_error)
+            peer->sticky_error = error;
 }
 
 static void server_ended(int status)
 {
     if (from_starting_server >= 0 && WEXITSTATUS(status) != EXIT_NO_SERVER)
-        note(true, "Failed to start : no CUDA-capable device is detected");
+        log_line(true, "Failed to start : no CUDA-capable device is detected");
     fd_close(&from_starting_server);
-    note(false, "Server %d exited with status %d", server, status != 0);
-    spoil_clients(CUDA_ERROR_MPS_RPC_FAILURE);
+    log_line(false, "Server %d exited with status %d", server, status != 0);
+    fail_clients(CUDA_ERROR_MPS_RPC_FAILURE);
     server = 0;
     in_fault = false;
 }
@@ -91,7 +91,7 @@ static void start_server(void)
     close(ends[1]);
     from_starting_server = ends[0];
     if (pid > 0)
-        note(false, "Starting new server %d for user %u", server = pid, getuid());
+        log_line(false, "Starting new server %d for user %u", server = pid, getuid());
     else
         fd_close(&from_starting_server);
 }
@@ -104,8 +104,8 @@ static bool await_server(void)
         return server;
     if (read(from_starting_server, &(char){0}, 1) == 1) {
         fd_close(&from_starting_server);
-        note(true, "Server has started");
-        note(false, "NEW SERVER %d: Ready", server);
+        log_line(true, "Server has started");
+        log_line(false, "NEW SERVER %d: Ready", server);
     } else {
         waitpid(server, &status, 0);
         server_ended(status);
@@ -115,8 +115,8 @@ static bool await_server(void)
 
 static void fault(void)
 {
-    note(true, "Server is handling a fatal GPU error.");
-    spoil_clients(CUDA_ERROR_LAUNCH_FAILED);
+    log_line(true, "Server is handling a fatal GPU error.");
+    fail_clients(CUDA_ERROR_LAUNCH_FAILED);
     in_fault = true;
 }
 
@@ -126,10 +126,10 @@ static CUresult serve_client(struct peer *peer, const char *request)
         start_server();
         if (in_fault || !await_server())
             return in_fault ? CUDA_ERROR_MPS_SERVER_NOT_READY : CUDA_ERROR_MPS_CONNECTION_FAILED;
-        note(true, "New client %d connected", peer->pid);
+        log_line(true, "New client %d connected", peer->pid);
         peer->is_client = true;
-    } else if (peer->sticky) {
-        return peer->sticky;
+    } else if (peer->sticky_error) {
+        return peer->sticky_error;
     } else if (text_equal(request, WIRE_CONTEXT)) {
         int contexts = 0;
         FOR_EACH(other, &peers)
@@ -151,7 +151,7 @@ static CUresult terminate_client(const char *pid)
     text_to_integer(pid, 1, INT32_MAX, &number);
     FOR_EACH(peer, &peers)
         if (peer->is_client && peer->pid == number) {
-            peer->sticky = CUDA_ERROR_MPS_CLIENT_TERMINATED;
+            peer->sticky_error = CUDA_ERROR_MPS_CLIENT_TERMINATED;
             return CUDA_SUCCESS;
         }
     return CUDA_ERROR_INVALID_VALUE;
@@ -163,13 +163,13 @@ static bool is_about_server(const char *verb)
            (text_equal(verb, "get_server_status") && !has_fault("mps-535"));
 }
 
-static void obey(const char *line, struct buffer *answer)
+static void run_command(const char *line, struct buffer *answer)
 {
     AUTO(strings) words = {0};
     strings_split(&words, line, " \t");
     if (!words.count)
         return;
-    note(false, "Cmd:%s", line);
+    log_line(false, "Cmd:%s", line);
     const char *verb = words.items[0];
     AUTO_FREE char *own = text_format("%d", server);
     bool names_server = server && text_equal(words.items[1], own);
@@ -198,15 +198,15 @@ static void obey(const char *line, struct buffer *answer)
 
 /* What a client's death in the middle of its work does to the others is undefined. Here it is the
  * worst. */
-static void part_with(struct peer *peer)
+static void drop_peer(struct peer *peer)
 {
     struct peer gone = *peer;
     close(gone.fd);
     LIST_DROP(&peers, peer);
     if (!gone.is_client)
         return;
-    note(true, "Client %d disconnected", gone.pid);
-    if (gone.working && !gone.sticky)
+    log_line(true, "Client %d disconnected", gone.pid);
+    if (gone.working && !gone.sticky_error)
         fault();
     bool has_clients = false;
     FOR_EACH(other, &peers)
@@ -214,12 +214,12 @@ static void part_with(struct peer *peer)
     in_fault &= has_clients;
 }
 
-static void hear(struct peer *peer)
+static void handle_request(struct peer *peer)
 {
     char request[WIRE_BYTES];
     AUTO(buffer) answer = {0};
-    if (!step_message_receive(peer->fd, request)) {
-        part_with(peer);
+    if (!wire_receive(peer->fd, request)) {
+        drop_peer(peer);
         return;
     }
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
@@ -227,11 +227,11 @@ static void hear(struct peer *peer)
         buffer_printf(&answer, "%d%s%s", serve_client(peer, request), visible ? " " : "",
                       or_empty(visible));
     else
-        obey(request, &answer);
-    step_message_send(peer->fd, or_empty(answer.data));
+        run_command(request, &answer);
+    wire_send(peer->fd, or_empty(answer.data));
 }
 
-static void admit(int listener)
+static void accept_peer(int listener)
 {
     struct ucred who = {0};
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
@@ -241,7 +241,7 @@ static void admit(int listener)
     *LIST_ADD(&peers) = (struct peer){fd, who.pid};
 }
 
-static void take_signal(int signals)
+static void handle_signal(int signals)
 {
     struct signalfd_siginfo info = {0};
     int status;
@@ -250,7 +250,7 @@ static void take_signal(int signals)
         server_ended(status);
 }
 
-static void take_turn(int listener, int signals)
+static void poll_once(int listener, int signals)
 {
     size_t count = peers.count;
     AUTO_FREE struct pollfd *fds = allocate(count + 3, sizeof *fds);
@@ -263,12 +263,12 @@ static void take_turn(int listener, int signals)
     if (fds[count + 2].revents)
         await_server();
     if (fds[count + 1].revents)
-        take_signal(signals);
+        handle_signal(signals);
     for (size_t i = count; i--;)
         if (fds[i].revents)
-            hear(&peers.items[i]);
+            handle_request(&peers.items[i]);
     if (fds[count].revents)
-        admit(listener);
+        accept_peer(listener);
 }
 
 static int listen_in(const char *pipes, struct sockaddr_un *address)
@@ -305,9 +305,9 @@ int daemon_serve(const char *pipes, bool detach)
     sigaddset(&handled, SIGTERM);
     sigprocmask(SIG_BLOCK, &handled, NULL);
     AUTO_CLOSE int signals = signalfd(-1, &handled, SFD_CLOEXEC);
-    note(false, "Starting control daemon using socket %s", address.sun_path);
+    log_line(false, "Starting control daemon using socket %s", address.sun_path);
     while (!quitting)
-        take_turn(listener, signals);
+        poll_once(listener, signals);
     unlink(address.sun_path);
     int status;
     if (server > 1 && kill(server, SIGTERM) == 0 && waitpid(server, &status, 0) == server)

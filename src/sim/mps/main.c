@@ -15,7 +15,7 @@
 
 /* It says on standard output that it is ready. Nothing but a signal ends it, not even the death of
  * the daemon: NVIDIA promises no more. */
-static int be_server(void)
+static int run_server(void)
 {
     while (has_fault("mps-slow"))
         usleep(10000);
@@ -42,7 +42,7 @@ static int pass_commands(const char *pipes)
     char text[WIRE_BYTES];
     while (fgets(text, sizeof text, stdin)) {
         text[strcspn(text, "\n")] = '\0';
-        if (!step_message_send(fd, text) || !step_message_receive(fd, text))
+        if (!wire_send(fd, text) || !wire_receive(fd, text))
             return EXIT_FAILURE;
         fputs(text, stdout);
     }
@@ -53,7 +53,7 @@ int main(int argc, char **argv)
 {
     const char *pipes = getenv("CUDA_MPS_PIPE_DIRECTORY");
     if (text_equal(program_invocation_short_name, SERVER_NAME))
-        return be_server();
+        return run_server();
     if (argc == 1)
         return pass_commands(pipes);
     if (argc == 2 && (text_equal(argv[1], "-d") || text_equal(argv[1], "-f")))

@@ -45,12 +45,12 @@ static inline int wire_connect(const char *pipes)
 }
 
 /* With its NUL, so that no packet is empty. */
-static inline bool step_message_send(int fd, const char *text)
+static inline bool wire_send(int fd, const char *text)
 {
     return send(fd, text, strlen(text) + 1, MSG_NOSIGNAL) > 0;
 }
 
-static inline bool step_message_receive(int fd, char text[WIRE_BYTES])
+static inline bool wire_receive(int fd, char text[WIRE_BYTES])
 {
     ssize_t size = TEMP_FAILURE_RETRY(recv(fd, text, WIRE_BYTES - 1, 0));
     text[size > 0 ? size : 0] = '\0';

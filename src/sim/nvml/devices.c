@@ -5,13 +5,13 @@
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)
 {
     FIND_CARD(device, uuid);
-    return give_text(card->uuid, uuid, length);
+    return copy_text(card->uuid, uuid, length);
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)
 {
     FIND_CARD(device, name);
-    return give_text(card->name, name, length);
+    return copy_text(card->name, name, length);
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor)

@@ -17,7 +17,7 @@ static nvmlReturn_t give_bus_id(unsigned index, char *bus_id, unsigned size)
 {
     nvmlPciInfo_t pci;
     nvmlReturn_t status = pci_info_at(index, &pci);
-    return status == NVML_SUCCESS ? give_text(pci.busId, bus_id, size) : status;
+    return status == NVML_SUCCESS ? copy_text(pci.busId, bus_id, size) : status;
 }
 
 static nvmlReturn_t give_named(__typeof__(nvmlDeviceGetComputeRunningProcesses_v2) *list,

@@ -44,7 +44,7 @@ nvmlReturn_t find_card(nvmlDevice_t device, const void *result, const struct car
     return NVML_ERROR_INVALID_ARGUMENT;
 }
 
-nvmlReturn_t give_text(const char *text, char *out, unsigned size)
+nvmlReturn_t copy_text(const char *text, char *out, unsigned size)
 {
     if (strlen(text) >= size)
         return NVML_ERROR_INSUFFICIENT_SIZE;

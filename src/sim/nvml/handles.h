@@ -13,7 +13,7 @@ nvmlPciInfo_t card_pci_info(const struct card *card);
 /* Where the card with this index is on the bus, which is known even if the card is lost. */
 nvmlReturn_t pci_info_at(unsigned index, nvmlPciInfo_t *pci);
 /* Copies `text` to the caller's buffer, if all of it fits. */
-nvmlReturn_t give_text(const char *text, char *out, unsigned size);
+nvmlReturn_t copy_text(const char *text, char *out, unsigned size);
 
 /* Declares `card`, or returns the reason why there is none. */
 #define FIND_CARD(device, result)                                \

@@ -3,7 +3,7 @@
 #include "sim/nvml/handles.h"
 
 /* What a card in MIG mode has in all is told only to the privileged. */
-static nvmlReturn_t may_tell_memory(const struct card *card)
+static nvmlReturn_t memory_access_status(const struct card *card)
 {
     if (hardware_cards()->unified)
         return NVML_ERROR_NOT_SUPPORTED;
@@ -13,8 +13,8 @@ static nvmlReturn_t may_tell_memory(const struct card *card)
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     FIND_CARD(device, memory);
-    if (may_tell_memory(card) != NVML_SUCCESS)
-        return may_tell_memory(card);
+    if (memory_access_status(card) != NVML_SUCCESS)
+        return memory_access_status(card);
     memory->total = card->total_bytes;
     memory->free = card_free_bytes(card);
     memory->used = memory->total - memory->free;
@@ -26,8 +26,8 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     FIND_CARD(device, memory);
     if (memory->version != nvmlMemory_v2)
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-    if (may_tell_memory(card) != NVML_SUCCESS)
-        return may_tell_memory(card);
+    if (memory_access_status(card) != NVML_SUCCESS)
+        return memory_access_status(card);
     memory->total = card->total_bytes;
     memory->reserved = RESERVED_MIB * MIB;
     memory->free = card_free_bytes(card);
@@ -39,5 +39,5 @@ nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device, nvmlBAR1Memory_t *
 {
     FIND_CARD(device, memory);
     *memory = (nvmlBAR1Memory_t){.bar1Total = 256 * MIB, .bar1Free = 256 * MIB};
-    return may_tell_memory(card);
+    return memory_access_status(card);
 }

@@ -54,7 +54,7 @@ const char *nvmlErrorString(nvmlReturn_t result)
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
 {
     nvmlReturn_t status = begin_call(version);
-    return status == NVML_SUCCESS ? give_text(installed_release().driver, version, length) : status;
+    return status == NVML_SUCCESS ? copy_text(installed_release().driver, version, length) : status;
 }
 
 /* Answers before nvmlInit(), as the real one does. */
@@ -62,7 +62,7 @@ nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned int length)
 {
     if (!version)
         return NVML_ERROR_INVALID_ARGUMENT;
-    return hardware_attach() ? give_text(installed_release().nvml, version, length)
+    return hardware_attach() ? copy_text(installed_release().nvml, version, length)
                              : NVML_ERROR_DRIVER_NOT_LOADED;
 }
 

@@ -14,7 +14,7 @@ enum smi_exit start_nvml(void)
              "Please also try adding directory that contains libnvidia-ml.so to your system PATH.");
         return SMI_NO_LIBRARY;
     }
-    nvmlReturn_t status = ASK(nvmlInitWithFlags, NVML_INIT_FLAG_NO_ATTACH);
+    nvmlReturn_t status = NVML_CALL(nvmlInitWithFlags, NVML_INIT_FLAG_NO_ATTACH);
     if (status == NVML_SUCCESS)
         return SMI_OK;
     if (status == NVML_ERROR_DRIVER_NOT_LOADED) {
@@ -39,11 +39,11 @@ static int64_t index_of(const char *id)
         return number;
     nvmlDevice_t handle;
     unsigned index, is_mig;
-    nvmlReturn_t status = strchr(id, ':') ? ASK(nvmlDeviceGetHandleByPciBusId_v2, id, &handle)
-                                          : ASK(nvmlDeviceGetHandleByUUID, id, &handle);
+    nvmlReturn_t status = strchr(id, ':') ? NVML_CALL(nvmlDeviceGetHandleByPciBusId_v2, id, &handle)
+                                          : NVML_CALL(nvmlDeviceGetHandleByUUID, id, &handle);
     if (status != NVML_SUCCESS ||
-        ASK(nvmlDeviceIsMigDeviceHandle, handle, &is_mig) != NVML_SUCCESS || is_mig ||
-        ASK(nvmlDeviceGetIndex, handle, &index) != NVML_SUCCESS)
+        NVML_CALL(nvmlDeviceIsMigDeviceHandle, handle, &is_mig) != NVML_SUCCESS || is_mig ||
+        NVML_CALL(nvmlDeviceGetIndex, handle, &index) != NVML_SUCCESS)
         return -1;
     return index;
 }
@@ -51,7 +51,7 @@ static int64_t index_of(const char *id)
 void select_cards(const struct strings *ids, struct devices *cards)
 {
     unsigned count = 0;
-    ASK(nvmlDeviceGetCount_v2, &count);
+    NVML_CALL(nvmlDeviceGetCount_v2, &count);
     for (unsigned index = 0; index < count; index++) {
         bool wanted = ids->count == 0;
         FOR_EACH(id, ids)
@@ -59,7 +59,7 @@ void select_cards(const struct strings *ids, struct devices *cards)
         if (wanted) {
             struct device *card = LIST_ADD(cards);
             card->index = index;
-            card->status = ASK(nvmlDeviceGetHandleByIndex_v2, index, &card->handle);
+            card->status = NVML_CALL(nvmlDeviceGetHandleByIndex_v2, index, &card->handle);
         }
     }
 }
@@ -67,10 +67,11 @@ void select_cards(const struct strings *ids, struct devices *cards)
 void list_mig_instances(const struct device *card, struct devices *instances)
 {
     unsigned most = 0;
-    ASK(nvmlDeviceGetMaxMigDeviceCount, card->handle, &most);
+    NVML_CALL(nvmlDeviceGetMaxMigDeviceCount, card->handle, &most);
     for (unsigned i = 0; i < most; i++) {
         nvmlDevice_t handle;
-        if (ASK(nvmlDeviceGetMigDeviceHandleByIndex, card->handle, i, &handle) == NVML_SUCCESS)
+        if (NVML_CALL(nvmlDeviceGetMigDeviceHandleByIndex, card->handle, i, &handle) ==
+            NVML_SUCCESS)
             *LIST_ADD(instances) = (struct device){handle, card->index};
     }
 }
@@ -88,13 +89,14 @@ void list_processes(const struct device *device, bool graphics, struct listed_pr
     do {
         count += 16; /* for those that start meanwhile */
         infos = reallocate(infos, count, sizeof *infos);
-        status = graphics
-                     ? ASK(nvmlDeviceGetGraphicsRunningProcesses_v2, device->handle, &count, infos)
-                     : ASK(nvmlDeviceGetComputeRunningProcesses_v2, device->handle, &count, infos);
+        status =
+            graphics
+                ? NVML_CALL(nvmlDeviceGetGraphicsRunningProcesses_v2, device->handle, &count, infos)
+                : NVML_CALL(nvmlDeviceGetComputeRunningProcesses_v2, device->handle, &count, infos);
     } while (status == NVML_ERROR_INSUFFICIENT_SIZE);
     for (unsigned i = 0; status == NVML_SUCCESS && i < count; i++) {
         char name[PATH_MAX] = "";
-        ASK(nvmlSystemGetProcessName, infos[i].pid, name, sizeof name);
+        NVML_CALL(nvmlSystemGetProcessName, infos[i].pid, name, sizeof name);
         *LIST_ADD(processes) = (struct listed_process){infos[i], text_printable(name), graphics};
     }
 }

@@ -19,7 +19,7 @@ enum smi_exit {
 };
 
 /* Calls a function of NVML, once start_nvml() has succeeded. */
-#define ASK(name, ...) CALL(nvml_library, NVML_ERROR_FUNCTION_NOT_FOUND, name, __VA_ARGS__)
+#define NVML_CALL(name, ...) CALL(nvml_library, NVML_ERROR_FUNCTION_NOT_FOUND, name, __VA_ARGS__)
 extern void *nvml_library;
 
 /* A card, or a MIG instance with the index of its card. */

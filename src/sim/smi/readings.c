@@ -14,19 +14,19 @@ PRINTF(2, 3) static struct reading reading_of(nvmlReturn_t status, const char *p
 }
 
 /* Calls a function of NVML whose last argument is where it puts a number. */
-#define NUMBER(name, ...)                                        \
-    ({                                                           \
-        unsigned number_ = 0;                                    \
-        nvmlReturn_t status_ = ASK(name, __VA_ARGS__, &number_); \
-        reading_of(status_, "%u", number_);                      \
+#define NUMBER(name, ...)                                              \
+    ({                                                                 \
+        unsigned number_ = 0;                                          \
+        nvmlReturn_t status_ = NVML_CALL(name, __VA_ARGS__, &number_); \
+        reading_of(status_, "%u", number_);                            \
     })
 
 /* Likewise where the last two are a buffer and its size. */
-#define TEXT(name, ...)                                                                  \
-    ({                                                                                   \
-        struct reading reading_ = {0};                                                   \
-        reading_.status = ASK(name, ##__VA_ARGS__, reading_.text, sizeof reading_.text); \
-        reading_;                                                                        \
+#define TEXT(name, ...)                                                                        \
+    ({                                                                                         \
+        struct reading reading_ = {0};                                                         \
+        reading_.status = NVML_CALL(name, ##__VA_ARGS__, reading_.text, sizeof reading_.text); \
+        reading_;                                                                              \
     })
 
 static struct reading read_time(void)
@@ -42,17 +42,17 @@ static struct reading read_version(nvmlDevice_t handle, enum property property)
 {
     int major = 0, minor = 0;
     if (property == CUDA_VERSION) {
-        nvmlReturn_t status = ASK(nvmlSystemGetCudaDriverVersion_v2, &major);
+        nvmlReturn_t status = NVML_CALL(nvmlSystemGetCudaDriverVersion_v2, &major);
         return reading_of(status, "%d.%d", major / 1000, major % 1000 / 10);
     }
-    nvmlReturn_t status = ASK(nvmlDeviceGetCudaComputeCapability, handle, &major, &minor);
+    nvmlReturn_t status = NVML_CALL(nvmlDeviceGetCudaComputeCapability, handle, &major, &minor);
     return reading_of(status, "%d.%d", major, minor);
 }
 
 static struct reading read_bus_id(nvmlDevice_t handle)
 {
     nvmlPciInfo_t pci = {0};
-    nvmlReturn_t status = ASK(nvmlDeviceGetPciInfo_v3, handle, &pci);
+    nvmlReturn_t status = NVML_CALL(nvmlDeviceGetPciInfo_v3, handle, &pci);
     return reading_of(status, "%s", pci.busId);
 }
 
@@ -61,7 +61,7 @@ static struct reading read_compute_mode(nvmlDevice_t handle)
     static const char *const names[] = {"Default", "Exclusive_Thread", "Prohibited",
                                         "Exclusive_Process"};
     nvmlComputeMode_t mode = NVML_COMPUTEMODE_DEFAULT;
-    nvmlReturn_t status = ASK(nvmlDeviceGetComputeMode, handle, &mode);
+    nvmlReturn_t status = NVML_CALL(nvmlDeviceGetComputeMode, handle, &mode);
     return reading_of(status, "%s", mode < COUNT(names) ? names[mode] : "Unknown");
 }
 
@@ -71,22 +71,22 @@ static struct reading read_switch(nvmlDevice_t handle, enum property property)
     unsigned mig = NVML_DEVICE_MIG_DISABLE, pending_mig;
     nvmlReturn_t status;
     if (property == DISPLAY_MODE)
-        status = ASK(nvmlDeviceGetDisplayMode, handle, &state);
+        status = NVML_CALL(nvmlDeviceGetDisplayMode, handle, &state);
     else if (property == DISPLAY_ACTIVE)
-        status = ASK(nvmlDeviceGetDisplayActive, handle, &state);
+        status = NVML_CALL(nvmlDeviceGetDisplayActive, handle, &state);
     else if (property == PERSISTENCE_MODE)
-        status = ASK(nvmlDeviceGetPersistenceMode, handle, &state);
+        status = NVML_CALL(nvmlDeviceGetPersistenceMode, handle, &state);
     else if (property == ECC_MODE)
-        status = ASK(nvmlDeviceGetEccMode, handle, &state, &pending);
+        status = NVML_CALL(nvmlDeviceGetEccMode, handle, &state, &pending);
     else
-        status = ASK(nvmlDeviceGetMigMode, handle, &mig, &pending_mig);
+        status = NVML_CALL(nvmlDeviceGetMigMode, handle, &mig, &pending_mig);
     return reading_of(status, "%s", state || mig ? "Enabled" : "Disabled");
 }
 
 static struct reading read_memory(nvmlDevice_t handle, enum property property)
 {
     nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
-    nvmlReturn_t status = ASK(nvmlDeviceGetMemoryInfo_v2, handle, &memory);
+    nvmlReturn_t status = NVML_CALL(nvmlDeviceGetMemoryInfo_v2, handle, &memory);
     unsigned long long bytes = property == MEMORY_TOTAL      ? memory.total
                                : property == MEMORY_RESERVED ? memory.reserved
                                : property == MEMORY_USED     ? memory.used
@@ -100,11 +100,11 @@ static struct reading read_utilization(nvmlDevice_t handle, enum property proper
     unsigned percent = 0, period_us;
     nvmlReturn_t status;
     if (property == ENCODER_UTILIZATION) {
-        status = ASK(nvmlDeviceGetEncoderUtilization, handle, &percent, &period_us);
+        status = NVML_CALL(nvmlDeviceGetEncoderUtilization, handle, &percent, &period_us);
     } else if (property == DECODER_UTILIZATION) {
-        status = ASK(nvmlDeviceGetDecoderUtilization, handle, &percent, &period_us);
+        status = NVML_CALL(nvmlDeviceGetDecoderUtilization, handle, &percent, &period_us);
     } else {
-        status = ASK(nvmlDeviceGetUtilizationRates, handle, &rates);
+        status = NVML_CALL(nvmlDeviceGetUtilizationRates, handle, &rates);
         percent = property == GPU_UTILIZATION ? rates.gpu : rates.memory;
     }
     return reading_of(status, "%u", percent);
@@ -113,7 +113,7 @@ static struct reading read_utilization(nvmlDevice_t handle, enum property proper
 static struct reading read_performance_state(nvmlDevice_t handle)
 {
     nvmlPstates_t state = NVML_PSTATE_0;
-    nvmlReturn_t status = ASK(nvmlDeviceGetPerformanceState, handle, &state);
+    nvmlReturn_t status = NVML_CALL(nvmlDeviceGetPerformanceState, handle, &state);
     return reading_of(status, "P%d", state);
 }
 
@@ -121,8 +121,8 @@ static struct reading read_power(nvmlDevice_t handle, enum property property)
 {
     unsigned milliwatts = 0;
     nvmlReturn_t status = property == POWER_DRAW
-                              ? ASK(nvmlDeviceGetPowerUsage, handle, &milliwatts)
-                              : ASK(nvmlDeviceGetEnforcedPowerLimit, handle, &milliwatts);
+                              ? NVML_CALL(nvmlDeviceGetPowerUsage, handle, &milliwatts)
+                              : NVML_CALL(nvmlDeviceGetEnforcedPowerLimit, handle, &milliwatts);
     return reading_of(status, "%.2f", milliwatts / 1000.0);
 }
 
@@ -139,7 +139,7 @@ struct reading read_property(const struct device *device, enum property property
         return read_version(handle, property);
     case GPU_COUNT: {
         unsigned count = 0;
-        nvmlReturn_t status = ASK(nvmlDeviceGetCount_v2, &count);
+        nvmlReturn_t status = NVML_CALL(nvmlDeviceGetCount_v2, &count);
         return reading_of(status, "%u", count);
     }
     case INDEX:

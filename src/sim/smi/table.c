@@ -106,8 +106,8 @@ static void print_instance(const struct device *instance)
 {
     nvmlDeviceAttributes_t has = {0};
     nvmlBAR1Memory_t bar1 = {0};
-    ASK(nvmlDeviceGetAttributes_v2, instance->handle, &has);
-    ASK(nvmlDeviceGetBAR1MemoryInfo, instance->handle, &bar1);
+    NVML_CALL(nvmlDeviceGetAttributes_v2, instance->handle, &has);
+    NVML_CALL(nvmlDeviceGetBAR1MemoryInfo, instance->handle, &bar1);
     printf("| %2u %4s %3s %3s  | %29s  |%3u %6s | %2u %3u %4u %4u %4u |\n", instance->index,
            cell(instance, GPU_INSTANCE, "").text, cell(instance, COMPUTE_INSTANCE, "").text,
            cell(instance, INDEX, "").text, memory_usage(instance).text, has.multiprocessorCount,
