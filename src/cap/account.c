@@ -93,7 +93,7 @@ static void copy_to_slot(const struct account *account, const struct share *shar
 {
     struct count_holding *holding =
         count_holding(&share->lot->count, share->lot->slot, share->place);
-    /* The time comes first and the calls last: the keeper reads them after the figures. */
+    /* Write the time first and `calls` last. The keeper checks both after it reads the figures. */
     store(&holding->changed_us, account->changed_us);
     store(&holding->blocked, account->blocked);
     store(&holding->awaited, account->awaited);

@@ -1,5 +1,5 @@
-/* This process's own figures for one device. They are copied to its slot in every lot, so a slot
- * that was lost (a program can close any descriptor) is made good by the next call. */
+/* What this process holds on one device. Every change is copied to its slot in each lot, so a slot
+ * that was lost (a program can close any descriptor) is restored by the next call. */
 #pragma once
 
 #include "cap/driver.h"
@@ -17,17 +17,18 @@ struct figures {
     int64_t contexts;
 };
 
+/* A driver call in progress, and the bytes set aside for it. */
 struct reservation {
     CUdevice device;
     int64_t bytes;
 };
 
-/* The device as one lot knows it. */
+/* The device's entry in one lot's count file. `place` is its index among that lot's GPUs. */
 struct share {
     struct lot *lot;
     size_t place;
     struct count_gpu *gpu;
-    int64_t checked_bytes; /* the job's total when we last had it measured near the lot */
+    int64_t checked_bytes; /* the job's total when it was last measured near its limit */
 };
 
 struct account {
@@ -35,7 +36,7 @@ struct account {
     int64_t pending;
     int64_t calls;
     int64_t changed_us;
-    int64_t awaited, blocked; /* those of the thread that asked last */
+    int64_t awaited, blocked; /* see struct count_holding; from the thread that asked last */
     int share_count;
     struct share shares[];
 };
@@ -44,21 +45,22 @@ struct account {
     for (struct share * (name) = (account)->shares; \
          (name) < (account)->shares + (account)->share_count; (name)++)
 
-/* Without the mutex. NULL if the driver knows no such device. */
+/* The device's account, or NULL if there is no such device. Call it without the mutex. */
 struct account *account_of(CUdevice device);
-/* What the whole job has on the device, with its strays. */
+/* What the whole job holds on the device, including processes that bypass this library. */
 struct count_usage share_usage(const struct share *share);
-/* With the mutex. */
+/* Copies the account to our slot in each lot, taking slots if needed. Call it with the mutex. */
 void account_publish(struct account *account);
 /* Frees the slots of dead processes in each of its lots. Call it without the mutex. */
 void account_sweep(struct account *account);
 
-/* Whether the device is one of the job's. The functions below take no other. */
+/* Whether the device is one of the job's. The functions below, and budget.h, require that. */
 bool is_job_device(CUdevice device);
-/* Of no bytes: it tells the keeper that the figures are about to change. */
+/* Tells the keeper that the figures are about to change. Returns a reservation of no bytes. */
 struct reservation account_begin_call(CUdevice device);
-/* Ends a reservation, with what the driver call turned out to add or take away. */
+/* Ends a reservation, and applies the change that the driver call actually made. */
 void account_end_call(const struct reservation *reservation, struct figures change);
+/* Applies a change that had no reservation. */
 void account_add(CUdevice device, struct figures change);
-/* For a call that changed the process's overhead: earlier measurements no longer count as fresh. */
+/* Marks earlier measurements as stale, after a call that changed the process's overhead. */
 void account_note_change(CUdevice device);

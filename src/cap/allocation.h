@@ -10,11 +10,13 @@ struct allocation {
     bool counted;
 };
 
-/* Before the driver is asked. False if the allocation must be refused. */
+/* Reserves the memory, before the driver call. False if the allocation must be refused. */
 bool allocation_begin(const struct call *call, struct allocation *allocation);
-/* After. `key` is the address or handle, and matters only on success. Returns `result`. */
+/* Records the outcome of the driver call, and returns `result`. `key` is the new address or handle,
+ * and is used only on success. */
 CUresult allocation_end(struct allocation *allocation, CUresult result, uint64_t key);
 
-/* The record goes before the driver frees, since another thread may get the address at once. */
+/* Call these two around a free. The record is removed first, because another thread may be given
+ * the same address at once. release_end() restores it on failure, and returns `result`. */
 struct allocation release_begin(const struct call *call, enum record_kind kind, uint64_t key);
 CUresult release_end(const struct allocation *allocation, CUresult result);

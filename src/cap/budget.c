@@ -1,8 +1,8 @@
-/* A reservation is published first and counted afterwards, and withdrawn if it does not fit.
+/* A reservation is published first, then all are added up, and it is withdrawn if it does not fit.
  *
- * Nothing is refused until the count has been made as true as it can be: dead processes are swept
- * out, our pools give back what they do not use, and the keeper measures. Close to the lot a
- * measurement is also asked for before saying yes, since overhead grows unseen. */
+ * Before refusing, we make the count as accurate as we can: dead processes are removed, our pools
+ * release unused memory, and the keeper measures. Near the limit we also measure before accepting,
+ * because the driver's overhead grows without any call that we see. */
 #include "cap/budget.h"
 
 #include <time.h>
@@ -12,7 +12,7 @@
 
 #define NEAR_BYTES (256 * COUNT_MIB)          /* how much overhead may grow between two ticks */
 #define CONTEXT_ERROR_BYTES (512 * COUNT_MIB) /* how wrong the guess at a context may be */
-#define RECHECK_STEP_BYTES (32 * COUNT_MIB)   /* close to the lot, measure once in so much growth */
+#define RECHECK_STEP_BYTES (32 * COUNT_MIB)   /* near the limit, measure after this much growth */
 #define FRESH_US 100000
 #define MOST_MEASUREMENTS 4
 #define CONTEST_US 5000000 /* sixteen contexts that are made at once take seconds */
@@ -21,7 +21,7 @@
 enum fit {
     FITS,
     NEAR,      /* fits, if the count is right */
-    CONTESTED, /* fits only if a reservation of another thread or process comes to nothing */
+    CONTESTED, /* fits only if another thread's or process's reservation is withdrawn */
     FULL,
 };
 
@@ -39,7 +39,7 @@ static int64_t lot_bytes(const struct share *share)
     return share->lot->count.file->lot_bytes;
 }
 
-/* With the request's bytes published as pending. */
+/* The request's bytes must already be published as pending. */
 static enum fit check_fit(struct share *share, const struct request *request)
 {
     int64_t lot = lot_bytes(share);
@@ -47,7 +47,8 @@ static enum fit check_fit(struct share *share, const struct request *request)
         return FITS;
     struct count_usage usage = share_usage(share);
     int64_t held = count_bytes(share->gpu, usage.held), need = held + request->bytes;
-    /* A context cannot be measured until there is one, so the guess gets the benefit of doubt. */
+    /* Until a context has been measured its size is a guess, so allow for half of it being
+     * wrong. */
     if (request->is_context && !share->gpu->context_is_measured)
         lot += request->bytes / 2;
     if (need > lot)
@@ -122,7 +123,7 @@ static void measure(struct account *account)
     }
 }
 
-/* For a time that grows, and that differs between processes so that two do not keep meeting. */
+/* Sleeps for a random, growing time, so that two processes do not keep colliding. */
 static void back_off(int64_t waited_us)
 {
     int64_t most_us = waited_us < 10000 ? 200 + waited_us : 10000;

@@ -1,25 +1,27 @@
-/* What this process holds on each device, and whether its lots have room for more.
+/* Decides whether this process's lots have room for an allocation.
  *
- * An allocation is reserved, then made by the driver with no lock held, then settled. */
+ * The caller reserves the memory here, calls the driver with no lock held, and then calls
+ * account_end_call(). */
 #pragma once
 
 #include "cap/account.h"
 
-/* False if a lot has no room, which is then noted for `gpulot show`. An automatic lot grows
- * instead, and these wait for as long as that takes. */
+/* These reserve memory. They return false if a lot has no room, and record the refusal for `gpulot
+ * show`. With an automatic lot, they wait for as long as the lot takes to grow. */
 bool budget_reserve(CUdevice device, int64_t bytes, struct reservation *reservation);
 bool budget_reserve_context(CUdevice device, struct reservation *reservation);
-/* Whether so much would fit as the count stands. Reserves nothing. */
+/* Whether `bytes` would fit, by the current count. Reserves nothing. */
 bool budget_has_room(CUdevice device, int64_t bytes);
-/* For what can be measured only once it is made: false, and noted, if the job is past a lot. */
+/* Checks the lots after an allocation whose size was not known in advance. Returns false, and
+ * records a refusal, if the job now exceeds one. */
 bool budget_verify(CUdevice device);
 /* account_note_change(), a new measurement, and then budget_verify(). */
 bool budget_measure_and_verify(CUdevice device);
-/* Call it once a reservation is settled. If the driver itself was out of memory, this tells the
- * keeper, and waits briefly for it to see who has the card's memory. */
+/* Call it after account_end_call(). If the driver itself ran out of memory, this tells the keeper,
+ * and waits briefly while the keeper finds out who is using the card. */
 void budget_report_denial(const struct reservation *reservation, CUresult result);
 
-/* `size` times `count`, held to a number that no card reaches and that sums cannot overflow. */
+/* `size` times `count`, capped at a value that exceeds any card and is still safe to add up. */
 static inline int64_t bounded_product(uint64_t size, uint64_t count)
 {
     const uint64_t most = UINT64_C(1) << 50;

@@ -80,7 +80,7 @@ static __attribute__((noinline)) void correct_visible_devices(struct env_changes
     lots_end_view(&view);
 }
 
-/* Ours, unless none of its files is left and the child has others. */
+/* The child's GPULOT_LOT: ours, unless our count files are all gone and the caller set others. */
 static const char *lots_for(const struct child *child)
 {
     const char *own = inherited()->lots, *given = env_value(child->env, COUNT_VARIABLE);

@@ -14,7 +14,7 @@ struct child {
 /* Works out the changes, and returns what `child->start` returns. */
 int child_start(const struct child *child);
 
-/* Returns what `use` returns for `size` bytes of memory that last until then, or -1 with errno set
- * if there is none. It is on the stack where it can be, since what a child maps after vfork stays
- * in its parent. */
+/* Calls `use` with `size` bytes of temporary memory and returns its result, or -1 with errno if
+ * there is no memory. It uses the stack where it can, since a mapping made after vfork would leak
+ * into the parent. */
 int with_scratch(size_t size, int (*use)(void *scratch, const void *context), const void *context);

@@ -29,7 +29,7 @@ static CUresult destroy(__typeof__(cuCtxDestroy) *next, CUcontext context)
     return result;
 }
 
-/* Settles the making of a context. False if it was made and, measured, turns out too large. */
+/* Ends the reservation for a new context. False if it was created but turns out not to fit. */
 static bool settle_context(const struct reservation *reservation, CUresult result,
                            const CUcontext *context)
 {

@@ -1,4 +1,4 @@
-/* Contexts, each of which costs memory and takes its allocations with it when it ends. */
+/* The CUDA contexts of this process. Each costs memory, and frees its allocations when it ends. */
 #pragma once
 
 #include "cap/records.h"
@@ -13,7 +13,7 @@ struct figures context_remove(CUcontext context);
 /* Sets `*device` from the context's record of that kind. False if it has none. */
 bool context_device(enum record_kind kind, CUcontext context, CUdevice *device);
 
-/* The calling thread's context and its device. False if it has none on one of the job's GPUs.
- * A context that was made some way we do not see is counted from here on. For a green context, this
- * gives the primary one. */
+/* Gets the calling thread's context and its device. False if it has none on the job's GPUs. A
+ * context that our hooks missed is counted from now on. For a green context, this gives the primary
+ * one. */
 bool context_current(CUcontext *context, CUdevice *device);

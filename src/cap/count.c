@@ -59,7 +59,7 @@ bool count_open(struct count *count, const char *path)
         close(fd);
         return false;
     }
-    /* Or the first touch would read ahead through slots that few jobs ever use. */
+    /* Otherwise the first access would read ahead through slots that few jobs ever use. */
     madvise(map, count_offset(head.gpu_count, COUNT_SLOTS), MADV_RANDOM);
     *count = (struct count){.file = map, .gpu_count = head.gpu_count, .fd = fd};
     return true;

@@ -21,7 +21,7 @@
 
 #define COUNT_VARIABLE "GPULOT_LOT"
 #define COUNT_MAGIC UINT64_C(0x33746e756f636c67) /* changes with the layout */
-#define COUNT_ORPHAN UINT64_MAX                  /* in place of an owner */
+#define COUNT_ORPHAN UINT64_MAX                  /* as `owner`: see above */
 #define COUNT_MIB (INT64_C(1) << 20)
 
 enum {
@@ -31,7 +31,7 @@ enum {
     COUNT_WAIT_US = 200000, /* the longest wait for a measurement */
 };
 
-/* An amount of memory, part of which may be contexts that nobody has measured yet. */
+/* An amount of memory: bytes, plus contexts whose size has not been measured yet. */
 struct amount {
     int64_t bytes;
     int64_t contexts;
@@ -43,7 +43,7 @@ struct count_gpu {
     _Atomic int32_t context_is_measured;
     _Atomic int64_t context_bytes; /* a guess, until the keeper has measured a context */
     _Atomic int64_t stray_bytes;   /* held by those of the job's processes that have no slot */
-    _Atomic uint64_t peak;         /* these two are marks: see count_raise() */
+    _Atomic uint64_t peak;         /* these two are high-water marks: see count_raise() */
     _Atomic uint64_t wanted;
 };
 
@@ -51,27 +51,27 @@ struct count_holding {
     /* Written by the owner. */
     _Atomic uint64_t owner;   /* 0 in a free slot */
     _Atomic int64_t plain;    /* allocations that NVML shows under the process */
-    _Atomic int64_t pooled;   /* what its pools had reserved when it last looked */
+    _Atomic int64_t pooled;   /* what its pools had reserved at the last refresh */
     _Atomic int64_t managed;  /* allocations that NVML does not show */
     _Atomic int64_t pending;  /* asked for, and not yet granted by the driver */
     _Atomic int64_t contexts; /* how many */
     _Atomic int64_t calls;    /* driver calls under way that change the figures */
     _Atomic int64_t changed_us;
-    _Atomic int64_t awaited; /* an allocation for which an automatic lot has to grow */
-    _Atomic int64_t blocked; /* and which can only wait */
+    _Atomic int64_t awaited; /* the size of an allocation that waits for an automatic lot to grow */
+    _Atomic int64_t blocked; /* nonzero if that allocation has no other way to succeed */
     /* Written by the keeper. */
     _Atomic int64_t overhead;          /* what NVML shows beyond the owner's figures */
     _Atomic int64_t measured_contexts; /* how many contexts there were then */
-    _Atomic int64_t released;          /* what the pools have given back since the owner looked */
+    _Atomic int64_t released;          /* what the pools have released since that refresh */
     _Atomic int64_t pid;               /* the owner's, as NVML knows it; 0 until it is measured */
-    _Atomic int64_t freed;             /* of an orphan: the part that the card no longer has */
+    _Atomic int64_t freed;             /* of an orphan: how much the driver has freed so far */
 };
 
 enum denial_state {
     DENIAL_NONE,
     DENIAL_BEING_WRITTEN,
     DENIAL_POSTED,
-    DENIAL_REPORTED, /* the job has been told, and needs no more of them */
+    DENIAL_REPORTED, /* the job's log has the message; post no more */
 };
 
 /* An allocation that fitted the lot, and that the driver itself failed for lack of memory. */
@@ -88,17 +88,18 @@ struct count_file {
     uint64_t magic;
     uint64_t identity;         /* tells this file from any other */
     _Atomic int64_t lot_bytes; /* on each GPU; 0 for whole cards */
-    int64_t most_bytes;        /* what an automatic lot may be asked to grow to; 0 for any other */
-    int64_t shown_bytes;       /* the size of the card, to a job with such a lot */
-    _Atomic uint32_t answers;  /* a futex: the keeper has looked at what is awaited */
-    _Atomic uint32_t refusals; /* all that was awaited when this changes is refused */
+    int64_t most_bytes;        /* the most that an automatic lot may grow to; 0 for other lots */
+    int64_t shown_bytes;       /* the card size that is reported to a job with an automatic lot */
+    _Atomic uint32_t answers;  /* a futex: changes when the keeper has checked `awaited` */
+    _Atomic uint32_t refusals; /* when this changes, all waiting allocations are refused */
     uint32_t gpu_count;
     uint32_t kernel_fenced;
     _Atomic uint32_t slots_used; /* no slot from here on was ever owned */
     _Atomic uint32_t saw_cuda;
     _Atomic uint32_t noted; /* the log has the note on CUDA_VISIBLE_DEVICES */
+    /* Set by a gpulot command inside the job that needs the keeper. */
     _Atomic uint32_t called;
-    _Atomic uint32_t unattributed; /* the last measurement said nothing of processes */
+    _Atomic uint32_t unattributed; /* NVML gave no per-process figures last time */
     _Atomic uint32_t measurements; /* a futex */
     _Atomic int64_t asked_us;
     _Atomic int64_t measured_us;
@@ -115,13 +116,13 @@ struct count {
 };
 
 struct count_usage {
-    struct amount held; /* without what is pending, and without strays */
+    struct amount held; /* excludes `pending` and stray_bytes */
     int64_t pending;
     int64_t changed_us;
     int holders;
 };
 
-/* Where a slot starts. COUNT_SLOTS gives the size of the file. */
+/* The slot's offset in the file. COUNT_SLOTS gives the size of the file. */
 size_t count_offset(size_t gpu_count, int slot);
 struct count_holding *count_holding(const struct count *count, int slot, size_t gpu);
 int count_slots_used(const struct count *count);
@@ -138,26 +139,28 @@ char *count_next_path(char **list);
  */
 bool count_is_descriptor(const struct count *count, int fd);
 
-/* False if another process has the slot, or if it is an orphan. */
+/* Locks the slot for this process. False if another process has it, or if it is an orphan. */
 bool count_lock(const struct count *count, int slot);
 /* Takes the slot's second lock on `inherited_fd`, and drops any on a slot that we had before. */
 void count_lock_for_children(const struct count *count, int slot);
-/* The other process that holds the lock: -1 if none does, 0 if it has no pid in our namespace. */
+/* The pid that holds the slot: -1 if no other process does, 0 if it is in another pid namespace. */
 pid_t count_lock_holder(const struct count *count, int slot);
 void count_clear(const struct count *count, int slot);
 /* Frees the slots of dead processes, or marks them as orphans. `own` is the caller's slot, or
  * COUNT_KEEPER. */
 void count_sweep(const struct count *count, int own);
-/* Sends SIGURG, where it can. False if the keeper is gone. */
+/* Sends the keeper SIGURG, if its pid is visible to us. False if the keeper is gone. */
 bool count_wake_keeper(const struct count *count);
 
+/* Adds up all slots for the GPU at that index in the file. */
 struct count_usage count_usage(const struct count *count, size_t gpu);
 /* What an orphan's owner had when it died, with any allocation that was under way. */
 int64_t count_orphan_bytes(const struct count_gpu *gpu, const struct count_holding *holding);
+/* The amount in bytes, taking each context at the GPU's context_bytes. */
 int64_t count_bytes(const struct count_gpu *gpu, struct amount amount);
 
-/* A mark is the largest amount so far, in one word. It keeps unmeasured contexts as a number, so
- * that a later measurement corrects it. */
+/* Raises a high-water mark to `amount`. The mark keeps unmeasured contexts as a number, so that a
+ * later measurement corrects it. count_mark_bytes() reads it. */
 void count_raise(const struct count_gpu *gpu, _Atomic uint64_t *mark, struct amount amount);
 int64_t count_mark_bytes(const struct count_gpu *gpu, uint64_t mark);
 

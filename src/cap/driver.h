@@ -1,8 +1,8 @@
-/* The way from a hook to the real driver.
+/* How a hook calls the real CUDA driver and the real NVML.
  *
  * A hook passes its call on to the next definition in the search order, which may be in a library
- * that the user preloaded. If that one finds "the real function" with dlsym, it gets our hook
- * again; a hook that is entered from within a hook therefore goes straight to the driver. */
+ * that the user preloaded. If that library looks up "the real function" with dlsym, it gets our
+ * hook again. So a hook that is entered from within another hook goes straight to the driver. */
 #pragma once
 
 #include <stdbool.h>
@@ -113,12 +113,12 @@ void *driver_function(enum function function);
 /* One call of a hook. */
 struct call {
     void *next;     /* NULL if there is no such function to pass it to */
-    bool outermost; /* only then is it counted */
+    bool outermost; /* not nested in another hook; only such calls are counted */
 };
 
 struct call call_begin(enum function function);
 void call_end(const struct call *call);
-/* What a hook returns when there is nothing behind it. */
+/* The error that a hook returns when the driver or the function is missing. */
 CUresult missing_function_error(void);
 
 /* Opens a hook: declares `call`, and `next`, the function to pass the call to. */

@@ -144,7 +144,7 @@ void change_to_preload(struct env_changes *changes, char *const env[], const cha
     set_preload(changes, "LD_PRELOAD", library, list);
 }
 
-/* Of the two spellings of a variable, the list in which the user has something. */
+/* The value of whichever of the two variables has entries of the user's own. */
 static const char *users_list(char *const env[], const container_variable names,
                               const char *separators, const char *lots)
 {
@@ -152,7 +152,7 @@ static const char *users_list(char *const env[], const container_variable names,
     return count_entries(list, separators, lots).users ? list : env_value(env, names[1]);
 }
 
-/* A bind that fails stops the container, so what cannot be named stays outside. */
+/* A bad bind stops the container, so paths that the list cannot express are not bound. */
 static bool can_bind(const char *library, const char *lots)
 {
     const char *unwritable = ",:\"\n";

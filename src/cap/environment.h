@@ -1,6 +1,6 @@
-/* The variables that bring the library to a process, and how an environment must change to have
- * them or to be rid of them. The keeper uses this for a job's first process, and the library for
- * each later one. Nothing here allocates or locks, so it can run between vfork and exec. */
+/* Adds the variables that preload the library to an environment, or removes them. The keeper uses
+ * this for a job's first process, and the library for each later one. Nothing here allocates or
+ * locks, so it can run between vfork and exec. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,8 +36,8 @@ void change_variable(struct env_changes *changes, char *const env[], const char 
                      const char *value);
 /* Puts `library` first in LD_PRELOAD, unless it is there. The user's own entries stay. */
 void change_to_preload(struct env_changes *changes, char *const env[], const char *library);
-/* Has Apptainer and Singularity pass the library and `lots`, a value of GPULOT_LOT, into their
- * containers. Does nothing if one of the paths cannot be written in their list of binds. */
+/* Makes Apptainer and Singularity pass the library and `lots`, a value of GPULOT_LOT, into their
+ * containers. Does nothing if a path has a character that their list of binds cannot hold. */
 void change_to_preload_in_containers(struct env_changes *changes, char *const env[],
                                      const char *library, const char *lots);
 /* Undoes the two functions above. GPULOT_LOT itself stays. */

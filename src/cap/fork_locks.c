@@ -7,7 +7,7 @@ static const struct lots *covered;
 
 static void reset_in_child(void)
 {
-    /* They stay open, which is their purpose. */
+    /* Do not close them: they are what keeps the parent's memory in the count. */
     for (int i = 0; covered && i < covered->count; i++)
         covered->items[i].count.inherited_fd = 0;
 }

@@ -1,11 +1,11 @@
-/* The descriptors by which forked children keep this process's memory in the count, as the driver's
- * own descriptors keep it on the card. See count.h. */
+/* A forked child keeps its parent's GPU memory allocated, through the driver's descriptors. These
+ * locks, which children inherit too, keep that memory in the count. See count.h. */
 #pragma once
 
 #include "cap/lots.h"
 
-/* Call it when the program starts the driver, since a child that is forked from then on keeps even
- * what is allocated later. Without the mutex. */
+/* Opens the descriptors. Call it, without the mutex, when the program starts the driver: a child
+ * forked after that keeps even memory that is allocated later. */
 void fork_locks_open(void);
-/* Call it on taking a slot. With the mutex. */
+/* Takes the inherited lock on a slot that we have just taken. Call it with the mutex. */
 void fork_locks_cover_slot(struct lot *lot);

@@ -1,8 +1,8 @@
-/* Graphs that allocate. They take no memory when they are built, but when they are uploaded or
- * first launched, from a pool that all of a device's graphs share.
+/* Graphs that allocate memory. They take it when they are uploaded or first launched, from a pool
+ * that all of a device's graphs share.
  *
- * A launch cannot be taken back, so such a graph is uploaded first, which maps its memory and runs
- * nothing. Any other graph is launched with no more ado than one comparison. */
+ * A launch cannot be undone, so such a graph is uploaded first, which maps its memory and runs
+ * nothing. Launching any other graph costs one extra comparison. */
 #include <stdlib.h>
 
 #include "cap/budget.h"
@@ -18,7 +18,7 @@ struct span {
 struct spans {
     struct span *items;
     size_t count;
-    CUdevice device; /* of the first; what the graph has on any other is left to measurement */
+    CUdevice device; /* of the first span; memory on other devices is found by measurement */
 };
 
 static void add_span(struct spans *spans, CUgraphNode node)
@@ -139,8 +139,8 @@ CUresult cuGraphExecDestroy(CUgraphExec runnable)
     return next(runnable);
 }
 
-/* A graph's `upload` is 1 + how often the pool had shrunk when the graph was last uploaded. While
- * that still holds, its memory is there. */
+/* `graph->upload` is 1 + the pool's shrink_count at the graph's last upload. If the pool has not
+ * shrunk since, the graph's memory is still mapped. */
 static CUresult map_memory(const struct record *graph, CUgraphExec runnable, CUstream stream)
 {
     struct pool_state before = pools_refresh_graphs(graph->device);
@@ -170,7 +170,7 @@ static CUresult map_memory(const struct record *graph, CUgraphExec runnable, CUs
     return CUDA_SUCCESS; /* any other failure is for the program's own call to report */
 }
 
-/* `meant` is the stream as the driver's plain functions would name it. */
+/* `plain_stream` is the same stream, as it is passed to functions without the _ptsz suffix. */
 static CUresult start(const struct call *call, CUgraphExec runnable, CUstream stream,
                       CUstream plain_stream)
 {

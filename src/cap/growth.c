@@ -1,6 +1,6 @@
 #include "cap/growth.h"
 
-/* Room that a neighbour frees sends no event, so a waiting process has the keeper look: often at
+/* No event says that another job has freed memory, so a waiting process polls the keeper: often at
  * first, and less often as the wait goes on. */
 #define SHORTEST_POLL_US 10000
 #define LONGEST_POLL_US 200000
@@ -29,7 +29,7 @@ static uint32_t count_refusals(struct account *account)
 static int64_t poll_us(int64_t waited_us)
 {
     int64_t us = SHORTEST_POLL_US + waited_us / 50;
-    /* Unevenly, so that two keepers who want the same room do not keep meeting. */
+    /* With jitter, so that two keepers that want the same room do not keep colliding. */
     return (us < LONGEST_POLL_US ? us : LONGEST_POLL_US) + cap_now_us() % 1009;
 }
 

@@ -12,7 +12,7 @@ struct inherited {
     const char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL */
 };
 
-/* Neither allocates nor locks. */
+/* Returns the saved values. It neither allocates nor locks. */
 const struct inherited *inherited(void);
 
 /* Whether the library should keep this process's children in the job and show it the job's view of

@@ -21,7 +21,7 @@ enum libc_function {
     LIBC_FUNCTIONS(LIBC_ID) LIBC_FUNCTION_COUNT
 };
 
-/* NULL if the C library is too old to have it, which only execveat can be. Takes no lock. */
+/* The real function. NULL only for execveat on an old C library. Takes no lock. */
 void *libc_function(enum libc_function function);
 /* The path by which this library was loaded. Takes no lock. */
 const char *own_library_path(void);

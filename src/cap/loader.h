@@ -21,5 +21,5 @@ lookup_function *loader_dlsym(void);
 lookup_function *loader_next_dlsym(void);
 /* NULL if the file cannot be opened, or if this program has no way to open any. */
 void *loader_open(const char *name, int flags);
-/* Our failures are not the program's: this clears what dlerror() would say. */
+/* Clears dlerror(), so that the program does not see our failed lookups. */
 void loader_forget_error(void);

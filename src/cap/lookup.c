@@ -64,12 +64,13 @@ static __attribute__((noinline)) bool replace_symbol(void *handle, const char *n
         *answer = hook.function;
         return true;
     }
-    /* A hook with nothing behind it must not pass for CUDA. This failure also sets dlerror(). */
+    /* Without the real library, finding our hook must not look like finding CUDA. The failed lookup
+     * also sets dlerror(). */
     *answer = NULL;
     return found == hook.function && !hook.real && !look_up(RTLD_NEXT, name);
 }
 
-/* Apart from dlsym(), whose last call could not be a jump if it had a local's address taken. */
+/* Kept out of dlsym(): taking a local's address there would prevent its tail call. */
 struct replacement {
     void *answer;
     bool made;
@@ -95,8 +96,8 @@ EXPORTED void *dlsym(void *restrict handle, const char *restrict name)
     return loader_next_dlsym()(handle, name);
 }
 
-/* One name stands for several functions with different parameters, and a newer driver may add
- * more. So a hook is chosen by asking the driver whether `found` is the function it stands for. */
+/* One name can mean several functions with different parameters, and a newer driver may add more.
+ * So we ask the driver whether `found` is the version that this hook replaces. */
 static bool is_hooked_version(enum function function, const void *found)
 {
     const char *suffix = strrchr(driver_function_name(function), '_');

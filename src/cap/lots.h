@@ -1,4 +1,4 @@
-/* The lots that this process is in: its job's, and those of any jobs around that one. */
+/* The lots that this process is in: its job's, and those of any enclosing jobs. */
 #pragma once
 
 #include "cap/count.h"
@@ -19,8 +19,8 @@ struct lots {
 /* Opens the count files on first use. One that cannot be opened is left to the watchdog. */
 const struct lots *lots_open(void);
 
-/* A short look at the innermost lot's count file, for a process that is in a job. It takes no lock
- * and leaves nothing open, so it is safe after vfork. False if no count file can be opened. */
+/* Temporary access to the innermost lot's count file, safe after vfork because it takes no lock.
+ * lots_view_innermost() returns false if no file can be opened; otherwise call lots_end_view(). */
 struct count_view {
     struct count count;
     bool is_borrowed;
@@ -33,15 +33,18 @@ void lots_end_view(struct count_view *view);
 void cap_lock(void);
 void cap_unlock(void);
 
-/* With the mutex held. Takes a slot if we have none, or have lost it; `*joined` says so. */
+/* Makes sure that we own a slot, and sets `*joined` if it is new. False if none can be had. Call it
+ * with the mutex. */
 bool lot_join(struct lot *lot, bool *joined);
+/* Frees the slots of dead processes. Call it with the mutex. */
 void lot_sweep(struct lot *lot);
 
-/* Without the mutex. Lets the keeper get NVML ready while the driver starts. */
+/* Call the rest without the mutex. This one wakes the keeper when CUDA first starts, so that it can
+ * start NVML meanwhile. */
 void lot_announce_cuda(struct lot *lot);
-/* Without the mutex. Asks the keeper for a measurement and waits for it, briefly. */
+/* Asks the keeper for a measurement, and waits up to COUNT_WAIT_US for it. */
 void lot_measure(struct lot *lot);
-/* Likewise, for a look at what this process awaits. False if the keeper is gone. */
+/* Asks the keeper to grow the lot, and waits up to `patience_us`. False if it cannot be asked. */
 bool lot_ask_for_room(struct lot *lot, int64_t patience_us);
 
 int64_t cap_now_us(void);

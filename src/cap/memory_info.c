@@ -15,7 +15,7 @@ static void limit_free(CUdevice device, size_t *bytes)
 {
     struct account *account = account_of(device);
     account_sweep(account);
-    /* What neighbours hold now, an automatic lot can wait for. */
+    /* An automatic lot can wait for memory that other jobs hold now, so that counts as free. */
     if (growth_could_help(account, 0))
         *bytes = SIZE_MAX;
     FOR_EACH_SHARE(share, account)

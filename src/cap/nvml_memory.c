@@ -28,7 +28,7 @@ static bool show_lots(nvmlDevice_t device, unsigned long long *total, unsigned l
     if (room_bytes == SIZE_MAX)
         return false;
     *total = total_bytes;
-    /* What neighbours hold now, an automatic lot can wait for. */
+    /* An automatic lot can wait for memory that other jobs hold now, so that counts as free. */
     if (can_grow || room_bytes < *free)
         *free = room_bytes < total_bytes ? room_bytes : total_bytes;
     return true;

@@ -23,7 +23,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
     return end(&allocation, next(address, bytes), address);
 }
 
-/* It counts in full, since all of it can move to the card and push nothing of ours out. */
+/* Managed memory counts in full, since all of it can move to the card at any time. */
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags)
 {
     HOOK(cuMemAllocManaged);

@@ -16,8 +16,8 @@ struct pool {
     struct pool *next;
 };
 
-/* Keeps a pool from being destroyed while it is looked at. It is this process's own, and is never
- * held across an allocation or a wait for the keeper. */
+/* Keeps a pool from being destroyed while it is read. It is never held across an allocation or a
+ * wait for the keeper. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct pool *pools;
 static _Atomic bool has_managed_pools;
@@ -29,8 +29,8 @@ static void reset_in_child(void)
 }
 RESET_AFTER_FORK(reset_in_child);
 
-/* While any thread captures a graph, the calls made here would spoil the capture, unless this
- * thread says that it knows better. */
+/* While any thread captures a graph, our driver calls would invalidate the capture unless this
+ * thread is in relaxed mode. */
 static CUstreamCaptureMode enter(void)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;

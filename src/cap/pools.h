@@ -8,20 +8,20 @@
 
 #include "cap/account.h"
 
-/* Brings the count up to date with all our pools on the device. */
+/* Reads the size of each of our pools on the device, and updates the count. */
 void pools_refresh(CUdevice device);
 /* The same for the pools of managed memory, on every device. Call it after a free. */
 void pools_refresh_managed(void);
-/* Has them give back what they do not use, as the driver does before it fails an allocation. */
+/* Releases the unused memory of the device's pools, as the driver does before it fails a call. */
 void pools_trim(CUdevice device, bool keep_graph_memory);
 
 struct pool_state {
     int64_t reserved;
     int64_t used;
-    uint64_t shrink_count; /* how often it was seen to shrink */
+    uint64_t shrink_count; /* how many refreshes found it smaller */
 };
 
-/* Brings the count up to date with one pool. */
+/* Updates the count for one pool, and returns the pool's state. */
 struct pool_state pools_refresh_one(CUmemoryPool handle, CUdevice device);
 
 struct chosen_pool {
@@ -31,16 +31,16 @@ struct chosen_pool {
     struct pool_state state;
 };
 
-/* The pool that an allocation in `stream` comes from: `*handle`, or with NULL the stream's own. */
+/* The pool that an allocation in `stream` uses: `*handle`, or the stream's own if that is NULL. */
 struct chosen_pool pools_choose(const CUmemoryPool *handle, CUstream stream);
 
-/* Brings the count up to date with the device's memory for graphs. */
+/* Updates the count for the device's graph memory, and returns its state. */
 struct pool_state pools_refresh_graphs(CUdevice device);
 
-/* Work in a stream that is being captured only adds to a graph. */
+/* Whether the stream is being captured. Calls on it then only add nodes to a graph. */
 bool stream_is_capturing(CUstream stream);
 
-/* What a function whose name ends in _ptsz means by `stream`. */
+/* The stream that a function with the _ptsz suffix uses when it is given `stream`. */
 static inline CUstream per_thread(CUstream stream)
 {
     return stream ? stream : CU_STREAM_PER_THREAD; // NOLINT(performance-no-int-to-ptr)

@@ -1,4 +1,4 @@
-/* What the driver has handed to this process, by address or handle. All with the mutex held. */
+/* A table of what this process has allocated, by address or handle. Hold the mutex to use it. */
 #pragma once
 
 #include "cap/account.h"
@@ -18,7 +18,7 @@ struct record {
     enum record_kind kind;
     CUdevice device;
     int64_t bytes;
-    CUcontext context; /* the one that it goes with, if any */
+    CUcontext context; /* the context whose end frees it, if any */
     union {
         bool managed;       /* of an address */
         int64_t references; /* of a handle */
@@ -29,10 +29,11 @@ struct record {
 
 /* Replaces any record of that kind and key. False if there is no memory for it. */
 bool records_add(struct record record);
-/* The pointer is good until the next change. */
+/* The record, or NULL. The pointer is valid until the table next changes. */
 struct record *records_find(enum record_kind kind, uint64_t key);
+/* Removes the record and copies it to `*record`. False if there is none. */
 bool records_take(enum record_kind kind, uint64_t key, struct record *record);
-/* Removes the context's record and all that go with it, and returns what they amounted to. */
+/* Removes the records of the context and of its allocations, and returns their total. */
 struct figures records_take_context(CUcontext context);
 
 /* What a record of an address, an array or a context adds to the figures, times `sign`. */

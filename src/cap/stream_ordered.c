@@ -1,7 +1,7 @@
 /* Stream-ordered allocation.
  *
- * How much a pool will grow is the driver's affair. We reserve the least that it must, look again
- * afterwards, and take the allocation back if the pool grew past the lot all the same. */
+ * Only the driver knows how much a pool will grow. We reserve the minimum, check the pool
+ * afterwards, and undo the allocation if the pool grew beyond the lot. */
 #include "cap/allocation.h"
 #include "cap/pools.h"
 
@@ -28,7 +28,7 @@ static bool async_begin(struct async_allocation *async, const CUmemoryPool *hand
     int64_t growth = choose_pool(async, handle);
     if (!async->pool.handle || growth <= 0)
         return true;
-    /* To make room for this, the pool may be trimmed of the very memory that we reckon on. */
+    /* Making room may trim the pool's free memory, which `growth` counts on, so trim first. */
     if (growth < async->bytes && !budget_has_room(async->pool.device, growth)) {
         pools_trim(async->pool.device, false);
         growth = choose_pool(async, handle);

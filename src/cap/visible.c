@@ -1,5 +1,6 @@
-/* A list is read first as the names that the job was given, and then as places 0...n-1 among its
- * GPUs, which is what it would mean inside a kernel fence. Any other gets all the job's GPUs. */
+/* A list is read first as the numbers that the job was given, and then as positions 0...n-1 among
+ * its GPUs, which is what it means inside a kernel fence. Any other list selects all the job's
+ * GPUs. */
 #include "cap/visible.h"
 
 #include <stdio.h>

@@ -18,12 +18,11 @@ struct visible {
     bool corrected; /* the value asked for something that the job does not have */
 };
 
-/* `value` is NULL if the variable is not set. */
+/* The GPUs that `value` selects: all of the job's, if it is NULL (unset) or names any other. */
 struct visible visible_choose(const struct count *count, const char *value);
 
 enum visible_spelling {
-    VISIBLE_BY_NUMBER, /* as NVML numbers them in this job; an unfenced MIG instance has no number
-                        */
+    VISIBLE_BY_NUMBER, /* NVML's numbers in this job; UUIDs for unfenced MIG instances */
     VISIBLE_BY_UUID,
 };
 
@@ -31,12 +30,12 @@ enum visible_spelling {
 void visible_write(const struct count *count, const struct visible *visible,
                    enum visible_spelling spelling, char list[VISIBLE_LIST_SIZE]);
 
-/* Whether a program that reads `value` for itself, beside NVML's list of GPUs, finds the same GPUs
- * as visible_choose() does. */
+/* Whether a program that parses `value` itself, and compares it with NVML's list of GPUs, finds the
+ * same GPUs as visible_choose() does. */
 bool visible_is_plain(const struct count *count, const char *value);
 
-/* How NVML has to number the GPUs for such a program to be right about a value that is not plain.
- * The program takes the numbers in the value up to the first that NVML does not have. */
+/* How NVML must number the GPUs for such a program to get the right ones from any other value. The
+ * program uses the numbers in the value up to the first one that NVML does not have. */
 struct renumbering {
     bool is_possible;
     unsigned device_count;
@@ -44,6 +43,6 @@ struct renumbering {
     unsigned numbers[COUNT_MOST_GPUS]; /* for each of the visible GPUs */
 };
 
-/* `device_count` is NVML's true count, which is kept if it will do. */
+/* Works out that numbering. `device_count` is NVML's true count, which is kept if possible. */
 struct renumbering visible_renumber(const struct count *count, const char *value,
                                     unsigned device_count);

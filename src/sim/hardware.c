@@ -182,8 +182,9 @@ int card_pci_bus(const struct card *card)
     return 1 + card->parent;
 }
 
-/* Forked children inherit the first two, which are two so that nobody is charged what an account's
- * last owner left in it. The third is a POSIX lock, which ends with the owner and tells its pid. */
+/* Forked children inherit the first two. An account counts only once it is CLEARED, so its last
+ * owner's figures are never charged. OWNED is a POSIX lock: it ends with the owner, and gives the
+ * owner's pid. */
 enum account_lock {
     TAKEN,
     CLEARED,
@@ -267,7 +268,7 @@ static struct totals add_up(const struct card *card, bool living_only)
         bool is_empty = !holding->wanted_bytes && !holding->bytes;
         if (is_empty || (living_only && !is_open(account)))
             continue;
-        /* In this order, bytes that are just being granted count twice and not never. */
+        /* Read in this order, bytes that are being granted may count twice but are never missed. */
         uint64_t wanted = holding->wanted_bytes;
         if (wanted && (!living_only || find_owner(account, &(pid_t){0})))
             totals.wanted_bytes += wanted;
@@ -276,8 +277,8 @@ static struct totals add_up(const struct card *card, bool living_only)
     return totals;
 }
 
-/* No mutex, which a stopped process could hold for good: announce, count, and withdraw if the
- * card cannot give everyone what they have announced. */
+/* There is no mutex, since a stopped process could hold it forever. Publish the request, add up all
+ * requests, and withdraw it if they do not all fit. */
 static bool charge(const struct card *card, struct holding *own, uint64_t bytes, bool listed)
 {
     for (unsigned attempt = 0; attempt < 200; attempt++) {

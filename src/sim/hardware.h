@@ -65,11 +65,11 @@ struct holding {
     _Atomic uint64_t bytes;
     _Atomic uint64_t unlisted_bytes; /* those of `bytes` that NVML shows under no process */
     _Atomic uint64_t wanted_bytes;   /* asked for and not yet granted */
-    _Atomic unsigned load_percent;   /* of the time, its kernels are said to run */
+    _Atomic unsigned load_percent;   /* the GPU load that the process claims to cause */
     uint64_t checkpointed_bytes;     /* in host memory, while the process is checkpointed */
 };
 
-/* How far another process has got with checkpointing an account's owner. */
+/* The state of a process that another one is checkpointing. */
 struct checkpoint {
     _Atomic int state;  /* a CUprocessState */
     _Atomic bool busy;  /* the owner is inside the driver */
@@ -90,33 +90,34 @@ struct card_user {
     uint64_t bytes;
 };
 
-/* Finds the machine. Nothing below works before this has, in this very process. */
+/* Finds and maps the machine. Each process must call it before any function below. */
 bool hardware_attach(void);
 /* Fills `cards` with those whose UUID can be read from their node, in PCI order. */
 int hardware_reachable_cards(const struct card *cards[MOST_CARDS]);
-/* Likewise those instances of a card whose two capabilities can be read. */
+/* Fills `instances` with the card's MIG instances whose two capability nodes can be read. */
 int hardware_reachable_instances(const struct card *card, const struct card **instances);
 const struct cards *hardware_cards(void);
-/* Makes the node nvidia-uvm if it is missing and a setuid helper could have. */
+/* Opens nvidia-uvm, creating it if NVIDIA's setuid helper could have. False on failure. */
 bool hardware_load_uvm(void);
 
 /* Whether a file of this name is in the machine's directory of faults. */
 bool hardware_has_fault(const char *name);
-/* Takes this long if the machine has the fault "slow". */
+/* Sleeps this long if the machine has the fault "slow". */
 void hardware_delay(int milliseconds);
 /* Whether there is a fault NAME-N for the card, or for the card of an instance. */
 bool card_has_fault(const struct card *card, const char *name);
-/* The first Xid past `*offset` in the card's fault xid-N, which it moves on; 0 if there is none. */
+/* The next Xid in the card's fault file xid-N, or 0. Reads from `*offset`, and advances it. */
 unsigned card_next_xid(const struct card *card, long *offset);
 bool card_is_lost(const struct card *card);
 int card_pci_bus(const struct card *card);
 
-/* Whether this process is, or now becomes, the one that a card in exclusive mode admits. */
+/* False if the card is in exclusive mode and another process has it. Otherwise takes it. */
 bool card_take_exclusive(const struct card *card);
-/* For one thread at a time. False if the card has no room. */
+/* Allocates on the card, or returns false if there is no room. `listed` is whether NVML shows the
+ * memory under this process. Only one thread may call it at a time. */
 bool card_charge(const struct card *card, uint64_t bytes, bool listed);
 void card_refund(const struct card *card, uint64_t bytes, bool listed);
-/* It counts while this process has memory on the card. */
+/* Sets the load that this process adds to the card for as long as it has memory there. */
 void card_set_load(const struct card *card, unsigned percent);
 unsigned card_load_percent(const struct card *card);
 uint64_t card_free_bytes(const struct card *card);
@@ -129,7 +130,7 @@ int account_of(pid_t pid);
 struct checkpoint *account_checkpoint(int account);
 /* NULL until this process has an account. */
 struct checkpoint *own_checkpoint(void);
-/* Takes all that it holds off the cards. False if some of that is unlisted, and so cannot move. */
+/* Moves the account's memory off the cards. False if some is managed, which cannot be moved. */
 bool account_checkpoint_memory(int account);
-/* False if a card has no room. */
+/* Moves it back. False if a card has no room. */
 bool account_restore_memory(int account);

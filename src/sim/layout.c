@@ -62,7 +62,8 @@ static bool is_faster(const struct card *a, const struct card *b)
 static void number_card(struct card *card, const struct cards *cards, bool shuffled)
 {
     if (shuffled) {
-        /* Turned in opposite directions, no two numbers agree on three cards or more. */
+        /* Rotated in opposite directions, so all three numberings differ with three cards or
+         * more. */
         card->minor = (card->index + 1) % cards->count;
         card->speed_rank = (card->index + cards->count - 1) % cards->count;
         return;

@@ -11,6 +11,6 @@
 #define LAYOUT_UNIFIED "unified"   /* the one GPU uses the host's memory */
 #define LAYOUT_WSL "wsl"           /* the cards have no nodes of their own */
 
-/* The same cards get the same UUIDs, however the list is spelt. */
+/* Fills `cards` from the list. The same cards get the same UUIDs, however the list is written. */
 bool layout_parse(const char *list, struct cards *cards, struct error *err);
 bool layout_equal(const struct cards *a, const struct cards *b);

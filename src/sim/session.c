@@ -43,8 +43,8 @@ static int wait_for_command(pid_t command, const sigset_t *signals)
     }
 }
 
-/* Parents die first, so none lives to record or to replace a child. Gives up only on processes
- * that we may not signal, such as those that sudo started. */
+/* Parents are killed first, so that none can record a child's death or restart it. Gives up only on
+ * processes that we may not signal, such as those that sudo started. */
 static void kill_leftovers(void)
 {
     for (int idle_rounds = 0; idle_rounds < 50;) {

@@ -1,4 +1,4 @@
-/* The time that a simulated machine is switched on: from the start of one command to its end. */
+/* Runs one command on a simulated machine. */
 #pragma once
 
 #include "base/error.h"

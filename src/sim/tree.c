@@ -62,7 +62,7 @@ static bool is_ours(const char *path)
     return lstat(path, &status) == 0 && status.st_uid == geteuid();
 }
 
-/* What is left when a call is killed, or when another user is the last to leave our directory. */
+/* Trees stay behind if `gpulot simulate` is killed, or another user is the last to leave. */
 static void remove_abandoned_trees(void)
 {
     AUTO(strings) names = {0};
@@ -137,7 +137,7 @@ static bool copy_private(const char *tree, const char *directory, const char *na
            create_file(tree, copy, library.data, library.size, 0755, err);
 }
 
-/* One program plays both parts, by its name. */
+/* One program is both the control daemon and the server, depending on its name. */
 static bool link_mps_server(const char *tree, struct error *err)
 {
     AUTO_FREE char *path = path_join(tree, "bin/nvidia-cuda-mps-server");

@@ -20,8 +20,8 @@
 
 struct machine_description {
     char *gpus;      /* as layout.h reads it; NULL for what the machine has, or had last time */
-    int64_t cpus;    /* 0 for the same, or else a default */
-    int64_t mem_mib; /* 0 for the same, or else the host's */
+    int64_t cpus;    /* 0 to keep the machine's, or use a default */
+    int64_t mem_mib; /* 0 to keep the machine's, or use the host's */
 };
 
 struct machine_tree {
@@ -34,7 +34,7 @@ struct machine_tree {
  * Other users may join one that is `shared`. Whatever the result, `tree` must be freed. */
 bool machine_tree_join(struct machine_tree *tree, const char *name, bool shared,
                        const struct machine_description *wanted, struct error *err);
-/* Sets what makes a program run on the machine. */
+/* Sets the variables that make a program use the simulated machine. */
 void machine_tree_export(const struct machine_tree *tree, struct strings *env);
 /* Leaves the machine. The last to leave removes its files. */
 void machine_tree_free(struct machine_tree *tree);

@@ -52,7 +52,7 @@ int64_t cell_read(int fd, enum column column, int64_t slot)
     return held ? found.l_len - 1 : -1;
 }
 
-/* Finds every lock that is held from before the call until after it. */
+/* Concurrent changes are safe: any lock that is held for the whole call is found. */
 bool column_read_part(int fd, enum column column, int64_t first, int64_t end, struct cells *cells)
 {
     while (first < end) {

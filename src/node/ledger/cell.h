@@ -18,9 +18,9 @@ enum {
 };
 #define LARGEST_CELL_VALUE ((INT64_C(1) << 43) - 1)
 
-/* Layout version 1. A new field takes a spare column; any other change takes a new version. */
+/* Layout version 1. A new field uses a spare column; any other change needs a new version. */
 enum column {
-    /* A claim. Whoever has the slot's CLAIM_AMOUNT owns the slot. */
+    /* The fields of a claim. A slot belongs to whoever holds its CLAIM_AMOUNT cell. */
     CLAIM_AMOUNT = 0,
     CLAIM_USED = 1,
     CLAIM_PID = 2,
@@ -29,8 +29,8 @@ enum column {
     CARD_IN_USE = 4,   /* on the host: see claim_announce_card() */
     CLAIM_WANTS = 5,   /* these two: see growth.h */
     CLAIM_STARTED = 6,
-    CLAIM_ENDS = 7, /* at the latest, in ms on the monotonic clock; empty without a time limit */
-    /* A ticket. Whoever has the slot's TICKET_SINCE owns the slot. */
+    CLAIM_ENDS = 7, /* its time limit, in monotonic ms; empty if it has none */
+    /* The fields of a ticket. A slot belongs to whoever holds its TICKET_SINCE cell. */
     TICKET_SINCE = 8,
     TICKET_GPUS = 9,
     TICKET_HOST = 10,
@@ -49,18 +49,20 @@ struct cells {
     LIST(struct cell);
 };
 
-/* Fails with EAGAIN or EACCES if another open file description has the cell. */
+/* Locks the cell with that value. Fails with EAGAIN or EACCES if another open file holds it. */
 bool cell_write(int fd, enum column column, int64_t slot, int64_t value);
-/* Holds the cell with the value 0, together with any others who do the same. */
+/* Takes a shared lock on the cell, which then reads as 0. Many processes can hold it at once. */
 bool cell_share(int fd, enum column column, int64_t slot);
-/* These see what other descriptions than `fd` hold. An empty cell is -1. */
+/* The cell's value, or -1 if it is empty. Locks taken through `fd` itself are never seen. */
 int64_t cell_read(int fd, enum column column, int64_t slot);
+/* Adds the column's non-empty cells to `cells`. False, with errno, if the locks cannot be read. */
 bool column_read(int fd, enum column column, struct cells *cells);
-/* The same, for the slots from `first` up to `end`. */
+/* Like column_read(), for the slots from `first` up to but not including `end`. */
 bool column_read_part(int fd, enum column column, int64_t first, int64_t end, struct cells *cells);
+/* Whether a newer gpulot holds locks in a layout that this version cannot read. */
 bool later_layout_in_use(int fd);
 
-/* Empties all the cells of this description, for every process that shares it. */
+/* Drops all locks taken through `fd`, even if other processes have inherited the descriptor. */
 void cells_release(int fd);
 void cells_free(struct cells *cells);
 

@@ -1,6 +1,6 @@
 #include "node/ledger/growth.h"
 
-/* In CLAIM_WANTS, above the MiB. */
+/* Flags in the CLAIM_WANTS cell. The lower bits hold the MiB. */
 enum {
     BLOCKED = 1 << 28,
     FITS_HERE = 1 << 29,
@@ -85,8 +85,8 @@ void claimants_free(struct claimants *claimants)
     *claimants = (struct claimants){0};
 }
 
-/* The order is the same on every card, so of jobs that wait for each other across several cards,
- * the first in it finds itself first on the card where it lacks room. */
+/* The order is the same on every card. So when jobs block each other across several cards, the
+ * first in this order is also chosen on the card where it lacks room. */
 static bool evict_before(const struct claimant *a, const struct claimant *b)
 {
     if (a->want.may_requeue != b->want.may_requeue)

@@ -1,30 +1,32 @@
-/* Claims that change size, and those that wait to.
+/* Claims that change size, and claims that wait for room to grow.
  *
- * A claim grows as it was made: it is written larger, all are counted, and it is taken back if the
- * sum is over. One that finds no room says what it wants, which every planner counts as taken.
- * When all the claims on a card wait, each works out from the same cells which one gives way, so
- * users who share nothing but the card still agree. */
+ * A claim grows the way it was made: write the larger amount, add up all claims, and undo the write
+ * if the total is too large. A claim that finds no room publishes the size it wants, which planners
+ * treat as taken. If every claim on a card is waiting, one job must be stopped. Each keeper picks
+ * that job from the same cells, so they agree without talking to each other. */
 #pragma once
 
 #include "node/ledger/ledger.h"
 
-/* For a shared claim on a GPU. Unless it returns true, the claim has `from_mib` still. */
+/* Grows a shared GPU claim to `to_mib`. Returns false, and leaves it at `from_mib`, if all claims
+ * together would exceed `limit_mib`. */
 bool claim_enlarge(const struct ledger *ledger, const struct claim *claim, int64_t from_mib,
                    int64_t to_mib, int64_t limit_mib);
 void claim_reduce(const struct claim *claim, int64_t to_mib);
 
-/* Zeroed, a claim wants nothing. */
+/* A claim's request to grow. All zero means no request. */
 struct want {
-    int64_t mib;        /* in all */
-    bool blocked;       /* its job has tried all else, and waits */
-    bool fits_here;     /* it is another of its cards that has no room */
-    bool may_requeue;   /* so it gives way before one that would fail */
-    int64_t started_ms; /* on the monotonic clock; of two, the younger gives way */
+    int64_t mib;        /* the total size wanted, not the increase */
+    bool blocked;       /* the job cannot continue until the claim grows */
+    bool fits_here;     /* this card has room; the job waits for another card */
+    bool may_requeue;   /* such a job is evicted before one that would fail */
+    int64_t started_ms; /* on the monotonic clock; the younger job is evicted first */
 };
 
+/* Publishes the request, replacing any earlier one. */
 void claim_want(const struct claim *claim, struct want want);
 bool ledger_has_wants(const struct ledger *ledger);
-/* Raises `mib[i]` to what claim i wants. */
+/* For each of `claims` that wants to grow, raises `mib[i]` to the size that it wants. */
 void ledger_add_wants(const struct ledger *ledger, const struct entries *claims, int64_t *mib);
 
 struct claimant {
@@ -40,5 +42,6 @@ struct claimants {
 void claimants_read(const struct ledger *ledger, const struct entries *claims,
                     struct claimants *claimants);
 void claimants_free(struct claimants *claimants);
-/* The one that must give way if the claims may come to `limit_mib`; NULL while any can go on. */
+/* The claim whose job must be evicted, if all are blocked and none can grow within a total of
+ * `limit_mib`. Otherwise NULL. */
 const struct claimant *who_gives_way(const struct claimants *claimants, int64_t limit_mib);

@@ -83,7 +83,7 @@ bool ledger_read(const struct ledger *ledger, struct entries *entries, struct er
         return error_system(err, "cannot read the claims on %s", ledger->path);
     FOR_EACH(cell, &cells)
         *LIST_ADD(entries) = (struct entry){cell->slot, amount_decode(cell->value)};
-    /* Claims that this version cannot read may be for anything. */
+    /* A newer version's claims could be of any size, so they count as the largest. */
     if (later_layout_in_use(ledger->fd))
         *LIST_ADD(entries) = (struct entry){0, amount_decode(LARGEST_CELL_VALUE)};
     return true;

@@ -1,8 +1,8 @@
-/* Claims on a GPU, or on the host's CPUs and memory, kept as locks on a device node. Everyone who
- * can use a GPU can open its node, so users who share nothing else see each other's claims.
+/* Claims on a GPU, or on the host's CPUs and memory, kept as locks on a device node. Anyone who can
+ * use a GPU can open its node, so all users see each other's claims without a shared daemon.
  *
- * There is no mutex, since a stopped holder would block everyone. A claimant places its claim and
- * then counts: of two that collide, at least one sees the other and withdraws. */
+ * There is no mutex, because a stopped process that held it would block everyone. A process writes
+ * its claim and then adds up all claims. If two race, at least one sees the other and withdraws. */
 #pragma once
 
 #include <sys/types.h>
@@ -12,19 +12,19 @@
 
 struct ledger {
     char *path; /* NULL until opened */
-    int fd;     /* for counting; while it is open, the card cannot be reset */
+    int fd;     /* for reading claims; the card cannot be reset while this is open */
     int64_t first_slot, slots;
     bool closes_in_child; /* see node_close_in_child() */
 };
 
-/* Where the node is missing, has no driver or takes no locks, a file that all users share stands in
- * for it. */
+/* Opens the ledger of a device node. If the node is missing, has no driver or does not support
+ * locks, a file that all users share is used instead. */
 bool ledger_open_node(struct ledger *ledger, const char *node, struct error *err);
-/* A ledger for one user's own purposes, in a file that is made if need be. */
+/* Opens a ledger that only this user sees, creating the file if needed. */
 bool ledger_open_private(struct ledger *ledger, const char *path, struct error *err);
-/* The ledger that has this `path` in another process. */
+/* Opens a ledger by the `path` that another process's struct ledger has. */
 bool ledger_open_again(struct ledger *ledger, const char *path, struct error *err);
-/* Makes it the ledger of one MIG instance. The card's own ledger sees the claims on them all. */
+/* Restricts the ledger to the slots of one MIG instance. An unrestricted one sees all of them. */
 void ledger_narrow(struct ledger *ledger, int64_t instance_id);
 void ledger_free(struct ledger *ledger);
 
@@ -37,17 +37,18 @@ struct entries {
     LIST(struct entry);
 };
 
+/* Adds an entry for each claim on the ledger, including this process's own. */
 bool ledger_read(const struct ledger *ledger, struct entries *entries, struct error *err);
 void entries_free(struct entries *entries);
 
-/* Each is -1 for the moment between a claim and its signing. */
+/* Who made a claim. Both are -1 for a moment after the claim is made. */
 struct signature {
     int64_t uid, pid;
 };
 
 struct signature ledger_signature(const struct ledger *ledger, const struct entry *entry);
 
-/* A claim lasts until it is released or the last process with `fd` is gone. */
+/* A claim lasts until it is released, or until the last process that has `fd` open exits. */
 struct claim {
     int64_t fd;
     int64_t slot;
@@ -59,25 +60,29 @@ enum claim_result {
     CLAIM_FAILED
 };
 
-/* Holds nothing unless the result is CLAIM_MADE, in which case all claims together are within
- * `limit`, and a whole claim is alone. */
+/* Claims `amount`. Returns CLAIM_NO_ROOM, with nothing held, if all claims together would exceed
+ * `limit`, or if a claim on a whole GPU would have to share it. */
 enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount,
                                struct amount limit, struct claim *claim, struct error *err);
-/* The same count, for a claim that has been written in place. Only what `amount` has is counted. */
+/* Whether all claims together are within `limit`, for a claim that was rewritten in place. Only the
+ * resources that are nonzero in `amount` are checked. */
 bool ledger_is_within(const struct ledger *ledger, struct amount amount, struct amount limit);
-/* Names the calling process as the one whose descendants use the claim. */
+/* Records the calling process and its user as the owner. Its descendants' memory counts as use of
+ * the claim. */
 void claim_sign(const struct claim *claim);
 void claim_sign_for(const struct claim *claim, pid_t user);
+/* Publishes how much the job uses, for readers that cannot see its processes. */
 void claim_report_use(const struct claim *claim, int64_t used_mib);
+/* Drops the claim's locks and closes its descriptor. */
 void claim_release(const struct claim *claim);
-/* The same, but the descriptor is closed in the way that the ledger's own would be. */
+/* Like claim_release(), but closes the descriptor in a child if `ledger->closes_in_child`. */
 void ledger_withdraw(const struct ledger *ledger, const struct claim *claim);
 
-/* Notes beside a claim on the host that its job has the card with this minor number, so that others
- * can tell which cards are in use without opening them. It is only a hint: a claim on a card is
- * always checked against that card's own ledger. */
+/* Records in the host's ledger that the job uses the card with this minor number, so others can
+ * tell which cards are in use without opening them. It is only a hint: a claim on a card is always
+ * checked against that card's own ledger. */
 void claim_announce_card(const struct claim *host_claim, int64_t minor);
-/* The cards that have been announced so, as the bits that announced_bit() gives. */
+/* The cards recorded by claim_announce_card(), as a mask of announced_bit() values. */
 uint64_t ledger_announced_cards(const struct ledger *host);
 
 static inline uint64_t announced_bit(int64_t minor)
@@ -85,6 +90,7 @@ static inline uint64_t announced_bit(int64_t minor)
     return UINT64_C(1) << minor % 64;
 }
 
-/* Opens the ledger anew and writes `value` in a free one of the first `slots` cells of `column`. */
+/* Finds a free slot among the first `slots`, and writes `value` to its cell in `column` through a
+ * new descriptor. Returns CLAIM_NO_ROOM if every slot is taken. */
 enum claim_result ledger_take_slot(const struct ledger *ledger, enum column column, int64_t slots,
                                    int64_t value, struct claim *claim, struct error *err);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-/* Every waiter reads every ticket, so the line is kept short. */
+/* Every waiting process reads every ticket, so their number is kept small. */
 enum {
     MOST_TICKETS = 64,
     EXPIRY_MS = 3000

@@ -1,6 +1,6 @@
-/* Places in the line of waiters. A ticket says what its holder needs and since when, so that every
- * planner on the machine can leave room for older ones. It lapses unless it is renewed, so a
- * stopped waiter holds nobody up. */
+/* Tickets: the entries of the machine's waitlist. A ticket says what its holder needs and since
+ * when, so that every planner can leave room for older ones. A ticket expires unless it is renewed,
+ * so a stopped process blocks nobody. */
 #pragma once
 
 #include "node/ledger/ledger.h"
@@ -9,7 +9,7 @@ struct ticket {
     int64_t slot;
     int64_t since_ms; /* on the monotonic clock */
     struct amount gpus, host;
-    uint64_t minors;  /* the GPUs that will do; a minor number is the same for all users */
+    uint64_t minors;  /* a bit for each acceptable GPU, by minor number, which all users agree on */
     int64_t lasts_ms; /* how long it will hold its lot at most; 0 if there is no limit */
     int64_t max_per_gpu;
 };
@@ -18,10 +18,11 @@ struct tickets {
     LIST(struct ticket);
 };
 
-/* False if the line is full: the caller then waits without a place, and tries again. */
+/* Publishes the ticket. False if the waitlist is full; the caller should try again later. */
 bool ticket_take(const struct ledger *ledger, const struct ticket *ticket, struct claim *held);
+/* Keeps the ticket valid for another three seconds. */
 void ticket_renew(const struct claim *held);
 
-/* The tickets that have not lapsed, oldest first. */
+/* Adds the tickets that have not expired, oldest first. */
 void tickets_read(const struct ledger *ledger, struct tickets *tickets);
 void tickets_free(struct tickets *tickets);

@@ -31,7 +31,7 @@ void attachment_note_drained(struct attachment *attachment, uint64_t cards)
     attachment->drained = cards;
 }
 
-/* If the attempt has attached it, NVML must start again, which is too slow for every sample. */
+/* Releasing a card that the read attached means restarting NVML, too slow to do each sample. */
 void attachment_note_still_lost(struct attachment *attachment, size_t card)
 {
     if (nvidia_is_attached(attachment->nvidia, card))
@@ -42,7 +42,7 @@ bool attachment_is_hung(const struct attachment *attachment, size_t card)
 {
     const struct page *page = attachment->page;
     int64_t hung_ms = page->hung_ms[card];
-    /* The first hang may have been a busy driver's passing stall. */
+    /* A first hang may only be a busy driver, so it is retried sooner. */
     int64_t out_ms = page->hangs[card] > 1 ? RETRY_HUNG_CARD_MS : RETRY_STALLED_CARD_MS;
     return hung_ms && monotonic_ms() - hung_ms < out_ms;
 }
@@ -83,7 +83,7 @@ static void open_attached(struct attachment *attachment)
     sample->card_count = sample->gpu_count = sample->processes.count = 0;
     attachment->nvidia = nvidia_open(&sample->card_count, &err);
     snprintf(sample->problem, sizeof sample->problem, "%s", or_empty(err.message));
-    /* With a card gone, the index of the one that hung may be a sound one's. */
+    /* If a card has gone, the hung card's index may now belong to a healthy one. */
     bool renumbered = page->sample.card_count && page->sample.card_count != sample->card_count;
     for (size_t card = 0; card < sample->card_count; card++) {
         sample->gpus[card] = (struct gpu){.parent = (int64_t)card, .minor = (int64_t)card};
@@ -94,8 +94,9 @@ static void open_attached(struct attachment *attachment)
         attachment->drained = page->unattached_count = 0;
 }
 
-/* Fails if cards may have come or gone since `card_count` were listed. This count may also differ
- * for good, where the process may not use every card, so each new number fails only once. */
+/* Starts NVML with no card attached. Fails if its count of cards has changed. That count can differ
+ * permanently from `card_count` when this process may not use every card, so it is remembered, and
+ * each new value fails only once. */
 static bool open_unattached(struct attachment *attachment, size_t card_count)
 {
     AUTO(error) ignored = {0};
@@ -144,7 +145,7 @@ bool attachment_release_unneeded(struct attachment *attachment)
         attachment_open(attachment, NULL);
         return false;
     }
-    /* At once, since the driver keeps no Xids for a card that nobody listens to. */
+    /* Attach again right away: the driver drops the Xids of a card that nobody listens to. */
     for (size_t card = 0; card < sample->card_count; card++) {
         page_note_busy(page, card);
         if (stays[card])

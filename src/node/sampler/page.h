@@ -17,24 +17,23 @@ enum {
 };
 
 struct page {
-    _Atomic uint32_t requests;   /* readers add to it to wake the sampler */
+    _Atomic uint32_t requests;   /* readers increment it to wake the sampler */
     _Atomic uint32_t sequence;   /* odd while the sample is being written */
-    _Atomic uint32_t generation; /* the sampler in office has a lock on the byte at this offset */
+    _Atomic uint32_t generation; /* the current sampler locks the byte at this offset */
     _Atomic uint32_t busy_card;
     _Atomic int64_t busy_since_ms; /* 0 unless the sampler is in the driver */
-    _Atomic int64_t started_ms;    /* 0 unless a sampler is on its way */
+    _Atomic int64_t started_ms;    /* when a sampler was spawned; 0 once it runs */
     _Atomic int64_t sensors_until_ms;
     _Atomic int64_t hung_ms[MOST_GPUS];
-    _Atomic int64_t hangs[MOST_GPUS];     /* in a row */
+    _Atomic int64_t hangs[MOST_GPUS];     /* how many times in a row it has hung */
     _Atomic int64_t wanted_ms[MOST_GPUS]; /* when sampler_want_gpu() last named the card */
     _Atomic uint64_t to_inspect;          /* a bit for each card: see sampler_inspect() */
     size_t unattached_count;              /* see open_unattached() */
-    struct sample sample;                 /* of its list of processes, only the count holds */
+    struct sample sample;                 /* its processes are in the array below */
     struct gpu_process processes[MOST_GPU_PROCESSES];
 };
 
-/* Tells readers that the sampler is entering the driver, for a card or with NO_CARD for them all.
- */
+/* Tells readers that the sampler is calling the driver, about one card or about NO_CARD. */
 static inline void page_note_busy(struct page *page, size_t card)
 {
     page->busy_since_ms = 0;

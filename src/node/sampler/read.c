@@ -66,7 +66,7 @@ void sample_free(struct sample *sample)
     sample->processes = (struct gpu_processes){0};
 }
 
-/* Leaves `sample` alone if the page changes meanwhile. */
+/* Copies the shared sample, unless the sampler writes to it during the copy. */
 static void copy_sample(const struct page *page, uint32_t sequence, struct sample *sample)
 {
     if (sequence % 2 || page->sample.taken_us == sample->taken_us)
@@ -130,7 +130,7 @@ void sampler_want_sensors(struct sampler *sampler)
     sampler->page->sensors_until_ms = monotonic_ms() + SENSORS_MS;
 }
 
-/* Whether a sampler is at work. One that hangs is put out of office, and its card marked. */
+/* Whether a sampler is running. One that has hung is killed, and its card is marked as hung. */
 static bool check_sampler(const struct sampler *sampler)
 {
     struct page *page = sampler->page;
@@ -169,7 +169,8 @@ static void start_sampler(struct sampler *sampler)
     spawn_detached((char *[]){"gpulot", "sampler", sampler->path, NULL}, environ, -1, &ignored);
 }
 
-/* The next sampler would write in a new file of that name. Returns whether there is one. */
+/* If the shared file was deleted, a new sampler would use a new file, so this switches to that.
+ * False if it cannot be opened. */
 static bool reopen_if_unlinked(struct sampler *sampler)
 {
     struct stat status;

@@ -1,5 +1,6 @@
-/* NVML is slow to start and can hang for good, so one process for each user calls it, when asked,
- * and publishes what it finds in a shared file. Any reader starts that process, or replaces it.
+/* The sampler: one process per user that reads NVML on request and publishes the result in a shared
+ * file. It is separate because NVML is slow to start and can hang forever. Any reader starts the
+ * sampler, or replaces one that has hung.
  *
  * An open card cannot be reset, so the sampler releases a card that is drained, lost or idle. */
 #pragma once
@@ -8,45 +9,45 @@
 #include "base/text.h"
 #include "nvidia/gpu.h"
 
-/* The sampler's name among processes. */
+/* The sampler's process name. */
 #define SAMPLER_NAME "gpulot-sampler"
 
 struct sampler {
     struct page *page; /* NULL until opened */
     int fd;
     char *path;
-    /* If set, it is called in place of starting the sampler: one inside a fence would be blind. */
+    /* If set, this starts the sampler for us. One started inside a fence would miss GPUs. */
     bool (*delegate)(void);
     bool has_spawned; /* this process has tried to start a sampler */
     bool is_nameless; /* its file was unlinked on purpose, and its sampler is a child */
 };
 
+/* Maps the shared file for `path`, creating it if needed. Does not start the sampler. */
 bool sampler_open(struct sampler *sampler, const char *path, struct error *err);
 void sampler_free(struct sampler *sampler);
 
-/* Asks for a new sample unless the last one was taken since `since_us`, and waits for it for up to
- * `patience_ms`. Returns whether it came. Either way, `sample` is the newest there is. */
+/* Gets a sample taken at or after `since_us`, starting the sampler if needed. Returns false if none
+ * comes within `patience_ms`; `sample` is then the newest that exists. */
 bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t patience_ms,
                   struct sample *sample);
-/* Has the sampler exit now, and not when it has been idle. A reader would start another. */
+/* Tells the sampler to exit now, and waits up to a second for it. The next read starts another. */
 void sampler_dismiss(struct sampler *sampler);
-/* An empty one that dirties no memory for GPUs that do not exist. */
+/* Allocates an empty sample. Its large array of GPUs is left uninitialized, to save memory. */
 struct sample *sample_new(void);
 void sample_free(struct sample *sample);
 
-/* Has the next sample ask about a card that hung, and not wait for its time. */
+/* Makes the next sample read a card that hung, without waiting for the usual delay. */
 void sampler_retry_card(struct sampler *sampler, size_t card);
-/* Has the samples of the next two seconds read this card or MIG instance, even if it is drained,
- * and keeps it from counting as idle. Does nothing if the sampler is not open. */
+/* Makes the samples of the next two seconds read this card or MIG instance, even if it is drained
+ * or idle. Does nothing if the sampler is not open. */
 void sampler_want_gpu(struct sampler *sampler, const char *uuid);
-/* Has the next sample read these cards, a bit for each index, and release them again if it would.
- */
+/* Makes the next sample read these cards (a bit for each index), even released ones. */
 void sampler_inspect(struct sampler *sampler, uint64_t cards);
 
-/* Has the samples of the next few seconds include temperature and power, which no start needs. */
+/* Makes the samples of the next few seconds include temperature and power. */
 void sampler_want_sensors(struct sampler *sampler);
 
-/* The driver tells of an Xid once, so what is to come of it is for this to keep. */
+/* Called for a fatal Xid (a GPU fault). The driver reports each once, so this must record it. */
 typedef void xid_handler(const char *sampler_path, const char *uuid, int xid);
 
 struct sampler_hooks {
@@ -56,5 +57,5 @@ struct sampler_hooks {
     const void *context;
 };
 
-/* The sampler process itself. Returns when nobody has asked for a while. */
+/* The sampler's main loop. Returns when it has been idle for a while, or has been replaced. */
 void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks);

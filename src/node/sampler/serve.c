@@ -34,7 +34,7 @@ struct server {
     struct sample sample;
 };
 
-/* What was last known of a card that is not read stays, and so its instances keep their numbers. */
+/* Copies an unread card and its MIG instances from the last sample, so indexes stay stable. */
 static void copy_last_known(const struct sample *last, size_t card, struct sample *sample)
 {
     struct gpu *gpu = &sample->gpus[card];
@@ -121,7 +121,7 @@ static void take_sample(struct server *server, bool is_last)
 {
     struct sample *sample = &server->sample;
     read_cards(server);
-    /* Before the sample is published, so that whoever has inspected a card finds it closed. */
+    /* Release before publishing, so that a card is closed again by the time its reader wakes. */
     if (!is_last && attachment_has_unneeded(&server->attachment) &&
         !attachment_release_unneeded(&server->attachment))
         read_cards(server);
@@ -149,8 +149,7 @@ static void find_drained(struct server *server, const struct sample *sample)
     server->drains_due_ms = monotonic_ms() + DRAIN_POLL_MS;
 }
 
-/* Returns true when a reader has asked or a card is to be released, and false when it is time to
- * leave. */
+/* Waits until a reader asks or a card must be released (true), or until the idle limit (false). */
 static bool await_work(struct server *server, uint32_t answered)
 {
     struct page *page = server->sampler->page;
@@ -190,7 +189,7 @@ void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks)
     server.asked_ms = monotonic_ms();
     for (bool has_work = true;;) {
         uint32_t answered = page->requests;
-        /* Once more when idle, for the Xids that have come meanwhile. */
+        /* One last sample before exiting, to collect any pending Xids. */
         take_sample(&server, !has_work);
         if (page->generation != generation)
             break;
@@ -201,7 +200,8 @@ void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks)
         if (page->generation != generation)
             break;
     }
-    /* Closing can hang too, so the office is given up first, unless someone awaits our end. */
+    /* Closing NVML can hang too, so unlock first to let a new sampler start. If we were told to
+     * exit, keep the lock: the caller waits on it to learn that the cards are closed. */
     lock.l_type = F_UNLCK;
     if (page->generation == generation)
         fcntl(sampler->fd, F_SETLK, &lock);

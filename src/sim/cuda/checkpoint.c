@@ -32,7 +32,7 @@ static bool has_fault(const char *name, int pid)
     return hardware_has_fault(name) || hardware_has_fault(for_one);
 }
 
-/* `hang` names a fault to wait out, or is NULL. */
+/* Finds the process's account. Waits while it is stopped, or has the fault `hang` (may be NULL). */
 static CUresult find_process(int pid, const char *hang, int *account)
 {
     if (!hardware_attach())

@@ -39,15 +39,15 @@
 
 CUresult driver_enter(void);
 void driver_leave(const CUresult *entered);
-/* This one takes the mutex itself. */
+/* The CUDA version that the driver reports. Unlike the rest, it takes the mutex itself. */
 int driver_version(void);
 /* NULL if this process has no such device. */
 const struct card *device_card(CUdevice device);
 
-/* The cards that a value of CUDA_VISIBLE_DEVICES (NULL if unset) picks from those in `cards`. */
+/* Narrows `cards` to those that `list`, a value of CUDA_VISIBLE_DEVICES or NULL, selects. */
 CUresult visible_cards(const char *list, const struct card *cards[MOST_CARDS], int *count);
 
-/* Becomes an MPS client if a daemon answers, and then keeps of `cards` those of its server. */
+/* Becomes an MPS client if a daemon answers, and then narrows `cards` to the server's. */
 CUresult mps_attach(const struct card *cards[MOST_CARDS], int *count);
 bool mps_is_attached(void);
 /* Once a kernel has faulted, in this process or in another client of its MPS server, these fail. */
@@ -67,7 +67,8 @@ struct CUctx_st {
     CUcontext primary;              /* for a green context: the one that it is a part of */
 };
 
-/* For a green context this gives the primary one, to which its memory belongs. */
+/* Gets the thread's context. For a green context it gives the primary one, which owns its
+ * memory. */
 CUresult context_current(CUcontext *context);
 /* What the context's stacks take beyond those of a new context. */
 uint64_t context_stack_bytes(CUcontext context);
@@ -90,7 +91,7 @@ CUresult block_allocate(CUcontext context, size_t bytes, bool listed, CUdevicept
 struct block *block_find(CUdeviceptr address);
 void block_free(struct block *block);
 
-/* Addresses that are no other allocation's. Nothing can be copied to them. */
+/* Reserves an unused range of device addresses. Nothing can be copied to them. */
 CUdeviceptr addresses_take(size_t bytes);
 
 struct proc {
@@ -111,15 +112,15 @@ void proc_register(struct proc *proc);
     }                                                                                  \
     struct proc
 
-/* `OFFER(cuMemAlloc, cuMemAlloc_v2, 3020);` has cuGetProcAddress give cuMemAlloc_v2 to whoever
- * asks for "cuMemAlloc" as of version 3020 or later, unless a newer offer fits too. */
+/* `REGISTER_PROC(cuMemAlloc, cuMemAlloc_v2, 3020);` makes cuGetProcAddress return cuMemAlloc_v2 for
+ * "cuMemAlloc" at version 3020 or later, unless a newer entry matches too. */
 #define REGISTER_PROC(name, function, since_version) \
     REGISTER_PROC_FOR(name, function, since_version, false)
 /* The same for callers who ask for the per-thread default stream. */
 #define REGISTER_PER_THREAD_PROC(name, function, since_version) \
     REGISTER_PROC_FOR(name, function, since_version, true)
 
-/* Defines NAME_ptsz, which here differs from NAME in its address alone, and offers both. */
+/* Defines NAME_ptsz as a plain wrapper of NAME, and registers both. */
 #define WITH_PER_THREAD(name, since_version, parameters, arguments) \
     CUresult name##_ptsz parameters                                 \
     {                                                               \

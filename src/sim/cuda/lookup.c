@@ -1,4 +1,4 @@
-/* cuGetProcAddress, over the offers that the other files make as the library loads. */
+/* cuGetProcAddress, over the functions that the other files register as the library loads. */
 
 #include <string.h>
 

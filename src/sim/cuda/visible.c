@@ -1,5 +1,5 @@
 /* CUDA_VISIBLE_DEVICES as the driver reads it. The first entry decides whether the list holds
- * numbers or UUIDs, a bad entry ends it, and a card named twice spoils it all. */
+ * numbers or UUIDs, a bad entry ends the list, and a card that is named twice is an error. */
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-/* What becomes of a kernel: nothing, or a fault. And the driver's side of MPS, under which one
- * process's fault is every client's. */
+/* Kernel launches, which either do nothing or fault. Also the client's side of MPS, where one
+ * process's fault fails every client. */
 
 #include <errno.h>
 #include <pthread.h>

@@ -22,7 +22,7 @@ struct peer {
     bool is_client;
     int contexts;
     bool working;          /* it has launched a kernel, and not yet waited for it */
-    CUresult sticky_error; /* the answer to all that it asks from now on */
+    CUresult sticky_error; /* if set, every later request fails with it */
 };
 
 static struct {
@@ -196,8 +196,8 @@ static void run_command(const char *line, struct buffer *answer)
     }
 }
 
-/* What a client's death in the middle of its work does to the others is undefined. Here it is the
- * worst. */
+/* NVIDIA leaves undefined what happens to other clients when one dies with a kernel running. We
+ * simulate the worst case: they all fail. */
 static void drop_peer(struct peer *peer)
 {
     struct peer gone = *peer;

@@ -13,8 +13,8 @@
 
 #define CUDA(name, ...) CALL(cuda, CUDA_ERROR_NOT_FOUND, name, __VA_ARGS__)
 
-/* It says on standard output that it is ready. Nothing but a signal ends it, not even the death of
- * the daemon: NVIDIA promises no more. */
+/* Prints a line when it is ready. It runs until it gets a signal, even if the daemon dies, since
+ * NVIDIA does not promise otherwise. */
 static int run_server(void)
 {
     while (has_fault("mps-slow"))

@@ -1,6 +1,6 @@
-/* How the simulated nvidia-cuda-mps-control is spoken to: on the socket `control` in the pipe
- * directory, one packet a request and one its answer. A request is a command as a user types it, or
- * one of these from a client's driver, whose answer starts with a CUresult. */
+/* The protocol of the simulated nvidia-cuda-mps-control, on the socket `control` in the pipe
+ * directory. Each request and each answer is one packet. A request is either a command as a user
+ * types it, or one of those below from a client's driver, whose answer starts with a CUresult. */
 #pragma once
 
 #include <errno.h>
@@ -44,7 +44,7 @@ static inline int wire_connect(const char *pipes)
     return -1;
 }
 
-/* With its NUL, so that no packet is empty. */
+/* Sends the text with its NUL, so that no packet is empty. */
 static inline bool wire_send(int fd, const char *text)
 {
     return send(fd, text, strlen(text) + 1, MSG_NOSIGNAL) > 0;

@@ -10,7 +10,7 @@ struct nvmlEventSet_st {
     struct listener {
         nvmlDevice_t device;
         const struct card *card;
-        long offset; /* how much of its file of Xids is past */
+        long offset; /* how far its file of Xids has been read */
     } listeners[MOST_CARDS];
 };
 

@@ -5,9 +5,9 @@
 #include "nvidia/nvml.h"
 #include "sim/hardware.h"
 
-/* Begins a call that is to answer in `result`, which is invalid if NULL. */
+/* Checks that NVML has been started and that `result`, the call's output, is not NULL. */
 nvmlReturn_t begin_call(const void *result);
-/* Likewise for a call about a device: gives its card, or the reason why there is none. */
+/* Does the same checks, and then sets `*card` from the handle, or returns the error. */
 nvmlReturn_t find_card(nvmlDevice_t device, const void *result, const struct card **card);
 nvmlPciInfo_t card_pci_info(const struct card *card);
 /* Where the card with this index is on the bus, which is known even if the card is lost. */

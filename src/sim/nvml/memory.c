@@ -2,7 +2,7 @@
 
 #include "sim/nvml/handles.h"
 
-/* What a card in MIG mode has in all is told only to the privileged. */
+/* Only a privileged user may read the memory of a whole card in MIG mode. */
 static nvmlReturn_t memory_access_status(const struct card *card)
 {
     if (hardware_cards()->unified)

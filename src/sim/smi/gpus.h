@@ -43,7 +43,7 @@ struct listed_processes {
     LIST(struct listed_process);
 };
 
-/* Loads and starts NVML, or says why it cannot. */
+/* Loads and starts NVML, or prints why it cannot. */
 enum smi_exit start_nvml(void);
 const char *nvml_error_text(nvmlReturn_t status);
 

@@ -49,5 +49,5 @@ struct reading {
 };
 
 struct reading read_property(const struct device *device, enum property property);
-/* In MiB. */
+/* The process's GPU memory, in MiB. */
 struct reading read_process_memory(const struct listed_process *process);
