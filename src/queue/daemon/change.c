@@ -28,14 +28,12 @@ static void cancel(struct queue *queue, struct job *job)
     }
 }
 
-static bool requeue(struct queue *queue, struct job *job, struct error *err)
+static bool check_requeue(struct queue *queue, const struct job *job, struct error *err)
 {
     AUTO(launch) launch = {0};
     launch_load(&queue->store, &queue->machine.home, job, &(struct lane){0}, &launch);
-    if (launch.spec.no_requeue)
-        return error_set(err, "job %" PRId64 " was submitted with --no-requeue", job->id);
-    end_running(queue, job, ENDED_TO_REQUEUE);
-    return true;
+    return !launch.spec.no_requeue ||
+           error_set(err, "job %" PRId64 " was submitted with --no-requeue", job->id);
 }
 
 static bool move_lane(struct queue *queue, struct job *job, const struct request *changes,
@@ -90,7 +88,8 @@ static bool change(struct queue *queue, const struct question *question, struct 
         cancel(queue, job);
         break;
     case ASK_REQUEUE:
-        return requeue(queue, job, err);
+        end_running(queue, job, ENDED_TO_REQUEUE);
+        break;
     case ASK_SUSPEND:
     case ASK_RESUME:
         return suspend_apply_verb(queue, question->verb, job, err);
@@ -114,7 +113,8 @@ struct change_counts {
     int64_t room;   /* in the queue */
 };
 
-static bool change_one(struct queue *queue, const struct question *question, int64_t id,
+/* Adds the job to the answer's ids if the change applies to it. Fails if that would be refused. */
+static bool select_job(struct queue *queue, const struct question *question, int64_t id,
                        struct change_counts *counts, struct answer *answer, struct error *err)
 {
     AUTO(job) job = {0};
@@ -127,35 +127,52 @@ static bool change_one(struct queue *queue, const struct question *question, int
     if (--counts->room < 0)
         return queue_full_error(queue, question->asker, err);
     id_ranges_add(&answer->ids, id, id);
-    return change(queue, question, &job, err);
+    if (question->verb == ASK_RETRY)
+        return move_lane(queue, &job, &question->changes, err);
+    return question->verb != ASK_REQUEUE || check_requeue(queue, &job, err);
 }
 
-bool answer_change(struct queue *queue, const struct question *question, struct answer *answer,
-                   struct error *err)
+/* All jobs are checked before any is changed. Undoing a change instead would take memory for each
+ * page of the store that it had touched. */
+static bool select_jobs(struct queue *queue, const struct question *question, struct answer *answer,
+                        struct error *err)
 {
     AUTO(id_ranges) chosen = {0};
     if (!find_asked(&queue->store, question, INT64_MAX, &chosen, err))
         return false;
-    /* Jobs depend only on earlier ones. Cancelling goes from last to first, so that no job is
-     * cancelled for a failed dependency instead. Retrying goes from first to last, so that each job
-     * finds its dependencies waiting again. */
     struct change_counts counts = {
         0, question->verb == ASK_RETRY ? queue_room_for_user(queue, question->asker) : INT64_MAX};
-    bool backwards = question->verb == ASK_CANCEL;
-    for (size_t i = 0; i < chosen.count; i++) {
-        struct id_range range = chosen.items[backwards ? chosen.count - 1 - i : i];
-        for (int64_t step = 0; step <= range.last - range.first; step++)
-            if (!change_one(queue, question, backwards ? range.last - step : range.first + step,
-                            &counts, answer, err))
+    FOR_EACH(range, &chosen)
+        for (int64_t id = range->first; id <= range->last; id++)
+            if (!select_job(queue, question, id, &counts, answer, err))
                 return false;
-    }
     if (counts.others && !answer->ids.count)
         return error_set(err, "%s another user's",
                          counts.others == 1 ? "that job is" : "those jobs are");
     if (counts.others)
         strings_take(&answer->notes, text_format("skipped %" PRId64 " job%s of other users",
                                                  counts.others, plural(counts.others)));
-    id_ranges_tidy(&answer->ids);
+    return true;
+}
+
+bool answer_change(struct queue *queue, const struct question *question, struct answer *answer,
+                   struct error *err)
+{
+    if (!select_jobs(queue, question, answer, err))
+        return false;
+    /* Jobs depend only on earlier ones. Cancelling goes from last to first, so that no job is
+     * cancelled for a failed dependency instead. Retrying goes from first to last, so that each job
+     * finds its dependencies waiting again. */
+    bool backwards = question->verb == ASK_CANCEL;
+    for (size_t i = 0; i < answer->ids.count; i++) {
+        struct id_range range = answer->ids.items[backwards ? answer->ids.count - 1 - i : i];
+        for (int64_t step = 0; step <= range.last - range.first; step++) {
+            AUTO(job) job = {0};
+            if (job_load(&queue->store, backwards ? range.last - step : range.first + step, &job) &&
+                applies(queue, question->verb, &job) && !change(queue, question, &job, err))
+                return false;
+        }
+    }
     queue->needs_pass = true;
     return true;
 }

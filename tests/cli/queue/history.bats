@@ -88,3 +88,12 @@ history_of() {
     same "$(sacct -nPD -o JobIDRaw | uniq -c | xargs)" "2500 1 2500 2"
     same "$(gpulot report --json | jq .earlier_attempts)" 4998
 }
+
+@test "a requeue that is refused for one job changes none" {
+    holder first --gpu-mem 1G
+    holder second --gpu-mem 1G --no-requeue
+    eventually test -e first.ready -a -e second.ready
+    run -1 scontrol requeue 1,2
+    contains "$output" "job 2 was submitted with --no-requeue"
+    same "$(of first '[.state, .attempts, .reason]')" '["running",1,null]'
+}
