@@ -72,13 +72,17 @@ void job_save(struct store *store, const struct job *job)
     sqlite3_stmt *update = SQL(
         store,
         "UPDATE jobs SET (lane, state, blocked, rank, time_seconds, retries, retries_left, attempt,"
-        " begin_ms, started_ms, ender, reported, hit_lot, ended_ms, last_event, gpus, fence,"
-        " outcome) = (?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19) WHERE id = "
+        " begin_ms, started_ms, ender, hit_lot, ended_ms, last_event, gpus, fence,"
+        " outcome) = (?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?14,?15,?16,?17,?18,?19) WHERE id = "
         "?1",
         CHANGING(job), job->outcome.ended_ms, last_event);
     bind_text(update, 17, job->gpus);
     bind_text(update, 18, job->fence);
     store_value(store, bind_packed(update, 19, outcome_fields, &job->outcome));
+    /* Separately, since SQLite rewrites the index of a column that is set even to the same value.
+     */
+    SQL_VALUE(store, "UPDATE jobs SET reported = ?2 WHERE id = ?1 AND reported != ?2", job->id,
+              job->reported);
 }
 
 void job_free(struct job *job)

@@ -139,9 +139,9 @@ sqlite3_stmt *store_prepare(struct store *store, const char *text, const int64_t
                             int count)
 {
     sqlite3_stmt *statement = NULL;
-    FOR_EACH(prepared, store)
-        if (prepared->text == text)
-            statement = prepared->statement;
+    for (size_t i = 0; i < store->count && !statement; i++)
+        if (store->items[i].text == text)
+            statement = store->items[i].statement;
     if (!statement) {
         if (store->failure.message ||
             !check(store, sqlite3_prepare_v2(store->db, text, -1, &statement, NULL)))
