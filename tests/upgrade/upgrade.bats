@@ -126,7 +126,7 @@ submit_unfinished_jobs() {
     same "$(query 'PRAGMA user_version; PRAGMA integrity_check')" $'2\nok'
 }
 
-@test "a released daemon serves the new commands, and says how to get events" {
+@test "a released daemon serves the new commands, and says how to get attempts and events" {
     holder job --gpu-mem 1G
     eventually test -e job.ready
     old=$(daemon_pid)
@@ -134,12 +134,15 @@ submit_unfinished_jobs() {
     gpulot submit --gpu-mem 1G -- true
     gpulot wait 2
     same "$(of 2 '.history | map(.state)')" '["done"]'
-    contains "$(gpulot report)" "2 jobs"
+    run -0 gpulot report
+    contains "$output" "2 jobs"
+    contains "$output" "keeps only each job's latest attempt; run"
     same "$(daemon_pid)" "$old"
     run -1 gpulot events --follow
     contains "$output" 'run `gpulot daemon stop`, which ends no job'
     gpulot daemon stop
     same "$(gpulot events | jq -r .state | xargs)" "running done"
+    lacks "$(gpulot report 2>&1)" "older"
 }
 
 @test "a released keeper starts the new daemon, which the release then leaves alone" {

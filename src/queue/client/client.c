@@ -213,8 +213,14 @@ bool client_ask(struct client *client, struct question *question, struct answer 
                 struct error *err)
 {
     bool in_doubt = false;
-    if (keep_asking(client, question, answer, &in_doubt, err))
+    if (keep_asking(client, question, answer, &in_doubt, err)) {
+        bool uses_attempts =
+            question->verb == ASK_RETRY || (question->with_history && !question->after_id);
+        if (uses_attempts && !answer->keeps_attempts)
+            say("the daemon is older than this command, and keeps only each job's latest attempt; "
+                "run `gpulot daemon stop`, which ends no job");
         return true;
+    }
     if (in_doubt && question->verb == ASK_SUBMIT)
         error_context(err,
                       "no answer came, though the jobs may have been queued (see `gpulot queue`)");

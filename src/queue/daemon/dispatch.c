@@ -143,6 +143,7 @@ void answer_question(struct dispatcher *dispatcher, const struct question *quest
     else if (effect != READS ? change_once(dispatcher, effect, question, answer, &err)
                              : answer_verb(dispatcher, question, answer, &err))
         answer->last_id = last_job_id(&dispatcher->queue->store);
+    answer->keeps_attempts = true;
     answer->error = text_copy(err.message);
     dispatcher->stopping |= answer->ask_again != 0;
 }

@@ -120,6 +120,7 @@ const struct field answer_fields[] = {
     LIST_FIELD(10, answer, events, job_event_fields),
     FIELD(11, answer, last_seq),
     FIELD(12, answer, pruned_seq),
+    FIELD(13, answer, keeps_attempts),
     {0},
 };
 

@@ -176,6 +176,7 @@ struct answer {
     } batches; /* unfinished ones, oldest first; then, for ANY_JOB, the latest of the others */
     struct batch_view total; /* the counts of all the unfinished ones, listed or not */
     int64_t unfinished_batches;
+    int64_t keeps_attempts; /* false from a daemon whose store has format 1 */
     struct job_events events;
     int64_t last_seq;   /* the `after_seq` of the next page */
     int64_t pruned_seq; /* the last of the events asked about that has been pruned, or 0 */
