@@ -28,3 +28,21 @@ setup() {
     contains "$output" "src/new has no row"
     contains "$output" "base is in a circle"
 }
+
+@test "a circle between the units of a folder is named, whether by includes or by calls" {
+    echo '#include "base/second.h"' >src/base/first.c
+    echo '#include "base/first.h"' >src/base/second.c
+    touch src/base/{first,second}.h
+    printf 'void ping(void);\nvoid pong(void);\n' >src/core/job/shared.h
+    printf '#include "shared.h"\nvoid ping(void)\n{\n    pong();\n}\n' >src/core/job/left.c
+    printf '#include "shared.h"\nvoid pong(void)\n{\n    ping();\n}\n' >src/core/job/right.c
+    run -1 "$ROOT/scripts/check-folders" .
+    same "$output" "src/base has a circle: first uses second (second.h), second uses first (first.h)
+src/core/job has a circle: left uses right (pong), right uses left (ping)"
+}
+
+@test "a name in a comment, in a string or of a member is not a call" {
+    printf 'void ping(void)\n{\n    pong();\n}\n' >src/base/left.c
+    printf 'void pong(void)\n{\n    say("ping()"); /* ping() */\n    p->ping();\n}\n' >src/base/right.c
+    "$ROOT/scripts/check-folders" .
+}
