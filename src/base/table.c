@@ -12,12 +12,13 @@ void table_print_row(FILE *out, const int *widths, const char *const *cells, siz
         AUTO_FREE char *text = text_printable(cells[i]);
         int padding = (int)larger(abs(widths[i]) - columns_of(text), 0);
         if (i + 1 == count)
-            fprintf(out, "%s\n", text);
+            fputs(text, out);
         else if (widths[i] >= 0)
             fprintf(out, "%s%*s ", text, padding, "");
         else /* with more space before a left-aligned cell, which would seem to belong to it */
             fprintf(out, "%*s%s%s", padding, "", text, widths[i + 1] >= 0 ? "  " : " ");
     }
+    fputc('\n', out);
 }
 
 void table_print(FILE *out, const struct strings *cells, size_t columns)
