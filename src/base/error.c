@@ -37,6 +37,14 @@ void error_free(struct error *err)
     replace(err, NULL, 0);
 }
 
+int status_after_flush(int status, struct error *err)
+{
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || status != EXIT_SUCCESS)
+        return status;
+    error_system(err, "cannot write the output");
+    return EXIT_FAILURE;
+}
+
 bool is_shortage(int number)
 {
     return number == EMFILE || number == ENFILE || number == ENOMEM;

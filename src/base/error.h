@@ -17,6 +17,10 @@ bool error_context(struct error *err, const char *pattern, ...) PRINTF(2, 3);
 
 void error_free(struct error *err);
 
+/* Flushes standard output and returns `status`. If the output was lost, a successful status becomes
+ * EXIT_FAILURE, with `err` set. */
+int status_after_flush(int status, struct error *err);
+
 /* Whether this errno means that descriptors or memory have run out. Such a failure says nothing of
  * the thing that was tried, and must not be taken for its absence. */
 bool is_shortage(int number);

@@ -59,3 +59,8 @@ static inline int three_way(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);
 }
+
+static inline int compare_int64(const void *a, const void *b)
+{
+    return three_way(*(const int64_t *)a, *(const int64_t *)b);
+}

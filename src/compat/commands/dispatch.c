@@ -1,7 +1,5 @@
 #include "compat/commands/dispatch.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
 
 static const struct slurm_command *const commands[] = {
@@ -20,11 +18,7 @@ const struct slurm_command *slurm_command_find(const char *name)
 int slurm_command_run(const struct slurm_command *command, char **argv)
 {
     AUTO(error) err = {0};
-    int status = command->run(argv, &err);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
-        error_system(&err, "cannot write the output");
-        status = EXIT_FAILURE;
-    }
+    int status = status_after_flush(command->run(argv, &err), &err);
     if (err.message)
         slurm_say("error: %s", err.message);
     return status;

@@ -17,14 +17,9 @@ static bool parse_stride(char *text, struct stride *stride)
            (!text || (dash && text_to_integer(text, 1, INT32_MAX, &stride->step)));
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return three_way(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static void sort_without_repeats(struct array *array)
 {
-    qsort(array->items, array->count, sizeof *array->items, ascending);
+    qsort(array->items, array->count, sizeof *array->items, compare_int64);
     size_t kept = 0;
     FOR_EACH(index, array)
         if (kept == 0 || *index != array->items[kept - 1])

@@ -31,17 +31,12 @@ int64_t size_with_headroom(int64_t mib)
     return grain_above(mib + mib / 4);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return three_way(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* A lot that is too small grows, but one that is too large is room lost. So this is the largest
  * peak that is close to the lower quartile: all that jobs need if they are alike, and what the
  * smaller ones need if they are not. */
 int64_t size_from_peaks(int64_t *peaks_mib, size_t count)
 {
-    qsort(peaks_mib, count, sizeof *peaks_mib, ascending);
+    qsort(peaks_mib, count, sizeof *peaks_mib, compare_int64);
     size_t chosen = count / 4;
     int64_t reach = peaks_mib[chosen] + peaks_mib[chosen] / 8;
     while (chosen + 1 < count && peaks_mib[chosen + 1] <= reach)

@@ -94,11 +94,9 @@ static void read_cuda_order(const struct machine *machine, struct strings *uuids
     if (machine->sample.gpu_count > 1 && !text_equal(order, GPU_ORDER_BY_BUS)) {
         AUTO_FREE char *name = text_format("cuda-order-%016" PRIx64, text_hash(all, strlen(all)));
         AUTO_FREE char *path = home_scratch_path(&machine->home, name);
-        AUTO_FREE char *draft = text_format("%s.%d", path, getpid());
         AUTO(error) ignored = {0};
-        if (!(lines = file_text(path)) && (lines = nvidia_cuda_order()) &&
-            file_write(draft, lines, strlen(lines), 0600, &ignored))
-            rename(draft, path);
+        if (!(lines = file_text(path)) && (lines = nvidia_cuda_order()))
+            file_replace(path, &(struct buffer){lines, strlen(lines)}, 0600, &ignored);
     }
     strings_split(uuids, lines ? lines : all, ",\n");
 }

@@ -45,14 +45,13 @@ bool directory_is_locked(int fd, enum mps_lock which)
     return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-/* A reader finds all of the text, or no file. */
 void directory_mark(const char *directory, const char *mark, const char *text)
 {
     AUTO(error) ignored = {0};
+    AUTO(buffer) bytes = {0};
     AUTO_FREE char *path = path_join(directory, mark);
-    AUTO_FREE char *draft = text_format("%s.%d", path, getpid());
-    if (file_write(draft, text, strlen(text), 0600, &ignored))
-        rename(draft, path);
+    buffer_add_text(&bytes, text);
+    file_replace(path, &bytes, 0600, &ignored);
 }
 
 bool directory_has(const char *directory, const char *mark)

@@ -123,10 +123,7 @@ int main(int argc, char **argv)
     int status = argc && text_equal(path_base(argv[0]), WRAPPER_NAME)
                      ? wrap_for_condor(argv + 1, &err)
                      : dispatch(NULL, argv + (argc > 0), false, &err);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
-        error_system(&err, "cannot write the output");
-        status = EXIT_FAILURE;
-    }
+    status = status_after_flush(status, &err);
     if (err.message)
         say("%s", err.message);
     return status;

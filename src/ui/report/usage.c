@@ -9,14 +9,9 @@ static void add_memory_time(struct memory_time *sum, const struct past_job *job,
         sum->unsuccessful += (double)lot_mib * seconds;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return three_way(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static struct spread spread_of(int64_t *ms, int64_t count)
 {
-    qsort(ms, (size_t)count, sizeof *ms, ascending);
+    qsort(ms, (size_t)count, sizeof *ms, compare_int64);
     return count ? (struct spread){ms[count / 2], ms[count - 1]} : (struct spread){0};
 }
 
