@@ -40,7 +40,7 @@ bool node_lacks_driver(const char *path)
 }
 
 /* Keeps `fd` alone open until the parent has closed its copy, and with it the pipe's other end. */
-static _Noreturn void outlast_parent(int fd, int from_parent)
+static _Noreturn void close_after_parent(int fd, int from_parent)
 {
     prctl(PR_SET_NAME, "gpulot-closer");
     int last = fd > from_parent ? fd : from_parent;
@@ -57,7 +57,7 @@ void node_close_in_child(int fd)
 {
     int ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC) == 0 && fork() == 0)
-        outlast_parent(fd, ends[0]);
+        close_after_parent(fd, ends[0]);
     close(fd);
     fd_close(&ends[0]);
     fd_close(&ends[1]);

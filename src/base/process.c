@@ -63,7 +63,7 @@ bool process_read(pid_t pid, struct process *process)
     return true;
 }
 
-bool process_lives(const struct process *process)
+bool process_is_alive(const struct process *process)
 {
     struct process now;
     return process_read(process->pid, &now) && now.born == process->born && now.state != 'Z';
@@ -229,7 +229,7 @@ bool spawn_detached(char *const argv[], char *const env[], int fd, struct error 
     return errno == 0 || error_system(err, "cannot start %s", program);
 }
 
-static char *collect_output(char *const argv[], bool aloud)
+static char *collect_output(char *const argv[], bool with_stderr)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -238,13 +238,13 @@ static char *collect_output(char *const argv[], bool aloud)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    if (!aloud)
+    if (!with_stderr)
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t pid;
     int failure = posix_spawnp(&pid, argv[0], &actions, NULL, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    if (failure && aloud)
+    if (failure && with_stderr)
         say("cannot run %s: %s", argv[0], strerror(failure));
     if (failure)
         return NULL;
@@ -261,7 +261,7 @@ char *output_of(char *const argv[])
     return collect_output(argv, false);
 }
 
-char *output_of_aloud(char *const argv[])
+char *output_of_with_stderr(char *const argv[])
 {
     return collect_output(argv, true);
 }

@@ -21,7 +21,7 @@ struct processes {
 
 bool process_read(pid_t pid, struct process *process);
 /* Whether the process that was read has yet to exit. */
-bool process_lives(const struct process *process);
+bool process_is_alive(const struct process *process);
 /* Adds the strings of its "cmdline" or its "environ", as far as about `limit` bytes. False if a
  * shortage kept it from looking. */
 bool process_read_strings(pid_t pid, const char *name, size_t limit, struct strings *strings);
@@ -62,7 +62,7 @@ bool spawn_detached(char *const argv[], char *const env[], int fd, struct error 
 /* Runs a program from PATH and returns its standard output, or NULL if it fails. */
 char *output_of(char *const argv[]);
 /* The same, but its complaints reach our standard error. */
-char *output_of_aloud(char *const argv[]);
+char *output_of_with_stderr(char *const argv[]);
 
 /* Changes with every boot. */
 char *boot_id(void);

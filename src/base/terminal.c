@@ -38,7 +38,7 @@ static bool is_plain(unsigned char byte)
     return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\r' || byte == '\t';
 }
 
-size_t terminal_tame(const char *data, size_t size, bool is_end, struct buffer *out)
+size_t terminal_sanitize(const char *data, size_t size, bool is_end, struct buffer *out)
 {
     size_t taken = 0;
     while (taken < size) {

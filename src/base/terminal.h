@@ -6,7 +6,7 @@
 /* Adds a program's output to `out` with nothing left in it that a terminal would obey, but for tabs
  * and line ends: sequences for colour and movement go, and the rest is as text_printable() has it.
  * Returns how much it took, which unless `is_end` leaves out a character or sequence cut short. */
-size_t terminal_tame(const char *data, size_t size, bool is_end, struct buffer *out);
+size_t terminal_sanitize(const char *data, size_t size, bool is_end, struct buffer *out);
 
 /* For valid UTF-8. The first returns the character's columns, or -1 if the locale does not know it;
  * the second counts such a character as one. */

@@ -8,7 +8,7 @@ enum {
     FIRST_VERSION = 12080,
     /* Locking waits for the work on the GPU, which may wait for a process that is locked already.
      */
-    LOCK_PATIENCE_MS = 10000,
+    LOCK_TIMEOUT_MS = 10000,
 };
 
 #define CUDA(name, ...) CALL(checkpointer->library, CUDA_ERROR_NOT_SUPPORTED, name, __VA_ARGS__)
@@ -59,7 +59,7 @@ static CUresult step(const struct checkpointer *checkpointer, pid_t pid,
     *stage = from == CHECKPOINT_LOCKED ? goal : CHECKPOINT_LOCKED;
     if (from == CHECKPOINT_RUNNING) {
         *verb = "lock";
-        return CUDA(cuCheckpointProcessLock, pid, &(CUcheckpointLockArgs){LOCK_PATIENCE_MS});
+        return CUDA(cuCheckpointProcessLock, pid, &(CUcheckpointLockArgs){LOCK_TIMEOUT_MS});
     }
     if (from == CHECKPOINT_ON_HOST) {
         *verb = "restore";
@@ -85,7 +85,7 @@ bool checkpoint_move(const struct checkpointer *checkpointer, pid_t pid, enum ch
         result = step(checkpointer, pid, &stage, goal, &verb);
     if (result == CUDA_ERROR_NOT_READY)
         return error_set(err, "process %d did not finish its work on the GPU within %d s", pid,
-                         LOCK_PATIENCE_MS / 1000);
+                         LOCK_TIMEOUT_MS / 1000);
     return !result || error_set(err, "the driver cannot %s process %d: %s", verb, pid,
                                 name_of(checkpointer, result));
 }

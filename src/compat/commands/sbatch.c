@@ -77,7 +77,7 @@ static int send_job(struct submission *submission, struct error *err)
 {
     struct sbatch_flags flags = submission->scripts.flags;
     AUTO(answer) answer = {0};
-    if (!(flags.test_only ? submission_rehearse(submission, err)
+    if (!(flags.test_only ? submission_check_dependencies(submission, err)
                           : submission_send(submission, &answer, err)))
         return EXIT_FAILURE;
     sbatch_notes(&submission->scripts, &answer.notes);

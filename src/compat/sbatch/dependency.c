@@ -40,7 +40,7 @@ static bool add_job(char *text, enum dependency_kind kind, struct dependencies *
 static bool add_condition(char *text, struct dependencies *after)
 {
     if (strcasecmp(text, "singleton") == 0) {
-        *LIST_ADD(after) = (struct dependency){.kind = AFTER_NAMESAKES};
+        *LIST_ADD(after) = (struct dependency){.kind = AFTER_SAME_NAME};
         return true;
     }
     if (!strchr(text, ':'))

@@ -14,7 +14,7 @@ const struct field outcome_fields[] = {
     FIELD(9, outcome, wanted_mib),
     STRUCT_FIELD(60, outcome, card_full, card_full_fields),
     FIELD(10, outcome, reason),
-    FIELD(11, outcome, remedy),
+    FIELD(11, outcome, fence_advice),
     FIELD(12, outcome, has_exit_code),
     FIELD(13, outcome, exit_code),
     FIELD(14, outcome, signal),

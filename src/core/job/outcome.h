@@ -24,9 +24,9 @@ struct outcome {
     int64_t peak_mib, hit_lot, wanted_mib;
     struct card_full card_full;
     struct sizing sizing;
-    char *reason; /* why it ended as it did, where the exit code does not say */
-    char *remedy; /* what to try, if the fence may be why it failed */
-    int64_t mps;  /* an enum mps_use */
+    char *reason;       /* why it ended as it did, where the exit code does not say */
+    char *fence_advice; /* what to try, if the fence may be why it failed */
+    int64_t mps;        /* an enum mps_use */
     int64_t has_exit_code, exit_code, signal;
     struct suspension suspension;
     int64_t ended_ms;

@@ -14,7 +14,7 @@ enum dependency_kind {
     AFTER_NOT_OK = 2,        /* they finished and did not succeed */
     AFTER_START = 3,         /* they started or were cancelled, `delay_seconds` ago */
     AFTER_CORRESPONDING = 4, /* the task with this task's index succeeded */
-    AFTER_NAMESAKES = 5,     /* earlier jobs with this job's name finished; `jobs` is NULL */
+    AFTER_SAME_NAME = 5,     /* earlier jobs with this job's name finished; `jobs` is NULL */
 };
 
 enum open_mode {

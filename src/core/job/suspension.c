@@ -2,8 +2,8 @@
 
 const struct field suspension_fields[] = {
     FIELD(1, suspension, phase),
-    FIELD(2, suspension, obeyed),
-    FIELD(3, suspension, refused),
+    FIELD(2, suspension, last_handled),
+    FIELD(3, suspension, last_failed),
     FIELD(4, suspension, problem),
     FIELD(5, suspension, lot_mib),
     FIELD(6, suspension, since_ms),

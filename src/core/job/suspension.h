@@ -14,8 +14,8 @@ enum suspension_phase {
 
 struct suspension {
     int64_t phase;
-    int64_t obeyed;               /* the number of the last order that was dealt with, */
-    int64_t refused;              /* and of the last that failed, */
+    int64_t last_handled;         /* the number of the last order that was dealt with, */
+    int64_t last_failed;          /* and of the last that failed, */
     char *problem;                /* for this reason */
     int64_t is_fatal;             /* the job was ended for it */
     int64_t lot_mib;              /* what it needs on each GPU to return; 0 for whole cards */

@@ -57,7 +57,7 @@ static bool stop_job(struct processes *job, struct error *err)
         bool still = known == job->count;
         FOR_EACH(process, job) {
             still &= strchr("TtD", process->state) != NULL;
-            if (!process_signal(process, SIGSTOP) && process_lives(process))
+            if (!process_signal(process, SIGSTOP) && process_is_alive(process))
                 return error_set(err, "process %d cannot be stopped; is it another user's?",
                                  process->pid);
         }
@@ -109,9 +109,9 @@ static bool move_all(const struct checkpoint_log *log, struct checkpointer *chec
     for (int last = 0; last <= 1; last++) {
         for (size_t i = first; i < log->count; i++) {
             const struct process *process = &log->moved[i];
-            if (process_lives(process) &&
+            if (process_is_alive(process) &&
                 !checkpoint_move(checkpointer, process->pid, goal, !last, err) &&
-                process_lives(process) && !process_is_exiting(process->pid))
+                process_is_alive(process) && !process_is_exiting(process->pid))
                 return false;
         }
     }

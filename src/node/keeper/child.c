@@ -279,6 +279,6 @@ void child_find_remedy(struct keeper *keeper)
         fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
         lseek(fd, larger(status.st_size - LOG_TAIL_BYTES, 0), SEEK_SET) >= 0 &&
         fd_read_all(fd, (size_t)1 << 20, &tail, &ignored))
-        keeper->outcome->remedy =
+        keeper->outcome->fence_advice =
             text_copy(fence_remedy(level, fenced_by_root(keeper->launch), &tail));
 }

@@ -126,7 +126,7 @@ static _Noreturn void hold(struct lot *lot, const struct process *user)
     prctl(PR_SET_NAME, "gpulot-holder");
     signals_reset();
     keep_only_claims(lot);
-    while (process_lives(user))
+    while (process_is_alive(user))
         pause_us(POLL_US);
     _exit(EXIT_SUCCESS);
 }

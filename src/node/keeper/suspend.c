@@ -37,13 +37,13 @@ static void tell(struct keeper *keeper, enum suspension_phase phase)
 static void obeyed(const struct suspender *suspender, struct keeper *keeper,
                    enum suspension_phase phase)
 {
-    keeper->outcome->suspension.obeyed = suspender->suspend_request.number;
+    keeper->outcome->suspension.last_handled = suspender->suspend_request.number;
     tell(keeper, phase);
 }
 
 static void note_problem(const struct suspender *suspender, struct keeper *keeper, const char *text)
 {
-    keeper->outcome->suspension.refused = suspender->suspend_request.number;
+    keeper->outcome->suspension.last_failed = suspender->suspend_request.number;
     text_replace(&keeper->outcome->suspension.problem, text_copy(text));
 }
 
@@ -292,7 +292,7 @@ static void obey(struct suspender *suspender, struct keeper *keeper)
         suspender->has_news = false;
     }
     bool away = suspension->phase == SUSPENSION_AWAY;
-    if (suspend_request->number == suspension->obeyed)
+    if (suspend_request->number == suspension->last_handled)
         return;
     if (!away && (suspend_request->wish == WISH_SUSPEND || suspend_request->wish == WISH_YIELD))
         leave(suspender, keeper);

@@ -19,8 +19,8 @@ static bool join(struct keeper *keeper, struct error *err)
     strings_add_all(&env, launch->context.env.items);
     watchdog_strip_environment(&env);
     /* A service that is started inside a job ends with that job, so it serves no other. */
-    struct mps_terms terms = {launch->local_dir, lot->gpus.items[0].uuid, node,
-                              env_get(&launch->context.env, RECORD_VARIABLE), &env};
+    struct mps_options terms = {launch->local_dir, lot->gpus.items[0].uuid, node,
+                                env_get(&launch->context.env, RECORD_VARIABLE), &env};
     return mps_join(&keeper->mps, &terms, err);
 }
 

@@ -20,32 +20,32 @@ enum {
     KILL_PAUSE_US = 10000
 };
 
-int directory_open_lock(const char *directory)
+int mps_directory_open_lock(const char *directory)
 {
     AUTO_FREE char *path = path_join(directory, "lock");
     return open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 }
 
-bool directory_is_current(const char *directory, int fd)
+bool mps_directory_is_current(const char *directory, int fd)
 {
     AUTO_FREE char *path = path_join(directory, "lock");
     struct stat opened, named;
     return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
 }
 
-bool directory_lock(int fd, enum mps_lock which, short type)
+bool mps_directory_lock(int fd, enum mps_lock which, short type)
 {
     return fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = type, .l_start = which, .l_len = 1}) ==
            0;
 }
 
-bool directory_is_locked(int fd, enum mps_lock which)
+bool mps_directory_is_locked(int fd, enum mps_lock which)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = which, .l_len = 1};
     return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-void directory_mark(const char *directory, const char *mark, const char *text)
+void mps_directory_mark(const char *directory, const char *mark, const char *text)
 {
     AUTO(error) ignored = {0};
     AUTO(buffer) bytes = {0};
@@ -54,13 +54,13 @@ void directory_mark(const char *directory, const char *mark, const char *text)
     file_replace(path, &bytes, 0600, &ignored);
 }
 
-bool directory_has(const char *directory, const char *mark)
+bool mps_directory_has(const char *directory, const char *mark)
 {
     AUTO_FREE char *path = path_join(directory, mark);
     return file_exists(path);
 }
 
-char *directory_log(const char *directory)
+char *mps_directory_log(const char *directory)
 {
     AUTO_FREE char *path = path_join(directory, MPS_LOG);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -73,14 +73,14 @@ char *directory_log(const char *directory)
     return buffer_take(&text);
 }
 
-void directory_export(const char *directory, struct strings *env)
+void mps_directory_export(const char *directory, struct strings *env)
 {
     env_setf(env, MPS_PIPE_VARIABLE, "%s/pipe", directory);
 }
 
 /* Returns whether any process of the service may be left. The daemon and its servers are recognized
  * by their log directory, which no client is given. */
-static bool kill_remains(const char *directory)
+static bool kill_leftovers(const char *directory)
 {
     AUTO_FREE char *token = text_format(MPS_LOG_VARIABLE "=%s/log", directory);
     AUTO(processes) all = {0};
@@ -92,9 +92,9 @@ static bool kill_remains(const char *directory)
     return processes_signal(&service, SIGKILL) != SIGNAL_REACHED_NONE || !complete;
 }
 
-void directory_clear(const char *directory)
+void mps_directory_clear(const char *directory)
 {
-    for (int round = 0; round < KILL_ROUNDS && kill_remains(directory); round++)
+    for (int round = 0; round < KILL_ROUNDS && kill_leftovers(directory); round++)
         pause_us(KILL_PAUSE_US);
     /* In one step, since the next service may be made under this name at any moment. */
     AUTO_FREE char *aside = text_format("%s.%016" PRIx64, directory, random_bits());

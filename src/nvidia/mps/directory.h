@@ -21,25 +21,25 @@
 
 enum mps_lock {
     USERS_LOCK = 0,
-    WARDEN_LOCK = 2
+    SUPERVISOR_LOCK = 2
 };
 
 /* A description of its own, which the locks go with; or -1. */
-int directory_open_lock(const char *directory);
+int mps_directory_open_lock(const char *directory);
 /* Whether `fd` is its lock, which it is not once the directory has been cleared. */
-bool directory_is_current(const char *directory, int fd);
+bool mps_directory_is_current(const char *directory, int fd);
 /* Never waits. `type` is F_RDLCK or F_WRLCK. */
-bool directory_lock(int fd, enum mps_lock which, short type);
+bool mps_directory_lock(int fd, enum mps_lock which, short type);
 /* By another description than `fd`. */
-bool directory_is_locked(int fd, enum mps_lock which);
+bool mps_directory_is_locked(int fd, enum mps_lock which);
 
-void directory_mark(const char *directory, const char *mark, const char *text);
-bool directory_has(const char *directory, const char *mark);
+void mps_directory_mark(const char *directory, const char *mark, const char *text);
+bool mps_directory_has(const char *directory, const char *mark);
 /* The end of the log; empty if there is none. In the foreground the control daemon writes no files,
  * and prints its own lines and the server's, which the warden sends to MPS_LOG. */
-char *directory_log(const char *directory);
+char *mps_directory_log(const char *directory);
 
 /* Sets what names this service's daemon. */
-void directory_export(const char *directory, struct strings *env);
+void mps_directory_export(const char *directory, struct strings *env);
 /* Kills what is left of the service, and removes it. The caller has USERS_LOCK to itself. */
-void directory_clear(const char *directory);
+void mps_directory_clear(const char *directory);

@@ -15,8 +15,8 @@
 enum {
     /* A socket's path has at most 107 bytes, and NVIDIA's names are added to ours. */
     LONGEST_PARENT_BYTES = 48,
-    MOST_SERVICES = 1000, /* of one card, all but the last of them faulted */
-    PATIENCE_MS = 45000,  /* longer than a warden's */
+    MOST_SERVICES = 1000,     /* of one card, all but the last of them faulted */
+    START_TIMEOUT_MS = 45000, /* longer than a warden's */
     POLL_US = 5000
 };
 
@@ -27,14 +27,14 @@ enum entry {
     GIVE_UP
 };
 
-static char *stem_of(const struct mps_terms *terms, struct error *err)
+static char *path_prefix_of(const struct mps_options *options, struct error *err)
 {
     const char *temporary = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-    AUTO_FREE char *parent = strlen(terms->local_dir) <= LONGEST_PARENT_BYTES
-                                 ? text_copy(terms->local_dir)
+    AUTO_FREE char *parent = strlen(options->local_dir) <= LONGEST_PARENT_BYTES
+                                 ? text_copy(options->local_dir)
                                  : text_format("%s/gpulot-%u", temporary, geteuid());
     AUTO_FREE char *key =
-        text_format("%s %s %s", terms->local_dir, terms->uuid, or_empty(terms->scope));
+        text_format("%s %s %s", options->local_dir, options->uuid, or_empty(options->scope));
     return make_private_directory(parent, err)
                ? text_format("%s/mps-%016" PRIx64, parent, text_hash(key, strlen(key)))
                : NULL;
@@ -43,34 +43,36 @@ static char *stem_of(const struct mps_terms *terms, struct error *err)
 /* In this order, since a warden's lock is taken before the mark is made. */
 static bool is_abandoned(const char *directory, int fd)
 {
-    return directory_has(directory, MARK_STARTED) && !directory_is_locked(fd, WARDEN_LOCK);
+    return mps_directory_has(directory, MARK_STARTED) &&
+           !mps_directory_is_locked(fd, SUPERVISOR_LOCK);
 }
 
 /* Closes `fd`. The last user of a service that has no warden does the warden's work. */
-static bool let_go(const char *directory, int *fd)
+static bool release_service(const char *directory, int *fd)
 {
     bool abandoned = is_abandoned(directory, *fd);
-    directory_lock(*fd, USERS_LOCK, F_UNLCK);
-    bool clears = abandoned && directory_lock(*fd, USERS_LOCK, F_WRLCK) &&
-                  directory_is_current(directory, *fd);
+    mps_directory_lock(*fd, USERS_LOCK, F_UNLCK);
+    bool clears = abandoned && mps_directory_lock(*fd, USERS_LOCK, F_WRLCK) &&
+                  mps_directory_is_current(directory, *fd);
     if (clears)
-        directory_clear(directory);
+        mps_directory_clear(directory);
     fd_close(fd);
     return clears;
 }
 
-static bool start_warden(char *directory, const struct mps_terms *terms, struct error *err)
+static bool start_supervisor(char *directory, const struct mps_options *options, struct error *err)
 {
-    AUTO_CLOSE int fd = directory_open_lock(directory);
-    if (!directory_lock(fd, WARDEN_LOCK, F_WRLCK) || directory_has(directory, MARK_STARTED))
+    AUTO_CLOSE int fd = mps_directory_open_lock(directory);
+    if (!mps_directory_lock(fd, SUPERVISOR_LOCK, F_WRLCK) ||
+        mps_directory_has(directory, MARK_STARTED))
         return true; /* another job was quicker */
-    directory_mark(directory, MARK_STARTED, "");
-    if (!directory_has(directory, MARK_STARTED))
+    mps_directory_mark(directory, MARK_STARTED, "");
+    if (!mps_directory_has(directory, MARK_STARTED))
         return error_set(err, "cannot write in %s", directory);
-    AUTO_FREE char *uuid = text_copy(terms->uuid);
-    AUTO_FREE char *node = text_copy(terms->node);
+    AUTO_FREE char *uuid = text_copy(options->uuid);
+    AUTO_FREE char *node = text_copy(options->node);
     return spawn_detached((char *[]){"gpulot", "warden", directory, uuid, node, NULL},
-                          terms->env->items, fd, err);
+                          options->env->items, fd, err);
 }
 
 static bool is_interrupted(void)
@@ -83,10 +85,10 @@ static bool is_interrupted(void)
 static enum entry await_server(const char *directory, int fd, struct error *err)
 {
     AUTO_FREE char *failed = path_join(directory, MARK_FAILED);
-    for (int64_t deadline = monotonic_ms() + PATIENCE_MS;; pause_us(POLL_US)) {
+    for (int64_t deadline = monotonic_ms() + START_TIMEOUT_MS;; pause_us(POLL_US)) {
         bool abandoned = is_abandoned(directory, fd);
-        if (directory_has(directory, MARK_READY))
-            return abandoned || directory_has(directory, MARK_FAULTED) ? TRY_NEXT : ENTERED;
+        if (mps_directory_has(directory, MARK_READY))
+            return abandoned || mps_directory_has(directory, MARK_FAULTED) ? TRY_NEXT : ENTERED;
         AUTO_FREE char *why = file_text(failed);
         if (why || abandoned || is_interrupted() || monotonic_ms() > deadline) {
             error_set(err, "%s", why ? why : "MPS did not start");
@@ -95,52 +97,53 @@ static enum entry await_server(const char *directory, int fd, struct error *err)
     }
 }
 
-static enum entry enter(char *directory, const struct mps_terms *terms, int *fd, struct error *err)
+static enum entry enter(char *directory, const struct mps_options *options, int *fd,
+                        struct error *err)
 {
     if (mkdir(directory, 0700) < 0 && errno != EEXIST) {
         error_system(err, "cannot make %s", directory);
         return GIVE_UP;
     }
-    if ((*fd = directory_open_lock(directory)) < 0) {
+    if ((*fd = mps_directory_open_lock(directory)) < 0) {
         if (errno == ENOENT)
             return TRY_AGAIN;
         error_system(err, "cannot write in %s", directory);
         return GIVE_UP;
     }
-    if (!directory_lock(*fd, USERS_LOCK, F_RDLCK))
+    if (!mps_directory_lock(*fd, USERS_LOCK, F_RDLCK))
         return TRY_NEXT; /* it is being stopped */
-    if (!directory_is_current(directory, *fd))
+    if (!mps_directory_is_current(directory, *fd))
         return TRY_AGAIN;
     if (is_abandoned(directory, *fd))
         return TRY_NEXT;
-    return start_warden(directory, terms, err) ? await_server(directory, *fd, err) : GIVE_UP;
+    return start_supervisor(directory, options, err) ? await_server(directory, *fd, err) : GIVE_UP;
 }
 
-bool mps_join(struct mps *mps, const struct mps_terms *terms, struct error *err)
+bool mps_join(struct mps *mps, const struct mps_options *options, struct error *err)
 {
-    AUTO_FREE char *stem = stem_of(terms, err);
-    for (int tries = 0, number = 0; stem && tries < MOST_SERVICES; tries++) {
-        AUTO_FREE char *directory = text_format("%s-%d", stem, number);
+    AUTO_FREE char *prefix = path_prefix_of(options, err);
+    for (int tries = 0, number = 0; prefix && tries < MOST_SERVICES; tries++) {
+        AUTO_FREE char *directory = text_format("%s-%d", prefix, number);
         int fd = -1;
-        enum entry entry = enter(directory, terms, &fd, err);
+        enum entry entry = enter(directory, options, &fd, err);
         if (entry == ENTERED) {
             *mps = (struct mps){text_copy(directory), fd};
-            strings_add_all(&mps->env, terms->env->items);
+            strings_add_all(&mps->env, options->env->items);
             mps_export(mps, &mps->env);
             return true;
         }
-        bool cleared = fd >= 0 && let_go(directory, &fd);
+        bool cleared = fd >= 0 && release_service(directory, &fd);
         if (entry == GIVE_UP)
             return false;
         number += entry == TRY_NEXT && !cleared;
     }
-    return stem && error_set(err, "none of the services at %s takes jobs", stem);
+    return prefix && error_set(err, "none of the services at %s takes jobs", prefix);
 }
 
 void mps_export(const struct mps *mps, struct strings *env)
 {
     if (mps->directory)
-        directory_export(mps->directory, env);
+        mps_directory_export(mps->directory, env);
 }
 
 static void list_servers(const struct mps *mps, struct strings *servers)
@@ -166,7 +169,7 @@ void mps_stop_clients(const struct mps *mps, const struct processes *processes)
     }
 }
 
-static bool server_is_well(const struct mps *mps)
+static bool server_is_healthy(const struct mps *mps)
 {
     AUTO(strings) servers = {0};
     list_servers(mps, &servers);
@@ -179,7 +182,7 @@ static bool server_is_well(const struct mps *mps)
 /* The status is FAULT only until the last client has gone, and driver 535 has none to ask for. */
 static bool log_shows_fault(const char *directory)
 {
-    AUTO_FREE char *log = directory_log(directory);
+    AUTO_FREE char *log = mps_directory_log(directory);
     return strcasestr(log, "fatal GPU") || strcasestr(log, "sticky error") ||
            strstr(log, "exited with status");
 }
@@ -188,18 +191,18 @@ bool mps_has_faulted(const struct mps *mps)
 {
     if (!mps->directory)
         return false;
-    if (!directory_has(mps->directory, MARK_FAULTED) &&
-        !is_abandoned(mps->directory, mps->lock_fd) && server_is_well(mps) &&
+    if (!mps_directory_has(mps->directory, MARK_FAULTED) &&
+        !is_abandoned(mps->directory, mps->lock_fd) && server_is_healthy(mps) &&
         !log_shows_fault(mps->directory))
         return false;
-    directory_mark(mps->directory, MARK_FAULTED, "");
+    mps_directory_mark(mps->directory, MARK_FAULTED, "");
     return true;
 }
 
 void mps_leave(struct mps *mps)
 {
     if (mps->directory)
-        let_go(mps->directory, &mps->lock_fd);
+        release_service(mps->directory, &mps->lock_fd);
     text_replace(&mps->directory, NULL);
     strings_free(&mps->env);
 }

@@ -14,7 +14,7 @@ struct mps {
     struct strings env; /* for commands */
 };
 
-struct mps_terms {
+struct mps_options {
     const char *local_dir;     /* the user's own */
     const char *uuid, *node;   /* of the card */
     const char *scope;         /* jobs share a service only if this is the same; may be NULL */
@@ -23,7 +23,7 @@ struct mps_terms {
 
 /* Joins the card's service, starting it if need be, and waits until it takes clients. A pending
  * SIGINT or SIGTERM ends the wait. */
-bool mps_join(struct mps *mps, const struct mps_terms *terms, struct error *err);
+bool mps_join(struct mps *mps, const struct mps_options *options, struct error *err);
 /* Sets what makes a program its client. */
 void mps_export(const struct mps *mps, struct strings *env);
 /* Stops the GPU work of those processes that are clients. A client that dies with work under way

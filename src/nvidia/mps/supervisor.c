@@ -30,13 +30,13 @@ struct supervisor {
     struct strings env;
     pid_t control; /* 0 once it has been reaped */
     sigset_t signals;
-    bool told_to_end;
+    bool was_signalled;
 };
 
 static void wait_a_little(struct supervisor *supervisor, int64_t ms)
 {
     int signal = signals_await(supervisor->signals, ms, NULL);
-    supervisor->told_to_end |= signal > 0 && signal != SIGCHLD;
+    supervisor->was_signalled |= signal > 0 && signal != SIGCHLD;
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
         if (pid == supervisor->control)
             supervisor->control = 0;
@@ -50,7 +50,7 @@ static void make_environment(struct supervisor *supervisor, const char *uuid)
             strings_add(&supervisor->env, *assignment);
     env_set(&supervisor->env, VISIBLE_GPUS_VARIABLE, uuid);
     env_setf(&supervisor->env, MPS_LOG_VARIABLE, "%s/log", supervisor->directory);
-    directory_export(supervisor->directory, &supervisor->env);
+    mps_directory_export(supervisor->directory, &supervisor->env);
 }
 
 static _Noreturn void become_control(const struct supervisor *supervisor, char *program,
@@ -98,7 +98,7 @@ static bool server_is_ready(const struct supervisor *supervisor)
         return false;
     AUTO_FREE char *status =
         mps_command(&supervisor->env, "get_server_status %s", servers.items[0]);
-    AUTO_FREE char *log = directory_log(supervisor->directory);
+    AUTO_FREE char *log = mps_directory_log(supervisor->directory);
     AUTO_FREE char *ready = text_format("NEW SERVER %s: Ready", servers.items[0]);
     return strstr(or_empty(status), "ACTIVE") ||
            (strstr(log, ready) && !strstr(or_empty(status), "INITIALIZING"));
@@ -106,7 +106,7 @@ static bool server_is_ready(const struct supervisor *supervisor)
 
 static bool server_has_exited(const struct supervisor *supervisor)
 {
-    AUTO_FREE char *log = directory_log(supervisor->directory);
+    AUTO_FREE char *log = mps_directory_log(supervisor->directory);
     return strstr(log, "exited with status");
 }
 
@@ -123,7 +123,7 @@ static bool is_daemons_line(const char *line)
 static bool explain_failure(const struct supervisor *supervisor, bool by_server, const char *what,
                             struct error *err)
 {
-    AUTO_FREE char *log = directory_log(supervisor->directory);
+    AUTO_FREE char *log = mps_directory_log(supervisor->directory);
     AUTO(strings) lines = {0};
     strings_split(&lines, log, "\n");
     const char *last = "";
@@ -140,9 +140,9 @@ static bool start_server(struct supervisor *supervisor, struct error *err)
     bool asked = false;
     for (int64_t deadline = monotonic_ms() + START_MS; monotonic_ms() < deadline;) {
         wait_a_little(supervisor, START_POLL_MS);
-        if (!supervisor->control || supervisor->told_to_end)
+        if (!supervisor->control || supervisor->was_signalled)
             return explain_failure(supervisor, false, MPS_CONTROL " ended", err);
-        if (!asked && directory_has(supervisor->directory, "pipe/control")) {
+        if (!asked && mps_directory_has(supervisor->directory, "pipe/control")) {
             AUTO_FREE char *answer =
                 mps_command(&supervisor->env, "start_server -uid %u", getuid());
             asked = answer;
@@ -159,19 +159,19 @@ static bool start_server(struct supervisor *supervisor, struct error *err)
 /* Returns whether it has shut out new users. Otherwise the last user removes the directory. */
 static bool wait_until_unused(struct supervisor *supervisor)
 {
-    for (int64_t used_ms = monotonic_ms(); !supervisor->told_to_end;
+    for (int64_t used_ms = monotonic_ms(); !supervisor->was_signalled;
          wait_a_little(supervisor, POLL_MS)) {
-        if (directory_is_locked(supervisor->lock_fd, USERS_LOCK))
+        if (mps_directory_is_locked(supervisor->lock_fd, USERS_LOCK))
             used_ms = monotonic_ms();
-        bool spent = directory_has(supervisor->directory, MARK_FAULTED);
-        if ((spent || monotonic_ms() - used_ms >= LINGER_MS) &&
-            directory_lock(supervisor->lock_fd, USERS_LOCK, F_WRLCK))
+        bool faulted = mps_directory_has(supervisor->directory, MARK_FAULTED);
+        if ((faulted || monotonic_ms() - used_ms >= LINGER_MS) &&
+            mps_directory_lock(supervisor->lock_fd, USERS_LOCK, F_WRLCK))
             return true;
-        if (!supervisor->control && !directory_has(supervisor->directory, MARK_FAILED))
+        if (!supervisor->control && !mps_directory_has(supervisor->directory, MARK_FAILED))
             break;
     }
-    directory_mark(supervisor->directory, MARK_FAULTED, "");
-    return directory_lock(supervisor->lock_fd, USERS_LOCK, F_WRLCK);
+    mps_directory_mark(supervisor->directory, MARK_FAULTED, "");
+    return mps_directory_lock(supervisor->lock_fd, USERS_LOCK, F_WRLCK);
 }
 
 static void stop(struct supervisor *supervisor)
@@ -188,22 +188,22 @@ static void stop(struct supervisor *supervisor)
 
 bool mps_supervisor_serve(const char *directory, const char *uuid, int lock_fd)
 {
-    if (!directory_is_current(directory, lock_fd))
+    if (!mps_directory_is_current(directory, lock_fd))
         return false;
     struct supervisor supervisor = {directory, lock_fd,
                                     .signals = SIGNALS(SIGCHLD, SIGTERM, SIGINT, SIGHUP)};
     signals_block(supervisor.signals);
-    prctl(PR_SET_NAME, WARDEN_NAME);
+    prctl(PR_SET_NAME, MPS_SUPERVISOR_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     make_environment(&supervisor, uuid);
 
     AUTO(error) err = {0};
     bool ready = start_control(&supervisor, &err) && start_server(&supervisor, &err);
-    directory_mark(directory, ready ? MARK_READY : MARK_FAILED, or_empty(err.message));
+    mps_directory_mark(directory, ready ? MARK_READY : MARK_FAILED, or_empty(err.message));
     bool alone = wait_until_unused(&supervisor);
     stop(&supervisor);
-    if (alone || directory_lock(lock_fd, USERS_LOCK, F_WRLCK))
-        directory_clear(directory);
+    if (alone || mps_directory_lock(lock_fd, USERS_LOCK, F_WRLCK))
+        mps_directory_clear(directory);
     strings_free(&supervisor.env);
     return true;
 }

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* Its name among processes. */
-#define WARDEN_NAME "gpulot-mps"
+#define MPS_SUPERVISOR_NAME "gpulot-mps"
 
 /* The server sees the card with this UUID alone. False, with nothing done, unless `lock_fd` is the
  * directory's lock. */

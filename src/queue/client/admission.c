@@ -10,13 +10,13 @@
 #include "node/machine/survey.h"
 #include "nvidia/mps/control.h"
 
-bool admission_look(struct admission *admission, struct error *err)
+bool admission_find_cards(struct admission *admission, struct error *err)
 {
-    if (!admission->has_looked)
-        admission->has_looked =
+    if (!admission->has_found_cards)
+        admission->has_found_cards =
             machine_look(admission->machine, err) &&
             allowed_gpus_find(admission->machine, &admission->cards, &admission->why_no_cards, err);
-    return admission->has_looked;
+    return admission->has_found_cards;
 }
 
 void admission_free(struct admission *admission)
@@ -38,9 +38,9 @@ static void refuse_type(const struct admission *admission, const char *type, str
 }
 
 /* Returns the line to blame, or -1 if the job fits. */
-static int64_t find_fault(const struct admission *admission, const struct job_spec *spec,
-                          const struct sbatch_lines *lines, const struct demand *demand,
-                          struct error *err)
+static int64_t find_bad_line(const struct admission *admission, const struct job_spec *spec,
+                             const struct sbatch_lines *lines, const struct demand *demand,
+                             struct error *err)
 {
     if (demand->gpus && !demand->allowed) {
         if (cards_of_type(&admission->machine->sample, admission->cards, spec->gpu_type)) {
@@ -91,7 +91,7 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
     request_complete(&spec->request, machine->settings.default_gpu_mem_mib);
     if (!spec->name)
         spec->name = text_copy(spec->argv.count ? path_base(spec->argv.items[0]) : "job");
-    if (spec->request.gpus && !admission_look(admission, err))
+    if (spec->request.gpus && !admission_find_cards(admission, err))
         return false;
     if (spec->request.gpus && !admission->cards)
         return error_set(err, "%s", admission->why_no_cards.message);
@@ -111,7 +111,7 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
         return error_set(err, "--gpu-mem: this GPU uses the host's memory, where a lot cannot "
                               "grow; give a size in place of auto");
     int64_t line =
-        find_fault(admission, spec, lines ? lines : &(struct sbatch_lines){0}, demand, err);
+        find_bad_line(admission, spec, lines ? lines : &(struct sbatch_lines){0}, demand, err);
     if (line < 0)
         return true;
     if (!spec->script_path)
@@ -120,7 +120,7 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
                 : error_context(err, "%s", spec->script_path);
 }
 
-enum scheduler admission_owner(const struct machine *machine)
+enum scheduler admission_find_scheduler(const struct machine *machine)
 {
     if (machine->settings.ignore_scheduler || machine->allocation.name ||
         machine->enclosure.ledger_prefix)
@@ -136,8 +136,8 @@ static bool condor_offers_shares(void)
     return cards;
 }
 
-bool admission_refer(enum scheduler owner, const struct demand *need, const char *shell_line,
-                     struct error *err)
+bool admission_suggest_scheduler(enum scheduler owner, const struct demand *need,
+                                 const char *shell_line, struct error *err)
 {
     if (owner == SCHEDULER_UNKNOWN)
         return error_set(err, SCHEDULER_UNKNOWN_TEXT);

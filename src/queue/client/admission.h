@@ -8,13 +8,13 @@
 /* Set `machine` and leave the rest zero. */
 struct admission {
     struct machine *machine;
-    bool has_looked;
+    bool has_found_cards;
     card_set cards;
     struct error why_no_cards;
 };
 
 /* Finds the cards, once. The functions below do so when they need to. */
-bool admission_look(struct admission *admission, struct error *err);
+bool admission_find_cards(struct admission *admission, struct error *err);
 /* Completes the spec's request and name. An error starts with the script's path, if there is one,
  * and the line at fault, if `lines` is given and has it. */
 bool admission_check(struct admission *admission, struct job_spec *spec,
@@ -23,7 +23,7 @@ void admission_free(struct admission *admission);
 
 /* The scheduler whose GPUs these are, unless we are in one of its allocations or told to ignore it.
  */
-enum scheduler admission_owner(const struct machine *machine);
+enum scheduler admission_find_scheduler(const struct machine *machine);
 /* Sets `err` to the way to run `shell_line` in an allocation that has room for `need`. */
-bool admission_refer(enum scheduler owner, const struct demand *need, const char *shell_line,
-                     struct error *err);
+bool admission_suggest_scheduler(enum scheduler owner, const struct demand *need,
+                                 const char *shell_line, struct error *err);

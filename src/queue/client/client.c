@@ -46,7 +46,7 @@ void client_free(struct client *client)
     machine_free(&client->machine);
 }
 
-static bool is_roots(int fd)
+static bool belongs_to_root(int fd)
 {
     struct ucred server;
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &server, &(socklen_t){sizeof server}) == 0 &&
@@ -61,7 +61,7 @@ bool client_find_daemon(struct client *client)
     client->fd =
         socket_connect(client->uses_system ? machine->settings.system_dir : machine->home.local);
     client->connected = client->fd >= 0;
-    if (client->connected && client->uses_system && !is_roots(client->fd))
+    if (client->connected && client->uses_system && !belongs_to_root(client->fd))
         disconnect(client);
     return client->connected;
 }
@@ -79,7 +79,7 @@ static bool await_system_daemon(struct client *client, struct error *err)
                      client->machine.settings.system_dir);
 }
 
-static bool start_through_keeper(struct client *client, struct error *err)
+static bool ask_keeper_to_start_daemon(struct client *client, struct error *err)
 {
     const char *local = client->machine.home.local;
     for (int64_t deadline = monotonic_ms() + KEEPER_PATIENCE_MS; monotonic_ms() < deadline;) {
@@ -99,7 +99,7 @@ static bool start_daemon(struct client *client, struct error *err)
     if (client->uses_system)
         return await_system_daemon(client, err);
     if (nested_has_keeper(&client->machine))
-        return start_through_keeper(client, err);
+        return ask_keeper_to_start_daemon(client, err);
     const char *job = getenv(RECORD_VARIABLE);
     if (job && record_is_locked(job))
         say("this queue's daemon starts inside a job of another queue, and will end with that job");
@@ -152,13 +152,13 @@ static void pack_question(const struct client *client, struct question *question
     message_pack(question_fields, question, out);
 }
 
-bool client_ask_once(struct client *client, struct question *question, int64_t patience_ms,
+bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
                      struct answer *answer, struct error *err)
 {
     AUTO(buffer) out = {0};
     AUTO(buffer) in = {0};
     pack_question(client, question, &out);
-    struct timeval patience = {patience_ms / 1000, patience_ms % 1000 * 1000};
+    struct timeval patience = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
     errno = 0;
     bool answered = client_find_daemon(client) &&
                     !setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) &&
@@ -243,9 +243,9 @@ bool client_list(struct client *client, struct question *question, job_visitor *
     return true;
 }
 
-bool client_await(struct client *client, const struct id_ranges *ids, int64_t patience_ms,
+bool client_await(struct client *client, const struct id_ranges *ids, int64_t timeout_ms,
                   struct answer *answer, struct error *err)
 {
-    struct question question = {.verb = ASK_AWAIT, .ids = *ids, .patience_ms = patience_ms};
+    struct question question = {.verb = ASK_AWAIT, .ids = *ids, .patience_ms = timeout_ms};
     return client_ask(client, &question, answer, err);
 }

@@ -24,7 +24,7 @@ bool client_ask(struct client *client, struct question *question, struct answer 
 bool client_find_daemon(struct client *client);
 /* Like client_ask(), but it starts no daemon, asks once, and hangs up. With no daemon there,
  * `err->number` is ESRCH. */
-bool client_ask_once(struct client *client, struct question *question, int64_t patience_ms,
+bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
                      struct answer *answer, struct error *err);
 /* Returns when the daemon has closed the connection. */
 void client_await_exit(struct client *client);
@@ -35,5 +35,5 @@ bool client_list(struct client *client, struct question *question, job_visitor *
                  void *context, struct error *err);
 
 /* Asks ASK_AWAIT. A patience of 0 has no end. */
-bool client_await(struct client *client, const struct id_ranges *ids, int64_t patience_ms,
+bool client_await(struct client *client, const struct id_ranges *ids, int64_t timeout_ms,
                   struct answer *answer, struct error *err);

@@ -4,7 +4,7 @@
 #include "queue/protocol/protocol.h"
 
 /* Until its first process runs, a file of the log's name may be an earlier job's. */
-static inline bool log_is_begun(const struct job_view *job)
+static inline bool log_has_begun(const struct job_view *job)
 {
     return job_is_under_way(job->state) ? job->outcome.job_pid : job->attempt;
 }

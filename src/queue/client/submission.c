@@ -19,8 +19,8 @@ static bool begin(struct submission *submission, struct client *client, bool loo
                   struct error *err)
 {
     struct machine *machine = &client->machine;
-    *submission = (struct submission){client, {machine}, admission_owner(machine)};
-    if (looks && !admission_look(&submission->admission, err))
+    *submission = (struct submission){client, {machine}, admission_find_scheduler(machine)};
+    if (looks && !admission_find_cards(&submission->admission, err))
         return false;
     struct survey survey;
     /* For a scheduler's GPUs, the forecast is of what to ask it for, whoever has them now. */
@@ -68,7 +68,7 @@ bool submission_begin_without_gpus(struct submission *submission, struct client 
 void submission_free(struct submission *submission)
 {
     free(submission->drained);
-    strings_free(&submission->followed);
+    strings_free(&submission->dependencies);
     admission_free(&submission->admission);
     batch_free(&submission->batch);
     sbatch_result_free(&submission->scripts);
@@ -101,7 +101,7 @@ bool submission_read_script(struct submission *submission, struct sbatch_input *
     return sbatch_read(input, spec, &submission->scripts, err);
 }
 
-static void note_followed(struct strings *followed, const struct dependencies *after)
+static void note_dependencies(struct strings *followed, const struct dependencies *after)
 {
     AUTO(strings) selectors = {0};
     FOR_EACH(dependency, after)
@@ -139,7 +139,7 @@ bool submission_add(struct submission *submission, struct job_spec *spec, struct
         submission->has_automatic = true;
         submission->has_unbounded_vllm |= runs_unbounded_vllm(spec);
     }
-    note_followed(&submission->followed, &spec->after);
+    note_dependencies(&submission->dependencies, &spec->after);
     struct demand *largest = &submission->largest;
     largest->gpus = larger(largest->gpus, demand.gpus);
     largest->cpus = larger(largest->cpus, demand.cpus);
@@ -178,13 +178,13 @@ bool submission_is_allowed(const struct submission *submission, const char *shel
     need.gpus = larger(need.gpus, submission->largest.gpus);
     need.cpus = larger(need.cpus, submission->largest.cpus);
     need.mem_mib = larger(need.mem_mib, submission->largest.mem_mib);
-    return admission_refer(submission->owner, &need, shell_line, err);
+    return admission_suggest_scheduler(submission->owner, &need, shell_line, err);
 }
 
-bool submission_rehearse(struct submission *submission, struct error *err)
+bool submission_check_dependencies(struct submission *submission, struct error *err)
 {
     AUTO(answer) answer = {0};
-    struct question find = {.verb = ASK_FIND, .selectors = submission->followed};
+    struct question find = {.verb = ASK_FIND, .selectors = submission->dependencies};
     return !find.selectors.count || client_ask(submission->client, &find, &answer, err);
 }
 

@@ -14,7 +14,7 @@ struct submission {
     bool has_automatic, has_unbounded_vllm;
     char *drained;                /* why the first job that a drain holds up will wait, or NULL */
     struct demand largest;        /* of each thing, the most that one job asks for */
-    struct strings followed;      /* selectors of the jobs that these depend on */
+    struct strings dependencies;  /* selectors of the jobs that these depend on */
     struct sbatch_result scripts; /* notes on those that were read */
 };
 
@@ -38,6 +38,6 @@ void submission_warnings(const struct submission *submission, struct strings *wa
 bool submission_is_allowed(const struct submission *submission, const char *shell_line,
                            struct error *err);
 /* In place of sending: fails if a job follows one that the queue does not have. */
-bool submission_rehearse(struct submission *submission, struct error *err);
+bool submission_check_dependencies(struct submission *submission, struct error *err);
 /* Returns when the jobs are on the disk. The answer has their ids, in order, and notes. */
 bool submission_send(struct submission *submission, struct answer *answer, struct error *err);

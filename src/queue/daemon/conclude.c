@@ -26,7 +26,8 @@ static size_t kill_survivors(const struct keepers *keepers, const struct attempt
         return 1;
     FOR_EACH(process, &all)
         if (process->parent == getpid() && !keepers_include(keepers, process->pid) &&
-            !text_equal(process->name, SAMPLER_NAME) && !text_equal(process->name, WARDEN_NAME))
+            !text_equal(process->name, SAMPLER_NAME) &&
+            !text_equal(process->name, MPS_SUPERVISOR_NAME))
             *LIST_ADD(&orphans) = *process;
     cgroups_add_members(&record->launch.cgroups, &orphans);
     return orphans_kill(outcome->token ? outcome->token : attempt->record_path, outcome, &orphans);

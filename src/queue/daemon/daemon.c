@@ -192,7 +192,7 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
     int64_t needed_ms = monotonic_ms();
     while (!was_removed(daemon, listener->home_lock_fd)) {
         listener_check_files(listener, has_task);
-        if (has_task && !process_lives(&task))
+        if (has_task && !process_is_alive(&task))
             return leave_allocation(daemon, err);
         if (!take_turn(daemon, connections, err))
             return false;

@@ -75,7 +75,7 @@ static struct finding check(struct store *store, const struct job *job,
                                                         : (struct finding){NEVER, first};
     case AFTER_START:
         return check_start(store, condition);
-    case AFTER_NAMESAKES:
+    case AFTER_SAME_NAME:
         return unless_waiting_for(last_namesake(store, job));
     case AFTER_CORRESPONDING:
         if (job->array_id)
@@ -183,7 +183,7 @@ char *dependencies_reason(struct store *store, const struct job *job)
         [AFTER_NOT_OK] = "fail",
         [AFTER_START] = "start",
         [AFTER_CORRESPONDING] = "succeed",
-        [AFTER_NAMESAKES] = "finish",
+        [AFTER_SAME_NAME] = "finish",
     };
     if (job->blocked == BLOCKED_UNTIL_TIME)
         return text_format("waiting for its start time, in %s",

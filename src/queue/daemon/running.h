@@ -10,8 +10,8 @@ struct suspend_state {
     int64_t priority, max_per_gpu;
     int64_t number, wish, for_job; /* from the latest request to its keeper */
     card_set for_cards;
-    int64_t phase, obeyed, lot_mib; /* as its keeper last reported them */
-    int64_t left_us;                /* when it left its GPUs; 0 once they have been sampled since */
+    int64_t phase, last_handled, lot_mib; /* as its keeper last reported them */
+    int64_t left_us; /* when it left its GPUs; 0 once they have been sampled since */
     int64_t exempt_until_ms;
     enum obstacle obstacle; /* what keeps it from resuming */
     int64_t check_due_ms;   /* when to read the record again, while a change is under way */

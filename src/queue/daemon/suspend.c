@@ -64,8 +64,8 @@ static int64_t moving_mib(const struct queue *queue, const struct attempt *but)
     FOR_EACH(attempt, &queue->attempts) {
         const struct suspend_state *suspend = &attempt->suspend;
         AUTO(outcome) outcome = {0};
-        if (attempt != but && suspend->wish <= WISH_YIELD && suspend->number != suspend->obeyed &&
-            suspend->phase != SUSPENSION_AWAY &&
+        if (attempt != but && suspend->wish <= WISH_YIELD &&
+            suspend->number != suspend->last_handled && suspend->phase != SUSPENSION_AWAY &&
             record_read_outcome(record_of(attempt), &outcome) &&
             mib + outcome.peak_mib * attempt->demand.gpus <= free_mib)
             mib += outcome.peak_mib * attempt->demand.gpus;
@@ -115,18 +115,18 @@ static void read_keeper_progress(struct queue *queue, struct attempt *attempt)
     const struct suspension *reported = &outcome.suspension;
     if (!record_read_outcome(record_of(attempt), &outcome))
         return;
-    if (reported->obeyed != suspend->number)
+    if (reported->last_handled != suspend->number)
         signal_keeper(&outcome);
-    if (reported->phase == suspend->phase && reported->obeyed == suspend->obeyed)
+    if (reported->phase == suspend->phase && reported->last_handled == suspend->last_handled)
         return;
     if (reported->phase == SUSPENSION_AWAY && suspend->phase != SUSPENSION_AWAY &&
         attempt->demand.gpus)
         suspend->left_us = monotonic_us();
-    if (reported->refused == suspend->number && suspend->wish <= WISH_YIELD)
+    if (reported->last_failed == suspend->number && suspend->wish <= WISH_YIELD)
         suspend->exempt_until_ms = monotonic_ms() + EXEMPT_MS;
-    suspend->lacks_room = reported->refused == suspend->number && suspend->wish == WISH_RESUME;
+    suspend->lacks_room = reported->last_failed == suspend->number && suspend->wish == WISH_RESUME;
     suspend->phase = reported->phase;
-    suspend->obeyed = reported->obeyed;
+    suspend->last_handled = reported->last_handled;
     suspend->lot_mib = reported->lot_mib;
     store_state(queue, attempt);
     queue->needs_pass = true;
@@ -199,7 +199,7 @@ void suspend_describe(const struct queue *queue, const struct attempt *attempt,
 {
     const struct suspend_state *suspend = &attempt->suspend;
     const struct suspension *reported = &view->outcome.suspension;
-    bool failed = suspend->number && reported->refused == suspend->number;
+    bool failed = suspend->number && reported->last_failed == suspend->number;
     view->is_changing =
         !suspend->lacks_room &&
         (suspend_is_changing(suspend) || (is_ready_to_resume(attempt) && !suspend->obstacle));

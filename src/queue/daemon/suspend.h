@@ -23,7 +23,7 @@ bool suspend_send_request(struct queue *queue, struct attempt *attempt,
 /* Whether its keeper has yet to carry out a request, or the GPUs have not been sampled since. */
 static inline bool suspend_is_changing(const struct suspend_state *suspend)
 {
-    return suspend->number != suspend->obeyed || suspend->left_us;
+    return suspend->number != suspend->last_handled || suspend->left_us;
 }
 
 /* Whether it is suspended and waits for nothing but room. */

@@ -101,7 +101,7 @@ static int retry(const struct arguments *arguments, struct error *err)
         (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, err)))
         return EXIT_FAILURE;
     enum scheduler owner =
-        changes.request.gpus > 0 ? admission_owner(&client.machine) : NO_SCHEDULER;
+        changes.request.gpus > 0 ? admission_find_scheduler(&client.machine) : NO_SCHEDULER;
     if (owner) {
         error_set(err, owner == SCHEDULER_UNKNOWN
                            ? SCHEDULER_UNKNOWN_TEXT

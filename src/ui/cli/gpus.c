@@ -208,7 +208,7 @@ static int gpus(const struct arguments *arguments, struct error *err)
     machine_narrow_to_job(machine);
     orphans_sweep_runs(machine->home.local);
     machine_inspect(machine, true);
-    if (!admission_look(&admission, err) || !survey_take(machine, &survey, err))
+    if (!admission_find_cards(&admission, err) || !survey_take(machine, &survey, err))
         return EXIT_FAILURE;
 
     int64_t printed = 0;

@@ -78,7 +78,7 @@ json_t *json_of_job(const struct job_view *job)
         {"card_full", json_of_card_full(&outcome->card_full)},
         {"fence", json_text(outcome->fence)},
         {"fence_reason", json_text(outcome->fence_reason)},
-        {"remedy", json_text(outcome->remedy)},
+        {"remedy", json_text(outcome->fence_advice)},
         {"cpus", json_integer(request->cpus)},
         {"mem_mib", json_integer(request->mem_mib)},
         {"time_limit_seconds", integer_if(request->time_seconds, request->time_seconds)},

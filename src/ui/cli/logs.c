@@ -37,7 +37,7 @@ static bool print_more(const struct job_view *job, bool errors, bool is_last, of
         AUTO(buffer) sanitized = {0};
         size_t taken = (size_t)got;
         if (sanitizes)
-            taken = terminal_tame(chunk, taken, is_last && taken < sizeof chunk, &sanitized);
+            taken = terminal_sanitize(chunk, taken, is_last && taken < sizeof chunk, &sanitized);
         if (!fd_write_all(STDOUT_FILENO, sanitizes ? sanitized.data : chunk,
                           sanitizes ? sanitized.size : taken))
             return error_system(err, "cannot write the output");
@@ -56,7 +56,7 @@ static bool print_log(struct client *client, struct question *question, bool fol
         if (!job->output)
             return error_set(err, "job %" PRId64 " is another user's", job->id);
         bool is_last = !follow || job_has_finished(job->state);
-        if (log_is_begun(job) && !print_more(job, errors, is_last, &offset, err))
+        if (log_has_begun(job) && !print_more(job, errors, is_last, &offset, err))
             return job->reason && err->number == ENOENT
                        ? error_set(err, "job %" PRId64 " has no log: %s", job->id, job->reason)
                        : false;

@@ -43,8 +43,8 @@ static bool read_request(const struct arguments *arguments, struct job_spec *spe
 static bool is_allowed(const struct machine *machine, const struct demand *demand,
                        struct error *err)
 {
-    enum scheduler owner = admission_owner(machine);
-    return !owner || admission_refer(owner, demand, "./YOUR-SCRIPT", err);
+    enum scheduler owner = admission_find_scheduler(machine);
+    return !owner || admission_suggest_scheduler(owner, demand, "./YOUR-SCRIPT", err);
 }
 
 static int pick(const struct arguments *arguments, struct error *err)

@@ -32,12 +32,12 @@ static const struct flag flags[] = {
 static bool is_allowed(const struct arguments *arguments, const struct machine *machine,
                        const struct demand *demand, struct error *err)
 {
-    enum scheduler owner = demand->gpus ? admission_owner(machine) : NO_SCHEDULER;
+    enum scheduler owner = demand->gpus ? admission_find_scheduler(machine) : NO_SCHEDULER;
     AUTO(strings) words = {0};
     strings_add(&words, "gpulot");
     strings_add_all(&words, arguments->typed);
     AUTO_FREE char *line = strings_shell_line(&words);
-    return !owner || admission_refer(owner, demand, line, err);
+    return !owner || admission_suggest_scheduler(owner, demand, line, err);
 }
 
 int await_lot(struct machine *machine, const struct demand *demand, bool will_wait, struct lot *lot,

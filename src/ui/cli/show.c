@@ -80,7 +80,7 @@ static void print_outcome(const struct job_view *job)
         field("fence", "%s", or_empty(outcome->fence));
     if (outcome->mps)
         field("MPS", "%s", outcome->mps == MPS_AVOIDED ? "no, after a fault in its server" : "yes");
-    field("remedy", "%s", or_empty(outcome->remedy));
+    field("remedy", "%s", or_empty(outcome->fence_advice));
     int64_t until_ms = outcome->ended_ms ? outcome->ended_ms : wall_ms();
     if (outcome->suspension.phase)
         field("suspended", "for %s in all",

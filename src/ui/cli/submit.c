@@ -175,7 +175,8 @@ static bool finish(const struct submit *submit, struct error *err)
                        text_copy(argument(submit->arguments, "on-batch-end"))};
     AUTO(answer) answer = {0};
     if (!submission_is_allowed(submission, line, err) ||
-        !(dry ? submission_rehearse(submission, err) : submission_send(submission, &answer, err)))
+        !(dry ? submission_check_dependencies(submission, err)
+              : submission_send(submission, &answer, err)))
         return false;
     FOR_EACH(range, &answer.ids)
         for (int64_t id = range->first; id <= range->last; id++)

@@ -57,7 +57,7 @@ void check_scheduler(struct checkup *checkup)
                     "not checked, because of the setting `scheduler = none`");
         return;
     }
-    checkup->owner = admission_owner(machine);
+    checkup->owner = admission_find_scheduler(machine);
     if (!checkup->owner) {
         add_finding(checkup, "scheduler", WORKS, NULL,
                     "neither Slurm nor HTCondor manages these GPUs");

@@ -105,7 +105,7 @@ void history_add(struct history *history, const struct job_view *job)
         .exit_code = outcome->exit_code,
         .signal = outcome->signal,
         .reason = cause ? text_copy(job->reason) : NULL,
-        .remedy = cause ? text_copy(outcome->remedy) : NULL,
+        .remedy = cause ? text_copy(outcome->fence_advice) : NULL,
         .culprits = card_full_culprits(&outcome->card_full),
         .culprits_key = key_of_culprits(&outcome->card_full),
         .first_earlier = first_earlier,

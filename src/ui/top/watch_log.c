@@ -17,7 +17,7 @@ void log_rows(const char *data, size_t size, int columns, struct strings *rows)
 {
     AUTO(buffer) text = {0};
     AUTO(buffer) row = {0};
-    terminal_tame(data, size, true, &text);
+    terminal_sanitize(data, size, true, &text);
     int column = 0;
     size_t line_start = rows->count;
     for (const char *at = or_empty(text.data); *at;) {
@@ -57,7 +57,7 @@ static bool read_tail(const struct job_view *job, struct scene *scene, int colum
 {
     if (!job->output)
         return error_set(err, "This job is another user's.");
-    if (!log_is_begun(job))
+    if (!log_has_begun(job))
         return error_set(err, "This job has not started.");
     off_t size;
     AUTO_CLOSE int fd = log_open(job, scene->log_errors, &size, err);

@@ -16,7 +16,7 @@ TEST(only_text_tabs_and_line_ends_are_left)
     for (size_t i = 0; i < COUNT(cases); i++) {
         AUTO(buffer) out = {0};
         size_t size = strlen(cases[i][0]);
-        assert_int_equal(terminal_tame(cases[i][0], size, true, &out), size);
+        assert_int_equal(terminal_sanitize(cases[i][0], size, true, &out), size);
         assert_string_equal(out.data, cases[i][1]);
     }
 }
@@ -31,10 +31,10 @@ TEST(output_that_comes_in_pieces_gives_the_same)
             data[i] = bytes[random_below(&seed, sizeof bytes)];
         AUTO(buffer) whole = {0};
         AUTO(buffer) pieces = {0};
-        terminal_tame(data, sizeof data, true, &whole);
+        terminal_sanitize(data, sizeof data, true, &whole);
         size_t taken = 0;
         for (size_t size = 1; size <= sizeof data; size++)
-            taken += terminal_tame(data + taken, size - taken, size == sizeof data, &pieces);
+            taken += terminal_sanitize(data + taken, size - taken, size == sizeof data, &pieces);
         assert_string_equal(or_empty(pieces.data), or_empty(whole.data));
         assert_null(strchr(or_empty(whole.data), '\033'));
     }

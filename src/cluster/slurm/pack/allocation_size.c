@@ -118,7 +118,7 @@ bool node_size_ask(const struct wishes *wishes, const struct needs *needs, struc
     if (!partition && needs->partitions.count)
         partition = needs->partitions.items[0];
     AUTO_FREE char *choice = partition ? text_format("--partition=%s", partition) : NULL;
-    AUTO_FREE char *output = output_of_aloud(
+    AUTO_FREE char *output = output_of_with_stderr(
         (char *[]){"sinfo", "--noheader", "--exact", "--format=%P|%c|%m|%G", choice, NULL});
     if (!output)
         return error_set(err,

@@ -59,7 +59,7 @@ bool allocations_ask(struct allocations *allocations, const struct round *round,
 {
     AUTO_FREE char *name = round_job_name(round);
     /* Not by user: a colleague may look at the pack too. */
-    AUTO_FREE char *output = output_of_aloud(
+    AUTO_FREE char *output = output_of_with_stderr(
         (char *[]){"squeue", "--noheader", "--all", "--states=all", "--sort=i", "--name", name,
                    "--Format=JobID:|,RestartCnt:|,State:|,TimeLeft:|,NodeList:|,Reason:|", NULL});
     return output ? allocations_parse(allocations, output, err)
@@ -114,7 +114,7 @@ enum phase owner_phase(const struct allocations *allocations, const char *owner)
 void allocations_cancel(const struct round *round, bool only_waiting)
 {
     AUTO_FREE char *name = round_job_name(round);
-    free(output_of_aloud(
+    free(output_of_with_stderr(
         (char *[]){"scancel", "--name", name, only_waiting ? "--state=PENDING" : NULL, NULL}));
 }
 

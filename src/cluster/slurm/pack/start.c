@@ -43,7 +43,7 @@ bool round_start(struct round *round, const struct shape *shape, struct strings 
     AUTO(strings) argv = {0};
     add_command(round, shape, &argv);
     while ((int64_t)jobs->count < shape->allocations) {
-        AUTO_FREE char *output = output_of_aloud(argv.items);
+        AUTO_FREE char *output = output_of_with_stderr(argv.items);
         if (!output)
             break;
         strings_take(jobs, text_slice(output, strcspn(output, ";\n")));

@@ -88,7 +88,7 @@ static bool open_machine(struct worker *worker, struct error *err)
     forget_slurm_preferences();
     if (!worker->round.plan.uses_gpus)
         return true;
-    return admission_look(admission, err) &&
+    return admission_find_cards(admission, err) &&
            (admission->cards || error_set(err, "%s", admission->why_no_cards.message));
 }
 
@@ -192,7 +192,7 @@ static bool ask_for_more_time(const struct worker *worker, struct error *err)
                               "longer --time");
     say("out of time, with scripts left: asking Slurm to requeue this allocation");
     AUTO_FREE char *job = text_format("%" PRId64, worker->job);
-    AUTO_FREE char *output = output_of_aloud((char *[]){"scontrol", "requeue", job, NULL});
+    AUTO_FREE char *output = output_of_with_stderr((char *[]){"scontrol", "requeue", job, NULL});
     return output || error_set(err, "Slurm did not requeue it; pack again for the rest");
 }
 
