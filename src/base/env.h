@@ -3,13 +3,13 @@
 
 #include "base/text.h"
 
-/* The value, or NULL. It lives until the variable is changed. */
+/* Returns the value, or NULL if it is not set. The pointer is valid until the variable changes. */
 const char *env_get(const struct strings *env, const char *name);
 void env_set(struct strings *env, const char *name, const char *value);
 void env_setf(struct strings *env, const char *name, const char *pattern, ...) PRINTF(3, 4);
 void env_set_number(struct strings *env, const char *name, int64_t number);
 void env_unset(struct strings *env, const char *name);
-/* Puts `entry` first in a colon-separated list such as PATH, and nowhere else in it. */
+/* Puts `entry` first in a colon-separated list such as PATH, and removes other copies of it. */
 void env_prepend(struct strings *env, const char *name, const char *entry);
-/* Takes `entry` out of a colon-separated list, and unsets a list that this leaves empty. */
+/* Removes `entry` from a colon-separated list. Unsets the variable if the list is then empty. */
 void env_remove_entry(struct strings *env, const char *name, const char *entry);

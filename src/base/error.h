@@ -10,7 +10,7 @@ struct error {
 
 /* Each returns false, so that `return error_set(err, ...)` reports and fails in one step. */
 bool error_set(struct error *err, const char *pattern, ...) PRINTF(2, 3);
-/* Appends ": " and the text of errno. */
+/* Like error_set(), and appends ": " and the text of errno. */
 bool error_system(struct error *err, const char *pattern, ...) PRINTF(2, 3);
 /* Puts "CONTEXT: " before the message. */
 bool error_context(struct error *err, const char *pattern, ...) PRINTF(2, 3);
@@ -21,8 +21,8 @@ void error_free(struct error *err);
  * EXIT_FAILURE, with `err` set. */
 int status_after_flush(int status, struct error *err);
 
-/* Whether this errno means that descriptors or memory have run out. Such a failure says nothing of
- * the thing that was tried, and must not be taken for its absence. */
+/* Whether this errno is a "shortage": descriptors or memory have run out. A file or process that
+ * could not be read for that reason may still exist. */
 bool is_shortage(int number);
 
 /* Prints "gpulot: MESSAGE" on standard error, with control characters escaped. */

@@ -58,7 +58,7 @@ bool fd_read_all(int fd, size_t limit, struct buffer *out, struct error *err)
         if (got == 0)
             return true;
         size_t so_far = out->size - start;
-        /* Its size is asked for once, and only of a file that is not small. */
+        /* Once a file has filled one chunk, check its size, so as not to read a huge one. */
         if (so_far > limit || (so_far == sizeof chunk && is_file_with_more(fd, limit - so_far))) {
             error_set(err, "it is larger than the limit of %zu MiB", limit >> 20);
             err->number = EFBIG;

@@ -13,35 +13,42 @@
 void fd_close(int *fd);
 /* Returns `*fd` and sets it to -1. */
 int fd_take(int *fd);
+/* Continues after short and interrupted writes. Returns false, with errno, on failure. */
 bool fd_write_all(int fd, const void *data, size_t size);
 /* Appends the rest of `fd`. More than `limit` bytes is an error with number EFBIG. */
 bool fd_read_all(int fd, size_t limit, struct buffer *out, struct error *err);
 /* Closes every descriptor from `first` up. */
 void fd_close_from(int first);
 
+/* Appends the file to `out`, with the same limit as fd_read_all(). */
 bool file_read(const char *path, size_t limit, struct buffer *out, struct error *err);
-/* The text of a small file such as those in /proc, or NULL. */
+/* Returns the text of a small file, such as one in /proc, or NULL if it cannot be read. */
 char *file_text(const char *path);
+/* Creates or truncates the file. It does not sync, and readers may see it half written. */
 bool file_write(const char *path, const void *data, size_t size, mode_t mode, struct error *err);
-/* A reader finds the old file or the new, and never part of one. */
+/* Replaces or creates a regular file atomically: readers see the old file or the whole new one. */
 bool file_replace(const char *path, const struct buffer *bytes, mode_t mode, struct error *err);
 bool file_exists(const char *path);
 
 /* Removes a UTF-8 byte order mark and turns CRLF into LF. */
 void normalize_line_ends(struct buffer *text);
 
+/* Like `mkdir -p`. */
 bool make_directories(const char *path, mode_t mode, struct error *err);
-/* Makes the directory and checks that it is ours and that nobody else can enter it. */
+/* Makes the directory if it is missing, and sets its mode to 0700. Fails if another user owns
+ * it. */
 bool make_private_directory(const char *path, struct error *err);
-/* Adds the names in a directory, but for "." and "..". */
+/* Adds the names in a directory, except "." and "..". Returns false, with errno, on failure. */
 bool list_directory(const char *path, struct strings *names);
+/* Like `rm -rf`, without following links or crossing mounts. Failures are ignored. */
 void remove_tree(const char *path);
 
 /* `path` if it is absolute, and otherwise `path` under `directory`. */
 char *path_join(const char *directory, const char *path);
 char *path_directory(const char *path);
 const char *path_base(const char *path);
-/* Where this program is installed. */
+/* The path of the running program. */
 char *path_of_program(void);
-/* One of the files that are installed with it, in lib/gpulot/. NULL, with `err`, if missing. */
+/* The path of a file that is installed with the program, in lib/gpulot/. Returns NULL, and sets
+ * `err`, if it is missing. */
 char *path_of_private_file(const char *name, struct error *err);

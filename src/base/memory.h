@@ -41,7 +41,7 @@ void free_pointee(void *pointer);
     for (__auto_type item = (list)->items; item && item < (list)->items + (list)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* Makes room for item `count` and one more after it, both zeroed. */
+/* For LIST_ADD(). Returns the array with room for items `count` and `count + 1`, both zeroed. */
 void *list_extend(void *items, size_t count, size_t *capacity, size_t size);
 
 static inline int64_t smaller(int64_t a, int64_t b)

@@ -3,21 +3,22 @@
 
 #include <stdbool.h>
 
-/* Opens it for reading and writing. NVIDIA's driver, from 550 on, then starts the card in the
- * background, and locks work at once. Returns -1, with errno, on failure. */
+/* Opens a node for reading and writing, without blocking: recent drivers then start the card in
+ * the background, and locks work at once. Returns -1, with errno, on failure. */
 int node_open(const char *path);
 /* Whether this errno from open() means that there is no such node, or no driver behind it. */
 bool node_error_is_missing(int number);
-/* Tries to open the node, so it is not for a card's, which that would wake. */
+/* Whether opening the node fails in that way. Do not use it on a card's node: opening one wakes
+ * the card. */
 bool node_is_missing(const char *path);
 /* Whether it is a character device whose major number no driver has. Does not open it. */
 bool node_lacks_driver(const char *path);
 
-/* Closes `fd`, and has a child process do the waiting: the last close of a card's node shuts the
- * card down, and on a sick card any close can hang. The caller must reap children that it does not
+/* Closes `fd` without blocking, by leaving the last close to a child process. That close shuts the
+ * card down, and on a faulty card it can hang. The caller must reap children that it does not
  * know. */
 void node_close_in_child(int fd);
 
-/* The path of a file of this name in the /var/tmp that goes with the directory of nodes, so that
- * two sets of devices have two sets of files. */
+/* The path of a file that all users share, in the /var/tmp that belongs with this directory of
+ * nodes. Two sets of devices thus have separate files. */
 char *node_shared_file(const char *directory, const char *name);

@@ -98,7 +98,7 @@ bool process_signal(const struct process *process, int signal)
     errno = ESRCH;
     if (process->pid <= 1)
         return false;
-    /* Opened before the check, a pidfd closes the gap between check and signal. */
+    /* The pidfd is opened before the check, so the pid cannot be reused before the signal. */
     AUTO_CLOSE int handle = (int)syscall(SYS_pidfd_open, process->pid, 0);
     struct process now;
     errno = ESRCH;
@@ -214,7 +214,7 @@ bool spawn_detached(char *const argv[], char *const env[], int fd, struct error 
     AUTO_FREE char *program = path_of_program();
     if (access(program, X_OK) < 0)
         return error_system(err, "cannot start %s", program);
-    /* A subreaper would get the orphan back, and take it for part of a job. */
+    /* A subreaper would inherit the detached process, and mistake it for part of a job. */
     int subreaper = 0, status = 0;
     prctl(PR_GET_CHILD_SUBREAPER, &subreaper);
     prctl(PR_SET_CHILD_SUBREAPER, 0);

@@ -10,7 +10,7 @@ struct process {
     pid_t pid;
     pid_t parent;
     pid_t session;
-    int64_t born; /* clock ticks since boot; with the pid, it names one process for good */
+    int64_t born; /* start time in clock ticks since boot; with the pid, a unique identity */
     char state;   /* 'Z' once it has exited */
     char name[16];
 };
@@ -19,18 +19,19 @@ struct processes {
     LIST(struct process);
 };
 
+/* Returns false if there is no such process, or if /proc cannot be read; errno tells which. */
 bool process_read(pid_t pid, struct process *process);
-/* Whether the process that was read has yet to exit. */
+/* Whether the same process still exists and has not exited. */
 bool process_is_alive(const struct process *process);
-/* Adds the strings of its "cmdline" or its "environ", as far as about `limit` bytes. False if a
- * shortage kept it from looking. */
+/* Adds the strings in the process's "cmdline" or "environ" file, up to about `limit` bytes.
+ * Returns false only if descriptors or memory ran out. */
 bool process_read_strings(pid_t pid, const char *name, size_t limit, struct strings *strings);
 /* Whether "NAME=VALUE" was in its environment when it started its program. */
 bool process_has_variable(pid_t pid, const char *assignment);
-/* Whether it has let go of its program, which it does before its descriptors and locks. */
+/* Whether the process is exiting. It may still hold its descriptors and locks for a moment. */
 bool process_is_exiting(pid_t pid);
-/* Sends `signal` unless the pid has passed to another process since `process` was read. After a
- * failure, errno tells a shortage from a process that has gone. */
+/* Sends `signal`, unless the pid is 1 or has been reused since `process` was read. After a
+ * failure, is_shortage(errno) means that the process may still be there. */
 bool process_signal(const struct process *process, int signal);
 
 /* Replaces `all` with every process that has not exited. Returns false if descriptors or memory ran
@@ -54,19 +55,20 @@ MUST_USE enum signal_result processes_signal(const struct processes *list, int s
 /* The same for all descendants of this process, parents first. */
 MUST_USE enum signal_result signal_descendants(int signal);
 
-/* Starts this program again as `argv`, in a session of its own and as nobody's child, with `fd`
- * as its descriptor 3 (-1 for none) and its other descriptors on /dev/null. A subreaper is none
- * meanwhile, and does not get the orphans of that moment. */
+/* Runs this program again with `argv`, detached: in a new session, and not as our child. `fd`
+ * becomes its descriptor 3 (-1 for none), and its standard streams are /dev/null. If the caller is
+ * a subreaper, it stops being one during the call and does not inherit processes that are orphaned
+ * then. */
 bool spawn_detached(char *const argv[], char *const env[], int fd, struct error *err);
 
 /* Runs a program from PATH and returns its standard output, or NULL if it fails. */
 char *output_of(char *const argv[]);
-/* The same, but its complaints reach our standard error. */
+/* The same, but the program's standard error goes to ours, as does a failure to start it. */
 char *output_of_with_stderr(char *const argv[]);
 
-/* Changes with every boot. */
+/* The kernel's id for this boot, or "" if it cannot be read. */
 char *boot_id(void);
 /* The host's name up to its first dot. */
 char *short_host_name(void);
-/* Its number, if it has no name. */
+/* The user's name, or the uid as text if there is none. */
 char *name_of_user(uid_t uid);

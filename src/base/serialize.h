@@ -45,17 +45,21 @@ struct field {
             sizeof(*((struct type *)0)->member.items)           \
     }
 
+/* Appends `object` to `out`. */
 void pack(const struct field *fields, const void *object, struct buffer *out);
 /* Fills a zeroed `object`, which needs pack_release() even after a failure. */
 bool unpack(const struct field *fields, const void *data, size_t size, void *object,
             struct error *err);
-/* A run is a list that stays packed, for one that may be too long to hold unpacked. */
+/* Appends `object` to a "run": a list that is kept packed, because it may be too long to hold
+ * unpacked. */
 void pack_onto_run(const struct field *fields, const void *object, struct buffer *run);
-/* Like unpack(), for the item that begins at `*offset`, which it moves to the next. */
+/* Like unpack(), for the item of a run that begins at `*offset`. Advances `*offset` to the
+ * next. */
 bool unpack_from_run(const struct field *fields, const struct buffer *run, size_t *offset,
                      void *object, struct error *err);
 /* A deep copy into a zeroed `copy`. */
 void pack_copy(const struct field *fields, const void *object, void *copy);
 /* About how much memory pack_release() would give back. */
 size_t pack_footprint(const struct field *fields, const void *object);
+/* Frees the members of `object`, but not the struct itself. */
 void pack_release(const struct field *fields, void *object);

@@ -10,10 +10,12 @@ sigset_t signal_set(const int *until_zero);
 
 void signals_block(sigset_t set);
 void signals_unblock(sigset_t set);
-/* Takes one of these blocked signals, or returns -1 after `ms`. `info` may be NULL. */
+/* Waits for one of these signals, which must be blocked, and returns its number, or -1 after `ms`.
+ * `info` may be NULL. */
 int signals_await(sigset_t set, int64_t ms, siginfo_t *info);
 
 /* Unblocks every signal and restores its default action. */
 void signals_reset(void);
-/* Ends this process as its job ended: a shell stops a loop at Ctrl-C only if the command died. */
+/* Kills this process with that signal, to pass on how its job ended. A shell stops a loop at
+ * Ctrl-C only if the command died of the signal. */
 void die_of(int number);

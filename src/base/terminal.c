@@ -24,7 +24,7 @@ static size_t sequence_length(const unsigned char *at, size_t size)
     return length >= size || (at[length] >= '@' && at[length] <= '~') ? length + 1 : 0;
 }
 
-/* Likewise for a character, which is a byte and any that continue it. */
+/* The length of the UTF-8 character at `at`; more than `size` if it may be cut short. */
 static size_t character_length(const unsigned char *at, size_t size)
 {
     size_t most = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : at[0] >= 0xc0 ? 2 : 1, length = 1;

@@ -27,8 +27,9 @@ void text_replace(char **slot, char *owned);
 
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 const char *text_after(const char *text, const char *prefix);
+/* A copy without white space at either end. */
 char *text_trimmed(const char *text);
-/* The whole of `text` as a decimal number from `least` to `most`. */
+/* Parses all of `text` as a decimal number. Returns false unless it is from `least` to `most`. */
 bool text_to_integer(const char *text, int64_t least, int64_t most, int64_t *value);
 
 /* Safe on a terminal: control characters and invalid UTF-8 become \xNN. */
@@ -69,7 +70,7 @@ char *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_add(struct buffer *buffer, const void *data, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *pattern, ...) PRINTF(2, 3);
-/* Hands over the text (never NULL) and leaves the buffer empty. */
+/* Returns the text (never NULL) for the caller to free, and leaves the buffer empty. */
 char *buffer_take(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
@@ -79,6 +80,7 @@ struct strings {
 };
 
 void strings_add(struct strings *list, const char *text);
+/* Adds a string without copying it; the list will free it. */
 void strings_take(struct strings *list, char *owned);
 void strings_add_all(struct strings *list, char *const *items); /* up to a NULL; may be NULL */
 /* Adds the non-empty pieces of `text` between any of `separators`. */
@@ -86,6 +88,6 @@ void strings_split(struct strings *list, const char *text, const char *separator
 bool strings_contain(const struct strings *list, const char *text);
 void strings_remove(struct strings *list, size_t index);
 char *strings_join(const struct strings *list, const char *separator);
-/* The list as a shell would need it typed. */
+/* The list as one shell command line, with each word quoted if necessary. */
 char *strings_shell_line(const struct strings *list);
 void strings_free(struct strings *list);

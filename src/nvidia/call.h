@@ -14,10 +14,10 @@ struct nvidia {
     nvmlEventSet_t events[MOST_GPUS];
 };
 
-/* Gets the handle of a card, which attaches it. */
+/* Gets NVML's handle for a card, which makes NVML open the card. Returns false if it is lost. */
 bool nvidia_handle(struct nvidia *nvidia, size_t card, const struct gpu *gpu, nvmlDevice_t *device);
 
-/* Calls a function of a library, or gives `missing` where an old driver lacks it. */
+/* Calls a function of a library, or evaluates to `missing` if an old driver lacks it. */
 #define CALL(library, missing, name, ...)                      \
     ({                                                         \
         __typeof__(&(name)) function_ = dlsym(library, #name); \

@@ -51,7 +51,7 @@ bool checkpoint_applies(const struct checkpointer *checkpointer, pid_t pid)
     return CUDA(cuCheckpointProcessGetRestoreThreadId, pid, &(int){0}) == CUDA_SUCCESS;
 }
 
-/* One call, from `*stage` towards `goal`. */
+/* Makes one driver call towards `goal`, updates `*stage`, and names the step in `*verb`. */
 static CUresult step(const struct checkpointer *checkpointer, pid_t pid,
                      enum checkpoint_stage *stage, enum checkpoint_stage goal, const char **verb)
 {

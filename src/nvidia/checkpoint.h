@@ -12,7 +12,7 @@
 #define QUOTED(word) #word
 #define TEXT_OF(macro) QUOTED(macro)
 
-/* The way out, from first to last. */
+/* The stages of a suspend, in order. A resume goes through them backwards. */
 enum checkpoint_stage {
     CHECKPOINT_RUNNING,
     CHECKPOINT_LOCKED, /* its memory is on the GPU, its work there is done, and its calls block */
@@ -25,7 +25,7 @@ enum checkpoint_stage {
 #define FIRST_CHECKPOINT_DRIVER_TEXT TEXT_OF(FIRST_CHECKPOINT_DRIVER)
 #define FIRST_FENCED_CHECKPOINT_DRIVER_TEXT TEXT_OF(FIRST_FENCED_CHECKPOINT_DRIVER)
 
-/* Whether this driver, which is 0 if unknown, is known to be too old for such a process. */
+/* Whether this driver version (0 if unknown) is known to be too old for a fenced process. */
 static inline bool checkpoint_needs_every_gpu(int64_t driver)
 {
     return driver && driver < FIRST_FENCED_CHECKPOINT_DRIVER;
@@ -35,13 +35,14 @@ struct checkpointer {
     void *library;
 };
 
-/* Fails if the driver is too old. */
+/* Loads and starts CUDA. Fails if the driver is missing or too old. */
 bool checkpointer_open(struct checkpointer *checkpointer, struct error *err);
 /* False if the process has not even loaded CUDA. This does not call the driver, so a job without
  * CUDA can be suspended on a driver that cannot checkpoint. */
 bool checkpoint_may_apply(pid_t pid);
-/* Whether the driver knows it as a process that uses CUDA. */
+/* Whether the driver knows this process as one that uses CUDA. */
 bool checkpoint_applies(const struct checkpointer *checkpointer, pid_t pid);
-/* Takes it from whichever stage it is at to `goal`; with `halfway`, no further than locked. */
+/* Takes the process from its present stage to `goal`. With `halfway`, it stops at
+ * CHECKPOINT_LOCKED. */
 bool checkpoint_move(const struct checkpointer *checkpointer, pid_t pid, enum checkpoint_stage goal,
                      bool halfway, struct error *err);

@@ -25,28 +25,28 @@ struct gpu {
     int64_t total_mib;
     int64_t reserved_mib; /* by the driver */
     int64_t used_mib;
-    int64_t graphics_mib;   /* the part of that which graphics programs have */
-    int64_t busy_percent;   /* of the time, a kernel has been running; 0 if idle or unknown */
+    int64_t graphics_mib;   /* the part of used_mib that graphics programs hold */
+    int64_t busy_percent;   /* share of time with a kernel running; 0 if unknown */
     int64_t celsius, watts; /* 0 if unknown, as they are until sampler_want_sensors() */
-    bool display;           /* it drives one */
-    bool prohibited;        /* its compute mode admits no process, */
-    bool exclusive;         /* or one at a time */
+    bool display;           /* it drives a display */
+    bool prohibited;        /* its compute mode allows no process */
+    bool exclusive;         /* its compute mode allows one process at a time */
     bool unified;           /* it uses the host's memory, and has no total of its own */
     bool partitioned;       /* it is in MIG mode, so only its instances run jobs */
     bool lost;
     bool hung; /* it counts as lost because the driver did not return when asked about it */
-    /* The sampler has closed it, because it is idle or drained. What it is and what it holds are as
-     * last seen, and it is taken to be unused. */
+    /* The sampler has closed it, because it is idle or drained. The other members are as last
+     * seen, and it is assumed to be unused. */
     bool released;
-    bool located;                 /* the driver has been asked for these: */
+    bool located;                 /* topology_read() has filled in the next two */
     uint8_t distances[MOST_GPUS]; /* to each card, nearer ones lower; 0 where unknown */
     cpu_set_t near_cpus;          /* those of its NUMA node; empty where unknown */
 };
 
-/* For a cluster's scheduler, which hands the host's memory out itself. */
+/* A `host_mib` for use under a cluster's scheduler, which allocates the host's memory itself. */
 #define NO_HOST_MEMORY 0
 
-/* What jobs can have of it in all. A GPU with unified memory has `host_mib`. */
+/* The total memory that jobs can have on the GPU. With unified memory, that is `host_mib`. */
 static inline int64_t gpu_usable_mib(const struct gpu *gpu, int64_t host_mib)
 {
     return gpu->unified ? host_mib : larger(gpu->total_mib - gpu->reserved_mib, 0);
@@ -69,7 +69,7 @@ struct sample {
     char problem[256]; /* why there are no GPUs */
     int64_t driver;    /* the first number of its version, such as 575; 0 if unknown */
     size_t gpu_count;
-    size_t card_count; /* those of them that are not instances */
+    size_t card_count; /* the first so many GPUs are cards; the rest are MIG instances */
     struct gpu_processes processes;
     struct gpu gpus[MOST_GPUS]; /* last, so that a copy can stop at `gpu_count` */
 };

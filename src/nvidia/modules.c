@@ -44,7 +44,7 @@ static bool failed_recently(const char *marker)
            llabs(wall_ms() / 1000 - status.st_mtim.tv_sec) < RETRY_MODESET_SECONDS;
 }
 
-/* Many servers lack the module, so a failure is remembered in the date of an empty file. */
+/* Many servers lack this module, so an empty marker file records when loading last failed. */
 static void load_modeset(const char *directory)
 {
     AUTO_FREE char *node = path_join(directory, "nvidia-modeset");

@@ -131,7 +131,7 @@ static bool is_listed(const struct gpu_processes *processes, size_t index, pid_t
     return false;
 }
 
-/* Returns the memory of the processes that it adds. */
+/* Adds the card's compute or graphics processes, and returns their total memory in MiB. */
 static int64_t add_processes(const struct nvidia *nvidia, nvmlDevice_t device, size_t index,
                              bool graphics, struct gpu_processes *processes)
 {
@@ -163,7 +163,7 @@ static void read_use(const struct nvidia *nvidia, nvmlDevice_t device, size_t in
     gpu->lost = !read_memory(nvidia, device, gpu);
     if (gpu->lost)
         return;
-    /* Memory taken or freed while the list is read would seem to be nobody's. */
+    /* Read twice: memory allocated or freed while the list is read would have no owner. */
     int64_t used_before = gpu->used_mib;
     int64_t compute_mib = add_processes(nvidia, device, index, false, &sample->processes);
     gpu->graphics_mib = add_processes(nvidia, device, index, true, &sample->processes);
@@ -217,7 +217,7 @@ static void add_instances(const struct nvidia *nvidia, nvmlDevice_t card, size_t
     }
 }
 
-/* A set for each card, so that a wait that hangs is known to be that card's doing. */
+/* Each card has its own event set, so that a wait that hangs identifies the card. */
 static void listen_for_xids(struct nvidia *nvidia, nvmlDevice_t device, size_t card)
 {
     nvmlEventSet_t set = NULL;
@@ -274,7 +274,7 @@ void nvidia_read_sensors(struct nvidia *nvidia, size_t card, struct gpu *gpu)
     gpu->watts = milliwatts / 1000;
 }
 
-/* A list of the fatal ones, since most are a program's own fault: 13, 31 and 43 above all. */
+/* Most Xids, such as 13, 31 and 43, are a program's own fault and leave the card usable. */
 static bool is_fatal(unsigned long long xid)
 {
     switch (xid) {

@@ -5,12 +5,14 @@
 #include "base/text.h"
 #include "nvidia/gpu.h"
 
-/* NVML can hang for good, so only the sampler calls these.
+/* Starts NVML and attaches every card, which keeps its node open until nvidia_close(). Returns
+ * NULL, with `err` set, if there is no driver or no card.
  *
- * A card that NVML has attached has its node open until nvidia_close(). This attaches them all. */
+ * NVML can hang forever, so call these functions only in the sampler, or under a time limit. */
 struct nvidia *nvidia_open(size_t *gpu_count, struct error *err);
-/* This attaches none until it is read. Cards are then found by the addresses in their `struct gpu`,
- * since `gpu_count` may include some that this process cannot use. */
+/* Like nvidia_open(), but a card is attached only when it is first read. Cards are then found by
+ * the PCI address in their `struct gpu`, since `gpu_count` may include some that this process
+ * cannot use. */
 struct nvidia *nvidia_open_unattached(size_t *gpu_count, struct error *err);
 bool nvidia_is_attached(const struct nvidia *nvidia, size_t card);
 /* Attaches a card, fills in its identity and starts listening for its Xids. False if it is lost. */
@@ -22,14 +24,16 @@ int64_t nvidia_driver(const struct nvidia *nvidia);
 /* Brings a card of `sample` up to date, or marks it lost. Adds its MIG instances, and the
  * processes that use it or them. */
 void nvidia_read(struct nvidia *nvidia, size_t card, struct sample *sample);
+/* Fills in the card's temperature and power, or 0 for what is unknown. */
 void nvidia_read_sensors(struct nvidia *nvidia, size_t card, struct gpu *gpu);
-/* An Xid that leaves the card unusable, if there has been one since the last call; otherwise 0.
- * The driver keeps them only from the first nvidia_read() of the card on. */
+/* Returns an Xid (the driver's error code) that leaves the card unusable, if there has been one
+ * since the last call; otherwise 0. Xids from before the card was attached are not seen. */
 int nvidia_fatal_xid(const struct nvidia *nvidia, size_t card);
 void nvidia_close(struct nvidia *nvidia);
 
-/* The UUIDs in the order that CUDA numbers them, each on a line, or NULL. Asks in a child. */
+/* Returns the GPUs' UUIDs, one on each line, in the order in which CUDA numbers them; or NULL on
+ * failure. CUDA is started in a child process. */
 char *nvidia_cuda_order(void);
-/* Likewise, with more on each line: "UUID MAJOR.MINOR VERSION", its capability and CUDA's version.
- */
+/* The same, but each line is "UUID MAJOR.MINOR VERSION", with the compute capability and the
+ * version of CUDA. */
 char *nvidia_cuda_capabilities(void);

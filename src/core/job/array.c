@@ -40,10 +40,10 @@ bool array_parse(const char *text, struct array *array, struct error *err)
         if (!valid)
             break;
         if (stride.last > LARGEST_ARRAY_INDEX)
-            return error_set(err, "the array '%s' passes the largest index, %d", text,
+            return error_set(err, "the array '%s' exceeds the largest index, %d", text,
                              LARGEST_ARRAY_INDEX);
         if ((int64_t)array->count + (stride.last - stride.first) / stride.step >= MOST_ARRAY_TASKS)
-            return error_set(err, "the array '%s' passes the limit of %d tasks", text,
+            return error_set(err, "the array '%s' exceeds the limit of %d tasks", text,
                              MOST_ARRAY_TASKS);
         for (int64_t index = stride.first; index <= stride.last; index += stride.step)
             *LIST_ADD(array) = index;

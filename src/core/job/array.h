@@ -14,5 +14,6 @@ struct array {
     int64_t at_once; /* the limit after '%', or 0 */
 };
 
+/* Fills a zeroed `array`. Fails on bad syntax, or if it exceeds the limits above. */
 bool array_parse(const char *text, struct array *array, struct error *err);
 void array_free(struct array *array);

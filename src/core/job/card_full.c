@@ -15,7 +15,7 @@ static const struct field culprit_fields[] = {
     {0},
 };
 
-/* The culprits are no list, which would grow each time that a keeper appends its outcome. */
+/* The culprits are separate fields: a list would grow each time a keeper appends its outcome. */
 const struct field card_full_fields[] = {
     FIELD(1, card_full, needed_mib),
     FIELD(2, card_full, gpu),

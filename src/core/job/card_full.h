@@ -1,4 +1,4 @@
-/* A job that the driver refused memory although its lot had room, and who had the card's memory. */
+/* Why the driver refused a job memory although its lot had room: who held the card's memory. */
 #pragma once
 
 #include "base/serialize.h"
@@ -10,12 +10,12 @@ enum {
 /* The numbers are in the store. */
 enum culprit_kind {
     NO_CULPRIT = 0,
-    CULPRIT_JOB = 1,       /* a job or other claim that is past its lot */
-    CULPRIT_SLURM_JOB = 2, /* likewise, in a share that Slurm gave it */
+    CULPRIT_JOB = 1,       /* a job or other claim that exceeds its lot */
+    CULPRIT_SLURM_JOB = 2, /* a Slurm job that exceeds its share */
     CULPRIT_PROCESS = 3,   /* a process outside gpulot */
 };
 
-/* It has only what any user of the machine can see, and so no command or path. */
+/* It holds only what every user of the machine may see, so no command or path. */
 struct culprit {
     int64_t kind;
     int64_t job_id; /* 0 if it has none, or if it is another user's and not Slurm's */
@@ -26,7 +26,7 @@ struct culprit {
 };
 
 struct card_full {
-    int64_t needed_mib; /* what the job would have had in all; 0 if this never happened to it */
+    int64_t needed_mib; /* the total that the job needed; 0 if it was never refused */
     int64_t gpu;        /* the card's index */
     struct culprit culprits[MOST_CULPRITS]; /* those that were seen; NO_CULPRIT after the last */
 };
@@ -35,5 +35,5 @@ extern const struct field card_full_fields[];
 
 /* Such as "job 7 of ann (pid 4012) had 6 GiB in a lot of 2 GiB". NULL if none was seen. */
 char *card_full_culprits(const struct card_full *full);
-/* The whole story, to follow a job's name: "was refused GPU memory by the driver ...". */
+/* The full explanation, to follow a job's name: "was refused GPU memory by the driver ...". */
 char *card_full_describe(const struct card_full *full);

@@ -6,7 +6,8 @@
 #define BLANKS " \t\r"
 #define COMMAND_ENDS "\n;|&"
 
-/* No shell's parser: it need only read the scripts of one sweep alike. */
+/* This is not a full shell parser. It only has to give the same result for the scripts of one
+ * sweep. */
 struct reader {
     uint64_t programs; /* the sum of their hashes */
     struct strings seen;
@@ -19,7 +20,7 @@ enum {
     MOST_PROGRAMS = 256
 };
 
-/* A number may have a fraction, and a run of digits any length. */
+/* Adds `text` without its numbers, whatever their length and including any fraction. */
 static void add_without_digits(struct buffer *out, const char *text)
 {
     for (const char *c = text; *c; c++)

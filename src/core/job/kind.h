@@ -11,7 +11,8 @@ enum {
     MOST_KINDS_A_BATCH = 16
 };
 
-/* Never 0. `directory` is that of the submit; its digits do not count either. */
+/* Returns a hash that identifies the job's kind, and is never 0. `directory` is where it was
+ * submitted; digits in that are ignored too. */
 int64_t kind_of(const struct job_spec *spec, const char *directory, int64_t owner);
 /* The kinds that one batch has had so far. Zeroed, it has had none. */
 struct kinds {
@@ -19,8 +20,9 @@ struct kinds {
     size_t count;
 };
 
-/* `kind`, unless the batch has had too many others. The programs' names are then taken to be
- * generated too, and all such jobs from the directory are one kind. */
+/* Returns `kind` and adds it to `kinds`. Once a batch has MOST_KINDS_A_BATCH kinds, its programs'
+ * names are assumed to be generated, and all further ones get a single kind for the directory. */
 int64_t kind_in_batch(struct kinds *kinds, int64_t kind, const char *directory, int64_t owner);
-/* The same for two jobs only if they are of one kind, and the same word for word. */
+/* A hash that is equal for two jobs only if they have the same kind and are identical word for
+ * word. */
 int64_t fingerprint_of(const struct job_spec *spec, int64_t kind, int64_t array_index);

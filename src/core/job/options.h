@@ -4,8 +4,8 @@
 #include "core/job/spec.h"
 
 bool job_option_exists(const char *name);
-/* Whether it takes no value. It is then applied with NULL or "". */
+/* Whether the option takes no value. Pass NULL or "" as the value of such an option. */
 bool job_option_is_switch(const char *name);
-/* `name` comes without its dashes: "gpu-mem". */
+/* Parses `value` into `spec`. `name` has no leading dashes: "gpu-mem". */
 bool job_option_apply(struct job_spec *spec, const char *name, const char *value,
                       struct error *err);

@@ -10,8 +10,8 @@
 enum mps_use {
     MPS_UNUSED = 0,
     MPS_USED = 1,
-    MPS_FAULTED = 2, /* it failed after a fault there, which may have been any client's */
-    MPS_AVOIDED = 3  /* it runs without MPS, because an earlier attempt ended so */
+    MPS_FAULTED = 2, /* it failed after an MPS fault, which any client may have caused */
+    MPS_AVOIDED = 3  /* it runs without MPS, because an earlier attempt had such a fault */
 };
 
 struct outcome {
@@ -30,7 +30,7 @@ struct outcome {
     int64_t has_exit_code, exit_code, signal;
     struct suspension suspension;
     int64_t ended_ms;
-    int64_t state; /* a finished one, once the job has ended and all its processes are gone */
+    int64_t state; /* the final state; 0 until all of the job's processes are gone */
 };
 
 #define FENCE_NOT_NEEDED "none"

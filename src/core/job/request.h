@@ -15,7 +15,7 @@ enum {
     LEAST_AUTO_MIB = 256,
 };
 
-/* Each number is UNSET until somebody gives it or request_complete() fills it in. */
+/* Each number is UNSET until the user gives it or request_complete() fills it in. */
 struct request {
     int64_t gpus;
     int64_t gpu_mem_mib; /* on each GPU; 0 is the whole card; AUTO_MIB until a start sizes it */
@@ -30,17 +30,18 @@ struct request {
 extern const struct field request_fields[];
 
 struct request request_unset(void);
-/* Copies into `request` whatever `over` sets. */
+/* Copies every member of `over` that is not UNSET into `request`. */
 void request_override(struct request *request, const struct request *over);
-/* Fills in the defaults: one GPU, of which `default_gpu_mem_mib`; one CPU; no host memory. */
+/* Replaces UNSET with the defaults: `default_gpu_mem_mib` on one GPU, one CPU and no host
+ * memory. */
 void request_complete(struct request *request, int64_t default_gpu_mem_mib);
-/* Whether it is "whole" or "auto", in any case. */
+/* If `text` is "whole" or "auto", in upper or lower case, sets `*gpu_mem_mib` and returns true. */
 bool request_read_gpu_mem_word(const char *text, int64_t *gpu_mem_mib);
 /* "2 GiB on one GPU", "4 whole GPUs" or "no GPU". */
 char *request_describe_gpus(int64_t gpus, int64_t gpu_mem_mib);
 
-/* Nothing runs in less, so such a figure was meant as something else, as in --mem-per-gpu=1. No job
- * may be held to it. */
+/* Whether this amount of host memory may be enforced as a limit. No program runs in less than 64
+ * MiB, so a smaller figure was meant as something else, as in --mem-per-gpu=1. */
 static inline bool is_real_host_memory(int64_t mib)
 {
     return mib >= 64;

@@ -20,7 +20,8 @@ struct selector {
 /* Anything that is not one of the numeric forms is a name. */
 struct selector selector_parse(const char *text);
 
-/* Adds `word`, cut at commas and white space if every piece is then numeric. */
+/* Adds `word`. If it is a list of numeric forms, separated by commas or spaces, adds each of
+ * those. */
 void selectors_split(struct strings *selectors, const char *word);
 
 /* A set of job ids. */

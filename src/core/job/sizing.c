@@ -20,7 +20,7 @@ const struct field sizing_fields[] = {
     FIELD(13, sizing, least_mib),  {0},
 };
 
-/* Above `mib` by at least one grain, since the cap measures more often close to the lot. */
+/* Rounds up to at least one step above `mib`, since the cap measures more often near the limit. */
 static int64_t grain_above(int64_t mib)
 {
     return larger((mib + 2 * (int64_t)GRAIN_MIB - 1) / GRAIN_MIB * GRAIN_MIB, LEAST_AUTO_MIB);
@@ -31,9 +31,9 @@ int64_t size_with_headroom(int64_t mib)
     return grain_above(mib + mib / 4);
 }
 
-/* A lot that is too small grows, but one that is too large is room lost. So this is the largest
- * peak that is close to the lower quartile: all that jobs need if they are alike, and what the
- * smaller ones need if they are not. */
+/* A lot that is too small can grow, but one that is too large wastes memory. So this takes the
+ * highest peak that is close to the 25th percentile. That covers all the jobs if they are alike,
+ * and the smaller ones if they are not. */
 int64_t size_from_peaks(int64_t *peaks_mib, size_t count)
 {
     qsort(peaks_mib, count, sizeof *peaks_mib, compare_int64);

@@ -1,4 +1,4 @@
-/* The size of an automatic lot: where it came from, and what has become of it. See
+/* The size of an automatic lot: how it was chosen, and how it has changed since. See
  * docs/reference/auto.md. */
 #pragma once
 
@@ -7,28 +7,28 @@
 /* The numbers of this enum are in the store. */
 enum size_origin {
     SIZE_ASKED = 0,         /* the lot is not automatic */
-    SIZE_AMPLE = 1,         /* nothing is known of its kind */
+    SIZE_AMPLE = 1,         /* a generous guess: nothing is known of its kind */
     SIZE_FROM_RUNNING = 2,  /* what jobs of its kind had reached before any had finished */
     SIZE_FROM_KIND = 3,     /* the peaks of finished jobs of its kind */
-    SIZE_FROM_SAME_JOB = 4, /* those of earlier runs of the very same job */
+    SIZE_FROM_SAME_JOB = 4, /* the peaks of earlier runs of an identical job */
     SIZE_FROM_LAST_ATTEMPT = 5,
 };
 
 struct sizing {
     /* Set before the start. */
     int64_t origin;
-    int64_t peaks; /* how many it came from */
+    int64_t peaks; /* how many earlier peaks the size is based on */
     int64_t first_mib;
-    int64_t least_mib; /* the lowest of those peaks: down to this, it spares what it does not use */
-    int64_t requeue_up_to_mib; /* the largest lot of another attempt; 0 if there may be none */
+    int64_t least_mib; /* the lowest of those peaks; unused memory above it may be given up */
+    int64_t requeue_up_to_mib; /* the largest lot for a further attempt; 0 if none is allowed */
     /* Set by the keeper. */
     int64_t lot_mib;
-    int64_t settled;     /* its peak has stood for long enough to go by */
+    int64_t settled;     /* its peak has been stable for long enough to rely on */
     int64_t awaited_mib; /* the lot that it last had to wait for */
     int64_t waits, waits_over;
     int64_t wait_began_ms; /* since 1970 */
-    int64_t waited_ms;     /* in those that are over */
-    int64_t outgrown_mib;  /* it was ended to run again, and needed so much */
+    int64_t waited_ms;     /* the total of the waits that have ended */
+    int64_t outgrown_mib;  /* what it needed when it was stopped to run again */
 };
 
 extern const struct field sizing_fields[];
@@ -40,9 +40,11 @@ static inline bool sizing_is_waiting(const struct sizing *sizing)
 
 /* A lot for a job that is known to need this much, and may need more. */
 int64_t size_with_headroom(int64_t mib);
-/* A first lot for a job like those that had these peaks, of which there is at least one. Sorts. */
+/* The first lot for a job, from the peaks of similar jobs. `count` is at least 1. Sorts the
+ * array. */
 int64_t size_from_peaks(int64_t *peaks_mib, size_t count);
-/* Whether a peak that was reached so long after the start has stood for long enough to go by. */
+/* Whether a peak that was reached `reached_after_ms` into the job, and has not risen for
+ * `stood_ms`, is stable enough to rely on. */
 bool peak_has_settled(int64_t reached_after_ms, int64_t stood_ms);
 /* Whether a job has waited for so long that running it again elsewhere would have been quicker. */
 bool wait_outweighs_rerun(int64_t ran_ms, int64_t waited_ms);

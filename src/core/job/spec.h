@@ -54,9 +54,9 @@ struct job_spec {
     struct buffer script; /* empty for a command */
     char *script_path;    /* where it was read, for people; NULL for --wrap and standard input */
     char *directory;      /* NULL for that of the submit, to which it may be relative */
-    char *input;          /* file name patterns; NULL for /dev/null, */
-    char *output;         /* for a log among gpulot's own files, */
-    char *error;          /* and for the same file as `output` */
+    char *input;          /* a file name pattern; NULL for /dev/null */
+    char *output;         /* a pattern; NULL for a log in gpulot's own directory */
+    char *error;          /* a pattern; NULL for the same file as `output` */
     int64_t open_mode;
     char *array; /* as core/job/array.h reads it, or NULL */
     struct dependencies after;
@@ -68,9 +68,9 @@ struct job_spec {
     struct warning warning;
     char *export;             /* Slurm's --export list, or NULL for everything */
     struct strings variables; /* NAME=VALUE: the SLURM_* variables that follow from options */
-    int64_t gave_cpus;        /* with --cpus, so that a 1 in the request is no default */
-    char *fence;              /* the level insisted on, or NULL */
-    char *gpu_type;           /* part of the name of the cards that will do, or NULL */
+    int64_t gave_cpus;        /* --cpus was given, so a 1 in the request is not just the default */
+    char *fence;              /* the fence level that the user requires, or NULL */
+    char *gpu_type;           /* text that the card's name must contain, or NULL */
     int64_t mps;              /* run it under MPS, if it is a share of one GPU */
     int64_t preemptible;      /* a job of a higher priority may have it suspended */
 };

@@ -20,7 +20,7 @@ enum job_state {
 
 const char *job_state_name(int64_t state);
 
-/* Whether it has processes, or is about to. */
+/* Whether the job has processes, or is about to have them. */
 static inline bool job_is_under_way(int64_t state)
 {
     return state == JOB_RUNNING || state == JOB_SUSPENDED;

@@ -1,5 +1,5 @@
-/* Where a running job's GPU memory is, as its keeper tells it. Since a later zero in a record does
- * not replace an earlier value, no member ever goes back to zero. */
+/* The state of a suspend or resume, as the keeper records it. No member ever goes back to zero,
+ * because a later zero in a record does not replace an earlier value. */
 #pragma once
 
 #include "base/serialize.h"
@@ -14,10 +14,10 @@ enum suspension_phase {
 
 struct suspension {
     int64_t phase;
-    int64_t last_handled;         /* the number of the last order that was dealt with, */
-    int64_t last_failed;          /* and of the last that failed, */
-    char *problem;                /* for this reason */
-    int64_t is_fatal;             /* the job was ended for it */
+    int64_t last_handled;         /* the number of the last request that was handled */
+    int64_t last_failed;          /* the number of the last request that failed */
+    char *problem;                /* why it failed */
+    int64_t is_fatal;             /* that failure ended the job */
     int64_t lot_mib;              /* what it needs on each GPU to return; 0 for whole cards */
     int64_t since_ms, earlier_ms; /* when the last suspension began, and how long others took */
 };

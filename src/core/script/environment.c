@@ -18,8 +18,8 @@ static const char *const stale_prefixes[] = {
 
 static const char *const always_kept[] = {"SLURM_", "GPULOT_"};
 
-/* Where --export leaves variables out, Slurm starts from those of a fresh login. These stand in
- * for one, and are enough for `module`. */
+/* When --export leaves variables out, Slurm starts from those of a fresh login. Keeping these
+ * approximates that, and is enough for `module` to work. */
 static const char *const login_prefixes[] = {
     "HOME=",
     "LANG=",
@@ -55,7 +55,7 @@ static void assign(struct strings *env, const char *assignment)
         env_set(env, name, assignment + length + 1);
 }
 
-/* Cuts at commas outside quotes. Only quotes round a whole item are taken off. */
+/* Splits at commas outside quotes. Only quotes around a whole item are removed. */
 static void split_export_list(const char *list, struct strings *items)
 {
     while (*list) {

@@ -61,7 +61,7 @@ static const char *text_for(char letter, const struct place *place)
     }
 }
 
-/* `at` follows a '%'. Returns where the plain text goes on. */
+/* Expands the field at `at`, which follows a '%'. Returns the text after the field. */
 static const char *add_field(const char *at, const struct place *place, struct buffer *name)
 {
     if (*at == '%') {

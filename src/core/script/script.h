@@ -21,9 +21,9 @@ struct job_identity {
     const char *submit_directory;
 };
 
-/* Expands %j, %x, %A, %a and the rest, for the job itself... */
+/* Expands %j, %x, %A, %a and the other fields of a file name pattern. */
 char *sbatch_file_name(const char *pattern, const struct job_identity *job);
-/* ...and for one task of a step that srun started. */
+/* The same, for one task of a step that srun started. */
 char *sbatch_step_file_name(const char *pattern, const struct job_identity *job, int64_t step,
                             int64_t task);
 
@@ -34,7 +34,8 @@ void sbatch_environment(const struct job_spec *spec, const struct job_identity *
 /* Makes a script find the srun and scontrol in `directory` before any others. */
 void sbatch_offer_commands(const struct buffer *script, const char *directory, struct strings *env);
 
-/* Leaves in `env` what an --export list lets through. */
+/* Keeps in `env` only the variables that an --export list passes on, and applies its
+ * assignments. */
 void sbatch_export(const char *list, struct strings *env);
 
 /* Adds the program on the script's #! line, and its one argument if any, as the kernel reads them.

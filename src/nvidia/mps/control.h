@@ -13,17 +13,17 @@ enum {
     MPS_MOST_CLIENTS = 48 /* contexts on one GPU, from Volta on */
 };
 
-/* Whether MPS is installed: the path of its control program, on the PATH of `env`. If that or the
- * server is missing, NULL, and `err` says how to get it. Starts nothing. */
+/* Returns the path of the control program, from the PATH of `env`. If it or the server is not
+ * installed, returns NULL, and `err` says how to get it. Starts nothing. */
 char *mps_probe(const struct strings *env, struct error *err);
-/* The control daemon looks for its server on PATH, and Debian has that in /usr/sbin, where users'
- * PATH does not lead. This puts the server's directory first. */
+/* Puts the server's directory first on PATH, where the control daemon looks for it. Debian
+ * installs it in /usr/sbin, which is not on users' PATH. */
 void mps_add_server_to_path(struct strings *env);
 
-/* What the daemon that `env` names answers, or NULL if it fails or takes more than a few seconds.
- */
+/* Sends a command to the control daemon that `env` names, and returns the answer. Returns NULL if
+ * it fails or takes more than a few seconds. */
 char *mps_command(const struct strings *env, const char *pattern, ...) PRINTF(2, 3);
-/* Adds the process ids in the answer to such a command as get_server_list. */
+/* Adds the pids in the answer to a command such as get_server_list. `answer` may be NULL. */
 void mps_read_pids(const char *answer, struct strings *pids);
 /* Whether any server of the control daemon that `env` names has a client. */
 bool mps_has_clients(const struct strings *env);

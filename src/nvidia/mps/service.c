@@ -16,7 +16,7 @@ enum {
     /* A socket's path has at most 107 bytes, and NVIDIA's names are added to ours. */
     LONGEST_PARENT_BYTES = 48,
     MOST_SERVICES = 1000,     /* of one card, all but the last of them faulted */
-    START_TIMEOUT_MS = 45000, /* longer than a warden's */
+    START_TIMEOUT_MS = 45000, /* longer than a supervisor's */
     POLL_US = 5000
 };
 
@@ -40,14 +40,15 @@ static char *path_prefix_of(const struct mps_options *options, struct error *err
                : NULL;
 }
 
-/* In this order, since a warden's lock is taken before the mark is made. */
+/* Whether its supervisor has died. The mark is checked first, since it is made after the lock. */
 static bool is_abandoned(const char *directory, int fd)
 {
     return mps_directory_has(directory, MARK_STARTED) &&
            !mps_directory_is_locked(fd, SUPERVISOR_LOCK);
 }
 
-/* Closes `fd`. The last user of a service that has no warden does the warden's work. */
+/* Closes `fd`. If the supervisor has died and this was the last user, it also clears the
+ * directory, and returns true. */
 static bool release_service(const char *directory, int *fd)
 {
     bool abandoned = is_abandoned(directory, *fd);

@@ -1,8 +1,9 @@
-/* A job's use of MPS. Each user has a service for each card, whose server sees that card alone: it
- * leads no client past the fence, and a fault on one card spares the others.
+/* A job's use of MPS. Each user has one service (a control daemon and a server) for each card. The
+ * server sees only that card, so a client cannot get past its fence through it, and a fault on one
+ * card does not affect the others.
  *
- * A server that has had a fault refuses clients until all its old ones have gone, and may never be
- * well again. So it gets no more jobs, and the next job starts another service. */
+ * After a fault, a server refuses new clients until all its old ones have gone, and may never
+ * recover. It therefore gets no more jobs, and the next job starts another service. */
 #pragma once
 
 #include "base/process.h"
@@ -24,11 +25,12 @@ struct mps_options {
 /* Joins the card's service, starting it if need be, and waits until it takes clients. A pending
  * SIGINT or SIGTERM ends the wait. */
 bool mps_join(struct mps *mps, const struct mps_options *options, struct error *err);
-/* Sets what makes a program its client. */
+/* Sets the variables that make a program a client of the service, if the job has one. */
 void mps_export(const struct mps *mps, struct strings *env);
 /* Stops the GPU work of those processes that are clients. A client that dies with work under way
  * can hang or corrupt the others. */
 void mps_stop_clients(const struct mps *mps, const struct processes *processes);
 /* Whether a fault, or the death of the service, has ended its clients' work. */
 bool mps_has_faulted(const struct mps *mps);
+/* Ends the job's use of the service. The supervisor stops a service that has no users. */
 void mps_leave(struct mps *mps);

@@ -42,7 +42,8 @@ static void wait_a_little(struct supervisor *supervisor, int64_t ms)
             supervisor->control = 0;
 }
 
-/* The first job's own settings for MPS, such as a share of the threads, must not bind the rest. */
+/* Drops the first job's settings for MPS, such as a share of the threads, which would otherwise
+ * apply to every later job. */
 static void make_environment(struct supervisor *supervisor, const char *uuid)
 {
     for (char **assignment = environ; *assignment; assignment++)
@@ -118,8 +119,9 @@ static bool is_daemons_line(const char *line)
     return *line == '[' && who && end && who < end;
 }
 
-/* Adds the last line of the log. With `by_server`, that is the server's own last line, or else the
- * daemon's word of its exit: the daemon also logs each of our commands. */
+/* Sets `err` to `what` and the last line of the log. With `by_server`, that is the server's own
+ * last line, or else the daemon's report of its exit, since the daemon also logs each of our
+ * commands. */
 static bool explain_failure(const struct supervisor *supervisor, bool by_server, const char *what,
                             struct error *err)
 {
@@ -134,7 +136,8 @@ static bool explain_failure(const struct supervisor *supervisor, bool by_server,
     return error_set(err, "%s%s%s", what, *last ? ": " : "", after_stamp ? after_stamp + 2 : last);
 }
 
-/* It is started before any client, so that a card that MPS cannot serve fails no job. */
+/* The server is started before any client, so that no job fails on a card that MPS cannot
+ * serve. */
 static bool start_server(struct supervisor *supervisor, struct error *err)
 {
     bool asked = false;
@@ -156,7 +159,7 @@ static bool start_server(struct supervisor *supervisor, struct error *err)
     return explain_failure(supervisor, true, "MPS took too long to start", err);
 }
 
-/* Returns whether it has shut out new users. Otherwise the last user removes the directory. */
+/* Returns true if it has locked out new users; otherwise the last user removes the directory. */
 static bool wait_until_unused(struct supervisor *supervisor)
 {
     for (int64_t used_ms = monotonic_ms(); !supervisor->was_signalled;

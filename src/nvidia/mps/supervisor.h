@@ -1,12 +1,12 @@
-/* A warden is the process that starts one MPS service, and stops it when no job has used it for a
- * moment. It belongs to no job and to no daemon, so it outlives them both. */
+/* The supervisor is the process that starts one MPS service, and stops it once no job has used it
+ * for a moment. It is not part of any job or daemon, so it outlives them. */
 #pragma once
 
 #include "base/error.h"
 
-/* Its name among processes. */
+/* The supervisor's process name. */
 #define MPS_SUPERVISOR_NAME "gpulot-mps"
 
-/* The server sees the card with this UUID alone. False, with nothing done, unless `lock_fd` is the
- * directory's lock. */
+/* Runs the service for the card with this UUID, and returns when it has stopped. Returns false,
+ * having done nothing, unless `lock_fd` is the lock file of `directory`. */
 bool mps_supervisor_serve(const char *directory, const char *uuid, int lock_fd);

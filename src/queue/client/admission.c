@@ -37,7 +37,7 @@ static void refuse_type(const struct admission *admission, const char *type, str
         type, present);
 }
 
-/* Returns the line to blame, or -1 if the job fits. */
+/* Returns the script's line that asks for too much (0 if unknown), or -1 if the job fits. */
 static int64_t find_bad_line(const struct admission *admission, const struct job_spec *spec,
                              const struct sbatch_lines *lines, const struct demand *demand,
                              struct error *err)
@@ -95,8 +95,8 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
         return false;
     if (spec->request.gpus && !admission->cards)
         return error_set(err, "%s", admission->why_no_cards.message);
-    /* In a grant of shards, all of a card is those shards, and the cap must hold the job to them.
-     */
+    /* In an allocation of Slurm shards, a "whole card" means those shards, and the cap must hold
+     * the job to them. */
     if (spec->request.gpus && !spec->request.gpu_mem_mib && machine->allocation.shards) {
         struct room room;
         survey_capacity(machine, &room);
@@ -160,7 +160,7 @@ bool admission_suggest_scheduler(enum scheduler owner, const struct demand *need
     }
     return error_set(
         err,
-        "%s manages this machine's GPUs, and gpulot will not take them behind its back "
+        "%s manages this machine's GPUs, and gpulot will not use them without asking it "
         "(--ignore-scheduler overrides that). Ask it for them, and for as much time as "
         "the jobs need: %s",
         owner == SCHEDULER_SLURM ? "Slurm" : "HTCondor", way.data);

@@ -1,4 +1,4 @@
-/* Whether a job could ever run here, and whether gpulot may run it. */
+/* Checks that a job could ever fit on this machine, and that gpulot may run it here. */
 #pragma once
 
 #include "compat/sbatch/sbatch.h"
@@ -13,17 +13,19 @@ struct admission {
     struct error why_no_cards;
 };
 
-/* Finds the cards, once. The functions below do so when they need to. */
+/* Finds the cards that jobs may use, unless that has been done. admission_check() calls it too. */
 bool admission_find_cards(struct admission *admission, struct error *err);
-/* Completes the spec's request and name. An error starts with the script's path, if there is one,
- * and the line at fault, if `lines` is given and has it. */
+/* Fills in the defaults of the spec's request and name, sets `*demand`, and fails if the job can
+ * never fit. An error starts with the script's path, if there is one, and with the line at fault,
+ * if `lines` is not NULL and has it. */
 bool admission_check(struct admission *admission, struct job_spec *spec,
                      const struct sbatch_lines *lines, struct demand *demand, struct error *err);
 void admission_free(struct admission *admission);
 
-/* The scheduler whose GPUs these are, unless we are in one of its allocations or told to ignore it.
- */
+/* The scheduler that manages this machine's GPUs. It is NO_SCHEDULER inside one of that
+ * scheduler's allocations, and if the settings say to ignore it. */
 enum scheduler admission_find_scheduler(const struct machine *machine);
-/* Sets `err` to the way to run `shell_line` in an allocation that has room for `need`. */
+/* Returns false, with an error that shows how to ask that scheduler to run `shell_line` with
+ * `need`. */
 bool admission_suggest_scheduler(enum scheduler owner, const struct demand *need,
                                  const char *shell_line, struct error *err);

@@ -26,7 +26,7 @@ bool client_open(struct client *client, struct error *err)
     const struct machine *machine = &client->machine;
     if (!machine_open_outside_job(&client->machine, err))
         return false;
-    /* The socket stays while that daemon is down, so that jobs never go to two queues. */
+    /* The system daemon's socket stays while it is down, so jobs never go to a second queue. */
     AUTO_FREE char *socket = path_join(machine->settings.system_dir, SOCKET_NAME);
     client->uses_system = !*or_empty(env_get(&machine->env, "GPULOT_HOME")) &&
                           !machine->allocation.name && file_exists(socket);
@@ -206,7 +206,7 @@ static bool keep_asking(struct client *client, struct question *question, struct
         if (question->verb == ASK_AWAIT && monotonic_ms() - asked_ms > LONG_SERVICE_MS)
             tries = 0;
     }
-    return error_set(err, "the daemon keeps ending before it answers");
+    return error_set(err, "the daemon keeps exiting before it answers");
 }
 
 bool client_ask(struct client *client, struct question *question, struct answer *answer,

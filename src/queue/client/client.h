@@ -1,4 +1,5 @@
-/* A command's way to the daemon. It starts one if there is none, and asks again if one dies. */
+/* A command's connection to the daemon. It starts a daemon if there is none, and repeats a request
+ * if the daemon dies. */
 #pragma once
 
 #include "queue/protocol/protocol.h"
@@ -12,28 +13,28 @@ struct client {
     int fd;
 };
 
-/* Opens the machine. Nothing is started until the first question. */
+/* Reads the machine's settings. No daemon is started until the first request. */
 bool client_open(struct client *client, struct error *err);
 void client_free(struct client *client);
 
-/* Fills in the question's version and token, and replaces `answer`. An answer that is an error is
- * a failure. */
+/* Sends the request, with its version and token filled in, and replaces `answer` with the reply.
+ * Returns false if the daemon cannot be reached or replies with an error. */
 bool client_ask(struct client *client, struct question *question, struct answer *answer,
                 struct error *err);
-/* Connects only if a daemon is running. */
+/* Connects if a daemon is running, and returns whether it did. Starts none. */
 bool client_find_daemon(struct client *client);
-/* Like client_ask(), but it starts no daemon, asks once, and hangs up. With no daemon there,
- * `err->number` is ESRCH. */
+/* Like client_ask(), but it starts no daemon, does not retry, and then disconnects. If no daemon
+ * is running, `err->number` is ESRCH. */
 bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
                      struct answer *answer, struct error *err);
 /* Returns when the daemon has closed the connection. */
 void client_await_exit(struct client *client);
 
-/* Asks ASK_LIST for page after page, and calls `visit` for each job. */
+/* Fetches every page of an ASK_LIST request, and calls `visit` for each job. */
 typedef void job_visitor(const struct job_view *job, void *context);
 bool client_list(struct client *client, struct question *question, job_visitor *visit,
                  void *context, struct error *err);
 
-/* Asks ASK_AWAIT. A patience of 0 has no end. */
+/* Waits until those jobs have finished or the time is up. A `timeout_ms` of 0 is no limit. */
 bool client_await(struct client *client, const struct id_ranges *ids, int64_t timeout_ms,
                   struct answer *answer, struct error *err);

@@ -10,6 +10,6 @@ enum {
 
 #define LONG_LINE_ERROR "the line is longer than the limit of 128 KiB"
 
-/* Reads all of it, but stops as soon as it is plainly no list that one submit can take, so that an
- * endless pipe costs little. `name` is for errors. */
+/* Reads the whole list into `text`. Fails as soon as it has a NUL byte, too long a line or too
+ * many lines, so an endless pipe is not read forever. `name` is used in errors. */
 bool command_list_read(int fd, const char *name, struct buffer *text, struct error *err);

@@ -23,7 +23,7 @@ static bool begin(struct submission *submission, struct client *client, bool loo
     if (looks && !admission_find_cards(&submission->admission, err))
         return false;
     struct survey survey;
-    /* For a scheduler's GPUs, the forecast is of what to ask it for, whoever has them now. */
+    /* If a scheduler manages the GPUs, plan for empty cards: that is what it would grant. */
     if (submission->owner)
         survey_capacity(machine, &survey.room);
     else if (!survey_take(machine, &survey, err))
@@ -45,7 +45,7 @@ static bool begin(struct submission *submission, struct client *client, bool loo
         if (!make_private_directory(batch->context.log_dir, err))
             return false;
     }
-    /* A successor is submitted from inside a fence, where indexes cannot be looked up. */
+    /* A job that this one submits does so inside a fence, where indexes cannot be looked up. */
     if (looks && env_get(&machine->env, VISIBLE_GPUS_VARIABLE))
         env_set(&batch->context.env, VISIBLE_GPUS_VARIABLE, batch->gpus);
     return true;
@@ -107,7 +107,7 @@ static void note_dependencies(struct strings *followed, const struct dependencie
     FOR_EACH(dependency, after)
         if (dependency->jobs)
             selectors_split(&selectors, dependency->jobs);
-    /* The jobs of a batch mostly follow the same ones. */
+    /* The jobs of a batch usually depend on the same jobs, so skip repeats. */
     size_t count = selectors.count;
     bool repeated = count <= followed->count;
     for (size_t i = 0; repeated && i < count; i++)

@@ -65,7 +65,7 @@ static int supervisor(const struct arguments *arguments, struct error *err)
     return operands->count == 3 &&
                    mps_supervisor_serve(operands->items[0], operands->items[1], STARTER_FD)
                ? EXIT_SUCCESS
-               : usage_error(err, "only gpulot starts a warden");
+               : usage_error(err, "only gpulot starts an MPS supervisor");
 }
 
 const struct command mps_supervisor_command = {
