@@ -1,1 +1,1 @@
-gpulot_folder(client protocol sbatch)
+gpulot_folder(client protocol keeper sbatch)

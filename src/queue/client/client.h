@@ -2,6 +2,7 @@
  * if the daemon dies. */
 #pragma once
 
+#include "node/machine/machine.h"
 #include "queue/protocol/protocol.h"
 
 /* Zeroed, it is closed. */

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "core/job/array.h"
 #include "core/job/frameworks.h"
+#include "node/keeper/launch.h"
 #include "node/machine/allowed_gpus.h"
 #include "node/machine/survey.h"
 #include "nvidia/names.h"

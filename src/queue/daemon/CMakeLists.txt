@@ -1,1 +1,1 @@
-gpulot_folder(daemon store protocol)
+gpulot_folder(daemon store keeper)

@@ -4,6 +4,7 @@
  * that has outgrown its card moves to a lane with more. Growing is the keeper's part. */
 #pragma once
 
+#include "node/keeper/launch.h"
 #include "queue/daemon/card_health.h"
 
 /* Zeroed, a look at the running jobs is due at once. */

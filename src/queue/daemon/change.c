@@ -5,6 +5,7 @@
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/ending.h"
 #include "queue/daemon/find.h"
+#include "queue/daemon/launch.h"
 #include "queue/daemon/suspend.h"
 #include "queue/daemon/validate.h"
 #include "queue/store/earlier_attempts.h"

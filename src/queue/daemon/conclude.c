@@ -13,6 +13,7 @@
 #include "queue/daemon/cgroups.h"
 #include "queue/daemon/ending.h"
 #include "queue/daemon/fairshare.h"
+#include "queue/daemon/launch.h"
 #include "queue/store/earlier_attempts.h"
 
 /* As their subreaper, we have inherited the children of any keeper of ours that was killed. */

@@ -13,6 +13,7 @@
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/conclude.h"
 #include "queue/daemon/dependencies.h"
+#include "queue/daemon/launch.h"
 #include "queue/daemon/suspend.h"
 
 enum {

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "queue/daemon/launch.h"
 #include "queue/store/events.h"
 
 enum {

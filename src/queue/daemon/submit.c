@@ -6,6 +6,7 @@
 #include "core/job/array.h"
 #include "core/job/kind.h"
 #include "core/job/units.h"
+#include "node/keeper/launch.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/find.h"

@@ -3,6 +3,7 @@
  * job's state in the store is updated afterwards. */
 #pragma once
 
+#include "node/keeper/launch.h"
 #include "queue/daemon/queue.h"
 
 /* Sets up `suspend` for a new attempt. */

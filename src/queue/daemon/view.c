@@ -7,6 +7,7 @@
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/fairshare.h"
 #include "queue/daemon/find.h"
+#include "queue/daemon/launch.h"
 #include "queue/daemon/suspend.h"
 #include "queue/store/earlier_attempts.h"
 

@@ -1,1 +1,1 @@
-gpulot_folder(protocol keeper)
+gpulot_folder(protocol job)

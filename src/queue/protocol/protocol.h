@@ -2,8 +2,10 @@
  * least significant first, and then a packed struct. A connection has one question at a time. */
 #pragma once
 
+#include "core/job/context.h"
+#include "core/job/outcome.h"
 #include "core/job/selector.h"
-#include "node/keeper/launch.h"
+#include "core/job/spec.h"
 
 /* New members need no new version. ASK_STATUS and ASK_STOP work between any two. */
 enum {

@@ -206,26 +206,17 @@ void terms_free(struct terms *terms)
     pack_release(terms_fields, terms);
 }
 
-void launch_load(struct store *store, const struct home *home, const struct job *job,
-                 const struct lane *lane, struct launch *launch)
+bool spec_load(struct store *store, int64_t id, struct job_spec *spec, struct context *context,
+               struct terms *terms)
 {
-    *launch = (struct launch){job->id, job->attempt, job->array_id, job->array_index};
     sqlite3_stmt *row = SQL(store,
                             "SELECT terms, specs.data, contexts.data FROM specs"
                             " JOIN contexts ON contexts.id = context WHERE specs.id = ?",
-                            job->spec);
+                            id);
     if (!store_row(store, row))
-        return;
-    AUTO(terms) terms = {0};
-    column_unpack(store, row, 0, terms_fields, &terms);
-    column_unpack(store, row, 1, job_spec_fields, &launch->spec);
-    column_unpack(store, row, 2, context_fields, &launch->context);
-    launch->array = terms.array;
-    launch->spec.request = job_request(job, lane);
-    if (job->outcome.mps == MPS_AVOIDED)
-        launch->spec.mps = false;
-    if (job->fence)
-        text_replace(&launch->spec.fence, text_copy(job->fence));
-    if (!store->failure.message)
-        launch_resolve_files(launch, home);
+        return false;
+    column_unpack(store, row, 0, terms_fields, terms);
+    column_unpack(store, row, 1, job_spec_fields, spec);
+    column_unpack(store, row, 2, context_fields, context);
+    return !store->failure.message;
 }

@@ -97,6 +97,6 @@ int64_t spec_save(struct store *store, int64_t context, const struct terms *term
 void terms_load(struct store *store, int64_t spec, struct terms *terms);
 void terms_free(struct terms *terms);
 
-/* Fills in all of a launch that comes from the store, with the names of its files worked out. */
-void launch_load(struct store *store, const struct home *home, const struct job *job,
-                 const struct lane *lane, struct launch *launch);
+/* Reads what was submitted, into zeroed structs. False if the row is missing or cannot be read. */
+bool spec_load(struct store *store, int64_t id, struct job_spec *spec, struct context *context,
+               struct terms *terms);

@@ -1,6 +1,7 @@
 /* The commands, and what several of them share. Each is in the file of its name unless noted. */
 #pragma once
 
+#include "node/machine/lot.h"
 #include "queue/client/client.h"
 #include "ui/cli/command.h"
 

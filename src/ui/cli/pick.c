@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "node/keeper/launch.h"
 #include "node/keeper/lot_holder.h"
 #include "node/keeper/nested.h"
 #include "node/machine/allowed_gpus.h"

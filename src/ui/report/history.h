@@ -1,6 +1,7 @@
 /* A report's input: the selected jobs, and the machine on which they might run again. */
 #pragma once
 
+#include "core/plan/plan.h"
 #include "queue/protocol/protocol.h"
 
 /* Why a job is listed among the failures. */

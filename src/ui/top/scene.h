@@ -2,6 +2,7 @@
  * this alone. The watch_*.c files fill it in, and only terminal.c uses curses. */
 #pragma once
 
+#include "node/machine/machine.h"
 #include "queue/protocol/protocol.h"
 
 enum {

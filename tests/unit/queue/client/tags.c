@@ -1,5 +1,6 @@
 /* Of two members with one tag, the first would be unpacked from both. */
 
+#include "node/keeper/launch.h"
 #include "queue/protocol/protocol.h"
 #include "unit.h"
 

@@ -1,0 +1,17 @@
+#include "queue/daemon/launch.h"
+
+void launch_load(struct store *store, const struct home *home, const struct job *job,
+                 const struct lane *lane, struct launch *launch)
+{
+    *launch = (struct launch){job->id, job->attempt, job->array_id, job->array_index};
+    AUTO(terms) terms = {0};
+    if (!spec_load(store, job->spec, &launch->spec, &launch->context, &terms))
+        return;
+    launch->array = terms.array;
+    launch->spec.request = job_request(job, lane);
+    if (job->outcome.mps == MPS_AVOIDED)
+        launch->spec.mps = false;
+    if (job->fence)
+        text_replace(&launch->spec.fence, text_copy(job->fence));
+    launch_resolve_files(launch, home);
+}
