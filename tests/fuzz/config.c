@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(*or_empty(err.message));
         return 0;
     }
-    require(resource_promised(&site.gpu) >= 0 && resource_promised(&site.shard) >= 0);
+    require(resource_declared_count(&site.gpu) >= 0 && resource_declared_count(&site.shard) >= 0);
     FOR_EACH(device, &site.shard.listed)
         require(device->count >= 0 && device->place);
     require(options.shard_mib >= 0);

@@ -110,15 +110,15 @@ static const char *first_in_need(program_set named, unsigned needs)
     return NULL;
 }
 
-struct fence_order fence_order(const enum fence_level *insisted, bool root,
+struct fence_order fence_order(const enum fence_level *required, bool root,
                                const struct strings *argv, const struct buffer *script)
 {
     program_set named = programs_in(script->data, script->size);
     FOR_EACH(word, argv)
         named |= programs_in(*word, strlen(*word));
     struct fence_order order = {.escaping = first_in_need(named, NEEDS_DAEMON)};
-    if (insisted) {
-        order.items[order.count++] = *insisted;
+    if (required) {
+        order.items[order.count++] = *required;
         return order;
     }
     const enum fence_level best_first[] = {

@@ -26,7 +26,7 @@ struct fence_order {
 
 /* The levels to try, best first, leaving out those that would break a program that the job
  * names. `insisted` is NULL, or the only level that will do. */
-struct fence_order fence_order(const enum fence_level *insisted, bool root,
+struct fence_order fence_order(const enum fence_level *required, bool root,
                                const struct strings *argv, const struct buffer *script);
 
 /* A sentence that names the --fence to try, if the end of a failed job's log looks like the

@@ -95,7 +95,7 @@ static bool check_hidden(const struct fence *fence, struct error *err)
     return true;
 }
 
-static bool blame(const struct fence *fence, struct error *err)
+static bool add_level_to_error(const struct fence *fence, struct error *err)
 {
     return error_context(err, "the %s fence does not work here", fence_level_name(fence->level));
 }
@@ -119,7 +119,7 @@ bool fence_prepare(struct fence *fence, enum fence_level level, const struct str
     if (level != FENCE_LANDLOCK || !nodes->count || ruleset_is_current(&fence->ruleset))
         return true;
     ruleset_free(&fence->ruleset);
-    return ruleset_make(&fence->ruleset, nodes, err) || blame(fence, err);
+    return ruleset_make(&fence->ruleset, nodes, err) || add_level_to_error(fence, err);
 }
 
 bool fence_enter_prepared(const struct fence *fence, struct error *err)
@@ -128,7 +128,7 @@ bool fence_enter_prepared(const struct fence *fence, struct error *err)
         return true;
     bool entered = fence->level == FENCE_NAMESPACE ? hide_by_namespace(&fence->nodes, err)
                                                    : hide_by_landlock(&fence->ruleset, err);
-    return (entered && check_hidden(fence, err)) || blame(fence, err);
+    return (entered && check_hidden(fence, err)) || add_level_to_error(fence, err);
 }
 
 bool fence_enter(enum fence_level level, const struct strings *nodes, struct error *err)

@@ -60,7 +60,7 @@ static const struct ledger *ledger_of(struct keeper *keeper, size_t place)
     AUTO(error) ignored = {0};
     if (!ledger->path && gpu->ledger_path &&
         ledger_open_again(ledger, gpu->ledger_path, &ignored) && gpu->instance)
-        ledger_narrow(ledger, gpu->instance - 1);
+        ledger_restrict_to_instance(ledger, gpu->instance - 1);
     return ledger->path ? ledger : NULL;
 }
 
@@ -212,10 +212,10 @@ static int64_t patience_ms(const struct keeper *keeper, size_t place, const stru
         return CONFIRM_FOREIGN_MS;
     AUTO(claimants) claimants = {0};
     claimants_read(&growth->ledgers[place], &card->claims, &claimants);
-    const struct claimant *first = who_gives_way(&claimants, card->limit_mib);
+    const struct claimant *first = claimant_to_evict(&claimants, card->limit_mib);
     if (!first || first->slot != gpu->claim.slot)
         return -1;
-    if (who_gives_way(&claimants, gpu->usable_mib))
+    if (claimant_to_evict(&claimants, gpu->usable_mib))
         return CONFIRM_MS;
     /* A stranger's process is in the way, and may end before this job's work could be redone. */
     bool has_reach = sizing_of(keeper)->awaited_mib <= gpu->reach_mib;

@@ -96,7 +96,7 @@ static bool evict_before(const struct claimant *a, const struct claimant *b)
     return a->pid != b->pid ? a->pid > b->pid : a->slot > b->slot;
 }
 
-const struct claimant *who_gives_way(const struct claimants *claimants, int64_t limit_mib)
+const struct claimant *claimant_to_evict(const struct claimants *claimants, int64_t limit_mib)
 {
     int64_t room_mib = limit_mib;
     FOR_EACH(claimant, claimants)

@@ -44,4 +44,4 @@ void claimants_read(const struct ledger *ledger, const struct entries *claims,
 void claimants_free(struct claimants *claimants);
 /* The claim whose job must be evicted, if all are blocked and none can grow within a total of
  * `limit_mib`. Otherwise NULL. */
-const struct claimant *who_gives_way(const struct claimants *claimants, int64_t limit_mib);
+const struct claimant *claimant_to_evict(const struct claimants *claimants, int64_t limit_mib);

@@ -54,7 +54,7 @@ bool ledger_open_again(struct ledger *ledger, const char *path, struct error *er
     return finish_open(ledger, path, node_open(path), err);
 }
 
-void ledger_narrow(struct ledger *ledger, int64_t instance_id)
+void ledger_restrict_to_instance(struct ledger *ledger, int64_t instance_id)
 {
     ledger->first_slot = instance_id * INSTANCE_SLOTS % SLOTS;
     ledger->slots = INSTANCE_SLOTS;
@@ -158,7 +158,7 @@ enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount
     return result;
 }
 
-void claim_sign(const struct claim *claim)
+void claim_set_owner(const struct claim *claim)
 {
     claim_sign_for(claim, getpid());
 }

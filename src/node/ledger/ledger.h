@@ -25,7 +25,7 @@ bool ledger_open_private(struct ledger *ledger, const char *path, struct error *
 /* Opens a ledger by the `path` that another process's struct ledger has. */
 bool ledger_open_again(struct ledger *ledger, const char *path, struct error *err);
 /* Restricts the ledger to the slots of one MIG instance. An unrestricted one sees all of them. */
-void ledger_narrow(struct ledger *ledger, int64_t instance_id);
+void ledger_restrict_to_instance(struct ledger *ledger, int64_t instance_id);
 void ledger_free(struct ledger *ledger);
 
 struct entry {
@@ -69,7 +69,7 @@ enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount
 bool ledger_is_within(const struct ledger *ledger, struct amount amount, struct amount limit);
 /* Records the calling process and its user as the owner. Its descendants' memory counts as use of
  * the claim. */
-void claim_sign(const struct claim *claim);
+void claim_set_owner(const struct claim *claim);
 void claim_sign_for(const struct claim *claim, pid_t user);
 /* Publishes how much the job uses, for readers that cannot see its processes. */
 void claim_report_use(const struct claim *claim, int64_t used_mib);

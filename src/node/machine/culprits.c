@@ -21,9 +21,9 @@ struct search {
     const struct failed_allocation *failed;
     const struct sample *sample;
     size_t card;
-    bool *is_claimed;     /* for each process of the sample */
-    int64_t unplaced_mib; /* the most that a keeper reports beyond the processes found under it */
-    int64_t unseen_mib;   /* in use under no claim and no process that we can see */
+    bool *is_claimed;      /* for each process of the sample */
+    int64_t unmatched_mib; /* the most that a keeper reports beyond the processes found under it */
+    int64_t unseen_mib;    /* in use under no claim and no process that we can see */
     struct suspects suspects;
 };
 
@@ -34,20 +34,20 @@ static int64_t excess_mib(const struct culprit *culprit)
 
 static int rank(const struct suspect *suspect)
 {
-    return suspect->culprit.kind != CULPRIT_PROCESS ? 0 : suspect->is_newcomer ? 1 : 2;
+    return suspect->culprit.kind != CULPRIT_PROCESS ? 0 : suspect->started_after_job ? 1 : 2;
 }
 
-static int by_blame(const void *a, const void *b)
+static int by_likelihood(const void *a, const void *b)
 {
     const struct suspect *x = a, *y = b;
     int order = three_way(rank(x), rank(y));
     return order ? order : three_way(excess_mib(&y->culprit), excess_mib(&x->culprit));
 }
 
-static bool outweighs(const struct suspect *suspect, int64_t unseen_mib)
+static bool is_certain_cause(const struct suspect *suspect, int64_t unseen_mib)
 {
     return suspect->culprit.kind != CULPRIT_PROCESS ||
-           (suspect->is_newcomer && suspect->culprit.used_mib > unseen_mib);
+           (suspect->started_after_job && suspect->culprit.used_mib > unseen_mib);
 }
 
 void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, int64_t unseen_mib,
@@ -55,12 +55,12 @@ void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, int64_t u
 {
     bool is_in_doubt = unseen_mib > HARMLESS_MIB && unseen_mib >= shortfall_mib;
     if (suspects->count)
-        qsort(suspects->items, suspects->count, sizeof *suspects->items, by_blame);
+        qsort(suspects->items, suspects->count, sizeof *suspects->items, by_likelihood);
     struct culprit chosen[MOST_CULPRITS] = {0};
     size_t count = 0;
     FOR_EACH(suspect, suspects) {
         if (shortfall_mib <= 0 || excess_mib(&suspect->culprit) <= HARMLESS_MIB ||
-            (is_in_doubt && !outweighs(suspect, unseen_mib)))
+            (is_in_doubt && !is_certain_cause(suspect, unseen_mib)))
             continue;
         shortfall_mib -= excess_mib(&suspect->culprit);
         if (count < MOST_CULPRITS)
@@ -90,8 +90,8 @@ static void add_claim(struct search *search, const struct ledger *ledger, const 
     }
     /* A keeper in another pid namespace has processes that we cannot tell from a stranger's. */
     if (!listed_mib)
-        search->unplaced_mib =
-            larger(search->unplaced_mib, cell_read(ledger->fd, CLAIM_USED, claim->slot));
+        search->unmatched_mib =
+            larger(search->unmatched_mib, cell_read(ledger->fd, CLAIM_USED, claim->slot));
     if (by.uid < 0 || by.pid < 0 || excess_mib(&culprit) <= 0)
         return;
     if (failed->job_of_keeper)
@@ -109,7 +109,7 @@ static bool add_claims(struct search *search)
     if (!ledger_open_node(&ledger, search->failed->node, &ignored))
         return false;
     if (gpu->instance)
-        ledger_narrow(&ledger, gpu->instance - 1);
+        ledger_restrict_to_instance(&ledger, gpu->instance - 1);
     if (!ledger_read(&ledger, &claims, &ignored))
         return false;
     AUTO_FREE int64_t *used = allocate(claims.count + 1, sizeof *used);
@@ -164,7 +164,7 @@ static bool add_unclaimed(struct search *search, const struct gpu_process *proce
     AUTO_FREE char *path = text_format("/proc/%d", process->pid);
     struct process found;
     struct stat status;
-    if (process->mib <= search->unplaced_mib || !process_read(process->pid, &found) ||
+    if (process->mib <= search->unmatched_mib || !process_read(process->pid, &found) ||
         stat(path, &status) < 0)
         return false;
     struct culprit culprit = {CULPRIT_PROCESS, 0, process->pid, status.st_uid, process->mib};

@@ -33,7 +33,7 @@ bool culprits_find(const struct failed_allocation *failed, const struct sample *
 /* Another user of the card that has more than it claimed. */
 struct suspect {
     struct culprit culprit;
-    bool is_newcomer; /* a process that started after the job did */
+    bool started_after_job; /* a process that started after the job did */
 };
 
 struct suspects {

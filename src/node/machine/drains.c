@@ -200,14 +200,14 @@ static int64_t find_obstacle(const struct machine *machine, int64_t uid, struct 
     int64_t open = 0, first_drained = -1;
     for (size_t i = 0; i < room.card_count; i++) {
         const struct card_room *card = &room.cards[i];
-        bool would_do = demand->allowed & card_bit(i) && card->working &&
-                        card->usable_mib >= demand->gpu_mem_mib;
+        bool is_suitable = demand->allowed & card_bit(i) && card->working &&
+                           card->usable_mib >= demand->gpu_mem_mib;
         bool drained = drain_on(machine, i, uid);
         if (drained)
             demand->allowed &= ~card_bit(i);
-        if (would_do && drained && first_drained < 0)
+        if (is_suitable && drained && first_drained < 0)
             first_drained = (int64_t)i;
-        open += would_do && !drained;
+        open += is_suitable && !drained;
     }
     return open < demand->gpus ? first_drained : -1;
 }
@@ -240,21 +240,21 @@ static bool write_drain(const char *directory, const char *name, const char *rea
     if (!made)
         return false;
     AUTO_FREE char *path = path_join(directory, name);
-    AUTO_FREE char *draft = path_join(directory, ".draft-XXXXXX");
+    AUTO_FREE char *temporary = path_join(directory, ".draft-XXXXXX");
     AUTO_FREE char *line = text_format("%s\n", reason);
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
     struct timespec dates[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = date_ms / 1000}};
     if (fd >= 0 && fd_write_all(fd, line, strlen(line)) && futimens(fd, dates) == 0 &&
         fchmod(fd, 0644) == 0 && fchown(fd, (uid_t)uid, (gid_t)-1) == 0 && fsync(fd) == 0 &&
-        rename(draft, path) == 0)
+        rename(temporary, path) == 0)
         return true;
     error_system(err, "cannot write %s", path);
     if (fd >= 0)
-        unlink(draft);
+        unlink(temporary);
     return false;
 }
 
-bool drain_as_asked(const struct machine *machine, const char *uuid, const char *reason,
+bool drain_manually(const struct machine *machine, const char *uuid, const char *reason,
                     struct error *err)
 {
     AUTO_FREE char *directory = own_directory(machine);
@@ -280,7 +280,7 @@ void drain_for_xid(const char *sampler_path, const char *uuid, int xid)
     write_drain(directory, name, reason, geteuid(), wall_ms(), &ignored);
 }
 
-bool drain_lift(const struct drain *drain, struct error *err)
+bool drain_remove(const struct drain *drain, struct error *err)
 {
     return unlink(drain->path) == 0 || errno == ENOENT || truncate(drain->path, 0) == 0 ||
            error_system(err, "cannot remove %s", drain->path);

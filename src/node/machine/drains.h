@@ -45,9 +45,9 @@ void drain_directories_free(struct drain_directories *directories);
 card_set drains_find_cards(const void *directories, const struct sample *sample);
 
 /* `uuid` is NULL for the machine. */
-bool drain_as_asked(const struct machine *machine, const char *uuid, const char *reason,
+bool drain_manually(const struct machine *machine, const char *uuid, const char *reason,
                     struct error *err);
 bool drain_for_failures(const struct machine *machine, const char *uuid, int64_t uid,
                         int64_t until_ms, const char *reason, struct error *err);
 xid_handler drain_for_xid;
-bool drain_lift(const struct drain *drain, struct error *err);
+bool drain_remove(const struct drain *drain, struct error *err);

@@ -65,7 +65,7 @@ const struct ledger *machine_ledger_for_claim(struct machine *machine, size_t ca
         return NULL;
     ledger->closes_in_child = machine->must_not_block && !has_private_cards(machine);
     if (gpu->instance)
-        ledger_narrow(ledger, gpu->instance - 1);
+        ledger_restrict_to_instance(ledger, gpu->instance - 1);
     return ledger;
 }
 

@@ -48,8 +48,8 @@ bool machine_open(struct machine *machine, struct strings *env, struct error *er
     if (granted->mem_mib)
         settings->mem_mib = granted->mem_mib;
     if (granted->shards && !settings->shard_mib) {
-        AUTO_FREE char *memo = home_scratch_path(&machine->home, "node-gres");
-        allocation_size_shards(&machine->allocation, &machine->env, memo);
+        AUTO_FREE char *cache_path = home_scratch_path(&machine->home, "node-gres");
+        allocation_size_shards(&machine->allocation, &machine->env, cache_path);
     }
     const char *machine_ad = env_get(&machine->env, "_CONDOR_MACHINE_AD");
     if (machine_ad)

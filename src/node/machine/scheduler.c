@@ -9,7 +9,7 @@
 #include "base/process.h"
 
 enum {
-    MEMO_MS = 1000
+    CACHE_MS = 1000
 };
 
 static int64_t leading_number(const char *text)
@@ -94,16 +94,16 @@ int64_t gres_count(const char *list, const char *name)
 }
 
 void allocation_size_shards(struct allocation *allocation, const struct strings *env,
-                            const char *memo)
+                            const char *cache_path)
 {
-    AUTO_FREE char *gres = file_text(memo);
+    AUTO_FREE char *gres = file_text(cache_path);
     AUTO_FREE char *node = text_format("--nodes=%s", or_empty(env_get(env, "SLURMD_NODENAME")));
     AUTO(error) ignored = {0};
     if (!gres || !*gres) {
         text_replace(&gres, output_of((char *[]){"sinfo", "--noheader", "--all", "--format=%G",
                                                  node, NULL}));
         if (gres)
-            file_write(memo, gres, strlen(gres), 0600, &ignored);
+            file_write(cache_path, gres, strlen(gres), 0600, &ignored);
     }
     int64_t cards = gres_count(or_empty(gres), "gpu");
     allocation->card_shards = cards ? gres_count(or_empty(gres), "shard") / cards : 0;
@@ -160,11 +160,11 @@ static bool slurmd_manages_gpus(pid_t slurmd, const struct strings *env)
     return counting_in(path) != COUNTS_NO_GPUS;
 }
 
-enum scheduler scheduler_find(const struct strings *env, const char *memo)
+enum scheduler scheduler_find(const struct strings *env, const char *cache_path)
 {
     struct stat status;
-    if (stat(memo, &status) == 0 &&
-        llabs(wall_ms() - status.st_mtime * 1000 - status.st_mtim.tv_nsec / 1000000) < MEMO_MS)
+    if (stat(cache_path, &status) == 0 &&
+        llabs(wall_ms() - status.st_mtime * 1000 - status.st_mtim.tv_nsec / 1000000) < CACHE_MS)
         return NO_SCHEDULER;
     AUTO(processes) all = {0};
     AUTO(error) ignored = {0};
@@ -177,6 +177,6 @@ enum scheduler scheduler_find(const struct strings *env, const char *memo)
     FOR_EACH(process, &all)
         if (text_equal(process->name, "condor_startd"))
             return SCHEDULER_CONDOR;
-    file_write(memo, "\n", 1, 0600, &ignored);
+    file_write(cache_path, "\n", 1, 0600, &ignored);
     return NO_SCHEDULER;
 }

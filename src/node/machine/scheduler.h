@@ -20,7 +20,7 @@ void allocation_read(struct allocation *allocation, const struct strings *env);
 void allocation_free(struct allocation *allocation);
 /* Asks Slurm, once, how the node's cards are divided, and keeps the answer in the file `memo`. */
 void allocation_size_shards(struct allocation *allocation, const struct strings *env,
-                            const char *memo);
+                            const char *cache_path);
 /* Finds the batch script or the step's task that `env` comes from, if it is to be seen. */
 bool allocation_find_task(const struct strings *env, struct process *task);
 
@@ -47,4 +47,4 @@ enum scheduler {
 
 /* Looks for a running slurmd or condor_startd that hands out GPUs. Since that takes milliseconds,
  * finding none is remembered for a moment, as the age of the file at `memo`. */
-enum scheduler scheduler_find(const struct strings *env, const char *memo);
+enum scheduler scheduler_find(const struct strings *env, const char *cache_path);

@@ -25,7 +25,7 @@ const struct gpu *survey_find_gpu(const struct sample *sample, const char *uuid)
     return NULL;
 }
 
-int64_t survey_ownerless_mib(const struct sample *sample, const char *uuid)
+int64_t survey_unattributed_mib(const struct sample *sample, const char *uuid)
 {
     const struct gpu *gpu = survey_find_gpu(sample, uuid);
     if (!gpu || gpu->unified || gpu->lost)
@@ -118,8 +118,8 @@ int64_t survey_attribute_memory(const struct sample *sample, size_t card,
 }
 
 /* `used` is as survey_attribute_memory() sets it, or NULL. */
-static void note_ends(struct room *room, size_t card, const struct ledger *ledger,
-                      const struct entries *claims, const int64_t *used)
+static void add_end_events(struct room *room, size_t card, const struct ledger *ledger,
+                           const struct entries *claims, const int64_t *used)
 {
     AUTO(cells) ends = {0};
     if (room->timeline && claims->count)
@@ -159,7 +159,7 @@ static void survey_card(struct machine *machine, size_t index, struct survey *su
     card->busy_percent = machine->sample.gpus[index].busy_percent;
     /* A lot that waits to grow counts as grown, so nothing starts that would be in its way. */
     ledger_add_wants(ledger, &claims, used);
-    note_ends(&survey->room, index, ledger, &claims, used);
+    add_end_events(&survey->room, index, ledger, &claims, used);
     for (size_t i = 0; i < claims.count; i++) {
         const struct amount *claimed = &claims.items[i].amount;
         card->whole |= claimed->whole;
@@ -192,7 +192,7 @@ bool survey_with_timeline(struct machine *machine, struct survey *survey, struct
     if (!host || !ledger_read(host, &claims, err))
         return false;
     survey->host_claims = (int64_t)claims.count;
-    note_ends(room, ON_HOST, host, &claims, NULL);
+    add_end_events(room, ON_HOST, host, &claims, NULL);
     FOR_EACH(claim, &claims) {
         room->cpus.taken += claim->amount.count;
         room->mem_mib.taken += claim->amount.mib;

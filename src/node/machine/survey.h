@@ -20,7 +20,7 @@ bool survey_with_timeline(struct machine *machine, struct survey *survey, struct
 const struct gpu *survey_find_gpu(const struct sample *sample, const char *uuid);
 /* What is in use on the card under no living process that we can see: managed memory, and what the
  * children of a dead process keep. UNKNOWN_MIB where the driver gives no figure for the card. */
-int64_t survey_ownerless_mib(const struct sample *sample, const char *uuid);
+int64_t survey_unattributed_mib(const struct sample *sample, const char *uuid);
 /* Sets `used[i]` to the memory under claim i, and returns what is in use under none. Memory that
  * NVML shows under no process goes to the claims whose keepers report such memory, and no other. */
 int64_t survey_attribute_memory(const struct sample *sample, size_t card,

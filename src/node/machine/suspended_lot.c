@@ -18,21 +18,21 @@ static void set_host(const struct suspended_lot *suspended_lot, const struct lot
     cell_write((int)lot->host.fd, CLAIM_AMOUNT, lot->host.slot, amount_encode(amount));
 }
 
-static bool remember(struct suspended_lot *suspended_lot, struct lot *lot, size_t number,
-                     struct error *err)
+static bool save_claim(struct suspended_lot *suspended_lot, struct lot *lot, size_t number,
+                       struct error *err)
 {
     const struct claim *claim = lot_claim_at(lot, number);
     AUTO_FREE char *path = text_format("/proc/self/fd/%d", (int)claim->fd);
     int fd = node_open(path);
     if (fd < 0)
         return error_system(err, "cannot open the node of one of its claims");
-    struct vacated_claim *vacated = LIST_ADD(suspended_lot);
-    vacated->ledger = (struct ledger){text_copy(path), fd, .slots = SLOTS};
+    struct saved_claim *saved = LIST_ADD(suspended_lot);
+    saved->ledger = (struct ledger){text_copy(path), fd, .slots = SLOTS};
     if (number < lot->gpus.count && lot->gpus.items[number].instance)
-        ledger_narrow(&vacated->ledger, lot->gpus.items[number].instance - 1);
+        ledger_restrict_to_instance(&saved->ledger, lot->gpus.items[number].instance - 1);
     for (enum column column = CLAIM_AMOUNT; column < TICKET_SINCE; column++)
-        vacated->cells[column] = cell_read(fd, column, claim->slot);
-    return vacated->cells[CLAIM_AMOUNT] >= 0 || error_set(err, "one of its claims is gone");
+        saved->cells[column] = cell_read(fd, column, claim->slot);
+    return saved->cells[CLAIM_AMOUNT] >= 0 || error_set(err, "one of its claims is gone");
 }
 
 bool suspended_lot_begin(struct suspended_lot *suspended_lot, struct lot *lot, int64_t moved_mib,
@@ -42,7 +42,7 @@ bool suspended_lot_begin(struct suspended_lot *suspended_lot, struct lot *lot, i
     suspended_lot->moved_mib = moved_mib;
     suspended_lot->since_ms = monotonic_ms();
     for (size_t i = 0; lot_claim_at(lot, i); i++)
-        if (!remember(suspended_lot, lot, i, err))
+        if (!save_claim(suspended_lot, lot, i, err))
             return false;
     set_host(suspended_lot, lot, true, true);
     if (ledger_is_within(&suspended_lot->items[lot->gpus.count].ledger, (struct amount){moved_mib},
@@ -66,17 +66,17 @@ int64_t suspended_lot_yield(const struct suspended_lot *suspended_lot, struct lo
 }
 
 /* Its old slot may be another's by now. */
-static bool place_again(const struct vacated_claim *vacated, struct claim *claim)
+static bool place_again(const struct saved_claim *saved, struct claim *claim)
 {
-    const struct ledger *ledger = &vacated->ledger;
+    const struct ledger *ledger = &saved->ledger;
     for (int64_t tried = 0; tried < ledger->slots; tried++) {
         int64_t slot = ledger->first_slot + (claim->slot + tried) % ledger->slots;
-        if (!cell_write((int)claim->fd, CLAIM_AMOUNT, slot, vacated->cells[CLAIM_AMOUNT]))
+        if (!cell_write((int)claim->fd, CLAIM_AMOUNT, slot, saved->cells[CLAIM_AMOUNT]))
             continue;
         claim->slot = slot;
         for (enum column column = CLAIM_AMOUNT + 1; column < TICKET_SINCE; column++)
-            if (vacated->cells[column] >= 0)
-                cell_write((int)claim->fd, column, slot, vacated->cells[column]);
+            if (saved->cells[column] >= 0)
+                cell_write((int)claim->fd, column, slot, saved->cells[column]);
         return true;
     }
     return false;
@@ -114,8 +114,8 @@ void suspended_lot_end(struct suspended_lot *suspended_lot, struct lot *lot)
 
 void suspended_lot_free(struct suspended_lot *suspended_lot)
 {
-    FOR_EACH(vacated, suspended_lot)
-        ledger_free(&vacated->ledger);
+    FOR_EACH(saved, suspended_lot)
+        ledger_free(&saved->ledger);
     free(suspended_lot->items);
     *suspended_lot = (struct suspended_lot){0};
 }

@@ -5,13 +5,13 @@
 
 #include "node/machine/lot.h"
 
-struct vacated_claim {
+struct saved_claim {
     struct ledger ledger; /* the same node, opened anew, since a description cannot see its own */
     int64_t cells[TICKET_SINCE]; /* the columns of a claim, as they were */
 };
 
 struct suspended_lot {
-    LIST(struct vacated_claim); /* in the order of lot_claim_at() */
+    LIST(struct saved_claim); /* in the order of lot_claim_at() */
     int64_t moved_mib;
     int64_t since_ms;
 };

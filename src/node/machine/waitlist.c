@@ -21,7 +21,8 @@ struct demand waitlist_demand(const struct ticket *ticket, const struct sample *
     return demand;
 }
 
-static void make_way(const struct tickets *tickets, const struct sample *sample, struct room *room)
+static void reserve_for(const struct tickets *tickets, const struct sample *sample,
+                        struct room *room)
 {
     FOR_EACH(ticket, tickets) {
         struct demand demand = waitlist_demand(ticket, sample);
@@ -29,7 +30,7 @@ static void make_way(const struct tickets *tickets, const struct sample *sample,
     }
 }
 
-void waitlist_read(const struct waitlist *line, struct machine *machine, struct tickets *ahead,
+void waitlist_read(const struct waitlist *waitlist, struct machine *machine, struct tickets *ahead,
                    struct tickets *behind)
 {
     AUTO(error) ignored = {0};
@@ -39,30 +40,31 @@ void waitlist_read(const struct waitlist *line, struct machine *machine, struct 
         tickets_read(host, &all);
     struct tickets *side = ahead;
     FOR_EACH(ticket, &all) {
-        if (line->has_place && ticket->slot == line->place.slot)
+        if (waitlist->has_ticket && ticket->slot == waitlist->ticket_claim.slot)
             side = behind;
         else
             *LIST_ADD(side) = *ticket;
     }
 }
 
-void waitlist_begin(struct waitlist *line, struct machine *machine, struct room *room)
+void waitlist_begin(struct waitlist *waitlist, struct machine *machine, struct room *room)
 {
-    if (line->has_place)
-        ticket_renew(&line->place);
+    if (waitlist->has_ticket)
+        ticket_renew(&waitlist->ticket_claim);
     AUTO(tickets) ahead = {0};
-    line->behind.count = 0;
-    waitlist_read(line, machine, &ahead, &line->behind);
-    line->has_company = ahead.count || line->behind.count;
-    FOR_EACH(ticket, &line->behind)
+    waitlist->behind.count = 0;
+    waitlist_read(waitlist, machine, &ahead, &waitlist->behind);
+    waitlist->has_other_waiters = ahead.count || waitlist->behind.count;
+    FOR_EACH(ticket, &waitlist->behind)
         room->pack |= ticket->gpus.count && !ticket->gpus.mib;
-    make_way(&ahead, &machine->sample, room);
+    reserve_for(&ahead, &machine->sample, room);
 }
 
-void waitlist_yield(struct waitlist *line, const struct machine *machine, struct room *room)
+void waitlist_reserve_behind(struct waitlist *waitlist, const struct machine *machine,
+                             struct room *room)
 {
-    make_way(&line->behind, &machine->sample, room);
-    line->behind.count = 0;
+    reserve_for(&waitlist->behind, &machine->sample, room);
+    waitlist->behind.count = 0;
 }
 
 static bool asks_the_same(const struct ticket *a, const struct ticket *b)
@@ -72,10 +74,10 @@ static bool asks_the_same(const struct ticket *a, const struct ticket *b)
            a->lasts_ms == b->lasts_ms && a->max_per_gpu == b->max_per_gpu;
 }
 
-void waitlist_wait(struct waitlist *line, struct machine *machine, const struct demand *demand)
+void waitlist_wait(struct waitlist *waitlist, struct machine *machine, const struct demand *demand)
 {
     struct ticket ticket = {
-        .since_ms = line->has_place ? line->own.since_ms : monotonic_ms(),
+        .since_ms = waitlist->has_ticket ? waitlist->own.since_ms : monotonic_ms(),
         .gpus = {demand->gpu_mem_mib, demand->gpus},
         .host = {demand->mem_mib, demand->cpus},
         .lasts_ms = demand->lasts_ms,
@@ -84,24 +86,24 @@ void waitlist_wait(struct waitlist *line, struct machine *machine, const struct 
     for (size_t i = 0; i < machine->sample.gpu_count; i++)
         if (demand->allowed & card_bit(i))
             ticket.minors |= minor_bit(&machine->sample, i);
-    if (line->has_place && asks_the_same(&ticket, &line->own))
+    if (waitlist->has_ticket && asks_the_same(&ticket, &waitlist->own))
         return;
-    waitlist_leave(line);
+    waitlist_leave(waitlist);
     AUTO(error) ignored = {0};
     const struct ledger *host = machine_host_ledger(machine, &ignored);
-    line->own = ticket;
-    line->has_place = host && ticket_take(host, &ticket, &line->place);
+    waitlist->own = ticket;
+    waitlist->has_ticket = host && ticket_take(host, &ticket, &waitlist->ticket_claim);
 }
 
-void waitlist_leave(struct waitlist *line)
+void waitlist_leave(struct waitlist *waitlist)
 {
-    if (line->has_place)
-        claim_release(&line->place);
-    line->has_place = false;
+    if (waitlist->has_ticket)
+        claim_release(&waitlist->ticket_claim);
+    waitlist->has_ticket = false;
 }
 
-void waitlist_free(struct waitlist *line)
+void waitlist_free(struct waitlist *waitlist)
 {
-    waitlist_leave(line);
-    tickets_free(&line->behind);
+    waitlist_leave(waitlist);
+    tickets_free(&waitlist->behind);
 }

@@ -96,7 +96,7 @@ static pid_t sampler_pid(const struct sampler *sampler, uint32_t generation)
     return lock.l_pid ? lock.l_pid : -1; /* it is in another pid namespace */
 }
 
-void sampler_dismiss(struct sampler *sampler)
+void sampler_stop(struct sampler *sampler)
 {
     uint32_t generation = sampler->page->generation++;
     announce_change(&sampler->page->requests);

@@ -31,7 +31,7 @@ void sampler_free(struct sampler *sampler);
 bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t patience_ms,
                   struct sample *sample);
 /* Tells the sampler to exit now, and waits up to a second for it. The next read starts another. */
-void sampler_dismiss(struct sampler *sampler);
+void sampler_stop(struct sampler *sampler);
 /* Allocates an empty sample. Its large array of GPUs is left uninitialized, to save memory. */
 struct sample *sample_new(void);
 void sample_free(struct sample *sample);

@@ -88,7 +88,7 @@ void monitor_tick(struct monitor *monitor, bool wants_new_sample, struct monitor
     bool has_orphans = watchdog_has_orphans(monitor->watchdog);
     for (size_t i = 0; i < COUNT(ownerless_mib); i++)
         ownerless_mib[i] = has_orphans && i < monitor->uuids.count
-                               ? survey_ownerless_mib(monitor->sample, monitor->uuids.items[i])
+                               ? survey_unattributed_mib(monitor->sample, monitor->uuids.items[i])
                                : UNKNOWN_MIB;
     struct watchdog_usage usage = result->usage;
     usage.ownerless_mib = ownerless_mib;

@@ -157,7 +157,7 @@ static void undrain_others(struct card_health *health, const struct batch_result
             continue;
         const struct drain *drain = failing_drain(health, result);
         if (drain)
-            drain_lift(drain, &ignored);
+            drain_remove(drain, &ignored);
         result->drain_ms = 0;
     }
 }

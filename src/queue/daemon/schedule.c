@@ -169,7 +169,7 @@ static void after_offer(struct pass *pass, const struct demand *demand, enum obs
     struct queue_scheduler *scheduler = round->scheduler;
     bool in_contention = obstacle_is_other_jobs(obstacle);
     if (!obstacle || in_contention)
-        waitlist_yield(&scheduler->waitlist, &scheduler->queue->machine, pass->room);
+        waitlist_reserve_behind(&scheduler->waitlist, &scheduler->queue->machine, pass->room);
     if (in_contention && !round->needs_waitlist)
         waitlist_wait(&scheduler->waitlist, &scheduler->queue->machine, demand);
     round->needs_waitlist |= in_contention;
@@ -235,7 +235,7 @@ static bool machine_is_shared(const struct queue_scheduler *scheduler, const str
     int64_t own = -round->starts;
     FOR_EACH(attempt, &scheduler->queue->attempts)
         own += attempt->phase != CONCLUDED;
-    bool found = scheduler->waitlist.has_company || round->survey.host_claims > own;
+    bool found = scheduler->waitlist.has_other_waiters || round->survey.host_claims > own;
     for (size_t i = 0; i < round->survey.room.card_count; i++)
         found |= round->survey.room.cards[i].foreign_mib > 0;
     return found;

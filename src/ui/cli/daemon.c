@@ -61,7 +61,7 @@ static int manage_daemon(const struct arguments *arguments, struct error *err)
     client_await_exit(&client);
     if (!sampler_open(&client.machine.sampler, client.machine.sampler_path, err))
         return EXIT_FAILURE;
-    sampler_dismiss(&client.machine.sampler);
+    sampler_stop(&client.machine.sampler);
     return forbid_restart(client.machine.home.local, err) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

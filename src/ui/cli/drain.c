@@ -50,7 +50,7 @@ static bool drain_one(const struct client *client, size_t card, const char *reas
     AUTO_FREE char *what = label(card);
     if (uuid && !*uuid)
         return error_set(err, "%s is lost and its UUID is unknown; no job starts on it", what);
-    if (!drain_as_asked(machine, uuid, reason, err))
+    if (!drain_manually(machine, uuid, reason, err))
         return false;
     say("%s is drained for %s; running jobs continue", what,
         geteuid() == 0        ? "all users"
@@ -109,7 +109,7 @@ static int undrain(const struct arguments *arguments, struct error *err)
     card_set wide = cards_with_instances(&machine->sample, cards);
     FOR_EACH(one, &machine->drains) {
         bool chosen = one->uuid ? cards_from_uuids(&machine->sample, one->uuid) & wide : !cards;
-        if ((chosen || all) && may_lift(one) && !drain_lift(one, err))
+        if ((chosen || all) && may_lift(one) && !drain_remove(one, err))
             return EXIT_FAILURE;
     }
     drains_read(machine);

@@ -85,10 +85,11 @@ static bool read_site(const struct arguments *arguments, struct site *site,
     AUTO_FREE char *node = node_name(arguments);
     if (!site_read(site, path, node, err) || !plugstack_read(plugstack, site, err))
         return false;
-    const struct strings *const marked[] = {&site->slurm.marked, &site->gres.marked,
-                                            &site->cgroup.marked, &plugstack->marked};
-    for (size_t i = 0; i < COUNT(marked); i++)
-        FOR_EACH(file, marked[i])
+    const struct strings *const files_with_bom[] = {
+        &site->slurm.files_with_bom, &site->gres.files_with_bom, &site->cgroup.files_with_bom,
+        &plugstack->files_with_bom};
+    for (size_t i = 0; i < COUNT(files_with_bom); i++)
+        FOR_EACH(file, files_with_bom[i])
             say("%s starts with a byte order mark, which Slurm itself refuses; remove it", *file);
     return site->node_place ||
            error_set(err, "%s has no node called %s; give this node's NodeName with --node", path,

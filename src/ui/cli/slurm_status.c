@@ -64,7 +64,8 @@ static void print_json(const struct round *round, const struct round_progress *t
 {
     json_t *allocations = json_array(), *failures = json_array();
     FOR_EACH(entry, &totals->allocations) {
-        const struct share *share = &totals->shares[entry - totals->allocations.items];
+        const struct allocation_progress *share =
+            &totals->per_allocation[entry - totals->allocations.items];
         json_array_append_new(
             allocations,
             json_pack("{sI so so sI sI sI}", "job", (json_int_t)entry->job, "state",
@@ -107,8 +108,8 @@ static void print_allocations(const struct round_progress *totals)
                                     ? text_copy(entry->node)
                                     : text_format("(%s)", entry->reason);
         TABLE_PRINT_ROW(stdout, widths, number_cell(entry->job).text, entry->state,
-                        number_cell(totals->shares[i].running).text,
-                        number_cell(totals->shares[i].finished).text, place);
+                        number_cell(totals->per_allocation[i].running).text,
+                        number_cell(totals->per_allocation[i].finished).text, place);
     }
     print_rest(allocations->count);
 }

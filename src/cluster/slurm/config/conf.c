@@ -22,7 +22,7 @@ static bool add_piece(struct buffer *line, const char *piece)
     return false;
 }
 
-bool conf_read_lines(const char *path, struct strings *lines, struct strings *marked,
+bool conf_read_lines(const char *path, struct strings *lines, struct strings *files_with_bom,
                      struct error *err)
 {
     AUTO(buffer) text = {0};
@@ -31,7 +31,7 @@ bool conf_read_lines(const char *path, struct strings *lines, struct strings *ma
     if (text.size && memchr(text.data, '\0', text.size))
         return error_set(err, "%s is not plain text; save it as UTF-8", path);
     if (text_after(or_empty(text.data), "\xef\xbb\xbf"))
-        strings_add(marked, path);
+        strings_add(files_with_bom, path);
     normalize_line_ends(&text);
     for (char *rest = text.data; rest;) {
         struct buffer line = {0};
@@ -94,7 +94,7 @@ static bool read_at_depth(struct conf *conf, const char *path, int depth, struct
     if (depth > DEEPEST_INCLUDE || ++conf->files > MOST_INCLUDES)
         return error_set(err, "too many files are included; does %s include itself?", path);
     AUTO(strings) lines = {0};
-    if (!conf_read_lines(path, &lines, &conf->marked, err))
+    if (!conf_read_lines(path, &lines, &conf->files_with_bom, err))
         return false;
     for (size_t i = 0; i < lines.count; i++) {
         const char *text = lines.items[i];
@@ -128,7 +128,7 @@ void conf_free(struct conf *conf)
         strings_free(&line->values);
     }
     free(conf->items);
-    strings_free(&conf->marked);
+    strings_free(&conf->files_with_bom);
     *conf = (struct conf){0};
 }
 

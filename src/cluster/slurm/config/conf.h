@@ -18,13 +18,13 @@ struct conf_line {
 
 struct conf {
     LIST(struct conf_line);
-    struct strings marked; /* the files that start with a byte order mark */
+    struct strings files_with_bom; /* the files that start with a byte order mark */
     size_t files;
 };
 
 /* A file's lines without their comments, with each continued line joined to the first of its
  * pieces. Line N is item N - 1. A missing file is an error with number ENOENT. */
-bool conf_read_lines(const char *path, struct strings *lines, struct strings *marked,
+bool conf_read_lines(const char *path, struct strings *lines, struct strings *files_with_bom,
                      struct error *err);
 
 bool conf_read(struct conf *conf, const char *path, struct error *err);

@@ -63,12 +63,12 @@ static bool has_type(const struct numbered *device, const struct sample *cards, 
     return own && strcasestr(own, type);
 }
 
-static void take(struct numbering *candidates, const struct sample *cards, struct promised promised,
+static void take(struct numbering *candidates, const struct sample *cards, struct declared declared,
                  struct numbering *numbering)
 {
     size_t left = 0;
     FOR_EACH(device, candidates)
-        if (has_type(device, cards, promised.type) && promised.count-- > 0)
+        if (has_type(device, cards, declared.type) && declared.count-- > 0)
             *LIST_ADD(numbering) = *device;
         else
             candidates->items[left++] = *device;
@@ -88,9 +88,9 @@ static void sort_as_nvml(struct numbering *numbering, const struct sample *cards
 }
 
 /* Shards that name no device are dealt out evenly, and the last cards get those left over. */
-static void deal_shards(const struct site *site, struct numbering *numbering)
+static void distribute_shards(const struct site *site, struct numbering *numbering)
 {
-    int64_t left = site->node_place ? resource_promised(&site->shard) : 0;
+    int64_t left = site->node_place ? resource_declared_count(&site->shard) : 0;
     bool by_file = false;
     FOR_EACH(listed, &site->shard.listed) {
         left += site->node_place ? 0 : listed->count;
@@ -111,12 +111,12 @@ void numbering_find(const struct site *site, const struct sample *cards,
     find_candidates(site, cards, &candidates);
     /* A dynamic node is not in slurm.conf, and tells the controller what it has. */
     if (!site->node_place)
-        take(&candidates, cards, (struct promised){NULL, INT32_MAX}, numbering);
-    FOR_EACH(promised, &site->gpu.promised)
-        take(&candidates, cards, *promised, numbering);
+        take(&candidates, cards, (struct declared){NULL, INT32_MAX}, numbering);
+    FOR_EACH(declared, &site->gpu.declared)
+        take(&candidates, cards, *declared, numbering);
     if (site->detects)
         sort_as_nvml(numbering, cards);
-    deal_shards(site, numbering);
+    distribute_shards(site, numbering);
 }
 
 void numbering_free(struct numbering *numbering)

@@ -17,7 +17,7 @@ static bool parse_word(const char *word, struct plugin_options *options, struct 
         return parse_size(value, &options->shard_mib, err) &&
                (options->shard_mib || error_set(err, "a shard cannot be empty"));
     if ((value = value_of(word, "fence=")))
-        return options->insists = fence_level_parse(value, &options->fence, err);
+        return options->has_fence = fence_level_parse(value, &options->fence, err);
     if ((options->state = value_of(word, "state=")))
         return *options->state == '/' || error_set(err, "the path must start with /");
     return error_set(err, "there is no such option; choose shard=SIZE, fence=LEVEL or state=DIR");

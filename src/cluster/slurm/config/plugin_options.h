@@ -8,7 +8,7 @@
 
 struct plugin_options {
     int64_t shard_mib;
-    bool insists; /* on this fence: */
+    bool has_fence; /* on this fence: */
     enum fence_level fence;
     const char *state; /* points into the words; NULL for the default */
 };

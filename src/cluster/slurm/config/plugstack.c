@@ -21,7 +21,7 @@ static bool read_file(struct plugstack *plugstack, const char *path, int depth, 
     if (depth > DEEPEST_INCLUDE || ++plugstack->files > MOST_INCLUDES)
         return error_set(err, "too many files are included; does %s include itself?", path);
     AUTO(strings) lines = {0};
-    if (!conf_read_lines(path, &lines, &plugstack->marked, err))
+    if (!conf_read_lines(path, &lines, &plugstack->files_with_bom, err))
         return false;
     for (size_t i = 0; i < lines.count && !plugstack->place; i++) {
         AUTO(strings) words = {0};
@@ -54,5 +54,5 @@ void plugstack_free(struct plugstack *plugstack)
     free(plugstack->path);
     free(plugstack->place);
     strings_free(&plugstack->words);
-    strings_free(&plugstack->marked);
+    strings_free(&plugstack->files_with_bom);
 }

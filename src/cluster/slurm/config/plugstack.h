@@ -7,7 +7,7 @@ struct plugstack {
     char *path;
     char *place;          /* of the line; NULL if there is none */
     struct strings words; /* "required" or "optional", the plugin's path, and its options */
-    struct strings marked;
+    struct strings files_with_bom;
     size_t files;
 };
 

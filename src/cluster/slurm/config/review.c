@@ -77,7 +77,7 @@ static bool review_definitions(const struct facts *facts)
     if (!conf_lists(&site->slurm, "GresTypes", "gpu"))
         add(problems, "%s: no GRES is defined for %s (GresTypes lacks gpu), so %s; " SEE_CONFIG,
             site->slurm_path, site->node, effect);
-    else if (!resource_promised(&site->gpu))
+    else if (!resource_declared_count(&site->gpu))
         add(problems, "%s: no GRES is defined for %s (it has no Gres=gpu), so %s; " SEE_CONFIG,
             site->node_place, site->node, effect);
     else if (!site->gpu.listed.count && !site->detects)
@@ -105,11 +105,11 @@ static void review_devices(const struct facts *facts)
             add(problems, "%s: %s is listed twice", listed->place, listed->file);
         strings_add(&seen, path_base(listed->file));
     }
-    if (resource_promised(&site->gpu) > (int64_t)facts->numbering.count)
+    if (resource_declared_count(&site->gpu) > (int64_t)facts->numbering.count)
         add(problems,
             "%s: Gres= promises %" PRId64 " GPUs, but %s gives %zu of the types that it names, so "
             "Slurm will drain the node",
-            site->node_place, resource_promised(&site->gpu), site->gres_path,
+            site->node_place, resource_declared_count(&site->gpu), site->gres_path,
             facts->numbering.count);
 }
 
@@ -186,10 +186,10 @@ static void review_shard_counts(const struct facts *facts)
     int64_t listed_count = 0;
     FOR_EACH(listed, &site->shard.listed)
         listed_count += listed->count;
-    if (site->shard.listed.count && listed_count != resource_promised(&site->shard))
+    if (site->shard.listed.count && listed_count != resource_declared_count(&site->shard))
         add(&facts->review->problems,
             "%s: Gres= promises %" PRId64 " shards, but %s has %" PRId64 "; make them agree",
-            site->node_place, resource_promised(&site->shard), site->gres_path, listed_count);
+            site->node_place, resource_declared_count(&site->shard), site->gres_path, listed_count);
     FOR_EACH(device, &facts->numbering) {
         const struct gpu *card = card_of_minor(facts->cards, device->minor);
         int64_t usable_mib = card ? gpu_usable_mib(card, NO_HOST_MEMORY) : 0;
@@ -212,7 +212,7 @@ static void review_shards(const struct facts *facts)
     const struct site *site = facts->site;
     struct review *review = facts->review;
     review_shard_counts(facts);
-    if (!resource_promised(&site->shard)) {
+    if (!resource_declared_count(&site->shard)) {
         add(&review->notes, "%s: %s has no shards, so jobs get whole GPUs only; " SEE_CONFIG,
             site->node_place, site->node);
         return;

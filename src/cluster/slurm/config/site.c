@@ -49,7 +49,7 @@ static struct resource *resource_called(struct site *site, const char *name)
 }
 
 /* Each item is NAME[:TYPE][:no_consume][:COUNT], perhaps with "(S:0-1)" after it. */
-static void read_promises(struct site *site, const char *gres)
+static void read_node_gres(struct site *site, const char *gres)
 {
     AUTO(strings) items = {0};
     strings_split(&items, gres, ", ");
@@ -63,8 +63,8 @@ static void read_promises(struct site *site, const char *gres)
         int64_t count;
         bool counted = read_count(parts.items[parts.count - 1], &count);
         bool typed = parts.count - counted > 1 && strcasecmp(parts.items[1], "no_consume") != 0;
-        *LIST_ADD(&resource->promised) =
-            (struct promised){typed ? text_copy(parts.items[1]) : NULL, counted ? count : 1};
+        *LIST_ADD(&resource->declared) =
+            (struct declared){typed ? text_copy(parts.items[1]) : NULL, counted ? count : 1};
     }
 }
 
@@ -100,7 +100,7 @@ static bool find_node(struct site *site, const char *key, const char *name, stru
         if (at < nodes.count)
             text_replace(&site->node, text_copy(nodes.items[at]));
         site->node_place = line->place;
-        read_promises(site, gres ? gres : default_gres);
+        read_node_gres(site, gres ? gres : default_gres);
         break;
     }
     return true;
@@ -175,11 +175,11 @@ bool site_read(struct site *site, const char *slurm_path, const char *name, stru
 
 static void resource_free(struct resource *resource)
 {
-    FOR_EACH(promised, &resource->promised)
-        free(promised->type);
+    FOR_EACH(declared, &resource->declared)
+        free(declared->type);
     FOR_EACH(listed, &resource->listed)
         free(listed->file);
-    free(resource->promised.items);
+    free(resource->declared.items);
     free(resource->listed.items);
 }
 
@@ -197,11 +197,11 @@ void site_free(struct site *site)
     *site = (struct site){0};
 }
 
-int64_t resource_promised(const struct resource *resource)
+int64_t resource_declared_count(const struct resource *resource)
 {
     int64_t count = 0;
-    FOR_EACH(promised, &resource->promised)
-        count += promised->count;
+    FOR_EACH(declared, &resource->declared)
+        count += declared->count;
     return count;
 }
 

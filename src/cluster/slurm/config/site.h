@@ -4,7 +4,7 @@
 #include "cluster/slurm/config/conf.h"
 
 /* One item of the node's Gres= in slurm.conf. */
-struct promised {
+struct declared {
     char *type; /* NULL for any */
     int64_t count;
 };
@@ -20,8 +20,8 @@ struct listed {
 
 struct resource {
     struct {
-        LIST(struct promised);
-    } promised;
+        LIST(struct declared);
+    } declared;
     struct {
         LIST(struct listed);
     } listed;
@@ -45,6 +45,6 @@ void site_free(struct site *site);
 
 /* A file in the directory of slurm.conf. */
 char *site_path(const struct site *site, const char *name);
-int64_t resource_promised(const struct resource *resource);
+int64_t resource_declared_count(const struct resource *resource);
 /* Whether Slurm's cgroups hide the GPUs in gres.conf from jobs that were not granted them. */
 bool site_constrains_devices(const struct site *site);

@@ -45,7 +45,7 @@ static char *read_owner(const char *path, struct error *err)
 }
 
 /* Tries to be the chunk's next taker. Its view then says who was. */
-static bool contend(struct chunks *chunks, int64_t chunk, bool *won, struct error *err)
+static bool try_take(struct chunks *chunks, int64_t chunk, bool *won, struct error *err)
 {
     struct chunk_view *view = &chunks->views[chunk];
     AUTO_FREE char *own = own_path(chunks);
@@ -71,27 +71,28 @@ static bool was_taken(const struct chunks *chunks, int64_t chunk)
 /* Among a thousand allocations, trying each chunk in turn would take a thousand links. */
 static void skip_taken(struct chunks *chunks)
 {
-    for (int64_t end = chunks->count; chunks->fresh < end;) {
-        int64_t middle = chunks->fresh + (end - chunks->fresh) / 2;
+    for (int64_t end = chunks->count; chunks->first_new < end;) {
+        int64_t middle = chunks->first_new + (end - chunks->first_new) / 2;
         if (chunks->views[middle].takers || was_taken(chunks, middle))
-            chunks->fresh = middle + 1;
+            chunks->first_new = middle + 1;
         else
             end = middle;
     }
 }
 
-bool chunks_take_fresh(struct chunks *chunks, int64_t *chunk, struct error *err)
+bool chunks_take_new(struct chunks *chunks, int64_t *chunk, struct error *err)
 {
     *chunk = NO_CHUNK;
-    while (chunks->fresh < chunks->count) {
+    while (chunks->first_new < chunks->count) {
         bool won = false;
-        if (!chunks->views[chunks->fresh].takers && !contend(chunks, chunks->fresh, &won, err))
+        if (!chunks->views[chunks->first_new].takers &&
+            !try_take(chunks, chunks->first_new, &won, err))
             return false;
         if (won) {
-            *chunk = chunks->fresh++;
+            *chunk = chunks->first_new++;
             break;
         }
-        chunks->fresh++;
+        chunks->first_new++;
         skip_taken(chunks);
     }
     return true;
@@ -118,7 +119,7 @@ static bool is_open_elsewhere(const struct chunks *chunks, const struct chunk_vi
     return view->takers && !view->done && !text_equal(view->owner, chunks->owner);
 }
 
-bool chunks_survey(struct chunks *chunks, int64_t *open, struct error *err)
+bool chunks_scan(struct chunks *chunks, int64_t *open, struct error *err)
 {
     AUTO(strings) names = {0};
     if (!list_directory(chunks->directory, &names))
@@ -134,7 +135,7 @@ bool chunks_survey(struct chunks *chunks, int64_t *open, struct error *err)
     }
     *open = 0;
     for (int64_t i = 0; i < chunks->count; i++) {
-        note_takers(&chunks->views[i], i < chunks->fresh); /* even if the listing is stale */
+        note_takers(&chunks->views[i], i < chunks->first_new); /* even if the listing is stale */
         *open += is_open_elsewhere(chunks, &chunks->views[i]);
     }
     return true;
@@ -153,7 +154,7 @@ static bool list_earlier_owners(const struct chunks *chunks, int64_t chunk, stru
     return true;
 }
 
-bool chunks_take_back(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
+bool chunks_take_over(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
                       struct strings *earlier_owners, bool *soon, struct error *err)
 {
     *chunk = NO_CHUNK;
@@ -167,7 +168,7 @@ bool chunks_take_back(struct chunks *chunks, const struct allocations *allocatio
             return false;
         bool won = false;
         while (!won && owner_phase(allocations, view->owner) == ALLOCATION_ENDED)
-            if (!contend(chunks, i, &won, err))
+            if (!try_take(chunks, i, &won, err))
                 return false;
         if (won) {
             *chunk = i;

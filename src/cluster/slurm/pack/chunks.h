@@ -20,7 +20,7 @@ struct chunk_view {
 struct chunks {
     char *directory, *owner;
     int64_t count;
-    int64_t fresh; /* all before this one have been taken */
+    int64_t first_new; /* all before this one have been taken */
     struct chunk_view *views;
 };
 
@@ -33,14 +33,14 @@ bool chunks_open(struct chunks *chunks, const struct round *round, const char *o
 void chunks_free(struct chunks *chunks);
 
 /* Takes one that nobody has had. */
-bool chunks_take_fresh(struct chunks *chunks, int64_t *chunk, struct error *err);
+bool chunks_take_new(struct chunks *chunks, int64_t *chunk, struct error *err);
 bool chunks_finish(struct chunks *chunks, int64_t chunk, struct error *err);
 
 /* Brings the views up to date, and counts the chunks that others took and have not finished. */
-bool chunks_survey(struct chunks *chunks, int64_t *open, struct error *err);
+bool chunks_scan(struct chunks *chunks, int64_t *open, struct error *err);
 /* Takes one of those whose owner has ended, and lists its earlier owners. With none to take,
  * `*soon` tells whether an owner is about to end. */
-bool chunks_take_back(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
+bool chunks_take_over(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
                       struct strings *earlier_owners, bool *soon, struct error *err);
 /* As of the last survey. */
 bool chunks_all_done(const struct chunks *chunks);

@@ -47,11 +47,11 @@ struct worker {
 
     /* On the monotonic clock: */
     int64_t deadline_ms; /* by which every script must have ended */
-    int64_t survey_due_ms;
+    int64_t scan_due_ms;
     int64_t resume_ms; /* before which nothing starts, after a keeper could not start its script */
 
     struct allocations allocations;
-    bool has_orphans;     /* as far as the last survey shows */
+    bool has_abandoned;   /* as far as the last survey shows */
     bool expects_orphans; /* an allocation with unfinished chunks is ending */
     bool out_of_time;     /* a script was left for want of it */
     int64_t results;
@@ -62,7 +62,7 @@ struct worker {
 /* Fills `waiting` from another chunk, if there is one to be had. */
 bool next_tasks_take(struct worker *worker, struct error *err);
 /* Logs a result. With the last one of its chunk, the chunk is done. */
-bool next_tasks_settle(struct worker *worker, const struct result *result, struct error *err);
+bool next_tasks_finish(struct worker *worker, const struct result *result, struct error *err);
 
 /* runs.c: a script from its claim to its result. */
 enum progress {

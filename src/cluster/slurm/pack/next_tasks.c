@@ -4,10 +4,10 @@
 #include "cluster/slurm/pack/internal.h"
 
 enum {
-    SURVEY_MS = 10000,
-    SURVEY_MS_AN_ALLOCATION = 300, /* so that a pack of any size asks Slurm 3 times a second */
-    HASTY_SURVEY_MS = 1000,
-    BUSY_SURVEYS_APART = 10, /* times as long, while there are fresh chunks too */
+    SCAN_MS = 10000,
+    SCAN_MS_PER_ALLOCATION = 300, /* so that a pack of any size asks Slurm 3 times a second */
+    FAST_SCAN_MS = 1000,
+    BUSY_SCAN_FACTOR = 10, /* times as long, while there are fresh chunks too */
 };
 
 struct history {
@@ -15,7 +15,7 @@ struct history {
     struct todo *todos; /* for each task of the chunk; its `starts` is -1 once it has a result */
 };
 
-static void recall(const struct result *result, const char *owner, void *context)
+static void apply_result(const struct result *result, const char *owner, void *context)
 {
     (void)owner;
     const struct history *history = context;
@@ -27,15 +27,15 @@ static void recall(const struct result *result, const char *owner, void *context
     todo->starts = job_has_finished(result->state) ? -1 : todo->starts + todo->interrupted;
 }
 
-static bool adopt(struct worker *worker, int64_t chunk, const struct strings *earlier_owners,
-                  struct error *err)
+static bool queue_chunk(struct worker *worker, int64_t chunk, const struct strings *earlier_owners,
+                        struct error *err)
 {
     const struct plan *plan = &worker->round.plan;
     int64_t first = chunk * plan->chunk_size,
             count = smaller(plan->chunk_size, plan->tasks - first);
     AUTO_FREE struct todo *todos = allocate((size_t)count, sizeof *todos);
     FOR_EACH(owner, earlier_owners)
-        if (!results_of_owner(worker->round.path, *owner, recall,
+        if (!results_of_owner(worker->round.path, *owner, apply_result,
                               &(struct history){first, count, todos}, err))
             return false;
     for (int64_t i = count; i--;) {
@@ -48,55 +48,55 @@ static bool adopt(struct worker *worker, int64_t chunk, const struct strings *ea
     return worker->unfinished[chunk] || chunks_finish(&worker->chunks, chunk, err);
 }
 
-static bool survey(struct worker *worker, struct error *err)
+static bool scan(struct worker *worker, struct error *err)
 {
     int64_t open;
-    if (!chunks_survey(&worker->chunks, &open, err))
+    if (!chunks_scan(&worker->chunks, &open, err))
         return false;
     /* While Slurm does not answer, nobody has ended. */
-    AUTO(error) silence = {0};
-    worker->has_orphans = open && allocations_ask(&worker->allocations, &worker->round, &silence);
+    AUTO(error) ignored = {0};
+    worker->has_abandoned = open && allocations_ask(&worker->allocations, &worker->round, &ignored);
     worker->expects_orphans = false;
-    int64_t apart = larger(SURVEY_MS, worker->round.plan.allocations * SURVEY_MS_AN_ALLOCATION);
-    bool busy = worker->chunks.fresh < worker->chunks.count;
-    worker->survey_due_ms = monotonic_ms() + apart * (busy ? BUSY_SURVEYS_APART : 1);
+    int64_t apart = larger(SCAN_MS, worker->round.plan.allocations * SCAN_MS_PER_ALLOCATION);
+    bool busy = worker->chunks.first_new < worker->chunks.count;
+    worker->scan_due_ms = monotonic_ms() + apart * (busy ? BUSY_SCAN_FACTOR : 1);
     return true;
 }
 
-static bool take_back(struct worker *worker, struct error *err)
+static bool take_over(struct worker *worker, struct error *err)
 {
     int64_t chunk;
     AUTO(strings) owners = {0};
-    if (!chunks_take_back(&worker->chunks, &worker->allocations, &chunk, &owners,
+    if (!chunks_take_over(&worker->chunks, &worker->allocations, &chunk, &owners,
                           &worker->expects_orphans, err))
         return false;
-    worker->has_orphans = chunk != NO_CHUNK;
+    worker->has_abandoned = chunk != NO_CHUNK;
     if (worker->expects_orphans)
-        worker->survey_due_ms =
+        worker->scan_due_ms =
             monotonic_ms() +
-            larger(HASTY_SURVEY_MS, worker->round.plan.allocations * SURVEY_MS_AN_ALLOCATION / 10);
-    return chunk == NO_CHUNK || adopt(worker, chunk, &owners, err);
+            larger(FAST_SCAN_MS, worker->round.plan.allocations * SCAN_MS_PER_ALLOCATION / 10);
+    return chunk == NO_CHUNK || queue_chunk(worker, chunk, &owners, err);
 }
 
 bool next_tasks_take(struct worker *worker, struct error *err)
 {
     struct chunks *chunks = &worker->chunks;
-    for (bool surveyed = false; !worker->waiting.count;) {
-        bool has_fresh = chunks->fresh < chunks->count;
+    for (bool scanned = false; !worker->waiting.count;) {
+        bool has_new = chunks->first_new < chunks->count;
         /* A worker that is about to leave takes a last look. */
-        bool leaving = !has_fresh && !worker->runs.count && !worker->expects_orphans;
+        bool leaving = !has_new && !worker->runs.count && !worker->expects_orphans;
         int64_t chunk = NO_CHUNK;
         bool fine;
-        if (worker->has_orphans) {
-            fine = take_back(worker, err);
-        } else if (!surveyed && (leaving || monotonic_ms() >= worker->survey_due_ms)) {
-            fine = surveyed = survey(worker, err);
-        } else if (has_fresh) {
-            fine = chunks_take_fresh(chunks, &chunk, err) &&
-                   (chunk == NO_CHUNK || adopt(worker, chunk, &(struct strings){0}, err));
-            if (chunks->fresh == chunks->count) {
-                worker->survey_due_ms = 0;
-                surveyed = false;
+        if (worker->has_abandoned) {
+            fine = take_over(worker, err);
+        } else if (!scanned && (leaving || monotonic_ms() >= worker->scan_due_ms)) {
+            fine = scanned = scan(worker, err);
+        } else if (has_new) {
+            fine = chunks_take_new(chunks, &chunk, err) &&
+                   (chunk == NO_CHUNK || queue_chunk(worker, chunk, &(struct strings){0}, err));
+            if (chunks->first_new == chunks->count) {
+                worker->scan_due_ms = 0;
+                scanned = false;
             }
         } else {
             break;
@@ -107,7 +107,7 @@ bool next_tasks_take(struct worker *worker, struct error *err)
     return true;
 }
 
-bool next_tasks_settle(struct worker *worker, const struct result *result, struct error *err)
+bool next_tasks_finish(struct worker *worker, const struct result *result, struct error *err)
 {
     int64_t chunk = result->task / worker->round.plan.chunk_size;
     worker->results++;

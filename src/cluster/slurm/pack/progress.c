@@ -1,31 +1,32 @@
 #include "cluster/slurm/pack/progress.h"
 
 struct counting {
-    struct round_progress *tally;
+    struct round_progress *progress;
     int64_t tasks;
     unsigned char *states;
     /* Of the log being read: */
     char *owner;
     bool is_running;
-    struct share *share;
+    struct allocation_progress *share;
 };
 
-static void meet_owner(struct counting *counting, const char *owner)
+static void begin_owner(struct counting *counting, const char *owner)
 {
-    const struct allocations *allocations = &counting->tally->allocations;
+    const struct allocations *allocations = &counting->progress->allocations;
     const struct allocations_entry *entry = allocations_find(allocations, strtoll(owner, NULL, 10));
     text_replace(&counting->owner, text_copy(owner));
     counting->is_running = owner_phase(allocations, owner) == ALLOCATION_RUNNING;
     /* The spare one at the end stands for allocations that Slurm has forgotten. */
     counting->share =
-        &counting->tally->shares[entry ? (size_t)(entry - allocations->items) : allocations->count];
+        &counting->progress
+             ->per_allocation[entry ? (size_t)(entry - allocations->items) : allocations->count];
 }
 
 static void count_result(const struct result *result, const char *owner, void *context)
 {
     struct counting *counting = context;
     if (!text_equal(owner, counting->owner))
-        meet_owner(counting, owner);
+        begin_owner(counting, owner);
     if (result->task >= counting->tasks || job_has_finished(counting->states[result->task]))
         return;
     bool finished = job_has_finished(result->state);
@@ -38,7 +39,7 @@ static void count_result(const struct result *result, const char *owner, void *c
     counting->share->finished += finished;
     *state = (unsigned char)result->state;
     if (finished && result->state != JOB_DONE)
-        *LIST_ADD(&counting->tally->failures) =
+        *LIST_ADD(&counting->progress->failures) =
             (struct failure){result->task, result->state, text_copy(result->script),
                              text_copy(result->log), text_copy(result->reason)};
 }
@@ -48,37 +49,39 @@ static int compare_failures(const void *a, const void *b)
     return three_way(((const struct failure *)a)->task, ((const struct failure *)b)->task);
 }
 
-bool round_progress_read(struct round_progress *tally, const struct round *round, struct error *err)
+bool round_progress_read(struct round_progress *progress, const struct round *round,
+                         struct error *err)
 {
-    round_progress_free(tally);
+    round_progress_free(progress);
     /* Slurm first: the logs of an allocation that it calls ended are then complete. */
-    if (!allocations_ask(&tally->allocations, round, err))
+    if (!allocations_ask(&progress->allocations, round, err))
         return false;
     const struct plan *plan = &round->plan;
     AUTO_FREE unsigned char *states = allocate((size_t)plan->tasks + 1, 1);
-    tally->shares = allocate(tally->allocations.count + 1, sizeof *tally->shares);
-    struct counting counting = {tally, plan->tasks, states};
+    progress->per_allocation =
+        allocate(progress->allocations.count + 1, sizeof *progress->per_allocation);
+    struct counting counting = {progress, plan->tasks, states};
     bool read = results_of_round(round->path, count_result, &counting, err);
     free(counting.owner);
-    tally->total = plan->tasks + plan->done_before;
-    tally->counts[JOB_DONE] = plan->done_before;
+    progress->total = plan->tasks + plan->done_before;
+    progress->counts[JOB_DONE] = plan->done_before;
     for (int64_t i = 0; i < plan->tasks; i++)
-        tally->counts[states[i]]++;
-    if (tally->failures.count)
-        qsort(tally->failures.items, tally->failures.count, sizeof(struct failure),
+        progress->counts[states[i]]++;
+    if (progress->failures.count)
+        qsort(progress->failures.items, progress->failures.count, sizeof(struct failure),
               compare_failures);
     return read;
 }
 
-void round_progress_free(struct round_progress *tally)
+void round_progress_free(struct round_progress *progress)
 {
-    allocations_free(&tally->allocations);
-    FOR_EACH(failure, &tally->failures) {
+    allocations_free(&progress->allocations);
+    FOR_EACH(failure, &progress->failures) {
         free(failure->script);
         free(failure->log);
         free(failure->reason);
     }
-    free(tally->failures.items);
-    free(tally->shares);
-    *tally = (struct round_progress){0};
+    free(progress->failures.items);
+    free(progress->per_allocation);
+    *progress = (struct round_progress){0};
 }

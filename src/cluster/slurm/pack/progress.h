@@ -17,12 +17,12 @@ struct round_progress {
         LIST(struct failure);
     } failures;
     /* For each entry of the roster: */
-    struct share {
+    struct allocation_progress {
         int64_t running, finished;
-    } * shares;
+    } * per_allocation;
 };
 
 /* Replaces `tally`. */
-bool round_progress_read(struct round_progress *tally, const struct round *round,
+bool round_progress_read(struct round_progress *progress, const struct round *round,
                          struct error *err);
-void round_progress_free(struct round_progress *tally);
+void round_progress_free(struct round_progress *progress);

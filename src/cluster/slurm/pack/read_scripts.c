@@ -69,16 +69,17 @@ uint64_t script_key(const char *real_path, const char *text)
 static bool check_independent(const struct job_spec *spec, const struct array *array,
                               struct error *err)
 {
-    const char *tie = spec->after.count            ? "--dependency"
-                      : spec->hold                 ? "--hold"
-                      : spec->begin_ms > wall_ms() ? "--begin"
-                      : array->at_once && array->at_once < (int64_t)array->count
-                          ? "a % limit on its array"
-                          : NULL;
-    return !tie || error_set(err,
-                             "%s has %s, and a pack starts its scripts whenever there is room; "
-                             "remove that, or give this script to sbatch",
-                             spec->script_path, tie);
+    const char *constraint = spec->after.count            ? "--dependency"
+                             : spec->hold                 ? "--hold"
+                             : spec->begin_ms > wall_ms() ? "--begin"
+                             : array->at_once && array->at_once < (int64_t)array->count
+                                 ? "a % limit on its array"
+                                 : NULL;
+    return !constraint ||
+           error_set(err,
+                     "%s has %s, and a pack starts its scripts whenever there is room; "
+                     "remove that, or give this script to sbatch",
+                     spec->script_path, constraint);
 }
 
 static bool read_script(struct script_reader *reader, const char *path, struct job_spec *spec,

@@ -53,7 +53,7 @@ static bool report(struct worker *worker, const struct script_run *run, struct r
     result.script = title;
     if (run->record_path)
         result.log = spec->error ? spec->error : spec->output;
-    return next_tasks_settle(worker, &result, err);
+    return next_tasks_finish(worker, &result, err);
 }
 
 static bool load(struct worker *worker, struct script_run *run, struct error *err)
@@ -74,7 +74,7 @@ static bool load(struct worker *worker, struct script_run *run, struct error *er
     return true;
 }
 
-static _Noreturn void become_keeper(int socket, pid_t worker)
+static _Noreturn void exec_keeper(int socket, pid_t worker)
 {
     /* Once Slurm calls the allocation ended, others will run this script. */
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == worker &&
@@ -100,7 +100,7 @@ static bool start_keeper(struct worker *worker, struct script_run *run, struct e
                  (!launch->spec.no_requeue || result_log_sync(&worker->log, err));
     pid_t self = getpid();
     if (ready && (run->keeper = fork()) == 0)
-        become_keeper(channel.theirs, self);
+        exec_keeper(channel.theirs, self);
     if (run->keeper < 0)
         error_system(err, "cannot start a keeper");
     for (size_t i = 0; lot_claim_at(&launch->lot, i); i++)
@@ -251,8 +251,8 @@ static char *describe(const struct outcome *outcome, const struct request *reque
                       text.size ? "; " : "", size_label(outcome->wanted_mib).text,
                       size_label(request->gpu_mem_mib).text);
     if (outcome->card_full.needed_mib) {
-        AUTO_FREE char *story = card_full_describe(&outcome->card_full);
-        buffer_printf(&text, "%s%s", text.size ? "; " : "", story);
+        AUTO_FREE char *explanation = card_full_describe(&outcome->card_full);
+        buffer_printf(&text, "%s%s", text.size ? "; " : "", explanation);
     }
     return buffer_take(&text);
 }

@@ -87,9 +87,9 @@ static bool choose_fence(struct step_keeper *keeper, struct error *err)
     struct step_setup *step_setup = &keeper->step_setup;
     const struct plugin_options *options = &keeper->options;
     /* Under cgroups, the tasks would number the cards otherwise than this process does. */
-    bool insists = options->insists &&
-                   (options->fence != FENCE_ENVIRONMENT || !site_constrains_devices(&keeper->site));
-    struct fence_order order = fence_order(insists ? &options->fence : NULL, geteuid() == 0,
+    bool has_fence = options->has_fence && (options->fence != FENCE_ENVIRONMENT ||
+                                            !site_constrains_devices(&keeper->site));
+    struct fence_order order = fence_order(has_fence ? &options->fence : NULL, geteuid() == 0,
                                            &(struct strings){0}, &(struct buffer){0});
     AUTO(buffer) why_not = {0};
     for (size_t i = 0; i < order.count; i++) {
@@ -97,7 +97,7 @@ static bool choose_fence(struct step_keeper *keeper, struct error *err)
         AUTO(error) failure = {0};
         if (!step_setup->hidden.count ||
             (order.items[i] == FENCE_ENVIRONMENT
-                 ? insists
+                 ? has_fence
                  : fence_try_in_child(order.items[i], &step_setup->hidden, &failure)))
             return true;
         if (failure.message)
@@ -179,7 +179,7 @@ bool setup_step(struct step_keeper *keeper, struct error *err)
         nvidia_load_modules(device_dir);
     if (!keeper->grant.shards && !nvidia_count_nodes(device_dir))
         return true;
-    if ((has_gpus || keeper->options.insists) &&
+    if ((has_gpus || keeper->options.has_fence) &&
         !site_read(&keeper->site, conf, grant_node(&keeper->step.env), err))
         return false;
     if (has_gpus && !find_cards(keeper, &is_part, err))

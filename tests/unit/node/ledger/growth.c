@@ -37,7 +37,7 @@ TEST(one_gives_way_only_when_none_can_go_on)
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         const struct claimant *first =
-            who_gives_way(&(struct claimants){cases[i].claims, 2}, LIMIT_MIB);
+            claimant_to_evict(&(struct claimants){cases[i].claims, 2}, LIMIT_MIB);
         assert_int_equal(first ? first->slot : NOBODY, cases[i].slot);
     }
 }

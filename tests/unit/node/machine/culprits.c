@@ -6,8 +6,8 @@ static int64_t named_for(int64_t shortfall_mib, int64_t unseen_mib)
 {
     struct suspect all[] = {
         {{CULPRIT_PROCESS, .pid = 1, .used_mib = 4000}},
-        {{CULPRIT_PROCESS, .pid = 2, .used_mib = 30}, .is_newcomer = true},
-        {{CULPRIT_PROCESS, .pid = 3, .used_mib = 1000}, .is_newcomer = true},
+        {{CULPRIT_PROCESS, .pid = 2, .used_mib = 30}, .started_after_job = true},
+        {{CULPRIT_PROCESS, .pid = 3, .used_mib = 1000}, .started_after_job = true},
         {{CULPRIT_JOB, .pid = 4, .used_mib = 2500, .lot_mib = 2000}},
         {{CULPRIT_SLURM_JOB, .pid = 5, .used_mib = 1900, .lot_mib = 2000}},
         {{CULPRIT_PROCESS, .pid = 6, .used_mib = 300}},

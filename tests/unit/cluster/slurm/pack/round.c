@@ -41,7 +41,7 @@ static int64_t take_fresh(struct chunks *chunks)
 {
     AUTO(error) err = {0};
     int64_t chunk;
-    assert_true(chunks_take_fresh(chunks, &chunk, &err));
+    assert_true(chunks_take_new(chunks, &chunk, &err));
     return chunk;
 }
 
@@ -94,8 +94,8 @@ static int64_t take_back(struct chunks *chunks, const char *squeue_output, const
     int64_t open, chunk = NO_CHUNK;
     bool soon;
     assert_true(allocations_parse(&allocations, squeue_output, &err) &&
-                chunks_survey(chunks, &open, &err) &&
-                chunks_take_back(chunks, &allocations, &chunk, &owners, &soon, &err));
+                chunks_scan(chunks, &open, &err) &&
+                chunks_take_over(chunks, &allocations, &chunk, &owners, &soon, &err));
     AUTO_FREE char *list = strings_join(&owners, " ");
     assert_string_equal(list, earlier);
     return chunk;
