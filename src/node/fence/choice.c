@@ -28,8 +28,8 @@ bool fence_level_parse(const char *text, enum fence_level *level, struct error *
 enum need {
     NEEDS_MOUNTS = 1,
     NEEDS_SETUID = 2,
-    NEEDS_OWNERS = 4, /* to see other users and groups as who they are */
-    NEEDS_DAEMON = 8, /* no level breaks this, and none follows the work there */
+    NEEDS_OWNERS = 4, /* needs to see the real owners and groups of files */
+    NEEDS_DAEMON = 8, /* hands its work to a daemon, which no fence reaches */
 };
 
 static unsigned broken_by(enum fence_level level, bool root)
@@ -82,8 +82,8 @@ static program_set program_called(const char *name, size_t length)
     return 0;
 }
 
-/* Reads shell text for the names of programs, but for those in comments, in directory names and
- * in URLs such as docker://image. */
+/* Finds the names of programs in shell text. Skips comments, directory names and URLs such as
+ * docker://image. */
 static program_set programs_in(const char *text, size_t size)
 {
     program_set named = 0;
@@ -140,7 +140,7 @@ struct fence_order fence_order(const enum fence_level *required, bool root,
     return order;
 }
 
-/* What programs print when a need is not met: two pieces of one line, in any case. */
+/* What programs print when a need is not met: two substrings of one line, ignoring case. */
 static const struct {
     enum need need;
     const char *pieces[2];

@@ -1,5 +1,5 @@
-/* The levels of fence and what each breaks: to choose one before a job starts, and to advise
- * after it has failed. Nothing here makes a system call. */
+/* The fence levels and the programs that each one breaks. Used to choose a level before a job
+ * starts, and to give advice after a job has failed. Nothing here makes a system call. */
 #pragma once
 
 #include "base/error.h"
@@ -19,16 +19,16 @@ bool fence_level_parse(const char *text, enum fence_level *level, struct error *
 struct fence_order {
     enum fence_level items[FENCE_LEVEL_COUNT];
     size_t count; /* at least 1 */
-    /* For each item, the program for whose sake the level just before it was left out, or NULL. */
+    /* For each item, the program that made us skip the level just before it, or NULL. */
     const char *spared[FENCE_LEVEL_COUNT];
-    const char *escaping; /* a program whose work a daemon starts, outside the job, or NULL */
+    const char *escaping; /* a program such as docker, which runs work outside the job; or NULL */
 };
 
-/* The levels to try, best first, leaving out those that would break a program that the job
- * names. `insisted` is NULL, or the only level that will do. */
+/* The levels to try, best first, without those that would break a program named in `argv` or
+ * `script`. If `required` is not NULL, it is the only level returned. */
 struct fence_order fence_order(const enum fence_level *required, bool root,
                                const struct strings *argv, const struct buffer *script);
 
-/* A sentence that names the --fence to try, if the end of a failed job's log looks like the
- * fence's doing; otherwise NULL. `root` is whether root set the fence up. */
+/* If the end of a failed job's log suggests that the fence caused the failure, returns a sentence
+ * that says which --fence to try; otherwise NULL. `root` is whether root set the fence up. */
 const char *fence_remedy(enum fence_level level, bool root, const struct buffer *log_tail);

@@ -1,4 +1,4 @@
-/* Which nodes there are to hide, and whether they are hidden. */
+/* Finds the nodes to hide, hides them, and checks the result. */
 
 #include "node/fence/fence.h"
 
@@ -33,15 +33,15 @@ static bool opens(const char *node)
     return fd >= 0;
 }
 
-/* Landlock comes with no_new_privs, but so do many containers and services. Were we wrong, a node
- * would only be hidden a second time. */
+/* Landlock implies no_new_privs, but many containers and services set that too. A wrong guess only
+ * means that a node is hidden twice. */
 static bool may_be_in_landlock_fence(void)
 {
     return getenv("GPULOT_GPUS") && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1;
 }
 
-/* Opening a node wakes its GPU, which can take a second and would block its reset, so this asks
- * rather than tries. Only Landlock's refusals do not show in access(). */
+/* Opening a node wakes its GPU, which can take a second and blocks its reset, so use access() where
+ * possible. Only Landlock's denials do not show in access(). */
 static bool is_reachable(const char *node)
 {
     return !is_null_device(node) && access(node, R_OK) == 0 &&

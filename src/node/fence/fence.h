@@ -1,32 +1,31 @@
-/* The fence hides other GPUs' device nodes from a job, so that the driver finds the job's own
- * GPUs and no others, whatever CUDA_VISIBLE_DEVICES says.
+/* The fence hides other GPUs' device nodes from a job, so that the driver finds only the job's own
+ * GPUs, whatever CUDA_VISIBLE_DEVICES says.
  *
- * No method is probed beforehand. The keeper forks, and the child enters the first level that
- * fence_order() gives; if that fails, the child is thrown away and the next level gets a new one.
- * So a machine where the first choice works pays for nothing else. */
+ * Levels are not tested in advance. The keeper forks, and the child enters the first level that
+ * fence_order() gives. If that fails, the child exits and a new one tries the next level. So there
+ * is no extra cost where the first choice works. */
 #pragma once
 
 #include "node/fence/choice.h"
 #include "node/fence/landlock.h"
 
-/* Adds the paths of the GPU nodes in `directory` that this process could open, but for those
- * with one of the job's minor numbers. With none to hide, a job needs no fence. False, with errno,
- * if a shortage kept it from looking. */
+/* Adds to `nodes` the GPU nodes in `directory` that this process could open, except those with one
+ * of the job's minor numbers. If there are none, the job needs no fence. Returns false, with errno,
+ * if it ran out of descriptors or memory. */
 bool fence_other_nodes(const char *directory, const int *minors, size_t minor_count,
                        struct strings *nodes);
 
-/* Likewise the capability nodes of a card's MIG instances, but for the GPU instance with this id.
- */
+/* The same for the capability nodes of a card's MIG instances, except the instance with `id`. */
 bool fence_other_instances(const char *directory, int64_t minor, int64_t id, struct strings *nodes);
 
-/* Hides the nodes from this process, which must have one thread, and from all that it starts.
- * Checks that they are hidden. After a failure the process is fit only to report it and exit. */
+/* Hides the nodes from this process, which must have one thread, and from all that it starts, and
+ * checks that they are hidden. After a failure the process must report it and exit. */
 bool fence_enter(enum fence_level level, const struct strings *nodes, struct error *err);
 /* Whether fence_enter() would succeed. This process is left as it was. */
 bool fence_try_in_child(enum fence_level level, const struct strings *nodes, struct error *err);
 
-/* For a process of gpulot's own, with one thread: hides every card but the one with this node, by
- * the first level that works. If none does, it leaves the process as it was. */
+/* For gpulot's own single-threaded processes: hides every card except `node`, using the first level
+ * that works. If none does, the process is left unchanged. */
 void fence_enter_best(const char *node);
 
 struct fence {
@@ -35,8 +34,8 @@ struct fence {
     struct ruleset ruleset;
 };
 
-/* fence_enter() in two steps. The first takes a zeroed fence, or one from an earlier call, of which
- * it keeps what still holds. The second allocates nothing unless it fails. */
+/* fence_enter() in two steps. fence_prepare() takes a zeroed fence, or reuses what it can of one
+ * from an earlier call. fence_enter_prepared() allocates nothing unless it fails. */
 bool fence_prepare(struct fence *fence, enum fence_level level, const struct strings *nodes,
                    struct error *err);
 bool fence_enter_prepared(const struct fence *fence, struct error *err);

@@ -34,7 +34,7 @@ enum {
 };
 
 enum {
-    FRESH_MS = 1000, /* a change of permissions shows in no directory's time */
+    FRESH_MS = 1000, /* rules expire, since a chmod changes no directory's ctime */
     FILE_TIME_STEP_MS = 20
 };
 
@@ -43,8 +43,8 @@ struct __attribute__((packed)) path_rule {
     int32_t fd;
 };
 
-/* Passes over what has gone or is closed to us: the job could not have opened it either. False
- * after a shortage. */
+/* Skips a file that is gone or closed to us, since the job could not open it either. False if we
+ * ran out of descriptors or memory. */
 static bool allow(int ruleset, int directory, const char *name, int flags, uint64_t rights)
 {
     AUTO_CLOSE int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC | flags);
@@ -53,8 +53,8 @@ static bool allow(int ruleset, int directory, const char *name, int flags, uint6
            !is_shortage(errno);
 }
 
-/* A link needs none: what counts is where it leads. Most of /dev is closed to an ordinary user
- * anyway, and finding that out takes a third of the time that a rule does. */
+/* A symbolic link needs no rule: only its target matters. Most of /dev is closed to an ordinary
+ * user anyway, and checking that takes a third of the time of adding a rule. */
 static bool needs_rule(int directory, const struct dirent *entry, bool root)
 {
     if (!root && (entry->d_type == DT_CHR || entry->d_type == DT_BLK))
@@ -165,7 +165,7 @@ void ruleset_free(struct ruleset *ruleset)
 
 bool hide_by_landlock(const struct ruleset *ruleset, struct error *err)
 {
-    /* The kernel's condition, lest a setuid program be misled by files that it cannot open. */
+    /* The kernel requires no_new_privs, so that denied files cannot mislead a setuid program. */
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         syscall(SYS_landlock_restrict_self, ruleset->fd, 0) < 0)
         return error_system(err, "cannot enforce the ruleset");

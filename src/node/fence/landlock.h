@@ -4,11 +4,11 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Landlock's rules take longer to make than a small job takes to run, so they are kept. */
+/* Building the rules takes longer than running a small job, so they are cached. */
 struct ruleset {
-    struct strings directories; /* whose entries they name; none until they are made */
+    struct strings directories; /* those whose entries the rules list; empty until built */
     int fd;
-    int mounts; /* polls as changed once anything has been mounted or unmounted */
+    int mounts; /* /proc/self/mounts, which poll() flags after any mount or unmount */
     int64_t made_ms;
 };
 

@@ -24,7 +24,7 @@ static bool enter_user_namespace(struct error *err)
     snprintf(group, sizeof group, "%u %u 1", getegid(), getegid());
     if (unshare(CLONE_NEWUSER) < 0)
         return error_system(err, "cannot make a user namespace");
-    /* The kernel takes a gid map only from one who can no longer drop groups. */
+    /* The kernel accepts a gid map only after setgroups() has been disabled. */
     return write_setting("/proc/self/setgroups", "deny", err) &&
            write_setting("/proc/self/uid_map", user, err) &&
            write_setting("/proc/self/gid_map", group, err);

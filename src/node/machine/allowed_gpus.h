@@ -1,24 +1,25 @@
-/* Which of the machine's GPUs this caller may hand out. All of these need a sample. */
+/* Which of the machine's GPUs this process may give to jobs. All of these need a sample. */
 #pragma once
 
 #include "node/machine/machine.h"
 
-/* Those that the settings, CUDA_VISIBLE_DEVICES, the allocation and the enclosing job all leave.
- * If that is none, `why_none` says why. A bad setting is an error. */
+/* Sets `*cards` to the GPUs that are allowed by the settings, CUDA_VISIBLE_DEVICES, the allocation
+ * and any enclosing job. If there are none, `why_none` says why. Fails only for a bad setting. */
 bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct error *why_none,
                        struct error *err);
 
-/* Those among `cards` whose name has `type` in it, whatever the case and punctuation. */
+/* The subset of `cards` whose name contains `type`, ignoring case and punctuation. */
 card_set cards_of_type(const struct sample *sample, card_set cards, const char *type);
 
-/* One GPU, by its index, its UUID or the start of that; none if there is no such. */
+/* The GPU with this index, UUID or unique prefix of a UUID. The empty set if there is none. */
 card_set card_by_name(const struct sample *sample, const char *name);
-/* Adds the MIG instances of those that are partitioned. */
+/* Returns `cards` together with their MIG instances. */
 card_set cards_with_instances(const struct sample *sample, card_set cards);
-/* Brings in what the hardware asks: several GPUs are never MIG instances, since a process can use
- * only one, and a lot in unified memory is host memory too. */
+/* Adjusts a demand to the hardware. A job with several GPUs cannot have MIG instances, since a
+ * process can use only one. On unified memory, the job's GPU memory is also claimed from the
+ * host. */
 void demand_suit_hardware(struct demand *demand, const struct machine *machine);
 
-/* A set of cards is kept as UUIDs with commas between, since indexes can change. */
+/* Convert a set of cards to and from comma-separated UUIDs. Store that form: indexes can change. */
 char *cards_to_uuids(const struct sample *sample, card_set cards);
 card_set cards_from_uuids(const struct sample *sample, const char *uuids);

@@ -3,5 +3,5 @@
 
 #include "node/machine/state.h"
 
-/* The room with nothing in it. Opens no ledger. */
+/* Fills `room` as if no job were running. Opens no ledger. */
 void survey_capacity(const struct machine *machine, struct room *room);

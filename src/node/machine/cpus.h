@@ -9,12 +9,13 @@
 #define UNBOUND_CPUS_VARIABLE "GPULOT_UNBOUND_CPUS"
 
 char *cpus_text(const cpu_set_t *cpus);
-/* NULL gives the empty set. */
+/* Parses that text. NULL gives the empty set. */
 cpu_set_t cpus_from_text(const char *text);
 
-/* Those of this process. Empty if the machine has more than a set can hold. */
+/* This process's CPU affinity. Empty if the machine has more CPUs than a cpu_set_t holds. */
 cpu_set_t cpus_of_process(void);
-/* The same, but for the binding of an enclosing job, which its successors must not inherit. */
+/* The same, but ignoring an enclosing job's binding, which jobs submitted from it must not
+ * inherit. */
 cpu_set_t cpus_of_caller(void);
-/* Those of `allowed` that are `near`, if there are at least `count`; otherwise all of `allowed`. */
+/* The CPUs in both `allowed` and `near`, if there are at least `count`; otherwise `allowed`. */
 cpu_set_t cpus_choose(const cpu_set_t *allowed, const cpu_set_t *near, int64_t count);

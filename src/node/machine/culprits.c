@@ -7,7 +7,7 @@
 #include "node/machine/survey.h"
 
 enum {
-    /* A job this far past its lot, or a process this small (an MPS server), is no culprit. */
+    /* A job this far over its lot, or a process this small (an MPS server), is not a culprit. */
     HARMLESS_MIB = 64,
     /* The driver may need this much more than it was asked for. */
     ROUNDING_MIB = 64,
@@ -22,7 +22,7 @@ struct search {
     const struct sample *sample;
     size_t card;
     bool *is_claimed;      /* for each process of the sample */
-    int64_t unmatched_mib; /* the most that a keeper reports beyond the processes found under it */
+    int64_t unmatched_mib; /* the largest use of a claim whose processes we cannot find */
     int64_t unseen_mib;    /* in use under no claim and no process that we can see */
     struct suspects suspects;
 };
@@ -88,7 +88,7 @@ static void add_claim(struct search *search, const struct ledger *ledger, const 
         culprit.pid = process->mib > largest_mib ? process->pid : culprit.pid;
         largest_mib = larger(largest_mib, process->mib);
     }
-    /* A keeper in another pid namespace has processes that we cannot tell from a stranger's. */
+    /* If the keeper is in another pid namespace, we cannot tell which processes are its job's. */
     if (!listed_mib)
         search->unmatched_mib =
             larger(search->unmatched_mib, cell_read(ledger->fd, CLAIM_USED, claim->slot));
@@ -140,7 +140,7 @@ static int64_t slurm_job_of(const struct gpu_process *process)
     return number_after(cgroups, "/job_");
 }
 
-/* A Slurm job whose lot we do not know may well be within its share, and is left out: false. */
+/* Returns false for a Slurm job whose lot we do not know, since it may be within its share. */
 static bool add_to_slurm_job(struct search *search, struct culprit process, int64_t job_id)
 {
     const struct failed_allocation *failed = search->failed;
@@ -158,7 +158,7 @@ static bool add_to_slurm_job(struct search *search, struct culprit process, int6
     return process.lot_mib > 0;
 }
 
-/* False if we cannot tell whose it is, or what it may have. */
+/* Adds a process that is under no claim. False if we cannot tell its owner or its limit. */
 static bool add_unclaimed(struct search *search, const struct gpu_process *process)
 {
     AUTO_FREE char *path = text_format("/proc/%d", process->pid);
@@ -186,14 +186,15 @@ static void name_culprits(const struct failed_allocation *failed, const struct s
         if (process->gpu != (int64_t)card || !process->visible)
             continue;
         bool is_own = processes_contain(&failed->own, process->pid);
-        /* The survey has taken the memory of a process that has exited for free. */
+        /* The survey counted an exited process's memory as free, but it was in use at the
+         * failure. */
         if (!is_own && !process_read(process->pid, &(struct process){0}))
             search.unseen_mib += larger(process->mib, 0);
         else if (!is_claimed[process - sample->processes.items] &&
                  (is_own || add_unclaimed(&search, process)))
             search.unseen_mib -= larger(process->mib, 0);
     }
-    /* Whoever filled the card may have gone again before the sample. So may the job itself. */
+    /* The process that filled the card may have exited before the sample. So may the job itself. */
     const struct gpu *gpu = &sample->gpus[card];
     int64_t freed_mib = gpu_usable_mib(gpu, NO_HOST_MEMORY) - gpu->used_mib - free_mib -
                         (failed->own.count ? 0 : failed->held_mib);
@@ -202,7 +203,7 @@ static void name_culprits(const struct failed_allocation *failed, const struct s
     free(search.suspects.items);
 }
 
-/* The count may not yet have a process that went round the library, which the sample does. */
+/* The count file may miss a process that bypassed the library, but the sample has it. */
 static int64_t held_mib(const struct failed_allocation *failed, const struct sample *sample,
                         size_t card)
 {
@@ -213,7 +214,7 @@ static int64_t held_mib(const struct failed_allocation *failed, const struct sam
     return larger(failed->held_mib, listed_mib);
 }
 
-/* A job with a whole card has no cap, so the driver's refusal is usually its own doing. */
+/* A job with a whole card has no cap, so it has usually filled the card itself. */
 static bool is_within_lot(const struct failed_allocation *failed, const struct gpu *gpu,
                           int64_t held, int64_t free_mib)
 {

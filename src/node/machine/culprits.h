@@ -1,4 +1,5 @@
-/* Why the driver failed an allocation that fitted its job's lot, and who had the card's memory. */
+/* Explains why the driver refused an allocation that fitted the job's lot, by finding the culprits:
+ * the other jobs and processes that had filled the card. */
 #pragma once
 
 #include "base/process.h"
@@ -10,13 +11,14 @@ struct failed_allocation {
     const char *uuid;
     const char *node; /* the card's device node, which has its ledger */
     int64_t asked_mib;
-    int64_t held_mib; /* by the job, as its count had it */
+    int64_t held_mib; /* by the job, according to its count file */
     int64_t free_mib; /* on the card, or UNKNOWN_MIB */
     int64_t lot_mib;  /* 0 for a whole card */
     int64_t at_us;
     int64_t job_born;     /* as in struct process */
     struct processes own; /* the job's processes in the sample; only their pids are read */
-    /* Both may be NULL. They give 0 where they cannot tell. */
+    /* Optional lookups: a keeper's job id, and a Slurm job's lot in MiB. They return 0 if
+     * unknown. */
     int64_t (*job_of_keeper)(const void *context, pid_t keeper);
     int64_t (*lot_of_slurm_job)(const void *context, int64_t job_id);
     const void *context;
@@ -40,9 +42,9 @@ struct suspects {
     LIST(struct suspect);
 };
 
-/* Names as few suspects as account for `shortfall_mib`: jobs that are past their lots, then
- * newcomers, and last the processes that were there when the job was placed. `unseen_mib` was in
- * use by nobody that we can see; if it could be the cause, only a larger newcomer is blamed among
- * the processes. Sorts `suspects`. */
+/* Puts in `full` the fewest suspects that explain `shortfall_mib`. It prefers jobs that exceed
+ * their lots, then processes that started after the job, and last older processes. `unseen_mib` is
+ * memory whose owner we cannot see. If that alone could be the cause, a process is named only if it
+ * is newer than the job and uses more than that. Sorts `suspects`. */
 void culprits_choose(struct suspects *suspects, int64_t shortfall_mib, int64_t unseen_mib,
                      struct card_full *full);

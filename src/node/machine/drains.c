@@ -17,7 +17,7 @@
 #define XID ".xid-"
 #define FAILING ".failing-"
 
-/* A user's own are for the host and not for an allocation on it, and not where tmp cleaners go. */
+/* A user's drains are per host, not per allocation, and are kept where tmp cleaners do not go. */
 static struct drain_directories find_directories(const struct settings *settings, const char *top,
                                                  const char *sampler_path)
 {
@@ -130,7 +130,7 @@ static void drain_free(struct drain *drain)
     free(drain->path);
 }
 
-/* They were read first. */
+/* Root's drains are read first, so they are at the start of the list. */
 void drains_keep_roots(struct drains *drains)
 {
     while (drains->count && !drains->items[drains->count - 1].by_root)
@@ -161,7 +161,7 @@ static const struct drain *find_drain(const struct drains *drains, const struct 
     FOR_EACH(drain, drains)
         if ((drain->kind != DRAIN_FAILING || drain->uid == uid) && covers(drain, sample, card) &&
             (!found || !found->uuid))
-            found = drain; /* the card's own says more than the machine's */
+            found = drain; /* a card's own drain is more informative than the machine's */
     return found;
 }
 
@@ -229,8 +229,8 @@ char *drains_explain(const struct machine *machine, int64_t uid, struct demand d
                        drain->reason);
 }
 
-/* The file appears whole, and readable by all whatever the umask. It belongs to `uid`, so that a
- * user can empty one that root's daemon has made for that user. */
+/* The file appears atomically, and is readable by all whatever the umask. It belongs to `uid`, so
+ * that a user can empty one that root's daemon made for that user. */
 static bool write_drain(const char *directory, const char *name, const char *reason, int64_t uid,
                         int64_t date_ms, struct error *err)
 {

@@ -63,7 +63,7 @@ char *home_top(const struct strings *env)
 
 bool home_open(struct home *home, struct strings *env, const char *allocation, struct error *err)
 {
-    /* With none, every job that is running would seem to be from before a reboot. */
+    /* Without the boot id, every running job would seem to be from before a reboot. */
     home->boot = boot_id();
     if (!*home->boot && is_shortage(errno))
         return error_system(err, "cannot read the id of this boot");
@@ -73,7 +73,7 @@ bool home_open(struct home *home, struct strings *env, const char *allocation, s
     AUTO_FREE char *top = is_chosen ? path_join(or_empty(here), chosen) : default_top(env);
     if (is_chosen)
         env_set(env, "GPULOT_HOME", top);
-    /* Two spellings of one directory must come to one daemon. */
+    /* Two paths to the same directory must lead to the same daemon. */
     AUTO(error) ignored = {0};
     AUTO_FREE char *real =
         make_directories(top, is_chosen ? 0777 : 0700, &ignored) ? realpath(top, NULL) : NULL;
@@ -82,7 +82,7 @@ bool home_open(struct home *home, struct strings *env, const char *allocation, s
                               or_empty(allocation));
     if ((is_chosen && use_beside_state(home, top)) || use_temporary(home, err))
         return true;
-    /* Somebody else has made a directory of our name there. */
+    /* Another user has taken our name in the temporary directory. */
     if (!use_beside_state(home, top))
         return false;
     error_free(err);

@@ -7,18 +7,19 @@
 #include "base/text.h"
 
 struct home {
-    char *state; /* the store and the logs; only the daemon makes it */
+    char *state; /* holds the store and the logs; created by the daemon */
     char *local; /* private to the user */
     char *boot;  /* see boot_id() */
 };
 
-/* `allocation` may be NULL. A relative GPULOT_HOME in `env` is made absolute. */
+/* Works out the directories, and creates the local one. `allocation` is its name, or NULL. A
+ * relative GPULOT_HOME in `env` is made absolute. */
 bool home_open(struct home *home, struct strings *env, const char *allocation, struct error *err);
 void home_free(struct home *home);
 
-/* A path in the local directory for something that is good only until the next boot. */
+/* A path in the local directory for a file that is valid only until the next boot. */
 char *home_scratch_path(const struct home *home, const char *name);
 char *home_sampler_path(const struct home *home, const char *device_dir);
-/* The directory above `state`, for a process that has left its starter's working directory. Unlike
- * home_open(), it makes nothing. */
+/* The parent of `state`, found from `env` alone, for a process that has since changed directory.
+ * Unlike home_open(), it creates nothing. */
 char *home_top(const struct strings *env);

@@ -2,7 +2,8 @@
 
 #include "base/file.h"
 
-/* The files of the two versions of cgroups. What is cached of files would make way. */
+/* The file names of cgroups v2 and v1. Cached file pages count as free: the kernel can drop
+ * them. */
 static const struct layout {
     const char *controllers, *top, *limit, *usage, *active, *inactive;
 } layouts[] = {
@@ -25,7 +26,7 @@ static int64_t number_in(const char *directory, const char *name, const char *ke
     return -1;
 }
 
-/* The least that is left in a cgroup and in those above it. It cuts `path` short. */
+/* The smallest free amount in a cgroup and its ancestors. Modifies `path`. */
 static int64_t left_mib(const char *root, const struct layout *layout, char *path)
 {
     int64_t least = INT64_MAX;

@@ -7,7 +7,7 @@
 
 struct free_host_memory {
     int64_t mib;
-    bool is_cgroups; /* a limit on one of its cgroups comes before the machine's own */
+    bool is_cgroups; /* a cgroup's limit is tighter than the machine's free memory */
 };
 
 struct free_host_memory host_memory_free_for(pid_t pid);

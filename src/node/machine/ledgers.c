@@ -74,7 +74,7 @@ static bool is_announced(const struct machine *machine, size_t card)
     return machine->announced.cards & announced_bit(machine->sample.gpus[card].minor);
 }
 
-/* The sampler is to go on reading the cards that anyone's jobs have, even drained ones. */
+/* Keeps the sampler reading every card that any user's job has, even a drained one. */
 static void read_announced(struct machine *machine)
 {
     if (monotonic_ms() < machine->announced.due_ms)

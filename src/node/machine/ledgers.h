@@ -4,17 +4,18 @@
 
 #include "node/machine/state.h"
 
-/* These open a ledger on first use, and return NULL, with `err`, if they
- * cannot. */
+/* These return the host's or a card's ledger, opening it on first use. NULL, with `err`, on
+ * failure. */
 const struct ledger *machine_host_ledger(struct machine *machine, struct error *err);
 const struct ledger *machine_ledger_for_claim(struct machine *machine, size_t card,
                                               struct error *err);
-/* The same, for reading alone. A card that is released, and that no job has announced, stays
- * closed: its ledger is an empty one. */
+/* A card's ledger for reading only. If the sampler has released the card and no job has announced
+ * it, the card stays closed and this returns an empty ledger. */
 const struct ledger *machine_card_ledger(struct machine *machine, size_t card, struct error *err);
 
-/* An open node blocks its card's reset, so a process that goes on living calls one of these two. */
+/* Closes every card's ledger. An open node blocks its card's reset, so a long-lived process must
+ * call this or the next function. */
 void machine_close_cards(struct machine *machine);
-/* Closes the cards that machine_card_ledger() would not open now. Returns whether any stay open, in
- * which case it is to be called again within a second. */
+/* Closes the cards that machine_card_ledger() would not open now. Returns true if any stay open;
+ * then call it again within a second. */
 bool machine_close_unused_cards(struct machine *machine);

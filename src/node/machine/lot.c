@@ -52,7 +52,7 @@ static enum claim_result claim_card(struct machine *machine, const struct card_r
     return result;
 }
 
-/* Like memory, jobs are counted after the claim, so that of two that collide one sees the other. */
+/* As with memory, jobs are counted after claiming, so that if two race, one sees the other. */
 static bool keeps_limit(struct machine *machine, const struct lot *lot, int64_t max_per_gpu)
 {
     AUTO(error) ignored = {0};

@@ -1,4 +1,5 @@
-/* All that one job has claimed: a part of the host, and a part or the whole of each of its GPUs. */
+/* A lot is all that one job has claimed: CPUs and memory on the host, and part or all of each of
+ * its GPUs. */
 #pragma once
 
 #include "node/machine/machine.h"
@@ -12,7 +13,7 @@ struct lot_gpu {
     /* For a lot that may grow: */
     char *ledger_path;             /* NULL for a whole claim */
     int64_t usable_mib, reach_mib; /* see core/plan/size.h */
-    int64_t is_enclosed;           /* so what else is on the card is not its to count */
+    int64_t is_enclosed;           /* inside a job or shards: ignore the card's other users */
     int64_t whole;                 /* no other job can be on it */
 };
 
@@ -21,24 +22,24 @@ struct lot {
         LIST(struct lot_gpu);
     } gpus;
     struct claim host;
-    char *near_cpus; /* with several GPUs: those of their NUMA nodes, as node/machine/cpus.h has
-                        them */
+    /* With several GPUs, the CPUs of their NUMA nodes, in the text form of cpus.h. */
+    char *near_cpus;
 };
 
 extern const struct field lot_fields[];
 
-/* Claims what the planner placed in `room`: all of it or, if someone was quicker, none. It also
- * finds no room on a card that the sampler has released: see machine_await_cards(), and plan again.
- */
+/* Claims `demand` on `cards`, as the planner placed it in `room`: all of it or nothing. Returns
+ * CLAIM_NO_ROOM if another process was quicker, or if the sampler has released one of the cards.
+ * Then call machine_await_cards() and plan again. */
 enum claim_result lot_claim(struct machine *machine, const struct room *room,
                             const struct demand *demand, card_set cards, struct lot *lot,
                             struct error *err);
 
-/* Its claims by number: first the GPUs', then the host's, then NULL. */
+/* The lot's claim with that index: first the GPUs', then the host's, then NULL. */
 struct claim *lot_claim_at(struct lot *lot, size_t number);
-/* Gives the lot up, for every process that has its descriptors. */
+/* Releases every claim, even if other processes have inherited the descriptors. */
 void lot_release(struct lot *lot);
 /* Keeps the sampler reading its GPUs for a while, even if they are drained or unused. */
 void lot_want_samples(const struct lot *lot, struct sampler *sampler);
-/* "0,3" */
+/* The indexes of its GPUs as a new string, such as "0,3". */
 char *lot_indexes(const struct lot *lot);

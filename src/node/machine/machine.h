@@ -6,25 +6,27 @@
 
 void enclosure_free(struct enclosure *enclosure);
 
-/* Where gpulot itself has claimed an allocation's GPUs, a file beside HTCondor's machine ad holds
- * the enclosure: its `gpu_mem_mib` and its UUIDs, one a line. */
+/* When gpulot has claimed GPU memory for an HTCondor job, this file beside the machine ad describes
+ * the enclosure: `gpu_mem_mib` and then the UUIDs, one per line. */
 #define SLOT_HOME ".gpulot"
 #define GRANT_FILE "grant"
 
-/* Takes `env` over. Starts nothing. Whatever the result, `machine` must be freed. */
+/* Loads the settings and finds the user's directories. Takes ownership of `env`, and starts no
+ * process. Free `machine` even after a failure. */
 bool machine_open(struct machine *machine, struct strings *env, struct error *err);
 void machine_free(struct machine *machine);
 
-/* Takes a new sample. Finding no GPU is no error. */
+/* Updates `machine->sample`, waiting up to a minute for the driver. Finding no GPU is not an
+ * error. */
 bool machine_look(struct machine *machine, struct error *err);
-/* Whether the sample is now at most `age_ms` old, after a wait of at most `patience_ms`. */
+/* Tries to get a sample at most `age_ms` old. False if none comes within `patience_ms`. */
 bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t patience_ms);
 
-/* Has the next sample read the cards that the sampler has released, but for the drained ones unless
- * `with_drained`. It is for a command that shows the cards once. */
+/* Makes the next sample read even the cards that the sampler has released, and the drained ones too
+ * if `with_drained`. For commands that show the cards once. */
 void machine_inspect(struct machine *machine, bool with_drained);
-/* Tells the sampler that these GPUs are about to be used. If it has released one, whose figures may
- * thus be wrong, this returns false, and the next sample has the true ones. */
+/* Tells the sampler that these GPUs are about to be used. Returns false if it had released one,
+ * whose figures may then be stale until the next sample. */
 bool machine_want_cards(struct machine *machine, card_set cards);
-/* Waits for that sample, if need be. */
+/* Waits for that next sample, if one is needed. */
 bool machine_await_cards(struct machine *machine, struct error *err);

@@ -153,7 +153,7 @@ enum gpu_counting slurm_gpu_counting(const struct strings *env)
                                         : COUNTING_UNKNOWN;
 }
 
-/* In doubt, it does. */
+/* If its configuration cannot be read, assume that it does. */
 static bool slurmd_manages_gpus(pid_t slurmd, const struct strings *env)
 {
     AUTO_FREE char *path = slurm_conf_of(slurmd, env);
@@ -173,7 +173,7 @@ enum scheduler scheduler_find(const struct strings *env, const char *cache_path)
     FOR_EACH(process, &all)
         if (text_equal(process->name, "slurmd") && slurmd_manages_gpus(process->pid, env))
             return SCHEDULER_SLURM;
-    /* Second, since HTCondor also runs inside Slurm's jobs, as a glidein. */
+    /* Checked second, since HTCondor can also run inside a Slurm job, as a glidein. */
     FOR_EACH(process, &all)
         if (text_equal(process->name, "condor_startd"))
             return SCHEDULER_CONDOR;

@@ -1,4 +1,4 @@
-/* Slurm and HTCondor on this machine: what they granted us, and whether its GPUs are theirs. */
+/* Slurm and HTCondor on this machine: what they granted us, and whether they manage its GPUs. */
 #pragma once
 
 #include "base/error.h"
@@ -7,21 +7,23 @@
 
 struct allocation {
     char *name;      /* "slurm-123"; NULL outside an allocation */
-    int64_t cpus;    /* 0 if it does not say, */
-    int64_t mem_mib; /* and likewise */
+    int64_t cpus;    /* 0 if unknown */
+    int64_t mem_mib; /* 0 if unknown */
     /* Only from Slurm: */
     struct strings gpus; /* the node's own numbers for those that were granted */
     int64_t step;        /* counted from 1; 0 for the batch script */
     int64_t shards;      /* 0 for whole GPUs */
-    int64_t card_shards; /* how many make a card; 0 until allocation_size_shards() knows */
+    int64_t card_shards; /* shards per card; 0 until allocation_size_shards() sets it */
 };
 
+/* Fills a zeroed `allocation` from Slurm's or HTCondor's variables in `env`. */
 void allocation_read(struct allocation *allocation, const struct strings *env);
 void allocation_free(struct allocation *allocation);
-/* Asks Slurm, once, how the node's cards are divided, and keeps the answer in the file `memo`. */
+/* Sets `card_shards` by running sinfo, whose answer is cached in the file `cache_path`. */
 void allocation_size_shards(struct allocation *allocation, const struct strings *env,
                             const char *cache_path);
-/* Finds the batch script or the step's task that `env` comes from, if it is to be seen. */
+/* Finds the process of the batch script or task that `env` comes from. False if it is not
+ * visible. */
 bool allocation_find_task(const struct strings *env, struct process *task);
 
 /* How many of a resource there are in a list such as "gpu:a100:4(S:0-1),shard:32". */
@@ -30,10 +32,10 @@ int64_t gres_count(const char *list, const char *name);
 enum gpu_counting {
     COUNTING_UNKNOWN,
     COUNTS_GPUS,
-    COUNTS_NO_GPUS, /* it grants none, and leaves them to whoever is on the node */
+    COUNTS_NO_GPUS, /* Slurm ignores GPUs, so any job on the node may use them */
 };
 
-/* What the Slurm that started this job does. */
+/* Whether the Slurm that started this job schedules GPUs, going by its slurm.conf. */
 enum gpu_counting slurm_gpu_counting(const struct strings *env);
 
 enum scheduler {
@@ -45,6 +47,6 @@ enum scheduler {
 #define SCHEDULER_UNKNOWN_TEXT \
     "cannot tell whether Slurm or HTCondor manages these GPUs: out of file descriptors or memory"
 
-/* Looks for a running slurmd or condor_startd that hands out GPUs. Since that takes milliseconds,
- * finding none is remembered for a moment, as the age of the file at `memo`. */
+/* Looks for a running slurmd or condor_startd that manages GPUs. That takes milliseconds, so
+ * finding none is cached for a second, in the modification time of `cache_path`. */
 enum scheduler scheduler_find(const struct strings *env, const char *cache_path);

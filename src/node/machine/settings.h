@@ -1,5 +1,5 @@
-/* Settings, from weakest to strongest: /etc/gpulot.conf, ~/.config/gpulot.conf, and variables
- * such as GPULOT_CPUS for the key "cpus". None is needed. */
+/* Settings come from /etc/gpulot.conf, ~/.config/gpulot.conf, and variables such as GPULOT_CPUS for
+ * the key "cpus". Later sources override earlier ones, and every setting is optional. */
 #pragma once
 
 #include "base/error.h"
@@ -12,15 +12,15 @@ struct user_value {
 /* Written "4" or "4, alice:8". A value of 0 is no limit. */
 struct user_limit {
     int64_t usual;
-    LIST(struct user_value); /* looked up only for root */
+    LIST(struct user_value); /* the exceptions; filled in only when running as root */
 };
 
 int64_t user_limit_of(const struct user_limit *limit, int64_t uid);
 
 struct settings {
     char *device_dir;
-    char *system_dir; /* root's, for what binds all users */
-    char *use_gpus;   /* indexes or UUIDs; NULL for all but those that drive a display */
+    char *system_dir; /* root's directory, for state that applies to all users */
+    char *use_gpus;   /* indexes or UUIDs; NULL for all that drive no display */
     int64_t cpus;
     int64_t mem_mib;
     int64_t default_gpu_mem_mib; /* 0 for whole cards, or AUTO_MIB */
@@ -32,5 +32,6 @@ struct settings {
     bool ignore_scheduler;
 };
 
+/* Sets the defaults and applies each source. An error names the line or the variable. */
 bool settings_load(struct settings *settings, const struct strings *env, struct error *err);
 void settings_free(struct settings *settings);

@@ -8,7 +8,7 @@
 #include "node/machine/settings.h"
 #include "node/sampler/sampler.h"
 
-/* Inside a job, that job's lot is all that there is to hand out. */
+/* The lot of the job that this process runs in. Nested jobs can only use parts of that lot. */
 struct enclosure {
     char *ledger_prefix; /* NULL outside a job */
     struct strings uuids;
@@ -44,10 +44,10 @@ struct machine {
     char *sampler_path;
     struct sampler sampler;
     struct sample sample; /* empty until machine_look() or machine_refresh() */
-    int64_t fresh_ms;     /* machine_look() makes do with a sample this old */
-    int64_t woken_us;     /* but no sample from before this, when a released card was last wanted */
-    /* For the daemon. A card's node is then opened only if the driver has just answered, and is
-     * closed by a child process. */
+    int64_t fresh_ms;     /* the oldest sample that machine_take_sample() accepts */
+    int64_t woken_us;     /* when a released card was last wanted; older samples are stale */
+    /* Set by the daemon. A card's node is then opened only if the driver has just answered, and is
+     * closed in a child process. */
     bool must_not_block;
     card_set inspected; /* by machine_inspect() */
     struct {

@@ -103,7 +103,8 @@ int64_t survey_attribute_memory(const struct sample *sample, size_t card,
         int64_t mib = larger(process->mib, 0);
         unlisted -= mib;
         bool owned = owner < claims->count;
-        /* What has exited since the sample is free at once, though its keeper has a new job. */
+        /* An exited process's memory is free now, and must not count against its keeper's next
+         * job. */
         if ((!owned || used[owner] + mib > claims->items[owner].amount.mib) && has_exited(process))
             foreign -= mib;
         else if (owned)
@@ -127,8 +128,7 @@ static void add_end_events(struct room *room, size_t card, const struct ledger *
     for (size_t i = 0; i < claims->count; i++) {
         const struct amount *amount = &claims->items[i].amount;
         int64_t mib = larger(amount->mib, used ? used[i] : 0);
-        /* A claim that has outlived its limit, under a stopped keeper say, counts as having none.
-         */
+        /* A claim that is past its time limit (its keeper may be stopped) counts as unlimited. */
         FOR_EACH(end, &ends)
             if (end->slot == claims->items[i].slot && end->value > room->now_ms)
                 timeline_add(room->timeline, (struct event){end->value, false, amount->whole, card,
@@ -151,7 +151,7 @@ static void survey_card(struct machine *machine, size_t index, struct survey *su
     if (!machine->enclosure.ledger_prefix && !machine->allocation.shards)
         card->foreign_mib = survey_attribute_memory(&machine->sample, index, ledger, &claims, used);
     survey->foreign_mib[index] = card->foreign_mib;
-    /* In exclusive mode, one stranger's context shuts everyone else out. */
+    /* In exclusive mode, one other program's context keeps every job off the card. */
     if (card->exclusive && !claims.count &&
         card->foreign_mib - card->display_mib > LEAST_CONTEXT_MIB)
         card->foreign_mib = card->usable_mib;

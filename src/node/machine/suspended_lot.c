@@ -65,7 +65,7 @@ int64_t suspended_lot_yield(const struct suspended_lot *suspended_lot, struct lo
     return most_mib;
 }
 
-/* Its old slot may be another's by now. */
+/* Writes a saved claim again. Another claim may have taken its old slot. */
 static bool place_again(const struct saved_claim *saved, struct claim *claim)
 {
     const struct ledger *ledger = &saved->ledger;

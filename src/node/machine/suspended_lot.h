@@ -6,7 +6,7 @@
 #include "node/machine/lot.h"
 
 struct saved_claim {
-    struct ledger ledger; /* the same node, opened anew, since a description cannot see its own */
+    struct ledger ledger;        /* opened again, since a descriptor cannot see its own locks */
     int64_t cells[TICKET_SINCE]; /* the columns of a claim, as they were */
 };
 
@@ -16,14 +16,16 @@ struct suspended_lot {
     int64_t since_ms;
 };
 
-/* Claims the host memory, within `mem_limit_mib` for all claims together. */
+/* Saves the claims, and adds `moved_mib` to the claim on host memory. Fails if all claims together
+ * would then exceed `mem_limit_mib`. */
 bool suspended_lot_begin(struct suspended_lot *suspended_lot, struct lot *lot, int64_t moved_mib,
                          int64_t mem_limit_mib, struct error *err);
-/* Gives back the GPUs and CPUs. Returns the most that it had on a GPU, or 0 for whole cards. */
+/* Releases the GPUs and CPUs. Returns the largest amount it had on one GPU, or 0 for whole
+ * cards. */
 int64_t suspended_lot_yield(const struct suspended_lot *suspended_lot, struct lot *lot);
-/* Claims all of them again, or none. There is a limit for each GPU of the lot. */
+/* Claims the GPUs and CPUs again, all or none. `limits_mib` has a limit for each GPU of the lot. */
 bool suspended_lot_reclaim(const struct suspended_lot *suspended_lot, struct lot *lot,
                            const int64_t *limits_mib, int64_t cpu_limit);
-/* Gives back the host memory, and moves the claims' ends on by the time that has passed. */
+/* Releases the extra host memory, and extends the time limits by the time spent suspended. */
 void suspended_lot_end(struct suspended_lot *suspended_lot, struct lot *lot);
 void suspended_lot_free(struct suspended_lot *suspended_lot);

@@ -1,32 +1,33 @@
-/* Taking turns with the other gpulot processes on the machine. Each has one place in the line, for
- * the first of its jobs that does not fit, and plans as if those ahead of it went first. */
+/* The waitlist keeps the gpulot processes on a machine in first-come order. Each holds one ticket,
+ * for the first of its jobs that does not fit, and plans as if those with older tickets went
+ * first. */
 #pragma once
 
 #include "node/ledger/ticket.h"
 #include "node/machine/machine.h"
 
-/* Zeroed, it has no place. */
+/* One process's state. Zeroed, it holds no ticket. */
 struct waitlist {
     bool has_ticket;
     struct claim ticket_claim;
     struct ticket own;
     struct tickets behind;  /* as of waitlist_begin() */
-    bool has_other_waiters; /* likewise */
+    bool has_other_waiters; /* also as of waitlist_begin() */
 };
 
-/* The places of the other waiters. All are ahead of us if we have none. */
+/* Adds the other processes' tickets to `ahead` and `behind`. If we have none, all are ahead. */
 void waitlist_read(const struct waitlist *waitlist, struct machine *machine, struct tickets *ahead,
                    struct tickets *behind);
 struct demand waitlist_demand(const struct ticket *ticket, const struct sample *sample);
 
-/* Sets aside in `room` what the waiters ahead of us need: all of them, if we have no place.
- * Renews our place, which lapses unless this is called about once a second. */
+/* Reserves in `room` what the tickets ahead of ours need. Also renews our ticket, which expires
+ * unless this is called about once a second. */
 void waitlist_begin(struct waitlist *waitlist, struct machine *machine, struct room *room);
-/* Does the same for those behind us, once our first job has had its turn. */
+/* Reserves what the tickets behind ours need. Call it once our first job has been planned. */
 void waitlist_reserve_behind(struct waitlist *waitlist, const struct machine *machine,
                              struct room *room);
 
-/* Takes a place for `demand`, or keeps ours. */
+/* Takes a ticket for `demand`. If we have one already, it keeps its age. */
 void waitlist_wait(struct waitlist *waitlist, struct machine *machine, const struct demand *demand);
 void waitlist_leave(struct waitlist *waitlist);
 void waitlist_free(struct waitlist *waitlist);

@@ -67,7 +67,7 @@ static bool read_pairs(const char *text, struct conf_line *line, struct error *e
     return true;
 }
 
-/* The file that a line includes, or NULL. In its name, %c is the cluster's. */
+/* The file that a line includes, or NULL. %c in its name stands for the cluster's name. */
 static char *included_path(const struct conf *conf, const char *path, const char *text)
 {
     AUTO(strings) words = {0};
@@ -106,7 +106,7 @@ static bool read_at_depth(struct conf *conf, const char *path, int depth, struct
             line->place = text_format("%s:%zu", path, i + 1);
         if (line ? read_pairs(text, line, err) : read_at_depth(conf, included, depth + 1, err))
             continue;
-        /* One place is enough, and only the outermost file may be missing. */
+        /* Name only one location. Clear ENOENT, since only the outermost file may be missing. */
         if (line || err->number)
             error_context(err, "%s:%zu", path, i + 1);
         err->number = 0;

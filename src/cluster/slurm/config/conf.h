@@ -18,21 +18,23 @@ struct conf_line {
 
 struct conf {
     LIST(struct conf_line);
-    struct strings files_with_bom; /* the files that start with a byte order mark */
+    struct strings files_with_bom; /* files that start with a byte order mark */
     size_t files;
 };
 
-/* A file's lines without their comments, with each continued line joined to the first of its
- * pieces. Line N is item N - 1. A missing file is an error with number ENOENT. */
+/* Reads a file's lines without comments. A continued line is joined to its first piece, and line N
+ * is always item N - 1. Adds `path` to `files_with_bom` if it has a byte order mark. A missing file
+ * is an error with number ENOENT. */
 bool conf_read_lines(const char *path, struct strings *lines, struct strings *files_with_bom,
                      struct error *err);
 
+/* Parses the file, and those that it includes, into a zeroed `conf`. */
 bool conf_read(struct conf *conf, const char *path, struct error *err);
 void conf_free(struct conf *conf);
 
-/* Keys have any case. These give the last value, or NULL. */
+/* These return the last value of `key`, ignoring case, or NULL. */
 const char *conf_line_value(const struct conf_line *line, const char *key);
 const char *conf_value(const struct conf *conf, const char *key);
 bool conf_line_starts(const struct conf_line *line, const char *key);
-/* Whether a setting that is a list has `word` in it; "task/cgroup" is also "cgroup". */
+/* Whether a setting's list contains `word`. "task/cgroup" contains "cgroup". */
 bool conf_lists(const struct conf *conf, const char *key, const char *word);

@@ -1,6 +1,6 @@
-/* Which card Slurm means by each number in SLURM_JOB_GPUS. slurmd does not say, so this follows
- * its rules. It takes the types in the order of the node's Gres=, and for each type as many of the
- * devices in gres.conf as that promises. Under AutoDetect it then sorts them as NVML does. */
+/* Which card Slurm means by each number in SLURM_JOB_GPUS. slurmd does not say, so this repeats its
+ * rules: take the types in the order of the node's Gres=, and for each type as many devices from
+ * gres.conf as Gres= declares. With AutoDetect, then sort them in NVML's order. */
 #pragma once
 
 #include "cluster/slurm/config/site.h"
@@ -16,7 +16,7 @@ struct numbering {
     LIST(struct numbered);
 };
 
-/* `cards` is needed only if the site detects them, and then just their minors and names. */
+/* Fills `numbering`, where item N is Slurm's GPU N. `cards` is used only with AutoDetect. */
 void numbering_find(const struct site *site, const struct sample *cards,
                     struct numbering *numbering);
 void numbering_free(struct numbering *numbering);
@@ -25,5 +25,5 @@ int64_t numbering_of_minor(const struct numbering *numbering, int64_t minor);
 
 /* NULL if there is no such card. */
 const struct gpu *card_of_minor(const struct sample *cards, int64_t minor);
-/* "NVIDIA H100 PCIe" is "nvidia_h100_pcie", as AutoDetect has it. */
+/* The card's Type as AutoDetect writes it: "NVIDIA H100 PCIe" gives "nvidia_h100_pcie". */
 char *type_of_card(const struct gpu *card);

@@ -8,7 +8,7 @@
 
 struct plugin_options {
     int64_t shard_mib;
-    bool has_fence; /* on this fence: */
+    bool has_fence; /* fence= was given */
     enum fence_level fence;
     const char *state; /* points into the words; NULL for the default */
 };

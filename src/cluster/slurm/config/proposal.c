@@ -20,7 +20,7 @@ static int64_t count_shards(const struct proposal *proposal)
     return count;
 }
 
-/* Slurm numbers the cards type by type, so types keep NVML's order only if each is in one run. */
+/* Slurm numbers cards type by type, which matches NVML's order only if equal cards are adjacent. */
 static bool can_have_types(const struct sample *cards)
 {
     for (size_t i = 2; i < cards->gpu_count; i++)

@@ -1,4 +1,5 @@
-/* The lines that make a node's cards known to Slurm, in NVML's order, and divide them. */
+/* The configuration lines that declare a node's cards to Slurm, in NVML's order, and divide them
+ * into shards. */
 #pragma once
 
 #include "base/error.h"
@@ -20,4 +21,5 @@ struct proposed_file {
 
 extern const struct proposed_file proposed_files[];
 
+/* Fails if the node's name is invalid, a card is lost, or no card can hold a shard. */
 bool proposal_check(const struct proposal *proposal, struct error *err);

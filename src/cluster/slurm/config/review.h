@@ -4,7 +4,7 @@
 #include "cluster/slurm/config/plugstack.h"
 #include "nvidia/gpu.h"
 
-/* Each is a sentence with the place, the cause and the way out. */
+/* Each is a sentence with the location, the cause and the fix. */
 struct review {
     struct strings problems; /* jobs fail, collide or go uncapped */
     struct strings notes;    /* the plugin makes up for it, or only a convenience is missing */

@@ -39,12 +39,14 @@ struct site {
 /* $SLURM_CONF, or the first of the usual places that has a file. */
 char *site_default_path(void);
 
-/* `name` is the node's NodeName or its NodeHostname. Only slurm.conf has to exist. */
+/* Reads slurm.conf, and gres.conf and cgroup.conf if they exist, for the node with this NodeName or
+ * NodeHostname. */
 bool site_read(struct site *site, const char *slurm_path, const char *name, struct error *err);
 void site_free(struct site *site);
 
-/* A file in the directory of slurm.conf. */
+/* The path of a file in the directory of slurm.conf. */
 char *site_path(const struct site *site, const char *name);
+/* How many of the resource the node's Gres= declares. */
 int64_t resource_declared_count(const struct resource *resource);
 /* Whether Slurm's cgroups hide the GPUs in gres.conf from jobs that were not granted them. */
 bool site_constrains_devices(const struct site *site);

@@ -207,7 +207,8 @@ static bool choose_time(struct shape *shape, const struct wishes *wishes, const 
                          duration_label(shortest).text, least);
     if (asked != UNSET || needs->without_limit)
         return true;
-    /* With a minimum, Slurm shortens the time to what the partition allows, or a gap has. */
+    /* With --time-min, Slurm can shorten the time to fit the partition's limit or a backfill
+     * gap. */
     strings_take(&shape->options, text_format("--time=%" PRId64, larger(USUAL_MINUTES, 2 * least)));
     if (!wishes->least_seconds)
         strings_take(&shape->options, text_format("--time-min=%" PRId64, least + 1));

@@ -1,5 +1,5 @@
-/* The allocations to ask for. The user's sbatch options stand, and the rest follows from the
- * scripts and from the smallest GPU node of the partition. */
+/* Chooses the allocations to ask Slurm for. The user's sbatch options are kept, and the rest
+ * follows from the scripts and from the smallest GPU node of the partition. */
 #pragma once
 
 #include "cluster/slurm/pack/read_scripts.h"
@@ -13,7 +13,7 @@ struct wishes {
     int64_t most_allocations;
 };
 
-/* Refuses options that would not leave a pack working. */
+/* Parses the options. Fails for one that would break the pack. */
 bool wishes_read(struct wishes *wishes, const struct strings *options, struct error *err);
 void wishes_free(struct wishes *wishes);
 
@@ -22,7 +22,7 @@ struct node_size {
     int64_t cpus_a_gpu, mem_mib_a_gpu;
 };
 
-/* From lines of `sinfo -o %P|%c|%m|%G`, of all partitions or only the default one. */
+/* The smallest GPU node in the output of `sinfo -o %P|%c|%m|%G`. */
 struct node_size node_size_parse(const char *sinfo_output, bool only_default, const char *gpu_type);
 bool node_size_ask(const struct wishes *wishes, const struct needs *needs, struct node_size *size,
                    struct error *err);

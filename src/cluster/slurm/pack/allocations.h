@@ -1,12 +1,12 @@
-/* What Slurm says of a round's allocations. All were submitted before the round was published, so
- * one that Slurm does not list has ended and been forgotten. */
+/* The state of a round's allocations in Slurm. All were submitted before the round was published,
+ * so one that Slurm does not list has ended. */
 #pragma once
 
 #include "cluster/slurm/pack/round.h"
 
 enum phase {
     ALLOCATION_WAITING,
-    ALLOCATION_RUNNING, /* or in a state that we do not know, and so may be */
+    ALLOCATION_RUNNING, /* also any state that we do not know */
     ALLOCATION_ENDING,  /* its processes may still be there */
     ALLOCATION_ENDED,
 };
@@ -22,7 +22,7 @@ struct allocations {
     LIST(struct allocations_entry);
 };
 
-/* Replaces `roster`. No answer is an error, never an empty list. */
+/* Replaces `allocations` with what squeue lists. If squeue fails, that is an error. */
 bool allocations_ask(struct allocations *allocations, const struct round *round, struct error *err);
 bool allocations_parse(struct allocations *allocations, const char *squeue_output,
                        struct error *err);
@@ -40,6 +40,6 @@ enum phase owner_phase(const struct allocations *allocations, const char *owner)
 /* Cancels the round's allocations, or only those that have not started. */
 void allocations_cancel(const struct round *round, bool only_waiting);
 
-/* Unsets the variables with which users filter or redirect Slurm's commands: an allocation that
- * they hid would pass for one that has ended. */
+/* Unsets the variables with which users filter or redirect Slurm's commands, since an allocation
+ * that they hid would look as if it had ended. */
 void forget_slurm_preferences(void);

@@ -44,7 +44,7 @@ static char *read_owner(const char *path, struct error *err)
     return file_read(path, LONGEST_OWNER_BYTES, &name, err) ? buffer_take(&name) : NULL;
 }
 
-/* Tries to be the chunk's next taker. Its view then says who was. */
+/* Tries to become the chunk's next owner. Either way, its view then names the winner. */
 static bool try_take(struct chunks *chunks, int64_t chunk, bool *won, struct error *err)
 {
     struct chunk_view *view = &chunks->views[chunk];
@@ -68,7 +68,7 @@ static bool was_taken(const struct chunks *chunks, int64_t chunk)
     return file_exists(path);
 }
 
-/* Among a thousand allocations, trying each chunk in turn would take a thousand links. */
+/* A binary search: with a thousand allocations, trying each chunk would take a thousand links. */
 static void skip_taken(struct chunks *chunks)
 {
     for (int64_t end = chunks->count; chunks->first_new < end;) {

@@ -11,8 +11,9 @@
 
 #include "cluster/slurm/pack/allocations.h"
 
+/* What this allocation knows of one chunk. */
 struct chunk_view {
-    int64_t takers; /* so far */
+    int64_t takers; /* how many owners it has had */
     char *owner;    /* the last of them, once it has been read */
     bool done;
 };
@@ -32,15 +33,16 @@ bool chunks_open(struct chunks *chunks, const struct round *round, const char *o
                  struct error *err);
 void chunks_free(struct chunks *chunks);
 
-/* Takes one that nobody has had. */
+/* Takes a chunk that has never had an owner. Sets `*chunk` to it, or to NO_CHUNK. */
 bool chunks_take_new(struct chunks *chunks, int64_t *chunk, struct error *err);
+/* Marks a chunk as done. */
 bool chunks_finish(struct chunks *chunks, int64_t chunk, struct error *err);
 
-/* Brings the views up to date, and counts the chunks that others took and have not finished. */
+/* Reads the directory, and sets `*open` to the number of unfinished chunks that others own. */
 bool chunks_scan(struct chunks *chunks, int64_t *open, struct error *err);
-/* Takes one of those whose owner has ended, and lists its earlier owners. With none to take,
- * `*soon` tells whether an owner is about to end. */
+/* Takes an unfinished chunk whose owner has ended, and lists its earlier owners. If there is none,
+ * `*chunk` is NO_CHUNK and `*soon` says whether such an owner is about to end. */
 bool chunks_take_over(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
                       struct strings *earlier_owners, bool *soon, struct error *err);
-/* As of the last survey. */
+/* Whether every chunk was done at the last chunks_scan(). */
 bool chunks_all_done(const struct chunks *chunks);

@@ -11,9 +11,9 @@
 /* A task in one of our chunks that has no result yet. */
 struct todo {
     int64_t task;
-    int64_t starts;   /* here and in earlier allocations */
-    int64_t failures; /* here */
-    bool avoids_mps;  /* after a fault under it */
+    int64_t starts;   /* in this allocation and earlier ones */
+    int64_t failures; /* in this allocation */
+    bool avoids_mps;  /* an earlier attempt hit an MPS fault */
     bool interrupted; /* it was running when an earlier allocation ended */
 };
 
@@ -38,12 +38,12 @@ struct worker {
     int64_t job;
     struct result_log log;
     struct chunks chunks;
-    int64_t *unfinished;  /* of each chunk that we hold, how many tasks */
-    struct todos waiting; /* the next is last */
+    int64_t *unfinished;  /* for each chunk that we own, its tasks without a result */
+    struct todos waiting; /* the next to start is at the end */
     struct {
         LIST(struct script_run);
     } runs;
-    struct demand last_demand; /* that was placed */
+    struct demand last_demand; /* of the script that started last */
 
     /* On the monotonic clock: */
     int64_t deadline_ms; /* by which every script must have ended */
@@ -51,29 +51,32 @@ struct worker {
     int64_t resume_ms; /* before which nothing starts, after a keeper could not start its script */
 
     struct allocations allocations;
-    bool has_abandoned;   /* as far as the last survey shows */
+    bool has_abandoned;   /* an ended allocation may have left chunks unfinished */
     bool expects_orphans; /* an allocation with unfinished chunks is ending */
-    bool out_of_time;     /* a script was left for want of it */
+    bool out_of_time;     /* a script was skipped for lack of time */
     int64_t results;
     int64_t longest_unlimited_ms; /* of the scripts with no time limit that have succeeded */
 };
 
-/* next_tasks.c: which tasks are ours. */
-/* Fills `waiting` from another chunk, if there is one to be had. */
+/* next_tasks.c: takes chunks and records their results. */
+/* Fills `waiting` from another chunk, if one can be taken. */
 bool next_tasks_take(struct worker *worker, struct error *err);
-/* Logs a result. With the last one of its chunk, the chunk is done. */
+/* Logs a final result. After the chunk's last one, marks the chunk as done. */
 bool next_tasks_finish(struct worker *worker, const struct result *result, struct error *err);
 
 /* runs.c: a script from its claim to its result. */
 enum progress {
-    MOVED_ON, /* the next task was started, refused or left */
+    MOVED_ON, /* the next task was started, failed or skipped */
     NO_ROOM,
     BROKEN,
 };
+/* Tries to start the next task in `waiting`, which must not be empty. */
 enum progress runs_start_next(struct worker *worker, struct error *err);
+/* Whether another script like the last one would fit now. */
 bool runs_have_room(struct worker *worker);
+/* Collects the exit status of each keeper that has exited. */
 void runs_reap(struct worker *worker);
-/* Gives results to the runs that were reaped. */
+/* Logs the results of the runs that were reaped, and requeues those that should run again. */
 bool runs_conclude(struct worker *worker, struct error *err);
-/* Ends the rest, which get none. */
+/* Stops the remaining runs without a final result. Uses SIGKILL after `patience_ms`. */
 void runs_abandon(struct worker *worker, int64_t patience_ms);

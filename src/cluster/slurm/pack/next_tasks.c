@@ -1,4 +1,4 @@
-/* Where a worker's tasks come from: chunks of allocations that have ended, and fresh ones. */
+/* Where a worker's tasks come from: chunks that ended allocations abandoned, and new chunks. */
 
 #include "base/clock.h"
 #include "cluster/slurm/pack/internal.h"
@@ -7,7 +7,7 @@ enum {
     SCAN_MS = 10000,
     SCAN_MS_PER_ALLOCATION = 300, /* so that a pack of any size asks Slurm 3 times a second */
     FAST_SCAN_MS = 1000,
-    BUSY_SCAN_FACTOR = 10, /* times as long, while there are fresh chunks too */
+    BUSY_SCAN_FACTOR = 10, /* scan this much less often while there are new chunks */
 };
 
 struct history {
@@ -53,7 +53,7 @@ static bool scan(struct worker *worker, struct error *err)
     int64_t open;
     if (!chunks_scan(&worker->chunks, &open, err))
         return false;
-    /* While Slurm does not answer, nobody has ended. */
+    /* If Slurm does not answer, assume that no allocation has ended. */
     AUTO(error) ignored = {0};
     worker->has_abandoned = open && allocations_ask(&worker->allocations, &worker->round, &ignored);
     worker->expects_orphans = false;
@@ -83,7 +83,7 @@ bool next_tasks_take(struct worker *worker, struct error *err)
     struct chunks *chunks = &worker->chunks;
     for (bool scanned = false; !worker->waiting.count;) {
         bool has_new = chunks->first_new < chunks->count;
-        /* A worker that is about to leave takes a last look. */
+        /* A worker that is about to exit scans once more. */
         bool leaving = !has_new && !worker->runs.count && !worker->expects_orphans;
         int64_t chunk = NO_CHUNK;
         bool fine;

@@ -11,18 +11,18 @@ struct failure {
 
 struct round_progress {
     struct allocations allocations;
-    int64_t total;                   /* with those that earlier rounds did */
+    int64_t total;                   /* including scripts that earlier rounds finished */
     int64_t counts[JOB_STATE_COUNT]; /* likewise */
     struct {
         LIST(struct failure);
     } failures;
-    /* For each entry of the roster: */
+    /* For each entry of `allocations`: */
     struct allocation_progress {
         int64_t running, finished;
     } * per_allocation;
 };
 
-/* Replaces `tally`. */
+/* Replaces `progress` with the round's current state. Runs squeue. */
 bool round_progress_read(struct round_progress *progress, const struct round *round,
                          struct error *err);
 void round_progress_free(struct round_progress *progress);

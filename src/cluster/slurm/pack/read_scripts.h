@@ -6,12 +6,12 @@
 #include "cluster/slurm/pack/round.h"
 #include "compat/sbatch/sbatch.h"
 
-/* What the scripts that are to run ask for, which decides the shape of the allocations. */
+/* What the scripts to be run ask for, which decides the size of the allocations. */
 struct needs {
-    struct request most;    /* that any one script asks for */
+    struct request most;    /* the largest request of any one script */
     char *longest;          /* the script with the longest time limit */
-    int64_t without_limit;  /* how many have none */
-    int64_t cpus, card_mib; /* of all together; a whole GPU counts as ASSUMED_CARD_MIB */
+    int64_t without_limit;  /* how many tasks have no time limit */
+    int64_t cpus, card_mib; /* totals; a whole GPU counts as ASSUMED_CARD_MIB */
     /* The partition, account and QOS that scripts name, each value once. */
     struct strings partitions, accounts, qualities;
 };
@@ -36,12 +36,15 @@ struct script_reader {
     struct sbatch_result result;
 };
 
-/* Set the first three members before. Whatever the result, `intake` must be freed. */
+/* Reads earlier rounds' results and creates the round's files. Set the first three members before
+ * calling it, and free `reader` even after a failure. */
 bool script_reader_begin(struct script_reader *reader, struct error *err);
+/* Parses a script and adds its tasks. A script that is named twice is added once. */
 bool script_reader_add(struct script_reader *reader, const char *path, struct error *err);
+/* Flushes the round's files to disk. */
 bool script_reader_end(struct script_reader *reader, struct error *err);
 void script_reader_free(struct script_reader *reader);
 
-/* A script is the same while its path and its lines are, apart from #SBATCH and #GPULOT lines:
- * raising the time limit in all of them must not run the finished ones again. */
+/* A hash that identifies a script across rounds, from its path and its text. #SBATCH and #GPULOT
+ * lines are left out, so that raising every time limit does not rerun the finished scripts. */
 uint64_t script_key(const char *real_path, const char *text);

@@ -27,11 +27,12 @@ struct result_log {
 bool result_log_open(struct result_log *log, const struct round *round, const char *owner,
                      struct error *err);
 bool result_log_add(struct result_log *log, const struct result *result, struct error *err);
-/* Returns once the server has all that was added. */
+/* Returns once all that was added is on disk, or on the file server. */
 bool result_log_sync(struct result_log *log, struct error *err);
 void result_log_free(struct result_log *log);
 
-/* The result's texts are printable, and last until the visitor returns. */
+/* These call `visit` for each line of one owner's log, or of all the round's logs. The result's
+ * strings are safe to print, and valid until `visit` returns. */
 typedef void result_visitor(const struct result *result, const char *owner, void *context);
 bool results_of_owner(const char *round_path, const char *owner, result_visitor *visit,
                       void *context, struct error *err);

@@ -14,8 +14,8 @@ enum {
     PLAN_VERSION = 1,
     LARGEST_PLAN_BYTES = 1 << 20,
     LARGEST_SPEC_BYTES = 64 << 20,
-    /* Ids are above any that Slurm gives and fit 32 bits, so that a script's logs, scratch
-     * directories and `scancel $SLURM_JOB_ID` meet no real job's. */
+    /* Ids are above any that Slurm gives and fit in 32 bits, so that a script's logs, scratch
+     * directories and `scancel $SLURM_JOB_ID` never collide with a real job's. */
     LEAST_FIRST_ID = 100000000,
     FIRST_ID_STEP = 10000,
     FIRST_ID_CHOICES = 190000,
@@ -102,7 +102,7 @@ bool round_write_plan(const struct round *round, struct error *err)
 {
     AUTO(buffer) bytes = {0};
     pack(plan_fields, &round->plan, &bytes);
-    /* Beside its public name, since some file systems link only within a directory. */
+    /* Next to round-N, since some file systems allow links only within a directory. */
     AUTO_FREE char *draft = text_format("%s.plan", round->path);
     AUTO_FREE char *path = round_path(round, "plan");
     return file_write(path, bytes.data, bytes.size, 0666, err) &&
@@ -139,7 +139,7 @@ void round_discard(const struct round *round)
     AUTO_FREE char *draft = text_format("%s.plan", round->path);
     unlink(draft);
     remove_tree(round->path);
-    rmdir(round->pack); /* if that was all */
+    rmdir(round->pack); /* succeeds only if it is now empty */
 }
 
 void round_free(struct round *round)

@@ -23,7 +23,7 @@ struct plan {
     int64_t version;
     int64_t number; /* N */
     int64_t tasks, chunk_size;
-    int64_t done_before; /* scripts that earlier rounds left no need to run */
+    int64_t done_before; /* tasks that succeeded in earlier rounds */
     int64_t first_id;    /* task T is the job first_id + T */
     int64_t allocations;
     int64_t uses_gpus;
@@ -46,17 +46,18 @@ struct round {
     struct plan plan;
 };
 
-/* Reads the round that was published last. With none, plan.number stays 0. */
+/* Reads the round that was published last. If there is none, plan.number stays 0. */
 bool round_open_latest(struct round *round, const char *pack, struct error *err);
 bool round_open(struct round *round, const char *pack, const char *token, struct error *err);
-/* Makes the directories of the round that is to follow `latest`. */
+/* Creates the directories of a new round, numbered after `latest`. */
 bool round_create(struct round *round, const struct round *latest, struct error *err);
 bool round_write_plan(const struct round *round, struct error *err);
-/* Fails if another round has taken its number. */
+/* Makes it the pack's current round. Fails if another round has taken its number. */
 bool round_publish(const struct round *round, struct error *err);
-/* The token of the round that has this one's number, or NULL while none has. */
+/* The token of the round that was published with this one's number, or NULL if there is none
+ * yet. */
 char *round_published_token(const struct round *round);
-/* Removes one that was not published. */
+/* Removes the files of a round that was not published. */
 void round_discard(const struct round *round);
 void round_free(struct round *round);
 

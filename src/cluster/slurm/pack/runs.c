@@ -137,7 +137,7 @@ static enum progress skip(struct worker *worker, const struct script_run *run, e
 static enum progress refuse(struct worker *worker, const struct script_run *run, const char *reason,
                             struct error *err)
 {
-    /* The node's fault must not use up every script of the pack. */
+    /* A lost GPU must not make every remaining script of the pack fail here. */
     if (has_lost_card(worker)) {
         error_set(err, "a GPU of this allocation was lost");
         return worker->runs.count ? NO_ROOM : BROKEN;

@@ -123,9 +123,9 @@ static int await_signal(bool with_children, int64_t ms)
     return signals_await(signals_of(with_children), ms, NULL);
 }
 
-/* Slurm ends a job with SIGCONT to all its processes, and then SIGTERM to all. A script that
- * exits after that, even with 0, may only have been obeying. So whatever is reaped before this
- * says no is a true result, and nothing later is. SIGCONT alone ends a suspension. */
+/* Slurm ends a job by sending SIGCONT and then SIGTERM to all its processes. A script that exits
+ * after that, even with 0, may only be reacting to the signal. So a result is trusted only if it
+ * was reaped before this function returned false. SIGCONT alone means that a suspension ended. */
 static bool is_told_to_end(int signal)
 {
     if (signal != SIGTERM && signal != SIGCONT)
@@ -149,7 +149,7 @@ static enum progress take_step(struct worker *worker, struct error *err)
 {
     if (!runs_conclude(worker, err))
         return BROKEN;
-    /* A chunk that is taken before there is room for it is kept from allocations that have some. */
+    /* Take a chunk only when there is room, or we would keep it from allocations that have some. */
     if (!worker->waiting.count && !worker->out_of_time && runs_have_room(worker)) {
         if (!next_tasks_take(worker, err))
             return BROKEN;
@@ -184,7 +184,7 @@ static enum ending work(struct worker *worker, struct error *err)
     }
 }
 
-/* Only after some progress, or a script that no allocation has time for would go round for ever. */
+/* Requeues only after some progress, or a script that is too long would be requeued forever. */
 static bool ask_for_more_time(const struct worker *worker, struct error *err)
 {
     if (!worker->results)

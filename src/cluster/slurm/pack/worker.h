@@ -5,10 +5,11 @@
 #include "base/error.h"
 
 enum {
-    /* Of an allocation's time, these are not the scripts'. */
+    /* The parts of an allocation's time that scripts cannot use. */
     OPENING_SECONDS = 5,
     CLOSING_SECONDS = 15,
 };
 
-/* Returns when there is nothing left that this allocation can do. */
+/* Runs scripts of the round `token` in the directory `pack`, until this allocation can do no
+ * more. */
 bool pack_work(const char *pack, const char *token, struct error *err);
