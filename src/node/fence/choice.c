@@ -185,7 +185,7 @@ const char *fence_remedy(enum fence_level level, bool root, const struct buffer 
         return "this fence forbids mounts, which containers need; "
                "try --fence namespace, or --fence environment";
     if (unmet & NEEDS_OWNERS)
-        return "other users and groups show as nobody in this fence, which upsets ssh and chgrp; "
+        return "other users and groups show as nobody in this fence, which breaks ssh and chgrp; "
                "try --fence landlock, or --fence environment";
     FOR_EACH(line, &lines)
         if (level != FENCE_ENVIRONMENT && strstr(*line, "OpenEncodeSessionEx failed"))

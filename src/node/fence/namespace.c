@@ -39,7 +39,7 @@ bool hide_by_namespace(const struct strings *nodes, struct error *err)
     /* Our mounts must not spread to the machine, whose own (an automounted home directory, say)
      * must still reach the job. */
     if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
-        return error_system(err, "cannot keep the job's mounts to itself");
+        return error_system(err, "cannot make the job's mounts private");
     FOR_EACH(node, nodes)
         if (mount("/dev/null", *node, NULL, MS_BIND, NULL) < 0)
             return error_system(err, "cannot mount /dev/null over %s", *node);

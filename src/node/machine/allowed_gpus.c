@@ -183,7 +183,7 @@ static void explain_none(const struct machine *machine, const char *list, struct
     else if (!machine->sample.gpu_count)
         error_set(why, "found no GPU: %s", machine->sample.problem);
     else if (machine->enclosure.ledger_prefix)
-        error_set(why, "the job that this runs in has no GPU to divide");
+        error_set(why, "the job that this command runs in has no GPU");
     else if (machine->allocation.name && !granted_cards(machine, list))
         error_set(why,
                   "this allocation (%s) was granted no GPU; ask for some, as with --gres=gpu:1",
@@ -208,7 +208,7 @@ bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct er
     *cards = 0;
     if (!sample->gpu_count && !is_condor_slot(machine)) {
         error_set(why_none,
-                  "found no GPU: %s; to try gpulot on pretend ones, run "
+                  "found no GPU: %s; to try gpulot on simulated GPUs, run "
                   "`gpulot simulate --gpus 4x8G -- bash`",
                   sample->problem);
         return true;

@@ -276,7 +276,7 @@ void drain_for_xid(const char *sampler_path, const char *uuid, int xid)
     const char *directory = directories.samplers ? directories.samplers : directories.system;
     AUTO_FREE char *boot = boot_id();
     AUTO_FREE char *name = text_format("%s" XID "%s", uuid, boot);
-    AUTO_FREE char *reason = text_format("the driver reported Xid %d, a fault of the card", xid);
+    AUTO_FREE char *reason = text_format("the driver reported Xid %d, a GPU fault", xid);
     write_drain(directory, name, reason, geteuid(), wall_ms(), &ignored);
 }
 

@@ -25,7 +25,7 @@ static bool save_claim(struct suspended_lot *suspended_lot, struct lot *lot, siz
     AUTO_FREE char *path = text_format("/proc/self/fd/%d", (int)claim->fd);
     int fd = node_open(path);
     if (fd < 0)
-        return error_system(err, "cannot open the node of one of its claims");
+        return error_system(err, "cannot reopen the ledger that holds its claim");
     struct saved_claim *saved = LIST_ADD(suspended_lot);
     saved->ledger = (struct ledger){text_copy(path), fd, .slots = SLOTS};
     if (number < lot->gpus.count && lot->gpus.items[number].instance)

@@ -104,7 +104,7 @@ without_plugin() {
     sed -i /nvidia2/d site/gres.conf
     finds 1 "site/gres.conf: GPU 1 (nvidia2, Simulated 8 GiB) is missing from gres.conf, so every job can reach it"
     sed -i 's/:3$/:4/' site/slurm.conf
-    finds 1 "Gres= promises 4 GPUs, but site/gres.conf gives 3"
+    finds 1 "Gres= declares 4 GPUs, but site/gres.conf lists 3"
 }
 
 @test "an order that differs from NVML's, which AutoDetect puts right" {
@@ -130,7 +130,7 @@ without_plugin() {
     sed -i s/shard=2G/shard=256M/ site/plugstack.conf
     finds 0 "note: site/gres.conf: nvidia1 has 7 shards of 256 MiB, but 31 fit"
     sed -i 's/shard:28/shard:32/; s/gpu,shard/gpu/; s/cons_tres/linear/' site/slurm.conf
-    finds 1 "promises 32 shards, but site/gres.conf has 28"
+    finds 1 "declares 32 shards, but site/gres.conf has 28"
     contains "$output" "GresTypes lacks shard"
     contains "$output" "need SelectType=select/cons_tres"
     rm site/plugstack.conf

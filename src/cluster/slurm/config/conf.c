@@ -48,9 +48,9 @@ static bool read_pairs(const char *text, struct conf_line *line, struct error *e
 {
     const char *carriage_return = strchr(text, '\r');
     if (carriage_return && carriage_return[strspn(carriage_return, SPACES)])
-        return error_set(err, "lines end in CR alone, which Slurm does not take; save it with LF");
+        return error_set(err, "lines end in CR alone, which Slurm cannot read; save it with LF");
     if (strstr(text, "\xc2\xa0") && !strchr(text, '"'))
-        return error_set(err, "it has a no-break space, which Slurm does not take; type a space");
+        return error_set(err, "it has a no-break space, which Slurm cannot read; type a space");
     while (*(text += strspn(text, SPACES))) {
         size_t key_length = strcspn(text, SPACES "=");
         const char *value = text + key_length + strspn(text + key_length, SPACES);

@@ -15,7 +15,7 @@ static bool parse_word(const char *word, struct plugin_options *options, struct 
     const char *value;
     if ((value = value_of(word, "shard=")))
         return parse_size(value, &options->shard_mib, err) &&
-               (options->shard_mib || error_set(err, "a shard cannot be empty"));
+               (options->shard_mib || error_set(err, "the size of a shard must be more than 0"));
     if ((value = value_of(word, "fence=")))
         return options->has_fence = fence_level_parse(value, &options->fence, err);
     if ((options->state = value_of(word, "state=")))

@@ -102,7 +102,7 @@ bool proposal_check(const struct proposal *proposal, struct error *err)
                          proposal->node);
     for (size_t i = 0; i < proposal->cards->gpu_count; i++)
         if (proposal->cards->gpus[i].lost)
-            return error_set(err, "GPU %zu does not answer; see what nvidia-smi says of it", i);
+            return error_set(err, "GPU %zu does not answer; check it with nvidia-smi", i);
     if (proposal->cards->gpu_count == 1 && proposal->cards->gpus[0].unified)
         return error_set(err,
                          "this GPU uses the host's memory, so it has none to divide into shards");

@@ -62,7 +62,7 @@ static void review_plugin(struct facts *facts)
         add(problems, "%s: every job will fail: %s", place, err.message);
     if (!text_equal(words->items[0], "required"))
         add(problems,
-            "%s: the plugin is '%s', so jobs would run uncapped in silence if it did not load, as "
+            "%s: the plugin is '%s', so jobs would silently run uncapped if it did not load, as "
             "after an upgrade of Slurm; make it 'required'",
             place, words->items[0]);
 }
@@ -107,7 +107,7 @@ static void review_devices(const struct facts *facts)
     }
     if (resource_declared_count(&site->gpu) > (int64_t)facts->numbering.count)
         add(problems,
-            "%s: Gres= promises %" PRId64 " GPUs, but %s gives %zu of the types that it names, so "
+            "%s: Gres= declares %" PRId64 " GPUs, but %s lists %zu of the types that it names, so "
             "Slurm will drain the node",
             site->node_place, resource_declared_count(&site->gpu), site->gres_path,
             facts->numbering.count);
@@ -188,7 +188,7 @@ static void review_shard_counts(const struct facts *facts)
         listed_count += listed->count;
     if (site->shard.listed.count && listed_count != resource_declared_count(&site->shard))
         add(&facts->review->problems,
-            "%s: Gres= promises %" PRId64 " shards, but %s has %" PRId64 "; make them agree",
+            "%s: Gres= declares %" PRId64 " shards, but %s has %" PRId64 "; make them agree",
             site->node_place, resource_declared_count(&site->shard), site->gres_path, listed_count);
     FOR_EACH(device, &facts->numbering) {
         const struct gpu *card = card_of_minor(facts->cards, device->minor);

@@ -33,11 +33,11 @@ static const char *refusal_of(const struct slurm_option *option)
     case SET_WRAP:
         return "it belongs in the scripts";
     case SET_NAME:
-        return "a pack knows its allocations by their name";
+        return "pack uses the job name to find its allocations";
     case SET_NODES:
     case SET_WAIT:
     case SET_HELP:
-        return "write it in full, as a word of its own";
+        return "write the option in full, as a separate argument";
     case SET_TEST_ONLY:
         return "use --dry-run";
     case SET_VERSION:
@@ -156,7 +156,7 @@ static bool choose_gpus(struct shape *shape, const struct wishes *wishes, const 
     if (*gpus != UNSET)
         return *gpus >= most ||
                error_set(err,
-                         "a script asks for %" PRId64 " GPU%s, and the allocations for %" PRId64,
+                         "a script asks for %" PRId64 " GPU%s, but each allocation has %" PRId64,
                          most, plural(most), *gpus);
     *gpus = 0;
     if (!most || (!node.gpus && wishes->exclusive))
@@ -178,7 +178,7 @@ static bool choose_host(struct shape *shape, const struct wishes *wishes, const 
     const struct request *asked = &wishes->asked.request, *most = &needs->most;
     if (asked->cpus != UNSET && asked->cpus < most->cpus && !wishes->exclusive)
         return error_set(err,
-                         "a script asks for %" PRId64 " CPUs, and the allocations for %" PRId64,
+                         "a script asks for %" PRId64 " CPUs, but each allocation has %" PRId64,
                          most->cpus, asked->cpus);
     if (asked->cpus == UNSET && !wishes->exclusive) {
         int64_t share = smaller(node.cpus_a_gpu * gpus, divide_up(needs->cpus, shape->allocations));

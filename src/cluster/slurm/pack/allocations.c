@@ -51,7 +51,7 @@ bool allocations_parse(struct allocations *allocations, const char *squeue_outpu
     strings_split(&lines, squeue_output, "\n");
     FOR_EACH(line, &lines)
         if (!parse_entry(allocations, *line))
-            return error_set(err, "squeue printed '%s', which is not what it was asked for", *line);
+            return error_set(err, "cannot understand this line from squeue: '%s'", *line);
     return true;
 }
 
@@ -63,7 +63,7 @@ bool allocations_ask(struct allocations *allocations, const struct round *round,
         (char *[]){"squeue", "--noheader", "--all", "--states=all", "--sort=i", "--name", name,
                    "--Format=JobID:|,RestartCnt:|,State:|,TimeLeft:|,NodeList:|,Reason:|", NULL});
     return output ? allocations_parse(allocations, output, err)
-                  : error_set(err, "squeue did not say which allocations are still there");
+                  : error_set(err, "cannot list the pack's allocations: squeue failed");
 }
 
 void allocations_free(struct allocations *allocations)

@@ -101,10 +101,11 @@ static bool read_script(struct script_reader *reader, const char *path, struct j
     request_complete(&spec->request, reader->default_gpu_mem_mib);
     spec->request.max_per_gpu = max_per_gpu; /* if UNSET, the allocation's setting applies */
     if (spec->preemptible)
-        return error_set(err,
-                         "%s has --preemptible, and a pack has no priorities to make way for; "
-                         "remove that, or use `gpulot submit` inside an allocation",
-                         path);
+        return error_set(
+            err,
+            "%s has --preemptible, but a pack has no priorities, so nothing preempts it; "
+            "remove that, or use `gpulot submit` inside an allocation",
+            path);
     if (spec->request.gpu_mem_mib == AUTO_MIB)
         return error_set(
             err,
@@ -203,7 +204,8 @@ bool script_reader_add(struct script_reader *reader, const char *path, struct er
         plan->uses_gpus |= spec.request.gpus > 0;
     }
     return plan->tasks <= MOST_TASKS ||
-           error_set(err, "one pack takes at most %d scripts; do it in parts", MOST_TASKS);
+           error_set(err, "one pack takes at most %d scripts; split them into several packs",
+                     MOST_TASKS);
 }
 
 bool script_reader_end(struct script_reader *reader, struct error *err)

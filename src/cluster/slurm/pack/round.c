@@ -172,7 +172,7 @@ static bool read_part(const struct round *round, const char *name, int64_t offse
     ssize_t got = fd < 0 ? -1 : pread(fd, part, size, offset);
     if (got < 0)
         return error_system(err, "cannot read %s", path);
-    return (size_t)got == size || error_set(err, "%s was cut short", path);
+    return (size_t)got == size || error_set(err, "%s is truncated", path);
 }
 
 bool round_read_task(const struct round *round, int64_t number, struct task *task,

@@ -50,7 +50,7 @@ static bool await_publication(const struct round *round, struct error *err)
         AUTO_FREE char *token = round_published_token(round);
         if (token)
             return text_equal(token, round->plan.token) ||
-                   error_set(err, "another pack has taken this one's place");
+                   error_set(err, "another `gpulot slurm pack` started in this directory first");
         pause_us(pause_ms * 1000);
     }
     return error_set(err, "`gpulot slurm pack` was interrupted; run it again");
@@ -214,7 +214,7 @@ bool pack_work(const char *pack, const char *token, struct error *err)
         rmdir(worker.machine.home.state); /* unless a script has made a queue there */
     }
     if (ending != NOTHING_LEFT)
-        return ending == FAULT ? false : error_set(err, "the allocation was ended");
+        return ending == FAULT ? false : error_set(err, "Slurm ended the allocation");
     if (worker.out_of_time)
         return ask_for_more_time(&worker, err);
     /* The others would wait for GPUs only to find nothing to do. */
