@@ -164,7 +164,7 @@ static void leave_removed(struct daemon *daemon)
     const struct home *home = &daemon->queue.machine.home;
     if (store_was_removed(&daemon->queue.store)) {
         SQL_VALUE(&daemon->queue.store, "ROLLBACK");
-        store_rescue(&daemon->queue.store);
+        store_save_copy(&daemon->queue.store);
     } else if (!daemon->queue.is_system && !text_after(home->local, home->state) &&
                SQL_VALUE(&daemon->queue.store, "SELECT 1 FROM jobs WHERE " IS_UNFINISHED)) {
         spawn_daemon(environ);

@@ -100,11 +100,11 @@ static void cancel(struct job *job, int64_t cause, int64_t kind)
                              kind == AFTER_NOT_OK ? "fail" : "succeed"));
 }
 
-void dependencies_decide(struct store *store, struct job *job, const struct terms *terms)
+void dependencies_decide(struct store *store, struct job *job, const struct resolved_spec *resolved)
 {
     size_t count[NEVER + 1] = {0};
     int64_t cause = 0, cause_kind = 0, earliest = INT64_MAX, latest = 0;
-    FOR_EACH(condition, &terms->conditions) {
+    FOR_EACH(condition, &resolved->conditions) {
         struct finding finding = check(store, job, condition);
         count[finding.answer]++;
         if (finding.answer == NOT_YET) {
@@ -117,9 +117,9 @@ void dependencies_decide(struct store *store, struct job *job, const struct term
             latest = larger(latest, finding.begin_ms);
         }
     }
-    bool one_will_do = terms->any_one && terms->conditions.count;
+    bool one_will_do = resolved->any_one && resolved->conditions.count;
     job->blocked = NOT_BLOCKED;
-    if (one_will_do ? count[MET] > 0 : count[MET] == terms->conditions.count) {
+    if (one_will_do ? count[MET] > 0 : count[MET] == resolved->conditions.count) {
         job->begin_ms = larger(job->begin_ms, one_will_do ? earliest : latest);
         if (job->begin_ms > wall_ms())
             job->blocked = BLOCKED_UNTIL_TIME;
@@ -133,11 +133,11 @@ void dependencies_decide(struct store *store, struct job *job, const struct term
 bool dependencies_reconsider(struct store *store, int64_t id)
 {
     AUTO(job) job = {0};
-    AUTO(terms) terms = {0};
+    AUTO(resolved_spec) resolved = {0};
     if (!job_load(store, id, &job) || job.blocked != BLOCKED_BY_JOBS)
         return false;
-    terms_load(store, job.spec, &terms);
-    dependencies_decide(store, &job, &terms);
+    resolved_spec_load(store, job.spec, &resolved);
+    dependencies_decide(store, &job, &resolved);
     if (job.blocked != BLOCKED_BY_JOBS)
         job_save(store, &job);
     if (job.state == JOB_CANCELLED)
@@ -188,9 +188,9 @@ char *dependencies_reason(struct store *store, const struct job *job)
     if (job->blocked == BLOCKED_UNTIL_TIME)
         return text_format("waiting for its start time, in %s",
                            duration_label(larger(job->begin_ms - wall_ms() + 999, 0) / 1000).text);
-    AUTO(terms) terms = {0};
-    terms_load(store, job->spec, &terms);
-    FOR_EACH(condition, &terms.conditions) {
+    AUTO(resolved_spec) resolved = {0};
+    resolved_spec_load(store, job->spec, &resolved);
+    FOR_EACH(condition, &resolved.conditions) {
         struct finding finding = check(store, job, condition);
         if (finding.answer == NOT_YET && (uint64_t)condition->kind < COUNT(verbs))
             return text_format("waiting for job %" PRId64 " to %s", finding.job,

@@ -7,7 +7,8 @@
 #include "queue/store/jobs.h"
 
 /* Sets whether a waiting job is blocked, or cancels it if it can never run. It is not saved. */
-void dependencies_decide(struct store *store, struct job *job, const struct terms *terms);
+void dependencies_decide(struct store *store, struct job *job,
+                         const struct resolved_spec *resolved);
 /* Does that for a job in the store, if it is blocked by others. Returns whether it is cancelled. */
 bool dependencies_reconsider(struct store *store, int64_t id);
 /* Updates the jobs that depend on this one. Call it after saving a job that has started or

@@ -28,9 +28,9 @@ void job_requeue(struct queue *queue, struct job *job)
     job->outcome = (struct outcome){.mps = avoids_mps ? MPS_AVOIDED : MPS_UNUSED};
     /* The jobs that it follows may be running again too. */
     if (had_finished) {
-        AUTO(terms) terms = {0};
-        terms_load(&queue->store, job->spec, &terms);
-        dependencies_decide(&queue->store, job, &terms);
+        AUTO(resolved_spec) resolved = {0};
+        resolved_spec_load(&queue->store, job->spec, &resolved);
+        dependencies_decide(&queue->store, job, &resolved);
     }
     save(queue, job);
 }

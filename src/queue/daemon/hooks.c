@@ -21,13 +21,13 @@ static void queue_hook(struct store *store, const struct job *ended, const char 
     AUTO(buffer) packed = {0};
     pack(job_spec_fields, &spec, &packed);
 
-    const struct terms no_terms = {0};
+    const struct resolved_spec nothing_resolved = {0};
     int64_t context = SQL_VALUE(store, "SELECT context FROM specs WHERE id = ?", ended->spec);
     struct job hook = {
         .id = last_job_id(store) + 1,
         .lane = lane_find(store, &(struct lane){.cpus = 1, .allowed = "", .owner = ended->owner}),
         .rank = -INT32_MAX,
-        .spec = spec_save(store, context, &no_terms, &packed),
+        .spec = spec_save(store, context, &nothing_resolved, &packed),
         .submitted_ms = wall_ms(),
         .name = spec.name,
         .owner = ended->owner,
@@ -40,12 +40,13 @@ static void queue_hook(struct store *store, const struct job *ended, const char 
 
 void hooks_fire(struct store *store, const struct job *job)
 {
-    AUTO(terms) terms = {0};
-    terms_load(store, job->spec, &terms);
-    struct id_ranges itself = {&(struct id_range){job->id, job->id}, 1}, batch = {&terms.batch, 1};
-    if (terms.hooks.job)
-        queue_hook(store, job, terms.hooks.job, &itself, job->state);
-    if (terms.hooks.batch && !last_unfinished(store, &batch, ANY_OWNER))
-        queue_hook(store, job, terms.hooks.batch, &batch,
+    AUTO(resolved_spec) resolved = {0};
+    resolved_spec_load(store, job->spec, &resolved);
+    struct id_ranges itself = {&(struct id_range){job->id, job->id}, 1},
+                     batch = {&resolved.batch, 1};
+    if (resolved.hooks.job)
+        queue_hook(store, job, resolved.hooks.job, &itself, job->state);
+    if (resolved.hooks.batch && !last_unfinished(store, &batch, ANY_OWNER))
+        queue_hook(store, job, resolved.hooks.batch, &batch,
                    first_unsuccessful(store, &batch) ? JOB_FAILED : JOB_DONE);
 }

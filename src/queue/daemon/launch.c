@@ -4,10 +4,10 @@ void launch_load(struct store *store, const struct home *home, const struct job 
                  const struct lane *lane, struct launch *launch)
 {
     *launch = (struct launch){job->id, job->attempt, job->array_id, job->array_index};
-    AUTO(terms) terms = {0};
-    if (!spec_load(store, job->spec, &launch->spec, &launch->context, &terms))
+    AUTO(resolved_spec) resolved = {0};
+    if (!spec_load(store, job->spec, &launch->spec, &launch->context, &resolved))
         return;
-    launch->array = terms.array;
+    launch->array = resolved.array;
     launch->spec.request = job_request(job, lane);
     if (job->outcome.mps == MPS_AVOIDED)
         launch->spec.mps = false;

@@ -30,20 +30,21 @@ struct submit_state {
     struct kinds kinds;
 };
 
-static bool resolve_terms(const struct submit_state *submit, const struct job_spec *spec,
-                          const struct array *array, struct terms *terms, struct error *err)
+static bool resolve_spec(const struct submit_state *submit, const struct job_spec *spec,
+                         const struct array *array, struct resolved_spec *resolved,
+                         struct error *err)
 {
-    terms->any_one = spec->after_any_one;
-    pack_copy(hooks_fields, &submit->batch->hooks, &terms->hooks);
-    if (terms->hooks.batch)
-        terms->batch = (struct id_range){
+    resolved->any_one = spec->after_any_one;
+    pack_copy(hooks_fields, &submit->batch->hooks, &resolved->hooks);
+    if (resolved->hooks.batch)
+        resolved->batch = (struct id_range){
             submit->earlier_id + 1,
             submit->earlier_id + smaller(larger(submit->batch->task_count, 1), MOST_JOBS_A_SUBMIT)};
     if (array->count)
-        terms->array = (struct array_shape){(int64_t)array->count, array->items[0],
-                                            array->items[array->count - 1], array->step};
+        resolved->array = (struct array_shape){(int64_t)array->count, array->items[0],
+                                               array->items[array->count - 1], array->step};
     FOR_EACH(dependency, &spec->after) {
-        struct condition *condition = LIST_ADD(&terms->conditions);
+        struct condition *condition = LIST_ADD(&resolved->conditions);
         *condition = (struct condition){
             dependency->kind, larger(smaller(dependency->delay_seconds, LONGEST_SECONDS), 0)};
         AUTO(strings) selectors = {0};
@@ -58,10 +59,11 @@ static bool resolve_terms(const struct submit_state *submit, const struct job_sp
     return true;
 }
 
-static void add_task(struct submit_state *submit, struct job job, const struct terms *terms)
+static void add_task(struct submit_state *submit, struct job job,
+                     const struct resolved_spec *resolved)
 {
     job.id = ++submit->last_id;
-    dependencies_decide(submit->store, &job, terms);
+    dependencies_decide(submit->store, &job, resolved);
     /* It is cancelled once the batch is in, since a hook takes the next id. */
     if (job.state == JOB_CANCELLED) {
         outcome_free(&job.outcome);
@@ -106,12 +108,12 @@ static bool add_job(struct submit_state *submit, const struct batch_job *given, 
 {
     AUTO(job_spec) spec = {0};
     AUTO(array) array = {0};
-    AUTO(terms) terms = {0};
+    AUTO(resolved_spec) resolved = {0};
     if (!validate_size(given->spec.size, err) ||
         !unpack(job_spec_fields, given->spec.data, given->spec.size, &spec, err) ||
         !validate_name(spec.name, err) || !validate_request(&spec.request, err) ||
         (spec.array && !array_parse(spec.array, &array, err)) ||
-        !resolve_terms(submit, &spec, &array, &terms, err))
+        !resolve_spec(submit, &spec, &array, &resolved, err))
         return false;
     const struct request *request = &spec.request;
     int64_t array_id = array.count ? submit->last_id + 1 : 0;
@@ -143,7 +145,7 @@ static bool add_job(struct submit_state *submit, const struct batch_job *given, 
         .retries = request->retries,
         .retries_left = request->retries,
         .begin_ms = spec.begin_ms,
-        .spec = spec_save(submit->store, submit->context, &terms, &given->spec),
+        .spec = spec_save(submit->store, submit->context, &resolved, &given->spec),
         .array_id = array_id,
         .submitted_ms = submit->now_ms,
         .name = spec.name,
@@ -151,10 +153,10 @@ static bool add_job(struct submit_state *submit, const struct batch_job *given, 
         .batch = submit->earlier_id + 1,
     };
     if (!array.count)
-        add_task(submit, job, &terms);
+        add_task(submit, job, &resolved);
     FOR_EACH(index, &array) {
         job.array_index = *index;
-        add_task(submit, job, &terms);
+        add_task(submit, job, &resolved);
     }
     return true;
 }

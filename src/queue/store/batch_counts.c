@@ -5,7 +5,7 @@
 #include "queue/store/conditions.h"
 
 enum {
-    LOOP_PAUSE_MS = 60000
+    LONGEST_LOOP_GAP_MS = 60000
 };
 
 /* As clip-07 and clip-08 do, it has the name of the job before, up to the first digit. */
@@ -16,7 +16,7 @@ static bool continues_loop(struct store *store, int64_t id)
                             " WHERE job.id = ?1 AND earlier.id = ?1 - 1 AND earlier.batch = ?1 - 1"
                             " AND job.owner = earlier.owner"
                             " AND job.submitted_ms - earlier.submitted_ms < ?2",
-                            id, LOOP_PAUSE_MS);
+                            id, LONGEST_LOOP_GAP_MS);
     if (!store_row(store, row))
         return false;
     AUTO_FREE char *name = column_text(row, 0);

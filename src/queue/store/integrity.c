@@ -56,7 +56,7 @@ bool store_open_checked(struct store *store, const char *state, struct error *er
         !read_count(count, &counted, err))
         return false;
     if (size_of(path) < SMALLEST_PAGE_BYTES && (counted || size_of(log)))
-        return store_call_damaged(path, file_exists(path) ? "it is empty" : "it is missing", err);
+        return store_damage_error(path, file_exists(path) ? "it is empty" : "it is missing", err);
     if (!store_open(store, path, err))
         return false;
     if (store->commits < counted) {
@@ -65,7 +65,7 @@ bool store_open_checked(struct store *store, const char *state, struct error *er
                                           " changes (to go on without them, "
                                           "which may forget jobs or run some again: rm %s)",
                                           counted - store->commits, counted, quoted);
-        return store_call_damaged(path, why, &store->failure) ||
+        return store_damage_error(path, why, &store->failure) ||
                error_set(err, "%s", store->failure.message);
     }
     store->count_fd = open(count, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -76,7 +76,7 @@ bool store_open_checked(struct store *store, const char *state, struct error *er
     return store_commit(store, err);
 }
 
-void store_rescue(struct store *store)
+void store_save_copy(struct store *store)
 {
     AUTO_FREE char *rescued = text_format("%s" RESCUED_SUFFIX, store->path);
     sqlite3 *copy = NULL;

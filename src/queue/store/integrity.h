@@ -9,4 +9,4 @@
  * its commits, and leaves its files as they are. */
 bool store_open_checked(struct store *store, const char *state, struct error *err);
 /* Saves a copy of a store whose file has been removed. The next store_open_checked() reports it. */
-void store_rescue(struct store *store);
+void store_save_copy(struct store *store);

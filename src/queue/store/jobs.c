@@ -21,10 +21,13 @@ static const struct field condition_fields[] = {
     {0},
 };
 
-static const struct field terms_fields[] = {
-    LIST_FIELD(1, terms, conditions, condition_fields), FIELD(2, terms, any_one),
-    STRUCT_FIELD(3, terms, array, array_shape_fields),  STRUCT_FIELD(4, terms, hooks, hooks_fields),
-    STRUCT_FIELD(5, terms, batch, id_range_fields),     {0},
+static const struct field resolved_spec_fields[] = {
+    LIST_FIELD(1, resolved_spec, conditions, condition_fields),
+    FIELD(2, resolved_spec, any_one),
+    STRUCT_FIELD(3, resolved_spec, array, array_shape_fields),
+    STRUCT_FIELD(4, resolved_spec, hooks, hooks_fields),
+    STRUCT_FIELD(5, resolved_spec, batch, id_range_fields),
+    {0},
 };
 
 void job_insert(struct store *store, const struct job *job)
@@ -186,28 +189,28 @@ int64_t context_save(struct store *store, const struct context *context)
     return store_insert(store, bind_bytes(insert, 2, &data));
 }
 
-int64_t spec_save(struct store *store, int64_t context, const struct terms *terms,
+int64_t spec_save(struct store *store, int64_t context, const struct resolved_spec *resolved,
                   const struct buffer *packed_spec)
 {
     sqlite3_stmt *insert = SQL(store, "INSERT INTO specs VALUES (NULL, ?, ?, ?)", context);
-    bind_packed(insert, 2, terms_fields, terms);
+    bind_packed(insert, 2, resolved_spec_fields, resolved);
     return store_insert(store, bind_bytes(insert, 3, packed_spec));
 }
 
-void terms_load(struct store *store, int64_t spec, struct terms *terms)
+void resolved_spec_load(struct store *store, int64_t spec, struct resolved_spec *resolved)
 {
     sqlite3_stmt *row = SQL(store, "SELECT terms FROM specs WHERE id = ?", spec);
     if (store_row(store, row))
-        column_unpack(store, row, 0, terms_fields, terms);
+        column_unpack(store, row, 0, resolved_spec_fields, resolved);
 }
 
-void terms_free(struct terms *terms)
+void resolved_spec_free(struct resolved_spec *resolved)
 {
-    pack_release(terms_fields, terms);
+    pack_release(resolved_spec_fields, resolved);
 }
 
 bool spec_load(struct store *store, int64_t id, struct job_spec *spec, struct context *context,
-               struct terms *terms)
+               struct resolved_spec *resolved)
 {
     sqlite3_stmt *row = SQL(store,
                             "SELECT terms, specs.data, contexts.data FROM specs"
@@ -215,7 +218,7 @@ bool spec_load(struct store *store, int64_t id, struct job_spec *spec, struct co
                             id);
     if (!store_row(store, row))
         return false;
-    column_unpack(store, row, 0, terms_fields, terms);
+    column_unpack(store, row, 0, resolved_spec_fields, resolved);
     column_unpack(store, row, 1, job_spec_fields, spec);
     column_unpack(store, row, 2, context_fields, context);
     return !store->failure.message;

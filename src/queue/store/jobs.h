@@ -81,7 +81,7 @@ struct condition {
 };
 
 /* What the daemon works out from a spec, once. */
-struct terms {
+struct resolved_spec {
     struct {
         LIST(struct condition);
     } conditions;
@@ -92,11 +92,11 @@ struct terms {
 };
 
 int64_t context_save(struct store *store, const struct context *context);
-int64_t spec_save(struct store *store, int64_t context, const struct terms *terms,
+int64_t spec_save(struct store *store, int64_t context, const struct resolved_spec *resolved,
                   const struct buffer *packed_spec);
-void terms_load(struct store *store, int64_t spec, struct terms *terms);
-void terms_free(struct terms *terms);
+void resolved_spec_load(struct store *store, int64_t spec, struct resolved_spec *resolved);
+void resolved_spec_free(struct resolved_spec *resolved);
 
 /* Reads what was submitted, into zeroed structs. False if the row is missing or cannot be read. */
 bool spec_load(struct store *store, int64_t id, struct job_spec *spec, struct context *context,
-               struct terms *terms);
+               struct resolved_spec *resolved);

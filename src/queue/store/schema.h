@@ -19,7 +19,7 @@
     "    WHERE lane = lanes.id AND " IS_READY " ORDER BY rank, id LIMIT 1)" \
     "  WHERE id IN (" lanes ");"
 
-#define TALLY_OF(job) "first = (SELECT max(first) FROM tallies WHERE first <= " job ".id)"
+#define COUNTS_OF(job) "first = (SELECT max(first) FROM tallies WHERE first <= " job ".id)"
 #define HAS_FAILED(job) "(" job "." IS_UNSUCCESSFUL " AND NOT " job "." IS_CANCELLED ")"
 #define RAN_TO_END                                                           \
     "(old." IS_RUNNING " AND new." IS_FINISHED "  AND NOT new." IS_CANCELLED \
@@ -30,7 +30,7 @@
     /* A packed struct context; each distinct one is kept once. */ \
     "CREATE TABLE contexts (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, data BLOB NOT NULL);" \
     "CREATE INDEX contexts_by_hash ON contexts (hash);" \
-    /* A packed struct job_spec and struct terms. The tasks of an array share one. */ \
+    /* A packed struct job_spec and struct resolved_spec. The tasks of an array share one. */ \
     "CREATE TABLE specs (id INTEGER PRIMARY KEY, context INTEGER NOT NULL, terms BLOB, data BLOB);" \
     /* An array with a % limit has lanes of its own. */ \
     "CREATE TABLE lanes (id INTEGER PRIMARY KEY, gpus INT, gpu_mem_mib INT, cpus INT," \
@@ -74,13 +74,13 @@
     "    cancelled = cancelled + (new." IS_CANCELLED ") - (old." IS_CANCELLED ")," \
     "    timed = timed + " RAN_TO_END "," \
     "    run_ms = run_ms + " RAN_TO_END " * (new.ended_ms - new.started_ms)" \
-    "  WHERE " TALLY_OF("new") "; END;" \
+    "  WHERE " COUNTS_OF("new") "; END;" \
     "CREATE TRIGGER job_forgotten AFTER DELETE ON jobs BEGIN" \
     "  UPDATE tallies SET jobs = jobs - 1, done = done - (old." IS_DONE ")," \
     "    failed = failed - " HAS_FAILED("old") "," \
     "    cancelled = cancelled - (old." IS_CANCELLED ")" \
-    "  WHERE " TALLY_OF("old") ";" \
-    "  DELETE FROM tallies WHERE " TALLY_OF("old") " AND jobs = 0; END;" \
+    "  WHERE " COUNTS_OF("old") ";" \
+    "  DELETE FROM tallies WHERE " COUNTS_OF("old") " AND jobs = 0; END;" \
     /* What jobs with automatic lots have needed, the latest last: see queue/daemon/auto_sizes.c. */ \
     "CREATE TABLE peaks (job INT UNIQUE, kind INT, fingerprint INT, mib INT, finished INT," \
     "  noted_ms INT);" \

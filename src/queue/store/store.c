@@ -8,10 +8,10 @@
 #include "queue/store/schema.h"
 
 enum {
-    LOCK_PATIENCE_MS = 10000 /* for a daemon whose directory was removed to notice, and leave */
+    LOCK_TIMEOUT_MS = 10000 /* for a daemon whose directory was removed to notice, and leave */
 };
 
-bool store_call_damaged(const char *path, const char *why, struct error *err)
+bool store_damage_error(const char *path, const char *why, struct error *err)
 {
     AUTO_FREE char *directory = path_directory(path);
     AUTO_FREE char *quoted = text_shell_word(directory);
@@ -28,7 +28,7 @@ static bool check(struct store *store, int result)
         return fine;
     const char *why = sqlite3_errmsg(store->db);
     if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
-        return store_call_damaged(store->path, why, &store->failure);
+        return store_damage_error(store->path, why, &store->failure);
     return error_set(&store->failure, "the store %s: %s", store->path, why);
 }
 
@@ -53,7 +53,7 @@ bool store_open(struct store *store, const char *path, struct error *err)
     check(store,
           sqlite3_open_v2(path, &store->db,
                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL));
-    sqlite3_busy_timeout(store->db, LOCK_PATIENCE_MS);
+    sqlite3_busy_timeout(store->db, LOCK_TIMEOUT_MS);
     /* With an exclusive lock, the write-ahead log needs no shared memory and works on NFS. */
     run_script(store, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
                       "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
@@ -65,7 +65,7 @@ bool store_open(struct store *store, const char *path, struct error *err)
                   "%d. Use that gpulot, or set GPULOT_HOME to another directory",
                   path, version, SCHEMA_VERSION);
     if (version <= 0 && SQL_VALUE(store, "SELECT 1 FROM sqlite_master"))
-        store_call_damaged(path, "it is some other database", &store->failure);
+        store_damage_error(path, "it is some other database", &store->failure);
     if (version == 0) {
         run_script(store, SCHEMA_1);
         store_migrate(store);
@@ -76,7 +76,7 @@ bool store_open(struct store *store, const char *path, struct error *err)
 
 /* A commit whose sync failed is in the log all the same, where the next daemon would find what we
  * are about to call refused. The next commit takes its place there. */
-static void take_back(struct store *store)
+static void overwrite_unsynced_commit(struct store *store)
 {
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
     if (sqlite3_exec(store->db, "UPDATE commits SET count = count + 1", NULL, NULL, NULL))
@@ -84,7 +84,7 @@ static void take_back(struct store *store)
                   store->failure.message);
 }
 
-static void note_commit(struct store *store)
+static void write_commit_count(struct store *store)
 {
     char line[24];
     int size = snprintf(line, sizeof line, "%20" PRId64 "\n", ++store->commits);
@@ -103,12 +103,12 @@ bool store_commit(struct store *store, struct error *err)
     if (!store->failure.message &&
         !check(store, sqlite3_exec(store->db, "COMMIT", NULL, NULL, NULL)) &&
         sqlite3_extended_errcode(store->db) == SQLITE_IOERR_FSYNC)
-        take_back(store);
+        overwrite_unsynced_commit(store);
     if (store->failure.message)
         return error_set(err, "%s", store->failure.message);
     store->changes = sqlite3_total_changes(store->db);
     if (changed)
-        note_commit(store);
+        write_commit_count(store);
     SQL_VALUE(store, "BEGIN");
     return true;
 }
@@ -206,5 +206,5 @@ void column_unpack(struct store *store, sqlite3_stmt *row, int column, const str
 {
     const void *data = sqlite3_column_blob(row, column);
     if (!unpack(fields, data, (size_t)sqlite3_column_bytes(row, column), object, &store->failure))
-        store_call_damaged(store->path, "a row cannot be read", &store->failure);
+        store_damage_error(store->path, "a row cannot be read", &store->failure);
 }

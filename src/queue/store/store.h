@@ -33,7 +33,7 @@ void store_migrate(struct store *store);
 /* Returns once the changes are on the disk. */
 bool store_commit(struct store *store, struct error *err);
 /* Says what is wrong with the store at `path`, and the ways out. Returns false. */
-bool store_call_damaged(const char *path, const char *why, struct error *err);
+bool store_damage_error(const char *path, const char *why, struct error *err);
 bool store_was_removed(struct store *store);
 /* Drops what was not committed. After a failure, it leaves the files as they are. */
 void store_free(struct store *store);
