@@ -3,10 +3,6 @@
 
 #include "queue/store/jobs.h"
 
-enum {
-    ANY_OWNER = -1
-};
-
 struct search {
     int64_t last_id;
     int64_t owner; /* a name is looked for among this one's jobs; an id may be anyone's */

@@ -8,7 +8,8 @@ enum {
     LONGEST_LOOP_GAP_MS = 60000
 };
 
-/* As clip-07 and clip-08 do, it has the name of the job before, up to the first digit. */
+/* Whether the same user submitted the previous job by itself, shortly before, and under the same
+ * name up to the first digit, as with clip-07 and clip-08. */
 static bool continues_loop(struct store *store, int64_t id)
 {
     sqlite3_stmt *row = SQL(store,
@@ -49,7 +50,7 @@ char *batch_counts_name(const char *low, const char *high)
     int shared = 0;
     while (low[shared] == high[shared])
         shared++;
-    /* Not in the middle of a number or of a character. */
+    /* Do not cut a number or a UTF-8 character in two. */
     while (shared && (isdigit((unsigned char)low[shared - 1]) || (low[shared] & 0xc0) == 0x80))
         shared--;
     return shared ? text_format("%.*s*", shared, low) : text_format("%s, ...", low);

@@ -1,12 +1,14 @@
-/* How far each batch has come. Triggers keep its counts in one row as its jobs end, so a summary
- * reads no job but those that run, and a job's start writes nothing. */
+/* The progress of each batch, in the table `tallies`. Triggers update a batch's row as its jobs
+ * end, so a summary needs to read only the running jobs, and starting a job changes no count. */
 #pragma once
 
 #include "queue/store/store.h"
 
-/* Counts the jobs that have just been inserted as one batch. A job that is submitted by itself
- * joins the ones just before it if it looks like the next turn of a loop. */
+/* Starts the counts for the jobs from `first` to `last`, which one submit has just inserted. A
+ * single job is counted with the previous ones instead if a shell loop seems to be submitting them.
+ */
 void batch_counts_add(struct store *store, int64_t first, int64_t last);
 
-/* One name for all those from `low` to `high` in the order of strcmp(): "clip-*". */
+/* A label such as "clip-*" for a batch whose names sort from `low` to `high`. The caller frees it.
+ */
 char *batch_counts_name(const char *low, const char *high);

@@ -5,6 +5,11 @@
  * "new." or "old." before it. jobs.c checks the numbers against the enums. */
 #pragma once
 
+/* A query that tests "? IN (-1, owner)" takes one owner, or this for all. */
+enum {
+    ANY_OWNER = -1
+};
+
 #define IS_PENDING "state = 0"
 #define IS_HELD "state = 1"
 #define IS_RUNNING "state = 2"

@@ -3,8 +3,8 @@
  * Jobs that ask for the same thing share a lane, and triggers keep each lane's first ready job in
  * its row. The planner walks lanes, so its work does not grow with the number of jobs in them.
  *
- * A trigger on jobs must call no scalar function and meet no constraint. Either gives each UPDATE a
- * journal of its own, and a change to many jobs then takes time as the square of their number.
+ * A trigger on jobs must not call a scalar function or write to a column with a constraint. Either
+ * makes SQLite keep a journal for each UPDATE, and changing many jobs then takes quadratic time.
  *
  * A new store is made as format 1 and then migrated, so it has the same tables as an upgraded one.
  * To change them, raise SCHEMA_VERSION and add a migration. */
@@ -38,7 +38,7 @@
     "  owner INT, max_per_gpu INT, kind INT," \
     "  UNIQUE (owner, gpus, gpu_mem_mib, cpus, mem_mib, array_id, allowed, max_per_gpu, kind));" \
     "CREATE INDEX lanes_by_head ON lanes (owner, head_rank, head_job) WHERE head_job IS NOT NULL;" \
-    /* See struct job. The numbers of states are those of enum job_state. */ \
+    /* See struct job. */ \
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, lane INT, state INT, blocked INT, rank INT," \
     "  time_seconds INT, retries INT, retries_left INT, attempt INT, begin_ms INT," \
     "  started_ms INT, ender INT, reported INT, hit_lot INT, spec INT, array_id INT," \
@@ -62,7 +62,7 @@
     "CREATE TRIGGER job_changed AFTER UPDATE OF lane, state, blocked, rank ON jobs" \
     "  WHEN old." IS_PENDING \
     "  OR new." IS_PENDING " BEGIN " FIND_HEADS("old.lane, new.lane") " END;" \
-    /* See batch_counts.h. `timed` jobs have run to an end, for `run_ms` in all. */ \
+    /* See batch_counts.h. `run_ms` is the total run time of `timed` finished jobs. */ \
     "CREATE TABLE tallies (first INTEGER PRIMARY KEY, last INT, owner INT, jobs INT, held INT," \
     "  done INT, failed INT, cancelled INT, timed INT, run_ms INT, low_name TEXT, high_name TEXT);" \
     "CREATE TRIGGER job_counted AFTER UPDATE OF state ON jobs WHEN old.state != new.state" \
@@ -81,18 +81,18 @@
     "    cancelled = cancelled - (old." IS_CANCELLED ")" \
     "  WHERE " COUNTS_OF("old") ";" \
     "  DELETE FROM tallies WHERE " COUNTS_OF("old") " AND jobs = 0; END;" \
-    /* What jobs with automatic lots have needed, the latest last: see queue/daemon/auto_sizes.c. */ \
+    /* Peak memory of jobs with automatic lots, oldest first: see queue/daemon/auto_sizes.c. */ \
     "CREATE TABLE peaks (job INT UNIQUE, kind INT, fingerprint INT, mib INT, finished INT," \
     "  noted_ms INT);" \
     "CREATE INDEX peaks_by_kind ON peaks (kind, finished);" \
     "CREATE INDEX peaks_by_fingerprint ON peaks (fingerprint);" \
     /* When `job` starts or finishes, look at the dependencies of `waiter` again. */ \
     "CREATE TABLE watches (job INT, waiter INT, PRIMARY KEY (job, waiter)) WITHOUT ROWID;" \
-    /* One row: those that a personal daemon has taken from its submits. */ \
+    /* One row: the settings that a personal daemon has taken over from its submits. */ \
     "CREATE TABLE settings (id INTEGER PRIMARY KEY, cpus INT, mem_mib INT, kill_grace_seconds INT);" \
-    /* What each user's jobs have had, in GPU-milliseconds that fade: see queue/daemon/fairshare.c. */ \
+    /* Each user's past use, in GPU-milliseconds that decay: see queue/daemon/fairshare.c. */ \
     "CREATE TABLE usage (owner INTEGER PRIMARY KEY, amount INT, as_of_ms INT);" \
-    /* The packed answer to a change, for a client that has to ask again. */ \
+    /* The packed answer to each change, so that a repeated request is not applied twice. */ \
     "CREATE TABLE receipts (token INTEGER PRIMARY KEY, made_ms INT, answer BLOB);" \
     /* One row: see integrity.h. */ \
     "CREATE TABLE commits (count INT); INSERT INTO commits VALUES (0);" \

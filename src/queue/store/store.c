@@ -8,7 +8,7 @@
 #include "queue/store/schema.h"
 
 enum {
-    LOCK_TIMEOUT_MS = 10000 /* for a daemon whose directory was removed to notice, and leave */
+    LOCK_TIMEOUT_MS = 10000 /* long enough for a daemon whose directory was deleted to exit */
 };
 
 bool store_damage_error(const char *path, const char *why, struct error *err)
@@ -74,8 +74,8 @@ bool store_open(struct store *store, const char *path, struct error *err)
     return !store->failure.message || error_set(err, "%s", store->failure.message);
 }
 
-/* A commit whose sync failed is in the log all the same, where the next daemon would find what we
- * are about to call refused. The next commit takes its place there. */
+/* A commit whose sync failed is still in the write-ahead log, so the next daemon would apply
+ * changes that clients are about to be told have failed. A trivial commit overwrites it there. */
 static void overwrite_unsynced_commit(struct store *store)
 {
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
@@ -88,7 +88,7 @@ static void write_commit_count(struct store *store)
 {
     char line[24];
     int size = snprintf(line, sizeof line, "%20" PRId64 "\n", ++store->commits);
-    /* If it cannot be written, it is only behind. */
+    /* A count that is too low does no harm, so a failure is ignored. */
     if (pwrite(store->count_fd, line, (size_t)size, 0) < 0)
         return;
 }
