@@ -36,7 +36,7 @@ void signals_reset(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void die_of(int number)
+void die_by_signal(int number)
 {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     signal(number, SIG_DFL);

@@ -18,4 +18,4 @@ int signals_await(sigset_t set, int64_t ms, siginfo_t *info);
 void signals_reset(void);
 /* Kills this process with that signal, to pass on how its job ended. A shell stops a loop at
  * Ctrl-C only if the command died of the signal. */
-void die_of(int number);
+void die_by_signal(int number);

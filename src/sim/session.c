@@ -85,6 +85,6 @@ int session_pass_status(int status)
     if (!WIFSIGNALED(status))
         return WEXITSTATUS(status);
     /* A shell stops its loop on Ctrl-C only if its child really dies of the signal. */
-    die_of(WTERMSIG(status));
+    die_by_signal(WTERMSIG(status));
     return 128 + WTERMSIG(status);
 }

@@ -92,7 +92,7 @@ static int wrap(const struct arguments *arguments, struct error *err)
     }
     int signal = 0, status = condor_wrap(&arguments->command, &signal);
     if (signal)
-        die_of(signal);
+        die_by_signal(signal);
     return status;
 }
 

@@ -96,7 +96,7 @@ static int report(const struct launch *launch, const struct outcome *outcome)
     if (outcome->state == JOB_OVER_MEMORY)
         return 128 + SIGKILL;
     if (outcome->signal)
-        die_of((int)outcome->signal);
+        die_by_signal((int)outcome->signal);
     return (int)outcome->exit_code;
 }
 
