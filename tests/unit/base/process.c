@@ -16,6 +16,7 @@ static struct rlimit usual;
 static void end_shortage(int signal)
 {
     (void)signal;
+    // NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is a bare system call
     setrlimit(RLIMIT_NOFILE, &usual);
 }
 

@@ -9,8 +9,9 @@ TEST(cells_are_padded_by_their_width_on_the_screen_and_escaped)
     FILE *out = open_memstream(&text, &(size_t){0});
     TABLE_PRINT_ROW(out, widths, "né", NULL, number_cell(7).text, "8", "\033[2J");
     TABLE_PRINT_ROW(out, widths, "too long", "b");
+    TABLE_PRINT_ROW(out, widths, "c", NULL);
     fclose(out);
-    assert_string_equal(text, "né     7   8  \\x1b[2J\ntoo long b\n");
+    assert_string_equal(text, "né     7   8  \\x1b[2J\ntoo long b\nc    \n");
 }
 
 TEST(a_whole_table_fits_its_columns_to_the_cells)
