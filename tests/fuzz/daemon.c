@@ -68,7 +68,7 @@ static void open_queue(struct queue *queue)
     sample->taken_us = INT64_MAX / 2;
     sample->gpu_count = sample->card_count = 1;
     sample->gpus[0] = (struct gpu){UUID, "card", .total_mib = 8192};
-    require(machine_look(machine, &err));
+    require(machine_take_sample(machine, &err));
 }
 
 static void add_turn(struct visit *visit, int64_t uid, struct question question)

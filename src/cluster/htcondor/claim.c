@@ -44,7 +44,7 @@ bool claim_grant(struct machine *machine, const struct slot_grant *grant, struct
 {
     struct demand demand = {.gpus = (int64_t)grant->uuids.count, .gpu_mem_mib = grant->gpu_mem_mib};
     struct survey survey;
-    if ((demand.gpus && !machine_look(machine, err)) ||
+    if ((demand.gpus && !machine_take_sample(machine, err)) ||
         !find_cards(&machine->sample, grant, &demand.allowed, err) ||
         (!machine_want_cards(machine, demand.allowed) && !machine_await_cards(machine, err)) ||
         !survey_take(machine, &survey, err))

@@ -116,7 +116,7 @@ struct fence_order fence_order(const enum fence_level *required, bool root,
     program_set named = programs_in(script->data, script->size);
     FOR_EACH(word, argv)
         named |= programs_in(*word, strlen(*word));
-    struct fence_order order = {.escaping = first_in_need(named, NEEDS_DAEMON)};
+    struct fence_order order = {.escaping_program = first_in_need(named, NEEDS_DAEMON)};
     if (required) {
         order.items[order.count++] = *required;
         return order;
@@ -126,16 +126,16 @@ struct fence_order fence_order(const enum fence_level *required, bool root,
         root ? FENCE_LANDLOCK : FENCE_NAMESPACE,
         FENCE_ENVIRONMENT,
     };
-    const char *spared = NULL;
+    const char *skipped_for = NULL;
     for (size_t i = 0; i < COUNT(best_first); i++) {
         const char *broken = first_in_need(named, broken_by(best_first[i], root));
         if (broken) {
-            spared = broken;
+            skipped_for = broken;
             continue;
         }
-        order.spared[order.count] = spared;
+        order.skipped_for[order.count] = skipped_for;
         order.items[order.count++] = best_first[i];
-        spared = NULL;
+        skipped_for = NULL;
     }
     return order;
 }
@@ -173,7 +173,7 @@ static unsigned needs_in_log(const struct strings *lines)
     return needs;
 }
 
-const char *fence_remedy(enum fence_level level, bool root, const struct buffer *log_tail)
+const char *fence_advice(enum fence_level level, bool root, const struct buffer *log_tail)
 {
     AUTO(strings) lines = {0};
     for (size_t at = 0; at < log_tail->size; at += strlen(log_tail->data + at) + 1)

@@ -20,8 +20,9 @@ struct fence_order {
     enum fence_level items[FENCE_LEVEL_COUNT];
     size_t count; /* at least 1 */
     /* For each item, the program that made us skip the level just before it, or NULL. */
-    const char *spared[FENCE_LEVEL_COUNT];
-    const char *escaping; /* a program such as docker, which runs work outside the job; or NULL */
+    const char *skipped_for[FENCE_LEVEL_COUNT];
+    const char
+        *escaping_program; /* a program such as docker, which runs work outside the job; or NULL */
 };
 
 /* The levels to try, best first, without those that would break a program named in `argv` or
@@ -31,4 +32,4 @@ struct fence_order fence_order(const enum fence_level *required, bool root,
 
 /* If the end of a failed job's log suggests that the fence caused the failure, returns a sentence
  * that says which --fence to try; otherwise NULL. `root` is whether root set the fence up. */
-const char *fence_remedy(enum fence_level level, bool root, const struct buffer *log_tail);
+const char *fence_advice(enum fence_level level, bool root, const struct buffer *log_tail);

@@ -24,7 +24,7 @@ static enum claim_result try_claims(struct machine *machine, struct waitlist *li
         if (!survey_with_timeline(machine, &survey, &timeline, err))
             return CLAIM_FAILED;
         open = *demand;
-        if (!drains_admit(machine, geteuid(), &open)) {
+        if (!drains_restrict_demand(machine, geteuid(), &open)) {
             *obstacle = TOO_FEW_GPUS;
             waitlist_leave(line);
             return CLAIM_NO_ROOM;

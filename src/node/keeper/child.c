@@ -214,8 +214,8 @@ static int try_levels(struct keeper *keeper, const struct fence_order *order,
     for (size_t i = 0; i < order->count && code == EXIT_KEEPER_FAILED; i++) {
         if (i > 0)
             add_reason(outcome, or_empty(err->message), "");
-        if (order->spared[i])
-            add_reason(outcome, "the job names ", order->spared[i]);
+        if (order->skipped_for[i])
+            add_reason(outcome, "the job names ", order->skipped_for[i]);
         text_replace(&outcome->fence, text_copy(fence_level_name(order->items[i])));
         code = try_level(keeper, order->items[i], argv, err);
         if (code && start_failure_is_temporary(err)) /* which is no reason for a weaker fence */
@@ -252,10 +252,10 @@ bool child_start(struct keeper *keeper, struct error *err)
         return false;
     struct fence_order order = fence_order(spec->fence ? &insisted : NULL, fenced_by_root(launch),
                                            &spec->argv, &spec->script);
-    if (order.escaping && launch->lot.gpus.count)
+    if (order.escaping_program && launch->lot.gpus.count)
         say("note: the containers of %s run outside this job's fence, memory cap and time limit; "
             "give them only the GPUs in GPULOT_GPUS",
-            order.escaping);
+            order.escaping_program);
     int code = try_levels(keeper, &order, &argv, err);
     struct process child;
     if (code == 0 && process_read(keeper->child, &child)) {
@@ -280,5 +280,5 @@ void child_find_remedy(struct keeper *keeper)
         lseek(fd, larger(status.st_size - LOG_TAIL_BYTES, 0), SEEK_SET) >= 0 &&
         fd_read_all(fd, (size_t)1 << 20, &tail, &ignored))
         keeper->outcome->fence_advice =
-            text_copy(fence_remedy(level, fenced_by_root(keeper->launch), &tail));
+            text_copy(fence_advice(level, fenced_by_root(keeper->launch), &tail));
 }

@@ -235,7 +235,7 @@ static void finish_leaving(struct suspender *suspender, struct keeper *keeper, c
         return;
     }
     keeper->outcome->suspension.lot_mib =
-        suspended_lot_yield(&suspender->suspended_lot, &keeper->launch->lot);
+        suspended_lot_release(&suspender->suspended_lot, &keeper->launch->lot);
     obeyed(suspender, keeper, SUSPENSION_AWAY);
 }
 
@@ -256,7 +256,7 @@ static void finish_move(struct suspender *suspender, struct keeper *keeper, cons
     } else if (problem || ++suspender->failed_returns == MOST_FAILED_RETURNS) {
         strand(keeper, "resumed");
     } else {
-        suspended_lot_yield(&suspender->suspended_lot, &keeper->launch->lot);
+        suspended_lot_release(&suspender->suspended_lot, &keeper->launch->lot);
         suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
         tell(keeper, SUSPENSION_AWAY);
     }

@@ -95,10 +95,10 @@ void entries_free(struct entries *entries)
     *entries = (struct entries){0};
 }
 
-struct signature ledger_signature(const struct ledger *ledger, const struct entry *entry)
+struct claim_owner ledger_claim_owner(const struct ledger *ledger, const struct entry *entry)
 {
-    return (struct signature){cell_read(ledger->fd, CLAIM_UID, entry->slot),
-                              cell_read(ledger->fd, CLAIM_PID, entry->slot)};
+    return (struct claim_owner){cell_read(ledger->fd, CLAIM_UID, entry->slot),
+                                cell_read(ledger->fd, CLAIM_PID, entry->slot)};
 }
 
 enum claim_result ledger_take_slot(const struct ledger *ledger, enum column column, int64_t slots,
@@ -160,10 +160,10 @@ enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount
 
 void claim_set_owner(const struct claim *claim)
 {
-    claim_sign_for(claim, getpid());
+    claim_set_owner_pid(claim, getpid());
 }
 
-void claim_sign_for(const struct claim *claim, pid_t user)
+void claim_set_owner_pid(const struct claim *claim, pid_t user)
 {
     cell_write((int)claim->fd, CLAIM_PID, claim->slot, user);
     cell_write((int)claim->fd, CLAIM_UID, claim->slot, getuid());

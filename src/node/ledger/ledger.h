@@ -42,11 +42,11 @@ bool ledger_read(const struct ledger *ledger, struct entries *entries, struct er
 void entries_free(struct entries *entries);
 
 /* Who made a claim. Both are -1 for a moment after the claim is made. */
-struct signature {
+struct claim_owner {
     int64_t uid, pid;
 };
 
-struct signature ledger_signature(const struct ledger *ledger, const struct entry *entry);
+struct claim_owner ledger_claim_owner(const struct ledger *ledger, const struct entry *entry);
 
 /* A claim lasts until it is released, or until the last process that has `fd` open exits. */
 struct claim {
@@ -70,7 +70,7 @@ bool ledger_is_within(const struct ledger *ledger, struct amount amount, struct 
 /* Records the calling process and its user as the owner. Its descendants' memory counts as use of
  * the claim. */
 void claim_set_owner(const struct claim *claim);
-void claim_sign_for(const struct claim *claim, pid_t user);
+void claim_set_owner_pid(const struct claim *claim, pid_t user);
 /* Publishes how much the job uses, for readers that cannot see its processes. */
 void claim_report_use(const struct claim *claim, int64_t used_mib);
 /* Drops the claim's locks and closes its descriptor. */

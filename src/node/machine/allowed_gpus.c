@@ -44,7 +44,7 @@ card_set cards_with_instances(const struct sample *sample, card_set cards)
     return cards;
 }
 
-static card_set instead_of_partitioned(const struct sample *sample, card_set cards)
+static card_set replace_with_instances(const struct sample *sample, card_set cards)
 {
     cards = cards_with_instances(sample, cards);
     for (size_t i = 0; i < sample->card_count; i++)
@@ -53,7 +53,7 @@ static card_set instead_of_partitioned(const struct sample *sample, card_set car
     return cards;
 }
 
-void demand_suit_hardware(struct demand *demand, const struct machine *machine)
+void demand_adjust_for_hardware(struct demand *demand, const struct machine *machine)
 {
     const struct sample *sample = &machine->sample;
     bool unified = false;
@@ -222,7 +222,7 @@ bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct er
         *cards = list ? visible_cards(machine, list) : all_cards(sample);
         if (machine->allocation.name)
             *cards &= granted_cards(machine, list);
-        *cards = instead_of_partitioned(sample, *cards);
+        *cards = replace_with_instances(sample, *cards);
         if (machine->settings.use_gpus && !configured_cards(machine, &configured, err))
             return false;
         if (configured)

@@ -76,7 +76,7 @@ static void add_claim(struct search *search, const struct ledger *ledger, const 
 {
     const struct failed_allocation *failed = search->failed;
     const struct gpu_processes *processes = &search->sample->processes;
-    struct signature by = ledger_signature(ledger, claim);
+    struct claim_owner by = ledger_claim_owner(ledger, claim);
     struct culprit culprit = {CULPRIT_JOB, 0, by.pid, by.uid, used_mib, claim->amount.mib};
     int64_t listed_mib = 0, largest_mib = 0;
     FOR_EACH(process, processes) {

@@ -131,7 +131,7 @@ static void drain_free(struct drain *drain)
 }
 
 /* Root's drains are read first, so they are at the start of the list. */
-void drains_keep_roots(struct drains *drains)
+void drains_keep_system_only(struct drains *drains)
 {
     while (drains->count && !drains->items[drains->count - 1].by_root)
         drain_free(&drains->items[--drains->count]);
@@ -212,7 +212,7 @@ static int64_t find_obstacle(const struct machine *machine, int64_t uid, struct 
     return open < demand->gpus ? first_drained : -1;
 }
 
-bool drains_admit(const struct machine *machine, int64_t uid, struct demand *demand)
+bool drains_restrict_demand(const struct machine *machine, int64_t uid, struct demand *demand)
 {
     return find_obstacle(machine, uid, demand) < 0;
 }

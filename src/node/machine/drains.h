@@ -22,7 +22,7 @@ struct uids {
 void drains_read(struct machine *machine);
 void drains_free(struct drains *drains);
 /* Removes all drains except root's, which are the only ones that the system daemon obeys. */
-void drains_keep_roots(struct drains *drains);
+void drains_keep_system_only(struct drains *drains);
 
 /* The drain that keeps this user's jobs off a GPU, or with ON_HOST off the machine. NULL if
  * none. */
@@ -30,7 +30,7 @@ const struct drain *drain_on(const struct machine *machine, size_t card, int64_t
 /* Adds the uids of the users whose jobs are kept off a GPU for failing there. */
 void drains_list_failing(const struct machine *machine, size_t card, struct uids *uids);
 /* Removes the drained cards from `demand`. False if the job must wait until a drain ends. */
-bool drains_admit(const struct machine *machine, int64_t uid, struct demand *demand);
+bool drains_restrict_demand(const struct machine *machine, int64_t uid, struct demand *demand);
 /* If it must wait, a new string such as "waiting, since GPU 2 is drained: new fan"; otherwise
  * NULL. */
 char *drains_explain(const struct machine *machine, int64_t uid, struct demand demand);

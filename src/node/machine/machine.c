@@ -83,7 +83,7 @@ static bool read_sample(struct machine *machine, int64_t age_ms, int64_t patienc
            error_set(err, "NVIDIA's driver does not answer; see whether nvidia-smi does");
 }
 
-bool machine_look(struct machine *machine, struct error *err)
+bool machine_take_sample(struct machine *machine, struct error *err)
 {
     return read_sample(machine, machine->fresh_ms, DRIVER_PATIENCE_MS, err);
 }
@@ -128,5 +128,5 @@ bool machine_want_cards(struct machine *machine, card_set cards)
 
 bool machine_await_cards(struct machine *machine, struct error *err)
 {
-    return machine->sample.taken_us >= machine->woken_us || machine_look(machine, err);
+    return machine->sample.taken_us >= machine->woken_us || machine_take_sample(machine, err);
 }

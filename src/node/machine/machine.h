@@ -18,7 +18,7 @@ void machine_free(struct machine *machine);
 
 /* Updates `machine->sample`, waiting up to a minute for the driver. Finding no GPU is not an
  * error. */
-bool machine_look(struct machine *machine, struct error *err);
+bool machine_take_sample(struct machine *machine, struct error *err);
 /* Tries to get a sample at most `age_ms` old. False if none comes within `patience_ms`. */
 bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t patience_ms);
 

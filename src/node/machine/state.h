@@ -17,7 +17,7 @@ struct enclosure {
 
 /* See drains.h. */
 enum drain_kind {
-    DRAIN_ASKED,
+    DRAIN_MANUAL,
     DRAIN_XID,
     DRAIN_FAILING
 };
@@ -43,7 +43,7 @@ struct machine {
     struct enclosure enclosure;
     char *sampler_path;
     struct sampler sampler;
-    struct sample sample; /* empty until machine_look() or machine_refresh() */
+    struct sample sample; /* empty until machine_take_sample() or machine_refresh() */
     int64_t fresh_ms;     /* the oldest sample that machine_take_sample() accepts */
     int64_t woken_us;     /* when a released card was last wanted; older samples are stale */
     /* Set by the daemon. A card's node is then opened only if the driver has just answered, and is

@@ -53,7 +53,7 @@ bool suspended_lot_begin(struct suspended_lot *suspended_lot, struct lot *lot, i
                      size_label(moved_mib).text);
 }
 
-int64_t suspended_lot_yield(const struct suspended_lot *suspended_lot, struct lot *lot)
+int64_t suspended_lot_release(const struct suspended_lot *suspended_lot, struct lot *lot)
 {
     int64_t most_mib = 0;
     for (size_t i = 0; i < lot->gpus.count; i++) {
@@ -95,7 +95,7 @@ bool suspended_lot_reclaim(const struct suspended_lot *suspended_lot, struct lot
                ledger_is_within(&suspended_lot->items[i].ledger, amount_of(suspended_lot, i),
                                 (struct amount){limits_mib[i]});
     if (!fits)
-        suspended_lot_yield(suspended_lot, lot);
+        suspended_lot_release(suspended_lot, lot);
     return fits;
 }
 

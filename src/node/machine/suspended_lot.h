@@ -22,7 +22,7 @@ bool suspended_lot_begin(struct suspended_lot *suspended_lot, struct lot *lot, i
                          int64_t mem_limit_mib, struct error *err);
 /* Releases the GPUs and CPUs. Returns the largest amount it had on one GPU, or 0 for whole
  * cards. */
-int64_t suspended_lot_yield(const struct suspended_lot *suspended_lot, struct lot *lot);
+int64_t suspended_lot_release(const struct suspended_lot *suspended_lot, struct lot *lot);
 /* Claims the GPUs and CPUs again, all or none. `limits_mib` has a limit for each GPU of the lot. */
 bool suspended_lot_reclaim(const struct suspended_lot *suspended_lot, struct lot *lot,
                            const int64_t *limits_mib, int64_t cpu_limit);

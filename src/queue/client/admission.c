@@ -14,7 +14,7 @@ bool admission_find_cards(struct admission *admission, struct error *err)
 {
     if (!admission->has_found_cards)
         admission->has_found_cards =
-            machine_look(admission->machine, err) &&
+            machine_take_sample(admission->machine, err) &&
             allowed_gpus_find(admission->machine, &admission->cards, &admission->why_no_cards, err);
     return admission->has_found_cards;
 }
@@ -106,7 +106,7 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
                         cards_of_type(&machine->sample, admission->cards, spec->gpu_type));
     demand->lasts_ms =
         lot_lasts_ms(spec->request.time_seconds, machine->settings.kill_grace_seconds);
-    demand_suit_hardware(demand, machine);
+    demand_adjust_for_hardware(demand, machine);
     if (spec->request.gpu_mem_mib == AUTO_MIB && demand->mem_mib != spec->request.mem_mib)
         return error_set(err, "--gpu-mem: this GPU uses the host's memory, where a lot cannot "
                               "grow; give a size in place of auto");

@@ -30,7 +30,7 @@ static bool begin(struct submission *submission, struct client *client, bool loo
     else if (!survey_take(machine, &survey, err))
         return false;
     if (client->uses_system)
-        drains_keep_roots(&machine->drains);
+        drains_keep_system_only(&machine->drains);
     forecast_begin(&submission->forecast, &survey.room);
 
     struct batch *batch = &submission->batch;
@@ -127,7 +127,7 @@ bool submission_add(struct submission *submission, struct job_spec *spec, struct
     /* The forecast is of the cards that are in service. */
     const struct machine *machine = &submission->client->machine;
     struct demand open = demand;
-    if (!drains_admit(machine, geteuid(), &open)) {
+    if (!drains_restrict_demand(machine, geteuid(), &open)) {
         if (!submission->drained)
             submission->drained = drains_explain(machine, geteuid(), demand);
         open = demand;

@@ -184,7 +184,7 @@ void health_narrow(const struct card_health *health, int64_t owner, struct deman
             demand->allowed &= ~cards_from_uuids(&health->queue->machine.sample, result->uuid);
     /* On a drained machine even a job that needs no GPU must wait, so give it a demand that never
      * fits. */
-    if (!drains_admit(&health->queue->machine, uid_of(health, owner), demand))
+    if (!drains_restrict_demand(&health->queue->machine, uid_of(health, owner), demand))
         *demand = (struct demand){.gpus = 1};
 }
 

@@ -53,7 +53,7 @@ bool validate_lane(struct queue *queue, struct lane *lane, struct error *err)
     struct room room;
     survey_capacity(machine, &room);
     struct demand demand = {lane->gpus, lane->gpu_mem_mib, lane->cpus, lane->mem_mib, cards};
-    demand_suit_hardware(&demand, machine);
+    demand_adjust_for_hardware(&demand, machine);
     if (lane->kind && demand.mem_mib != lane->mem_mib)
         return error_set(err, "its GPU uses the host's memory, where a lot cannot be automatic");
     return !plan_admit(&room, &demand, err) && fairshare_admit(queue, lane, err);

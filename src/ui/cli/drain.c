@@ -21,7 +21,7 @@ static bool open_and_choose(const struct arguments *arguments, struct client *cl
 {
     const struct sample *sample = &client->machine.sample;
     if (!client_open(client, err) ||
-        (arguments->operands.count && !machine_look(&client->machine, err)))
+        (arguments->operands.count && !machine_take_sample(&client->machine, err)))
         return false;
     AUTO(strings) names = {0};
     FOR_EACH(operand, &arguments->operands)

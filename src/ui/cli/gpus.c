@@ -22,7 +22,7 @@ static const struct flag flags[] = {
 };
 
 struct holder {
-    struct signature by;
+    struct claim_owner by;
     struct amount amount;
 };
 
@@ -60,7 +60,7 @@ static void read_holders(struct machine *machine, struct row *row)
     if (ledger)
         ledger_read(ledger, &claims, &ignored);
     FOR_EACH(claim, &claims)
-        *LIST_ADD(row) = (struct holder){ledger_signature(ledger, claim), claim->amount};
+        *LIST_ADD(row) = (struct holder){ledger_claim_owner(ledger, claim), claim->amount};
     if (row->count)
         qsort(row->items, row->count, sizeof *row->items, by_user);
 }
@@ -90,7 +90,7 @@ static const char *state_of(const struct row *row)
     if (row->gpu->lost)
         return "lost";
     static const char *const drained[] = {
-        [DRAIN_ASKED] = "drained", [DRAIN_XID] = "faulty", [DRAIN_FAILING] = "failing"};
+        [DRAIN_MANUAL] = "drained", [DRAIN_XID] = "faulty", [DRAIN_FAILING] = "failing"};
     if (row->drain)
         return drained[row->drain->kind];
     if (row->gpu->partitioned)

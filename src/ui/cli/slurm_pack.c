@@ -110,15 +110,15 @@ static void say_script_notes(struct script_reader *reader)
             unlimited, unlimited == 1 ? " has" : "s have");
 }
 
-static bool submit_round(const struct arguments *arguments, const struct wishes *wishes,
+static bool submit_round(const struct arguments *arguments, const struct allocation_options *user,
                          struct script_reader *reader, bool *published, struct error *err)
 {
     struct round *round = reader->round;
     const struct plan *plan = &round->plan;
     struct node_size node;
-    AUTO(shape) shape = {0};
-    if (!node_size_ask(wishes, &reader->needs, &node, err) ||
-        !shape_choose(&shape, wishes, &reader->needs, plan->tasks, node, err))
+    AUTO(allocation_size) shape = {0};
+    if (!node_size_query(user, &reader->needs, &node, err) ||
+        !allocation_size_choose(&shape, user, &reader->needs, plan->tasks, node, err))
         return false;
     FOR_EACH(given, arguments)
         if (text_equal(given->flag->name, "sbatch"))
@@ -147,7 +147,7 @@ static bool check_idle(const struct round *latest, struct error *err)
     AUTO(allocations) allocations = {0};
     if (!latest->plan.number)
         return true;
-    if (!allocations_ask(&allocations, latest, err))
+    if (!allocations_query(&allocations, latest, err))
         return false;
     int64_t live = allocations_live(&allocations);
     AUTO_FREE char *name = round_job_name(latest);
@@ -159,7 +159,7 @@ static bool check_idle(const struct round *latest, struct error *err)
 
 /* Leaves no files behind unless it sets `*published`. */
 static bool add_round(const struct arguments *arguments, const struct job_spec *overrides,
-                      const struct wishes *wishes, bool *published, struct error *err)
+                      const struct allocation_options *user, bool *published, struct error *err)
 {
     AUTO(round) latest = {0};
     AUTO(round) round = {0};
@@ -172,7 +172,7 @@ static bool add_round(const struct arguments *arguments, const struct job_spec *
     struct script_reader reader = {&round, overrides, settings.default_gpu_mem_mib};
     bool fine = round_create(&round, &latest, err) && read_scripts(arguments, &reader, err);
     if (fine && round.plan.tasks)
-        fine = submit_round(arguments, wishes, &reader, published, err);
+        fine = submit_round(arguments, user, &reader, published, err);
     else if (fine)
         say("nothing to do: %" PRId64 " of %" PRId64 " done; to run them again, give another --dir",
             round.plan.done_before, round.plan.done_before);
@@ -187,14 +187,14 @@ static int pack_scripts(const struct arguments *arguments, struct error *err)
     if (!arguments->operands.count && !argument(arguments, "list"))
         return usage_error(err, "pack needs scripts: gpulot slurm pack --gpu-mem 2G jobs/*.sbatch");
     AUTO(job_spec) overrides = {.request = request_unset()};
-    AUTO(wishes) wishes = {.most_allocations = 1};
-    forget_slurm_preferences();
+    AUTO(allocation_options) user = {.most_allocations = 1};
+    unset_slurm_user_variables();
     if (!read_overrides(arguments, &overrides, err) ||
-        !argument_integer(arguments, "nodes", 1, MOST_ALLOCATIONS, &wishes.most_allocations, err) ||
-        !wishes_read(&wishes, &arguments->passed, err))
+        !argument_integer(arguments, "nodes", 1, MOST_ALLOCATIONS, &user.most_allocations, err) ||
+        !allocation_options_read(&user, &arguments->passed, err))
         return EXIT_USAGE;
     bool published = false;
-    if (!add_round(arguments, &overrides, &wishes, &published, err))
+    if (!add_round(arguments, &overrides, &user, &published, err))
         return EXIT_FAILURE;
     if (published && argument(arguments, "wait"))
         return show_pack(arguments, false, err);

@@ -20,7 +20,7 @@ static bool look_at_node(struct machine *machine, struct error *err)
         return false;
     if (machine->allocation.name)
         return error_set(err, "a job may not see all of its node's GPUs; run this outside one");
-    if (!machine_look(machine, err))
+    if (!machine_take_sample(machine, err))
         return false;
     return machine->sample.gpu_count ||
            error_set(err, "found no GPU: %s; run this on a GPU node", machine->sample.problem);

@@ -53,7 +53,7 @@ static bool await_end(const struct round *round, struct round_progress *totals, 
                  smaller(FIRST_PAUSE_MS + (monotonic_ms() - began_ms) / 20, LONGEST_PAUSE_MS));
         error_free(err);
         bool answered = draws ? round_progress_read(totals, round, err)
-                              : allocations_ask(&totals->allocations, round, err);
+                              : allocations_query(&totals->allocations, round, err);
         failed_polls = answered ? 0 : failed_polls + 1;
     }
     progress_erase(&progress);
@@ -187,7 +187,7 @@ static int status(const struct arguments *arguments, struct error *err)
 {
     if (arguments->operands.count)
         return usage_error(err, "slurm status takes no operand; name a pack with --dir");
-    forget_slurm_preferences();
+    unset_slurm_user_variables();
     return show_pack(arguments, argument(arguments, "json"), err);
 }
 

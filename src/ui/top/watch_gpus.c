@@ -43,7 +43,7 @@ static bool is_under(const struct gpu_process *process, int64_t keeper)
     return process->pid == keeper || gpu_process_descends_from(process, (pid_t)keeper);
 }
 
-static void add_claim(const struct sample *sample, size_t index, struct signature by,
+static void add_claim(const struct sample *sample, size_t index, struct claim_owner by,
                       struct consumer claim, struct card *card, bool *claimed)
 {
     const struct gpu_process *largest = NULL;
@@ -75,7 +75,8 @@ static void add_consumers(struct machine *machine, size_t index, struct card *ca
     for (size_t i = 0; i < claims.count; i++) {
         struct consumer claim = {.claimed_mib = claims.items[i].amount.mib, .used_mib = used[i]};
         card->claimed_mib += claim.claimed_mib;
-        add_claim(sample, index, ledger_signature(ledger, &claims.items[i]), claim, card, claimed);
+        add_claim(sample, index, ledger_claim_owner(ledger, &claims.items[i]), claim, card,
+                  claimed);
     }
     /* If all memory in use is accounted for, a process that we cannot see belongs to a claim. */
     FOR_EACH(process, &sample->processes)

@@ -5,7 +5,7 @@
 #include "cluster/slurm/pack/read_scripts.h"
 
 /* The user's options for sbatch, and what they and the SBATCH_* variables ask for. */
-struct wishes {
+struct allocation_options {
     struct strings options;
     struct job_spec asked;
     bool exclusive;
@@ -14,24 +14,26 @@ struct wishes {
 };
 
 /* Parses the options. Fails for one that would break the pack. */
-bool wishes_read(struct wishes *wishes, const struct strings *options, struct error *err);
-void wishes_free(struct wishes *wishes);
+bool allocation_options_read(struct allocation_options *user, const struct strings *options,
+                             struct error *err);
+void allocation_options_free(struct allocation_options *user);
 
 struct node_size {
     int64_t gpus; /* 0 if no node has any */
-    int64_t cpus_a_gpu, mem_mib_a_gpu;
+    int64_t cpus_per_gpu, mem_mib_per_gpu;
 };
 
 /* The smallest GPU node in the output of `sinfo -o %P|%c|%m|%G`. */
 struct node_size node_size_parse(const char *sinfo_output, bool only_default, const char *gpu_type);
-bool node_size_ask(const struct wishes *wishes, const struct needs *needs, struct node_size *size,
-                   struct error *err);
+bool node_size_query(const struct allocation_options *user, const struct script_needs *needs,
+                     struct node_size *size, struct error *err);
 
-struct shape {
+struct allocation_size {
     struct strings options;
     int64_t allocations, chunk_size;
 };
 
-bool shape_choose(struct shape *shape, const struct wishes *wishes, const struct needs *needs,
-                  int64_t tasks, struct node_size node, struct error *err);
-void shape_free(struct shape *shape);
+bool allocation_size_choose(struct allocation_size *shape, const struct allocation_options *user,
+                            const struct script_needs *needs, int64_t tasks, struct node_size node,
+                            struct error *err);
+void allocation_size_free(struct allocation_size *shape);

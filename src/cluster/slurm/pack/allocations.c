@@ -55,7 +55,8 @@ bool allocations_parse(struct allocations *allocations, const char *squeue_outpu
     return true;
 }
 
-bool allocations_ask(struct allocations *allocations, const struct round *round, struct error *err)
+bool allocations_query(struct allocations *allocations, const struct round *round,
+                       struct error *err)
 {
     AUTO_FREE char *name = round_job_name(round);
     /* Not by user: a colleague may look at the pack too. */
@@ -118,7 +119,7 @@ void allocations_cancel(const struct round *round, bool only_waiting)
         (char *[]){"scancel", "--name", name, only_waiting ? "--state=PENDING" : NULL, NULL}));
 }
 
-void forget_slurm_preferences(void)
+void unset_slurm_user_variables(void)
 {
     static const char *const prefixes[] = {
         "SQUEUE_",         "SINFO_",        "SCANCEL_",         "SCONTROL_",

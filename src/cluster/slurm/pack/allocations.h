@@ -23,7 +23,8 @@ struct allocations {
 };
 
 /* Replaces `allocations` with what squeue lists. If squeue fails, that is an error. */
-bool allocations_ask(struct allocations *allocations, const struct round *round, struct error *err);
+bool allocations_query(struct allocations *allocations, const struct round *round,
+                       struct error *err);
 bool allocations_parse(struct allocations *allocations, const char *squeue_output,
                        struct error *err);
 void allocations_free(struct allocations *allocations);
@@ -42,4 +43,4 @@ void allocations_cancel(const struct round *round, bool only_waiting);
 
 /* Unsets the variables with which users filter or redirect Slurm's commands, since an allocation
  * that they hid would look as if it had ended. */
-void forget_slurm_preferences(void);
+void unset_slurm_user_variables(void);

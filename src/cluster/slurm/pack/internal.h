@@ -51,9 +51,9 @@ struct worker {
     int64_t resume_ms; /* before which nothing starts, after a keeper could not start its script */
 
     struct allocations allocations;
-    bool has_abandoned;   /* an ended allocation may have left chunks unfinished */
-    bool expects_orphans; /* an allocation with unfinished chunks is ending */
-    bool out_of_time;     /* a script was skipped for lack of time */
+    bool has_abandoned;     /* an ended allocation may have left chunks unfinished */
+    bool expects_abandoned; /* an allocation with unfinished chunks is ending */
+    bool out_of_time;       /* a script was skipped for lack of time */
     int64_t results;
     int64_t longest_unlimited_ms; /* of the scripts with no time limit that have succeeded */
 };

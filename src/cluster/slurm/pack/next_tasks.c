@@ -55,8 +55,9 @@ static bool scan(struct worker *worker, struct error *err)
         return false;
     /* If Slurm does not answer, assume that no allocation has ended. */
     AUTO(error) ignored = {0};
-    worker->has_abandoned = open && allocations_ask(&worker->allocations, &worker->round, &ignored);
-    worker->expects_orphans = false;
+    worker->has_abandoned =
+        open && allocations_query(&worker->allocations, &worker->round, &ignored);
+    worker->expects_abandoned = false;
     int64_t apart = larger(SCAN_MS, worker->round.plan.allocations * SCAN_MS_PER_ALLOCATION);
     bool busy = worker->chunks.first_new < worker->chunks.count;
     worker->scan_due_ms = monotonic_ms() + apart * (busy ? BUSY_SCAN_FACTOR : 1);
@@ -68,10 +69,10 @@ static bool take_over(struct worker *worker, struct error *err)
     int64_t chunk;
     AUTO(strings) owners = {0};
     if (!chunks_take_over(&worker->chunks, &worker->allocations, &chunk, &owners,
-                          &worker->expects_orphans, err))
+                          &worker->expects_abandoned, err))
         return false;
     worker->has_abandoned = chunk != NO_CHUNK;
-    if (worker->expects_orphans)
+    if (worker->expects_abandoned)
         worker->scan_due_ms =
             monotonic_ms() +
             larger(FAST_SCAN_MS, worker->round.plan.allocations * SCAN_MS_PER_ALLOCATION / 10);
@@ -84,7 +85,7 @@ bool next_tasks_take(struct worker *worker, struct error *err)
     for (bool scanned = false; !worker->waiting.count;) {
         bool has_new = chunks->first_new < chunks->count;
         /* A worker that is about to exit scans once more. */
-        bool leaving = !has_new && !worker->runs.count && !worker->expects_orphans;
+        bool leaving = !has_new && !worker->runs.count && !worker->expects_abandoned;
         int64_t chunk = NO_CHUNK;
         bool fine;
         if (worker->has_abandoned) {

@@ -131,7 +131,7 @@ static void note_choice(const struct job_spec *spec, const char *variable, struc
         strings_add(values, value);
 }
 
-static void note_needs(struct needs *needs, const struct job_spec *spec, int64_t tasks)
+static void note_needs(struct script_needs *needs, const struct job_spec *spec, int64_t tasks)
 {
     const struct request *request = &spec->request;
     struct request *most = &needs->most;
@@ -151,7 +151,7 @@ static void note_needs(struct needs *needs, const struct job_spec *spec, int64_t
     needs->card_mib += tasks * smaller(request->gpus, MOST_REQUESTED_GPUS) * lot;
     note_choice(spec, "SLURM_JOB_PARTITION", &needs->partitions);
     note_choice(spec, "SLURM_JOB_ACCOUNT", &needs->accounts);
-    note_choice(spec, "SLURM_JOB_QOS", &needs->qualities);
+    note_choice(spec, "SLURM_JOB_QOS", &needs->qos_names);
 }
 
 static void add_task(struct script_reader *reader, const struct task *task)
@@ -228,6 +228,6 @@ void script_reader_free(struct script_reader *reader)
     free(reader->needs.longest);
     strings_free(&reader->needs.partitions);
     strings_free(&reader->needs.accounts);
-    strings_free(&reader->needs.qualities);
+    strings_free(&reader->needs.qos_names);
     sbatch_result_free(&reader->result);
 }

@@ -7,13 +7,13 @@
 #include "compat/sbatch/sbatch.h"
 
 /* What the scripts to be run ask for, which decides the size of the allocations. */
-struct needs {
+struct script_needs {
     struct request most;    /* the largest request of any one script */
     char *longest;          /* the script with the longest time limit */
     int64_t without_limit;  /* how many tasks have no time limit */
     int64_t cpus, card_mib; /* totals; a whole GPU counts as ASSUMED_CARD_MIB */
     /* The partition, account and QOS that scripts name, each value once. */
-    struct strings partitions, accounts, qualities;
+    struct strings partitions, accounts, qos_names;
 };
 
 enum {
@@ -32,7 +32,7 @@ struct script_reader {
     void *seen;       /* a tsearch() tree of paths */
     FILE *scripts, *tasks;
     int64_t scripts_size;
-    struct needs needs;
+    struct script_needs needs;
     struct sbatch_result result;
 };
 

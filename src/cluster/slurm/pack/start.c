@@ -17,7 +17,8 @@ static char *output_option(const struct round *round)
     return buffer_take(&option);
 }
 
-static void add_command(const struct round *round, const struct shape *shape, struct strings *argv)
+static void add_command(const struct round *round, const struct allocation_size *shape,
+                        struct strings *argv)
 {
     AUTO_FREE char *program = path_of_program();
     AUTO(strings) worker = {0};
@@ -33,7 +34,7 @@ static void add_command(const struct round *round, const struct shape *shape, st
     strings_take(argv, strings_shell_line(&worker));
 }
 
-bool round_start(struct round *round, const struct shape *shape, struct strings *jobs,
+bool round_start(struct round *round, const struct allocation_size *shape, struct strings *jobs,
                  struct error *err)
 {
     round->plan.allocations = shape->allocations;

@@ -5,5 +5,5 @@
 #include "cluster/slurm/pack/allocation_size.h"
 
 /* Adds the id of each allocation to `jobs`. If Slurm accepts only some, those do all the work. */
-bool round_start(struct round *round, const struct shape *shape, struct strings *jobs,
+bool round_start(struct round *round, const struct allocation_size *shape, struct strings *jobs,
                  struct error *err);

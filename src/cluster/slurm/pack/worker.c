@@ -60,7 +60,8 @@ static bool await_publication(const struct round *round, struct error *err)
 static bool ask_deadline(struct worker *worker, int tries, int64_t *restarts, struct error *err)
 {
     int64_t asked_ms = monotonic_ms();
-    for (; !allocations_ask(&worker->allocations, &worker->round, err); asked_ms = monotonic_ms()) {
+    for (; !allocations_query(&worker->allocations, &worker->round, err);
+         asked_ms = monotonic_ms()) {
         if (!--tries)
             return false;
         pause_us(3000000);
@@ -71,7 +72,7 @@ static bool ask_deadline(struct worker *worker, int tries, int64_t *restarts, st
         return error_set(err, "only the allocations of `gpulot slurm pack` run this command");
     *restarts = own->restarts;
     worker->deadline_ms =
-        own->seconds_left < 0 ? NEVER : asked_ms + (own->seconds_left - CLOSING_SECONDS) * 1000;
+        own->seconds_left < 0 ? NEVER : asked_ms + (own->seconds_left - SHUTDOWN_SECONDS) * 1000;
     return true;
 }
 
@@ -85,7 +86,7 @@ static bool open_machine(struct worker *worker, struct error *err)
         return false;
     text_replace(&worker->context.directory, text_copy(worker->round.plan.directory));
     text_to_integer(or_empty(env_get(&machine->env, "SLURM_JOB_ID")), 1, UINT32_MAX, &worker->job);
-    forget_slurm_preferences();
+    unset_slurm_user_variables();
     if (!worker->round.plan.uses_gpus)
         return true;
     return admission_find_cards(admission, err) &&
@@ -177,7 +178,7 @@ static enum ending work(struct worker *worker, struct error *err)
         }
         if (progress == MOVED_ON || worker->runs.count || worker->waiting.count)
             busy_ms = monotonic_ms();
-        else if (worker->out_of_time || !worker->expects_orphans ||
+        else if (worker->out_of_time || !worker->expects_abandoned ||
                  monotonic_ms() - busy_ms > ENDING_PATIENCE_MS)
             return NOTHING_LEFT;
         signal = progress == MOVED_ON ? 0 : await_signal(true, TICK_MS);

@@ -6,8 +6,8 @@
 
 enum {
     /* The parts of an allocation's time that scripts cannot use. */
-    OPENING_SECONDS = 5,
-    CLOSING_SECONDS = 15,
+    STARTUP_SECONDS = 5,
+    SHUTDOWN_SECONDS = 15,
 };
 
 /* Runs scripts of the round `token` in the directory `pack`, until this allocation can do no

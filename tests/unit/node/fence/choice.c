@@ -58,14 +58,14 @@ TEST(the_order_says_what_it_spares_and_what_escapes)
     AUTO(buffer) script = {0};
     buffer_add_text(&script, "apptainer run docker://image");
     struct fence_order order = fence_order(NULL, false, &(struct strings){0}, &script);
-    assert_string_equal(order.spared[0], "apptainer");
-    assert_null(order.spared[1]);
-    assert_null(order.escaping);
+    assert_string_equal(order.skipped_for[0], "apptainer");
+    assert_null(order.skipped_for[1]);
+    assert_null(order.escaping_program);
     buffer_add_text(&script, "; docker run image");
     order = fence_order(NULL, true, &(struct strings){0}, &script);
-    assert_null(order.spared[0]);
-    assert_string_equal(order.spared[1], "apptainer");
-    assert_string_equal(order.escaping, "docker");
+    assert_null(order.skipped_for[0]);
+    assert_string_equal(order.skipped_for[1], "apptainer");
+    assert_string_equal(order.escaping_program, "docker");
 }
 
 TEST(any_bytes_leave_the_environment_as_the_last_resort)
@@ -125,7 +125,7 @@ TEST(a_remedy_is_named_only_for_what_the_level_breaks)
         AUTO(buffer) log = {0};
         buffer_add(&log, "binary\0output\n", 14);
         buffer_add_text(&log, cases[i].log);
-        const char *remedy = fence_remedy(cases[i].level, cases[i].root, &log);
+        const char *remedy = fence_advice(cases[i].level, cases[i].root, &log);
         if (cases[i].remedy)
             assert_contains(remedy, cases[i].remedy);
         else

@@ -189,8 +189,8 @@ TEST(nodes_are_sized_by_the_smallest)
         "cpu*|128|500000|(null)\ng|64|400000|gpu:a100:8(S:0-1)\ng|40|100000|gpu:v100:4\n";
     struct node_size any = node_size_parse(nodes, false, NULL);
     assert_int_equal(any.gpus, 4);
-    assert_int_equal(any.cpus_a_gpu, 8);
-    assert_int_equal(any.mem_mib_a_gpu, 22500);
+    assert_int_equal(any.cpus_per_gpu, 8);
+    assert_int_equal(any.mem_mib_per_gpu, 22500);
     assert_int_equal(node_size_parse(nodes, false, "A100").gpus, 8);
     assert_int_equal(node_size_parse(nodes, true, NULL).gpus, 0);
 }
