@@ -127,8 +127,8 @@ static bool some_node_is_hidden(const struct machine *machine)
     return nvidia_count_nodes(machine->settings.device_dir) > machine->sample.gpu_count;
 }
 
-/* Where devices are not constrained, a script that sets CUDA_VISIBLE_DEVICES=0 must not get
- * another job's card. So the grant comes from Slurm's own variables, wherever they tell. */
+/* Where Slurm does not constrain devices, a script that sets CUDA_VISIBLE_DEVICES=0 must not get
+ * another job's card. So Slurm's own variables decide, whenever they are set. */
 static card_set granted_cards(const struct machine *machine, const char *list)
 {
     const struct strings *numbers = &machine->allocation.gpus;
@@ -139,7 +139,7 @@ static card_set granted_cards(const struct machine *machine, const char *list)
     }
     if (numbers->count >= machine->sample.gpu_count)
         return all;
-    if (some_node_is_hidden(machine)) /* the rest have new numbers, which only the list has */
+    if (some_node_is_hidden(machine)) /* the visible ones are renumbered, so trust the list */
         return list ? all : 0;
     AUTO_FREE char *joined = strings_join(numbers, ",");
     return visible_cards(machine, joined);

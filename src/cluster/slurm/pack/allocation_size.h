@@ -25,6 +25,7 @@ struct node_size {
 
 /* The smallest GPU node in the output of `sinfo -o %P|%c|%m|%G`. */
 struct node_size node_size_parse(const char *sinfo_output, bool only_default, const char *gpu_type);
+/* Runs sinfo to find the smallest GPU node of the partition that the pack will use. */
 bool node_size_query(const struct allocation_options *user, const struct script_needs *needs,
                      struct node_size *size, struct error *err);
 
@@ -33,6 +34,8 @@ struct allocation_size {
     int64_t allocations, chunk_size;
 };
 
+/* Chooses sbatch's options, the number of allocations and the chunk size for `tasks` tasks. Fails
+ * if the user's options leave too little for some script. */
 bool allocation_size_choose(struct allocation_size *shape, const struct allocation_options *user,
                             const struct script_needs *needs, int64_t tasks, struct node_size node,
                             struct error *err);
