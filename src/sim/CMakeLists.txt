@@ -1,5 +1,5 @@
 # What `gpulot simulate` itself runs.
-add_library(sim STATIC layout.c session.c tree.c topology.c)
+add_library(sim STATIC layout.c session.c tree.c)
 target_link_libraries(sim PUBLIC job)
 gpulot_sanitize(sim)
 

@@ -14,7 +14,6 @@
 #include <sys/types.h>
 
 #define MIB (UINT64_C(1) << 20)
-#define UUID_BYTES 16
 #define UUID_TEXT_SIZE sizeof "GPU-01234567-0123-0123-0123-0123456789ab"
 
 enum {

@@ -14,3 +14,5 @@
 /* Fills `cards` from the list. The same cards get the same UUIDs, however the list is written. */
 bool layout_parse(const char *list, struct cards *cards, struct error *err);
 bool layout_equal(const struct cards *a, const struct cards *b);
+/* Parses one item of the list such as "nvlink=2", which says how the cards are connected. */
+bool wiring_parse(const char *word, struct wiring *wiring, struct error *err);

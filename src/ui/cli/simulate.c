@@ -7,7 +7,6 @@
 #include "core/job/units.h"
 #include "sim/layout.h"
 #include "sim/session.h"
-#include "sim/topology.h"
 #include "sim/tree.h"
 #include "ui/cli/command.h"
 

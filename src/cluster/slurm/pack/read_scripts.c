@@ -52,7 +52,9 @@ bool script_reader_begin(struct script_reader *reader, struct error *err)
            open_file(round, "tasks", &reader->tasks, err);
 }
 
-uint64_t script_key(const char *real_path, const char *text)
+/* A hash that identifies a script across rounds, from its path and its text. #SBATCH and #GPULOT
+ * lines are left out, so that raising every time limit does not rerun the finished scripts. */
+static uint64_t script_key(const char *real_path, const char *text)
 {
     AUTO(buffer) identity = {0};
     buffer_add(&identity, real_path, strlen(real_path) + 1);

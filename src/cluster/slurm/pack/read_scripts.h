@@ -44,7 +44,3 @@ bool script_reader_add(struct script_reader *reader, const char *path, struct er
 /* Flushes the round's files to disk. */
 bool script_reader_end(struct script_reader *reader, struct error *err);
 void script_reader_free(struct script_reader *reader);
-
-/* A hash that identifies a script across rounds, from its path and its text. #SBATCH and #GPULOT
- * lines are left out, so that raising every time limit does not rerun the finished scripts. */
-uint64_t script_key(const char *real_path, const char *text);
