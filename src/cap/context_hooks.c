@@ -30,8 +30,8 @@ static CUresult destroy(__typeof__(cuCtxDestroy) *next, CUcontext context)
 }
 
 /* Ends the reservation for a new context. False if it was created but turns out not to fit. */
-static bool settle_context(const struct reservation *reservation, CUresult result,
-                           const CUcontext *context)
+static bool end_creation(const struct reservation *reservation, CUresult result,
+                         const CUcontext *context)
 {
     bool made = result == CUDA_SUCCESS;
     account_end_call(reservation,
@@ -43,7 +43,7 @@ static bool settle_context(const struct reservation *reservation, CUresult resul
 static CUresult finish_creating(const struct reservation *reservation, CUresult result,
                                 CUcontext *context)
 {
-    if (settle_context(reservation, result, context))
+    if (end_creation(reservation, result, context))
         return result;
     destroy((__typeof__(cuCtxDestroy) *)driver_function(ID_cuCtxDestroy_v2), *context);
     *context = NULL;
@@ -134,7 +134,7 @@ static CUresult retain_primary(__typeof__(cuDevicePrimaryCtxRetain) *next, CUcon
         primary_contexts[device] = *context;
     if (exists && result == CUDA_SUCCESS)
         account_add(device, context_add(*context, device));
-    if (exists || settle_context(&reservation, result, context))
+    if (exists || end_creation(&reservation, result, context))
         return result;
     release_primary(device);
     *context = NULL;

@@ -45,10 +45,9 @@ bool growth_ask(struct account *account, struct growth_request *growth_request, 
     account->blocked = blocked;
     account_publish(account);
     cap_unlock();
-    int64_t patience_us =
-        blocked ? poll_us(cap_now_us() - growth_request->since_us) : COUNT_WAIT_US;
+    int64_t timeout_us = blocked ? poll_us(cap_now_us() - growth_request->since_us) : COUNT_WAIT_US;
     FOR_EACH_SHARE(share, account)
-        if (share->lot->count.file->most_bytes && !lot_ask_for_room(share->lot, patience_us))
+        if (share->lot->count.file->most_bytes && !lot_ask_for_room(share->lot, timeout_us))
             return false;
     return true;
 }

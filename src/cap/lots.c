@@ -177,14 +177,14 @@ void lot_announce_cuda(struct lot *lot)
         wake_keeper(lot);
 }
 
-bool lot_ask_for_room(struct lot *lot, int64_t patience_us)
+bool lot_ask_for_room(struct lot *lot, int64_t timeout_us)
 {
     uint32_t seen = lot->count.file->answers;
     /* Without a slot, nothing tells the keeper what is awaited. */
     if (lot->slot < 0 || !wake_keeper(lot))
         return false;
-    struct timespec patience = {.tv_nsec = patience_us * 1000};
-    syscall(SYS_futex, &lot->count.file->answers, FUTEX_WAIT, seen, &patience, NULL, 0);
+    struct timespec timeout = {.tv_nsec = timeout_us * 1000};
+    syscall(SYS_futex, &lot->count.file->answers, FUTEX_WAIT, seen, &timeout, NULL, 0);
     return true;
 }
 

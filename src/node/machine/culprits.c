@@ -13,7 +13,7 @@ enum {
     ROUNDING_MIB = 64,
     /* A whole-GPU job starts while other programs use this much. */
     TOLERATED_MIB = 512,
-    SAMPLE_PATIENCE_US = 2000000,
+    SAMPLE_TIMEOUT_US = 2000000,
 };
 
 /* One search of one card. */
@@ -226,7 +226,7 @@ static bool is_within_lot(const struct failed_allocation *failed, const struct g
 
 bool culprits_await_sample(const struct failed_allocation *failed, const struct sample *sample)
 {
-    return sample->taken_us < failed->at_us && monotonic_us() - failed->at_us < SAMPLE_PATIENCE_US;
+    return sample->taken_us < failed->at_us && monotonic_us() - failed->at_us < SAMPLE_TIMEOUT_US;
 }
 
 bool culprits_find(const struct failed_allocation *failed, const struct sample *sample,

@@ -7,7 +7,7 @@
 #include "base/file.h"
 
 enum {
-    DRIVER_PATIENCE_MS = 60000
+    DRIVER_TIMEOUT_MS = 60000
 };
 
 _Static_assert((int)MOST_CARDS == (int)MOST_GPUS, "a room has a card for each GPU");
@@ -85,7 +85,7 @@ static bool read_sample(struct machine *machine, int64_t age_ms, int64_t patienc
 
 bool machine_take_sample(struct machine *machine, struct error *err)
 {
-    return read_sample(machine, machine->fresh_ms, DRIVER_PATIENCE_MS, err);
+    return read_sample(machine, machine->fresh_ms, DRIVER_TIMEOUT_MS, err);
 }
 
 bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t patience_ms)

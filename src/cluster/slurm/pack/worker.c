@@ -16,11 +16,11 @@
 
 enum {
     TICK_MS = 500,
-    PUBLICATION_PATIENCE_MS = 600000, /* for thousands of sbatch calls, and NFS's caches */
+    PUBLICATION_TIMEOUT_MS = 600000, /* for thousands of sbatch calls, and NFS's caches */
     SLURM_TRIES = 10,
     TERM_FOLLOWS_MS = 2000,
-    ENDING_PATIENCE_MS = 300000, /* a node that hangs can keep a job COMPLETING for days */
-    KEEPERS_PATIENCE_MS = 11000,
+    ENDING_TIMEOUT_MS = 300000, /* a node that hangs can keep a job COMPLETING for days */
+    KEEPERS_TIMEOUT_MS = 11000,
 };
 
 enum ending {
@@ -45,7 +45,7 @@ static void worker_free(struct worker *worker)
 
 static bool await_publication(const struct round *round, struct error *err)
 {
-    int64_t deadline = monotonic_ms() + PUBLICATION_PATIENCE_MS;
+    int64_t deadline = monotonic_ms() + PUBLICATION_TIMEOUT_MS;
     for (int64_t pause_ms = 20; monotonic_ms() < deadline; pause_ms = smaller(2 * pause_ms, 5000)) {
         AUTO_FREE char *token = round_published_token(round);
         if (token)
@@ -179,7 +179,7 @@ static enum ending work(struct worker *worker, struct error *err)
         if (progress == MOVED_ON || worker->runs.count || worker->waiting.count)
             busy_ms = monotonic_ms();
         else if (worker->out_of_time || !worker->expects_abandoned ||
-                 monotonic_ms() - busy_ms > ENDING_PATIENCE_MS)
+                 monotonic_ms() - busy_ms > ENDING_TIMEOUT_MS)
             return NOTHING_LEFT;
         signal = progress == MOVED_ON ? 0 : await_signal(true, TICK_MS);
     }
@@ -209,7 +209,7 @@ bool pack_work(const char *pack, const char *token, struct error *err)
         ending = FAULT;
     say("%" PRId64 " script%s finished here, and %zu interrupted", worker.results,
         plural(worker.results), worker.runs.count);
-    runs_abandon(&worker, KEEPERS_PATIENCE_MS);
+    runs_abandon(&worker, KEEPERS_TIMEOUT_MS);
     if (!daemon_is_running(worker.machine.home.local)) {
         remove_tree(worker.machine.home.local);
         rmdir(worker.machine.home.state); /* unless a script has made a queue there */
