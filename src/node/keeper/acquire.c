@@ -9,7 +9,7 @@ enum {
     LONGEST_BACKOFF_US = 4000
 };
 
-static enum claim_result try_claims(struct machine *machine, struct waitlist *line,
+static enum claim_result try_claims(struct machine *machine, struct waitlist *place_in_line,
                                     const struct demand *demand, bool will_wait, struct lot *lot,
                                     enum obstacle *obstacle, struct error *err)
 {
@@ -26,10 +26,10 @@ static enum claim_result try_claims(struct machine *machine, struct waitlist *li
         open = *demand;
         if (!drains_restrict_demand(machine, geteuid(), &open)) {
             *obstacle = TOO_FEW_GPUS;
-            waitlist_leave(line);
+            waitlist_leave(place_in_line);
             return CLAIM_NO_ROOM;
         }
-        waitlist_begin(line, machine, &survey.room);
+        waitlist_begin(place_in_line, machine, &survey.room);
         struct placement placement = plan_place(&survey.room, &open);
         if (placement.obstacle) {
             *obstacle = placement.obstacle;
@@ -38,7 +38,7 @@ static enum claim_result try_claims(struct machine *machine, struct waitlist *li
         enum claim_result result =
             lot_claim(machine, &survey.room, demand, placement.cards, lot, err);
         if (result != CLAIM_NO_ROOM) {
-            waitlist_leave(line);
+            waitlist_leave(place_in_line);
             return result;
         }
         pause_us((int64_t)(random_bits() % LONGEST_BACKOFF_US));
@@ -47,15 +47,16 @@ static enum claim_result try_claims(struct machine *machine, struct waitlist *li
             break;
     }
     if (will_wait)
-        waitlist_wait(line, machine, &open);
+        waitlist_wait(place_in_line, machine, &open);
     return CLAIM_NO_ROOM;
 }
 
-enum claim_result acquire_lot(struct machine *machine, struct waitlist *line,
+enum claim_result acquire_lot(struct machine *machine, struct waitlist *place_in_line,
                               const struct demand *demand, bool will_wait, struct lot *lot,
                               enum obstacle *obstacle, struct error *err)
 {
-    enum claim_result result = try_claims(machine, line, demand, will_wait, lot, obstacle, err);
+    enum claim_result result =
+        try_claims(machine, place_in_line, demand, will_wait, lot, obstacle, err);
     machine_close_cards(machine);
     return result;
 }

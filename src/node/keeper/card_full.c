@@ -30,9 +30,9 @@ int64_t card_full_job_of_keeper(const char *local_dir, pid_t keeper)
 
 void card_full_log(const struct launch *launch, const struct card_full *full)
 {
-    AUTO_FREE char *story = card_full_describe(full);
+    AUTO_FREE char *explanation = card_full_describe(full);
     if (launch->id)
-        say("job %" PRId64 " %s", launch->id, story);
+        say("job %" PRId64 " %s", launch->id, explanation);
     else
-        say("%s %s", launch->spec.name, story);
+        say("%s %s", launch->spec.name, explanation);
 }

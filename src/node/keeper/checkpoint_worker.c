@@ -13,7 +13,7 @@
 #include "nvidia/names.h"
 
 enum {
-    STOP_PATIENCE_MS = 2000,
+    STOP_TIMEOUT_MS = 2000,
     STOP_POLL_US = 2000,
     MOST_ROUNDS = 5,
 };
@@ -50,7 +50,7 @@ static bool list_job(struct processes *job, struct error *err)
 /* A process that waits in the kernel, as in vfork(), stops as it comes out. */
 static bool stop_job(struct processes *job, struct error *err)
 {
-    for (int64_t deadline = monotonic_ms() + STOP_PATIENCE_MS;; pause_us(STOP_POLL_US)) {
+    for (int64_t deadline = monotonic_ms() + STOP_TIMEOUT_MS;; pause_us(STOP_POLL_US)) {
         size_t known = job->count;
         if (!list_job(job, err))
             return false;
@@ -162,15 +162,15 @@ pid_t checkpoint_worker_start(struct checkpoint_log *log, bool out)
     return pid > 0 ? pid : 0;
 }
 
-bool checkpoint_worker_is_running(pid_t mover)
+bool checkpoint_worker_is_running(pid_t worker)
 {
     siginfo_t info = {0};
-    return mover > 1 && waitid(P_PID, (id_t)mover, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+    return worker > 1 && waitid(P_PID, (id_t)worker, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
            !info.si_pid;
 }
 
-void checkpoint_worker_kill(pid_t mover)
+void checkpoint_worker_kill(pid_t worker)
 {
-    if (checkpoint_worker_is_running(mover))
-        kill(mover, SIGKILL);
+    if (checkpoint_worker_is_running(worker))
+        kill(worker, SIGKILL);
 }

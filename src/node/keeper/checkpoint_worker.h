@@ -24,5 +24,5 @@ void checkpoint_log_close(struct checkpoint_log *log);
 pid_t checkpoint_worker_start(struct checkpoint_log *log,
                               bool out); /* 0 if no process could be made */
 /* These need no descriptor, so a shortage is never taken for its death. */
-bool checkpoint_worker_is_running(pid_t mover);
-void checkpoint_worker_kill(pid_t mover);
+bool checkpoint_worker_is_running(pid_t worker);
+void checkpoint_worker_kill(pid_t worker);

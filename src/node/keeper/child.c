@@ -56,7 +56,7 @@ static bool fenced_by_root(const struct launch *launch)
     return launch->by_system || geteuid() == 0;
 }
 
-static void pass_on(int fd)
+static void let_job_inherit(int fd)
 {
     if (fcntl(fd, F_DUPFD, FIRST_INHERITED_FD) < 0)
         fcntl(fd, F_SETFD, 0);
@@ -81,26 +81,26 @@ struct job_start {
     enum fence_level level;
     char *const *argv;
     cpu_set_t cpus;
-    int complaints; /* a pipe to the keeper */
-    int mark;
+    int error_pipe; /* a pipe to the keeper */
+    int marker;
 };
 
 static bool enter_fence(const struct keeper *keeper, enum fence_level level, struct error *err)
 {
     return keeper->launch->by_system ? fence_enter(level, &keeper->other_nodes, err)
-                                     : fence_enter_prepared(&keeper->post->fence, err);
+                                     : fence_enter_prepared(&keeper->cache->fence, err);
 }
 
 /* Returns the exit code that tells why it could not. */
-static int become_job(const struct keeper *keeper, const struct job_start *birth, struct error *err)
+static int exec_job(const struct keeper *keeper, const struct job_start *start, struct error *err)
 {
     /* With the claims open in the job, a keeper's death frees nothing that is still in use. */
-    pass_on(birth->mark);
+    let_job_inherit(start->marker);
     for (size_t i = 0; lot_claim_at(&keeper->launch->lot, i); i++)
-        pass_on((int)lot_claim_at(&keeper->launch->lot, i)->fd);
+        let_job_inherit((int)lot_claim_at(&keeper->launch->lot, i)->fd);
     if (!user_borrow_root(keeper->launch, err))
         return EXIT_CANNOT_RUN;
-    if (!enter_fence(keeper, birth->level, err))
+    if (!enter_fence(keeper, start->level, err))
         return EXIT_KEEPER_FAILED;
     user_give_up_root(keeper->launch);
     if (!keeper->foreground) {
@@ -109,32 +109,33 @@ static int become_job(const struct keeper *keeper, const struct job_start *birth
     }
     /* The kernel keeps it within our cpuset, and refuses a set that leaves nothing. */
     cpu_set_t present = cpus_of_process();
-    if (!CPU_EQUAL(&birth->cpus, &present))
-        sched_setaffinity(0, sizeof birth->cpus, &birth->cpus);
+    if (!CPU_EQUAL(&start->cpus, &present))
+        sched_setaffinity(0, sizeof start->cpus, &start->cpus);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, keeper->foreground ? &keeper->first_mask : &none, NULL);
-    execvp(birth->argv[0], birth->argv);
-    error_system(err, "cannot run %s", birth->argv[0]);
+    execvp(start->argv[0], start->argv);
+    error_system(err, "cannot run %s", start->argv[0]);
     return err->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-static int live(const struct keeper *keeper, const struct job_start *birth, struct error *err)
+static int exec_or_report(const struct keeper *keeper, const struct job_start *start,
+                          struct error *err)
 {
-    int code = become_job(keeper, birth, err);
+    int code = exec_job(keeper, start, err);
     /* No more than the pipe takes, since the keeper cannot read until we have gone. */
-    fd_write_all(birth->complaints, err->message, strnlen(err->message, PIPE_BUF));
+    fd_write_all(start->error_pipe, err->message, strnlen(err->message, PIPE_BUF));
     return code;
 }
 
 /* A process that changes its user shares no memory with one that does not. */
 __attribute__((noinline)) static pid_t fork_job(const struct keeper *keeper,
-                                                const struct job_start *birth, struct error *err)
+                                                const struct job_start *start, struct error *err)
 {
     // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     pid_t pid = keeper->launch->by_system ? fork() : vfork();
     if (pid == 0)
-        _exit(live(keeper, birth, err));
+        _exit(exec_or_report(keeper, start, err));
     // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     return pid;
 }
@@ -145,29 +146,29 @@ static int start_process(struct keeper *keeper, enum fence_level level, const st
 {
     AUTO(strings) env = {0};
     job_environment(keeper, level != FENCE_ENVIRONMENT || !keeper->other_nodes.count, &env);
-    int ends[2] = {-1, -1}, status = 0;
+    int fds[2] = {-1, -1}, status = 0;
     cpu_set_t cpus = job_cpus(keeper->launch);
-    AUTO_CLOSE int mark = orphans_open_mark(keeper->record_path);
-    bool piped = (mark >= 0 || !is_shortage(errno)) && pipe2(ends, O_CLOEXEC) == 0;
-    struct job_start birth = {level, argv->items, cpus, ends[1], mark};
+    AUTO_CLOSE int marker = orphans_open_mark(keeper->record_path);
+    bool piped = (marker >= 0 || !is_shortage(errno)) && pipe2(fds, O_CLOEXEC) == 0;
+    struct job_start start = {level, argv->items, cpus, fds[1], marker};
     char **own_env = environ;
     environ = env.items; /* execvp() takes PATH from there */
-    pid_t pid = piped ? fork_job(keeper, &birth, err) : -1;
+    pid_t pid = piped ? fork_job(keeper, &start, err) : -1;
     environ = own_env;
-    AUTO_CLOSE int from_child = ends[0];
-    fd_close(&ends[1]);
+    AUTO_CLOSE int from_child = fds[0];
+    fd_close(&fds[1]);
     if (pid < 0) {
         error_system(err, "cannot start the job");
         return EXIT_KEEPER_FAILED;
     }
-    char complaint[PIPE_BUF];
-    ssize_t size = read(from_child, complaint, sizeof complaint);
+    char message[PIPE_BUF];
+    ssize_t size = read(from_child, message, sizeof message);
     if (size <= 0) {
         keeper->child = pid;
         return 0;
     }
     waitpid(pid, &status, 0);
-    error_set(err, "%.*s", (int)size, complaint);
+    error_set(err, "%.*s", (int)size, message);
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_KEEPER_FAILED;
 }
 
@@ -175,7 +176,7 @@ static int try_level(struct keeper *keeper, enum fence_level level, const struct
                      struct error *err)
 {
     bool prepared = keeper->launch->by_system ||
-                    fence_prepare(&keeper->post->fence, level, &keeper->other_nodes, err);
+                    fence_prepare(&keeper->cache->fence, level, &keeper->other_nodes, err);
     int code = prepared ? start_process(keeper, level, argv, err) : EXIT_KEEPER_FAILED;
     if (code == EXIT_KEEPER_FAILED && keeper->launch->spec.fence &&
         !start_failure_is_temporary(err))
@@ -266,7 +267,7 @@ bool child_start(struct keeper *keeper, struct error *err)
     return code == 0;
 }
 
-void child_find_remedy(struct keeper *keeper)
+void child_suggest_other_fence(struct keeper *keeper)
 {
     const struct job_spec *spec = &keeper->launch->spec;
     enum fence_level level;

@@ -9,4 +9,4 @@ bool child_find_other_nodes(struct keeper *keeper, struct error *err);
 /* Starts the job inside the best fence that works. On failure, sets the outcome's exit code. */
 bool child_start(struct keeper *keeper, struct error *err);
 /* Sets the outcome's advice if the end of a failed job's log suggests that the fence broke it. */
-void child_find_remedy(struct keeper *keeper);
+void child_suggest_other_fence(struct keeper *keeper);

@@ -8,7 +8,7 @@ enum {
     LEAST_STEP_MIB = 64,
     SPARED_MARGIN_MIB = 16,
     SAMPLE_AGE_MS = 300,
-    SAMPLE_PATIENCE_MS = 100,
+    SAMPLE_TIMEOUT_MS = 100,
     /* The cells of several claims are not read at one instant. */
     CONFIRM_MS = 50,
     /* The memory of a process that is starting or leaving can look foreign for a moment. */
@@ -64,7 +64,7 @@ static const struct ledger *ledger_of(struct keeper *keeper, size_t place)
     return ledger->path ? ledger : NULL;
 }
 
-static void look_at_card(struct keeper *keeper, size_t place, struct card *card)
+static void read_card(struct keeper *keeper, size_t place, struct card *card)
 {
     const struct lot_gpu *gpu = &keeper->launch->lot.gpus.items[place];
     const struct ledger *ledger = ledger_of(keeper, place);
@@ -204,7 +204,7 @@ static void give_way(struct keeper *keeper, int64_t needed_mib, bool may_requeue
 }
 
 /* For how long the job must have been stuck on this card before it gives way; -1 if it is not. */
-static int64_t patience_ms(const struct keeper *keeper, size_t place, const struct card *card)
+static int64_t give_way_after_ms(const struct keeper *keeper, size_t place, const struct card *card)
 {
     const struct lot_gpu *gpu = &keeper->launch->lot.gpus.items[place];
     const struct growth *growth = &keeper->growth;
@@ -235,7 +235,7 @@ static void break_deadlock(struct keeper *keeper, const struct card *cards, int6
     struct growth *growth = &keeper->growth;
     int64_t least_ms = INT64_MAX, now = monotonic_ms();
     for (size_t i = 0; i < keeper->launch->lot.gpus.count; i++) {
-        int64_t ms = cards[i].room_mib < needed_mib ? patience_ms(keeper, i, &cards[i]) : -1;
+        int64_t ms = cards[i].room_mib < needed_mib ? give_way_after_ms(keeper, i, &cards[i]) : -1;
         least_ms = ms < 0 ? least_ms : smaller(least_ms, ms);
     }
     if (least_ms == INT64_MAX)
@@ -251,13 +251,13 @@ static void grow(struct keeper *keeper, struct watchdog_need need)
     const struct lot *lot = &keeper->launch->lot;
     const struct sizing *sizing = sizing_of(keeper);
     sampler_read(&keeper->sampler, monotonic_us() - SAMPLE_AGE_MS * INT64_C(1000),
-                 SAMPLE_PATIENCE_MS, keeper->sample);
+                 SAMPLE_TIMEOUT_MS, keeper->sample);
     AUTO_FREE struct card *cards = allocate(lot->gpus.count, sizeof *cards);
     /* A step ahead, so that not every allocation has to ask; and what it gave up to wait. */
     int64_t mib = larger(need.mib + need.pending_mib + larger(LEAST_STEP_MIB, need.mib / 32),
                          sizing->origin == SIZE_AMPLE ? 0 : sizing->first_mib);
     for (size_t i = 0; i < lot->gpus.count; i++) {
-        look_at_card(keeper, i, &cards[i]);
+        read_card(keeper, i, &cards[i]);
         mib = smaller(mib, cards[i].room_mib);
     }
     if (mib >= need.mib && (mib <= sizing->lot_mib || enlarge(keeper, cards, mib))) {
@@ -274,7 +274,7 @@ static void grow(struct keeper *keeper, struct watchdog_need need)
 }
 
 /* A context alone says nothing: a job may load its data for minutes before it allocates. */
-static void settle(struct keeper *keeper, struct watchdog_need need)
+static void shrink_if_peak_is_steady(struct keeper *keeper, struct watchdog_need need)
 {
     struct growth *growth = &keeper->growth;
     struct sizing *sizing = sizing_of(keeper);
@@ -297,7 +297,7 @@ static void settle(struct keeper *keeper, struct watchdog_need need)
 
 /* Where jobs of its kind have differed, a job may never use its first lot. Once it is at work, a
  * neighbour that waits has more use for the rest. */
-static void spare(struct keeper *keeper, struct watchdog_need need)
+static void release_unused(struct keeper *keeper, struct watchdog_need need)
 {
     const struct sizing *sizing = sizing_of(keeper);
     int64_t mib =
@@ -324,8 +324,8 @@ bool growth_tick(struct keeper *keeper)
     /* Answering one that is blocked in vain would have it ask again at once. */
     if (need.is_asked && !(need.is_blocked && sizing->lot_mib <= before.lot_mib))
         watchdog_answer(&keeper->watchdog, false);
-    settle(keeper, need);
-    spare(keeper, need);
+    shrink_if_peak_is_steady(keeper, need);
+    release_unused(keeper, need);
     return memcmp(sizing, &before, sizeof before) != 0;
 }
 

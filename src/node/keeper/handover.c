@@ -51,9 +51,9 @@ bool handover_send(int socket, const char *record_path, int record_fd, struct lo
 bool keeper_channel_open(struct keeper_channel *channel, const char *record_path, int record_fd,
                          struct lot *lot, struct error *err)
 {
-    int ends[2] = {-1, -1};
-    bool connected = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
-    *channel = (struct keeper_channel){ends[0], ends[1]};
+    int fds[2] = {-1, -1};
+    bool connected = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) == 0;
+    *channel = (struct keeper_channel){fds[0], fds[1]};
     return (connected && handover_send(channel->ours, record_path, record_fd, lot)) ||
            error_system(err, "cannot hand a job to a keeper");
 }
@@ -127,7 +127,7 @@ static bool await_job(int socket, struct handover *job)
 }
 
 /* Whether the keeper of this finished job is to start a daemon if there is none. */
-static bool may_revive_after(const struct record *record)
+static bool may_restart_daemon_after(const struct record *record)
 {
     /* SIGTERM came from a daemon, or else the machine is shutting down. */
     return record->outcome.ended_ms && record->outcome.state != JOB_CANCELLED &&
@@ -142,15 +142,15 @@ bool handover_serve(int socket, struct error *err)
     struct handover job;
     if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 || !receive(socket, &job))
         return error_set(err, "only the daemon starts a keeper");
-    AUTO(keeper_state) post = keeper_state_open();
+    AUTO(keeper_cache) cache = keeper_cache_open();
     AUTO_FREE char *local = NULL;
     bool recorded;
     do {
         AUTO(record) record = {0};
         if (!open_job(&job, &record, err))
             return false;
-        recorded = keeper_run_queued(&post, job.path, job.fds[0], &record, err);
-        if (!may_revive_after(&record))
+        recorded = keeper_run_queued(&cache, job.path, job.fds[0], &record, err);
+        if (!may_restart_daemon_after(&record))
             return recorded;
         text_replace(&local, text_copy(record.launch.local_dir));
     } while (recorded && leave_context(standard) && await_job(socket, &job));

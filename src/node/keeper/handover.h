@@ -10,7 +10,7 @@
 
 /* Where a keeper finds its end of the socket. */
 enum {
-    RELAY_FD = 3
+    HANDOVER_FD = 3
 };
 
 /* The socket for a keeper that is about to be started. */

@@ -11,10 +11,10 @@ static bool has_children(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-static bool is_stranger(const struct keeper *keeper, const struct process *process)
+static bool is_unrelated(const struct keeper *keeper, const struct process *process)
 {
-    FOR_EACH(stranger, &keeper->strangers)
-        if (stranger->pid == process->pid && stranger->born == process->born)
+    FOR_EACH(other, &keeper->unrelated)
+        if (other->pid == process->pid && other->born == process->born)
             return true;
     return false;
 }
@@ -26,7 +26,7 @@ MUST_USE static bool list_job(const struct keeper *keeper, struct processes *job
     if (!processes_read_all_retrying(&all, &ignored))
         return false;
     FOR_EACH(process, &all)
-        if (process->parent == getpid() && !is_stranger(keeper, process))
+        if (process->parent == getpid() && !is_unrelated(keeper, process))
             *LIST_ADD(job) = *process;
     processes_add_descendants(job, &all);
     return true;
@@ -38,12 +38,12 @@ void job_processes_note_unrelated(struct keeper *keeper)
     struct processes earlier = {0};
     while (has_children() && !list_job(keeper, &earlier))
         say("out of file descriptors or memory; waiting to start the job");
-    keeper->strangers = earlier;
+    keeper->unrelated = earlier;
 }
 
 bool job_remains(const struct keeper *keeper)
 {
-    if (keeper->child || !keeper->strangers.count)
+    if (keeper->child || !keeper->unrelated.count)
         return keeper->child || has_children();
     AUTO(processes) job = {0};
     return !list_job(keeper, &job) || job.count;
@@ -70,7 +70,7 @@ bool end_job(const struct keeper *keeper, int signal)
     return signal_job(keeper, signal, NULL);
 }
 
-bool asks_to_end(int signal)
+bool is_termination_signal(int signal)
 {
     return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
@@ -80,7 +80,7 @@ void signal_child(const struct keeper *keeper, int signal)
 {
     if (keeper->child <= 1)
         return;
-    if (asks_to_end(signal))
+    if (is_termination_signal(signal))
         under_mps_before_signal(keeper, &(struct processes){&(struct process){keeper->child}, 1},
                                 signal);
     kill(keeper->child, signal);

@@ -15,4 +15,4 @@ bool signal_job(const struct keeper *keeper, int signal, const char *name);
 bool end_job(const struct keeper *keeper, int signal);
 /* To the job's first process. */
 void signal_child(const struct keeper *keeper, int signal);
-bool asks_to_end(int signal);
+bool is_termination_signal(int signal);

@@ -56,14 +56,14 @@ static bool enter_context(const struct launch *launch, struct error *err)
 static bool mark_started(struct keeper *keeper, struct error *err)
 {
     struct process self;
-    if (!keeper->post->born && process_read(getpid(), &self))
-        keeper->post->born = self.born;
+    if (!keeper->cache->born && process_read(getpid(), &self))
+        keeper->cache->born = self.born;
     /* Without it, no later daemon could cancel the job. */
-    if (!keeper->post->born && is_shortage(errno))
+    if (!keeper->cache->born && is_shortage(errno))
         return error_system(err, "cannot read /proc");
     keeper->outcome->started_ms = wall_ms();
     keeper->outcome->keeper_pid = getpid();
-    keeper->outcome->keeper_born = keeper->post->born;
+    keeper->outcome->keeper_born = keeper->cache->born;
     return record_append(keeper->record_fd, keeper->outcome, err);
 }
 
@@ -78,7 +78,7 @@ static void fail_to_start(struct outcome *outcome, const struct error *why)
 
 /* Returns the errno that kept the job from starting, if that is the machine's fault; otherwise 0.
  */
-static int keep(struct keeper *keeper)
+static int run_job(struct keeper *keeper)
 {
     struct outcome *outcome = keeper->outcome;
     struct lot *lot = &keeper->launch->lot;
@@ -88,10 +88,12 @@ static int keep(struct keeper *keeper)
     }
     AUTO(error) err = {0};
     bool entered = keeper->foreground || enter_context(keeper->launch, &err);
-    bool started = entered && child_find_other_nodes(keeper, &err) && watch_open(keeper, &err) &&
-                   under_mps_begin(keeper, &err) && child_start(keeper, &err);
+    bool started = entered && child_find_other_nodes(keeper, &err) &&
+                   memory_check_open(keeper, &err) && under_mps_begin(keeper, &err) &&
+                   child_start(keeper, &err);
     /* The disk of its logs is the job's own choice, and no reason to hold the others up. */
-    bool lacked = entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
+    bool is_temporary =
+        entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
     user_give_up_root(keeper->launch);
     if (started) {
         record_append(keeper->record_fd, outcome, &err);
@@ -103,11 +105,11 @@ static int keep(struct keeper *keeper)
         fail_to_start(outcome, &err);
     }
     under_mps_end(keeper);
-    watch_close(keeper);
+    memory_check_close(keeper);
     strings_free(&keeper->other_nodes);
-    processes_free(&keeper->strangers);
+    processes_free(&keeper->unrelated);
     outcome->ended_ms = wall_ms();
-    return lacked ? err.number : 0;
+    return is_temporary ? err.number : 0;
 }
 
 static char *new_record_path(const struct launch *launch)
@@ -116,46 +118,46 @@ static char *new_record_path(const struct launch *launch)
                        (uint32_t)random_bits());
 }
 
-void keeper_state_free(struct keeper_state *post)
+void keeper_cache_free(struct keeper_cache *cache)
 {
-    fence_free(&post->fence);
+    fence_free(&cache->fence);
 }
 
-static void keep_here(struct keeper *keeper)
+static void run_in_this_process(struct keeper *keeper)
 {
-    AUTO(keeper_state) post = {0};
-    keeper->post = &post;
+    AUTO(keeper_cache) cache = {0};
+    keeper->cache = &cache;
     supervise_prepare(keeper);
     AUTO(error) err = {0};
     AUTO_CLOSE int fd = keeper->record_fd =
         record_create(keeper->record_path, keeper->launch, &err);
     if (fd >= 0 && mark_started(keeper, &err))
-        keep(keeper);
+        run_job(keeper);
     else
         fail_to_start(keeper->outcome, &err);
     record_remove(keeper->record_path, &keeper->launch->lot);
     lot_release(&keeper->launch->lot);
-    keeper->post = NULL;
+    keeper->cache = NULL;
 }
 
 void keeper_run_foreground(struct launch *launch, const struct strings *outer_env,
                            struct outcome *outcome)
 {
     AUTO_FREE char *path = new_record_path(launch);
-    keep_here(&(struct keeper){launch, outcome, path, .foreground = true,
-                               .daemon_env = outer_env->items});
+    run_in_this_process(&(struct keeper){launch, outcome, path, .foreground = true,
+                                         .daemon_env = outer_env->items});
 }
 
 void keeper_run_for_scheduler(struct launch *launch, const char *record_path,
                               const struct observer *observer, struct outcome *outcome)
 {
-    keep_here(&(struct keeper){launch, outcome, record_path, .foreground = true,
-                               .daemon_env = environ, .observer = observer});
+    run_in_this_process(&(struct keeper){launch, outcome, record_path, .foreground = true,
+                                         .daemon_env = environ, .observer = observer});
 }
 
 /* The job cannot read root's record, so it gets a second one among its user's files, as for `run`.
  */
-static void keep_as_user(struct keeper *keeper)
+static void run_as_user(struct keeper *keeper)
 {
     struct outcome *outcome = keeper->outcome;
     AUTO(error) err = {0};
@@ -166,20 +168,20 @@ static void keep_as_user(struct keeper *keeper)
     }
     if (fd >= 0 && record_append(fd, outcome, &err) &&
         record_append(keeper->record_fd, outcome, &err))
-        keep(keeper);
+        run_job(keeper);
     else
         fail_to_start(outcome, &err);
     if (fd >= 0)
         record_remove(outcome->token, &keeper->launch->lot);
 }
 
-struct keeper_state keeper_state_open(void)
+struct keeper_cache keeper_cache_open(void)
 {
     /* Jobs inherit these actions, so what the keeper must survive is blocked and not ignored. */
     signals_reset();
     signals_block(SIGNALS(SIGXFSZ));
     setsid();
-    return (struct keeper_state){0};
+    return (struct keeper_cache){0};
 }
 
 /* On a full disk it waits for room, or for SIGTERM: nobody else knows how the job ended. */
@@ -197,28 +199,28 @@ static bool record_outcome(const struct keeper *keeper, struct error *err)
     return true;
 }
 
-bool keeper_run_queued(struct keeper_state *post, const char *record_path, int record_fd,
+bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int record_fd,
                        struct record *record, struct error *err)
 {
     struct launch *launch = &record->launch;
     struct outcome *outcome = &record->outcome;
-    struct keeper keeper = {launch, outcome, record_path, record_fd, post, .daemon_env = environ};
+    struct keeper keeper = {launch, outcome, record_path, record_fd, cache, .daemon_env = environ};
     supervise_prepare(&keeper);
     off_t unmarked = lseek(record_fd, 0, SEEK_END);
     if (!mark_started(&keeper, err))
         return false;
     /* One user's limits must not halt the system daemon's queue, so there the job fails. */
-    int lack = launch->by_system ? 0 : keep(&keeper);
+    int shortage = launch->by_system ? 0 : run_job(&keeper);
     if (launch->by_system)
-        keep_as_user(&keeper);
-    if (lack && ftruncate(record_fd, unmarked) == 0) {
+        run_as_user(&keeper);
+    if (shortage && ftruncate(record_fd, unmarked) == 0) {
         say("job %" PRId64 " will start later: %s", launch->id, outcome->reason);
         outcome->ended_ms = 0;
-        errno = lack;
+        errno = shortage;
         return error_system(err, "cannot start job %" PRId64, launch->id);
     }
     if (outcome->state == JOB_FAILED)
-        child_find_remedy(&keeper);
+        child_suggest_other_fence(&keeper);
     if (outcome->reason)
         say("job %" PRId64 ": %s", launch->id, outcome->reason);
     bool recorded = record_outcome(&keeper, err);

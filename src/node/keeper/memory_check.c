@@ -9,12 +9,12 @@
 #include "node/watchdog/managed.h"
 #include "nvidia/devices.h"
 
-static bool comes_from_stranger(const struct keeper *keeper, const struct gpu_process *process)
+static bool descends_from_unrelated(const struct keeper *keeper, const struct gpu_process *process)
 {
-    FOR_EACH(stranger, &keeper->strangers) {
+    FOR_EACH(other, &keeper->unrelated) {
         struct process now;
-        if ((process->pid == stranger->pid || gpu_process_descends_from(process, stranger->pid)) &&
-            process_read(stranger->pid, &now) && now.born == stranger->born)
+        if ((process->pid == other->pid || gpu_process_descends_from(process, other->pid)) &&
+            process_read(other->pid, &now) && now.born == other->born)
             return true;
     }
     return false;
@@ -22,7 +22,8 @@ static bool comes_from_stranger(const struct keeper *keeper, const struct gpu_pr
 
 static bool is_job_process(const void *keeper, const struct gpu_process *process)
 {
-    return gpu_process_descends_from(process, getpid()) && !comes_from_stranger(keeper, process);
+    return gpu_process_descends_from(process, getpid()) &&
+           !descends_from_unrelated(keeper, process);
 }
 
 static int64_t job_of_keeper(const void *context, pid_t other)
@@ -31,7 +32,7 @@ static int64_t job_of_keeper(const void *context, pid_t other)
     return card_full_job_of_keeper(keeper->launch->local_dir, other);
 }
 
-bool watch_open(struct keeper *keeper, struct error *err)
+bool memory_check_open(struct keeper *keeper, struct error *err)
 {
     const struct launch *launch = keeper->launch;
     keeper->sample = sample_new();
@@ -87,7 +88,7 @@ static bool take_report(struct keeper *keeper, const struct monitor_result *resu
     return changed || result->card_was_full;
 }
 
-bool watch_tick(struct keeper *keeper)
+bool memory_check_tick(struct keeper *keeper)
 {
     const struct launch *launch = keeper->launch;
     bool called = watchdog_take_call(&keeper->watchdog);
@@ -113,7 +114,7 @@ bool watch_tick(struct keeper *keeper)
     return over;
 }
 
-void watch_close(struct keeper *keeper)
+void memory_check_close(struct keeper *keeper)
 {
     if (keeper->watchdog.count) {
         AUTO(monitor_result) result = {0};

@@ -4,9 +4,9 @@
 
 #include "node/keeper/running_job.h"
 
-/* Creates the job's count file. Whatever the result, call watch_close() later. */
-bool watch_open(struct keeper *keeper, struct error *err);
+/* Creates the job's count file. Whatever the result, call memory_check_close() later. */
+bool memory_check_open(struct keeper *keeper, struct error *err);
 /* Measures the job. Returns true, with the outcome's reason set, if it must be killed. */
-bool watch_tick(struct keeper *keeper);
+bool memory_check_tick(struct keeper *keeper);
 /* Puts the final figures in the outcome, and removes the count file. */
-void watch_close(struct keeper *keeper);
+void memory_check_close(struct keeper *keeper);

@@ -24,7 +24,7 @@ int orphans_open_mark(const char *record_path)
 /* One search of /proc. A shortage must not make a survivor pass for a stranger. */
 struct search {
     const char *record_path;
-    bool was_blind;
+    bool is_incomplete;
 };
 
 static bool names_record(const struct search *search, const char *link)
@@ -42,7 +42,7 @@ static char *link_to_record(struct search *search, pid_t pid, bool only_mark)
 {
     AUTO_FREE char *directory = text_format("/proc/%d/fd", pid);
     AUTO(strings) names = {0};
-    search->was_blind |= !list_directory(directory, &names) && is_shortage(errno);
+    search->is_incomplete |= !list_directory(directory, &names) && is_shortage(errno);
     FOR_EACH(name, &names) {
         AUTO_FREE char *link = path_join(directory, *name);
         struct stat status;
@@ -56,7 +56,7 @@ static char *link_to_record(struct search *search, pid_t pid, bool only_mark)
 int orphans_reopen_record(const char *record_path)
 {
     AUTO(processes) all = {0};
-    struct search search = {record_path, .was_blind = !processes_read_all(&all)};
+    struct search search = {record_path, .is_incomplete = !processes_read_all(&all)};
     FOR_EACH(process, &all) {
         AUTO_FREE char *link = link_to_record(&search, process->pid, false);
         if (!link)
@@ -67,17 +67,17 @@ int orphans_reopen_record(const char *record_path)
         int fd = held >= 0 && names_record(&search, own) ? open(own, O_RDONLY | O_CLOEXEC) : -1;
         if (fd >= 0)
             return fd;
-        search.was_blind |= is_shortage(errno);
+        search.is_incomplete |= is_shortage(errno);
     }
-    errno = search.was_blind ? EMFILE : ENOENT;
+    errno = search.is_incomplete ? EMFILE : ENOENT;
     return -1;
 }
 
-static bool bears_sign(struct search *search, pid_t pid)
+static bool has_record_token(struct search *search, pid_t pid)
 {
     AUTO_FREE char *token = text_format(RECORD_VARIABLE "=%s", search->record_path);
     AUTO(strings) env = {0};
-    search->was_blind |= !process_read_strings(pid, "environ", LARGEST_ENVIRONMENT_BYTES, &env);
+    search->is_incomplete |= !process_read_strings(pid, "environ", LARGEST_ENVIRONMENT_BYTES, &env);
     if (strings_contain(&env, token))
         return true;
     AUTO_FREE char *mark = link_to_record(search, pid, true);
@@ -88,12 +88,12 @@ static void find_survivors(struct search *search, const struct outcome *outcome,
                            struct processes *found)
 {
     AUTO(processes) all = {0};
-    search->was_blind |= !processes_read_all(&all);
+    search->is_incomplete |= !processes_read_all(&all);
     FOR_EACH(process, &all) {
         bool is_first = process->pid == outcome->job_pid && process->born == outcome->job_born;
         if (process->born >= outcome->keeper_born && process->pid != getpid() &&
             !processes_contain(found, process->pid) &&
-            (is_first || bears_sign(search, process->pid)))
+            (is_first || has_record_token(search, process->pid)))
             *LIST_ADD(found) = *process;
     }
     /* A session's number can be used again, so it counts only with a known survivor in it. */
@@ -118,9 +118,9 @@ size_t orphans_kill(const char *record_path, const struct outcome *outcome,
     /* One that forked and exited under our eyes has left a child that we did not list. */
     if (!found.count)
         find_survivors(&search, outcome, &found);
-    size_t count = search.was_blind;
+    size_t count = search.is_incomplete;
     /* After an incomplete search, a death could cut the only tie to those that were missed. */
-    for (size_t i = 0; !search.was_blind && i < found.count; i++)
+    for (size_t i = 0; !search.is_incomplete && i < found.count; i++)
         count += found.items[i].pid != getpid() &&
                  (process_signal(&found.items[i], SIGKILL) || is_shortage(errno));
     return count;

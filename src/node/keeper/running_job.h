@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "base/process.h"
-#include "node/keeper/keeper_state.h"
+#include "node/keeper/keeper_cache.h"
 #include "node/keeper/observer.h"
 #include "node/keeper/record.h"
 #include "node/ledger/growth.h"
@@ -27,7 +27,7 @@ struct keeper {
     struct outcome *outcome;
     const char *record_path; /* of the record that the job knows */
     int record_fd;
-    struct keeper_state *post;
+    struct keeper_cache *cache;
     bool foreground;
     char *const *daemon_env;
     const struct observer *observer; /* NULL unless the job is a scheduler's */
@@ -44,5 +44,5 @@ struct keeper {
     bool interrupted; /* somebody has signalled the job to end */
 
     pid_t child;                /* 0 once it has been reaped */
-    struct processes strangers; /* children from before the exec of gpulot, and not the job's */
+    struct processes unrelated; /* children from before the exec of gpulot, and not the job's */
 };

@@ -30,7 +30,7 @@ struct deadlines {
 static sigset_t handled_signals(void)
 {
     return SIGNALS(SIGCHLD, SIGURG, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
-                   SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGPIPE, BIDDING_SIGNAL);
+                   SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGPIPE, SUSPEND_REQUEST_SIGNAL);
 }
 
 void supervise_prepare(struct keeper *keeper)
@@ -80,7 +80,7 @@ static bool is_due(int64_t *deadline, int64_t now)
     return due;
 }
 
-static int64_t moved_on(int64_t deadline, int64_t ms)
+static int64_t postponed(int64_t deadline, int64_t ms)
 {
     return deadline == NEVER ? NEVER : deadline + ms;
 }
@@ -93,25 +93,25 @@ static void hold_clock(struct deadlines *due, bool hold)
         due->held_limit = due->limit;
         due->warning = due->limit = NEVER;
     } else if (!hold && due->held_since) {
-        due->warning = moved_on(due->held_warning, monotonic_ms() - due->held_since);
-        due->limit = moved_on(due->held_limit, monotonic_ms() - due->held_since);
+        due->warning = postponed(due->held_warning, monotonic_ms() - due->held_since);
+        due->limit = postponed(due->held_limit, monotonic_ms() - due->held_since);
         due->held_since = 0;
     }
 }
 
 /* Returns whether the job is running, and so has the usual deadlines. */
-static bool attend_suspension(struct keeper *keeper, struct suspender *suspender,
-                              struct deadlines *due, enum job_state *verdict)
+static bool step_suspension(struct keeper *keeper, struct suspender *suspender,
+                            struct deadlines *due, enum job_state *end_state)
 {
     bool ending = due->ending || due->term != NEVER || due->kill != NEVER;
-    enum job_motion motion = suspender_step(suspender, keeper, ending);
-    hold_clock(due, motion != JOB_GOES_ON);
-    if (motion == JOB_GOES_ON)
+    enum job_activity activity = suspender_step(suspender, keeper, ending);
+    hold_clock(due, activity != JOB_IS_ACTIVE);
+    if (activity == JOB_IS_ACTIVE)
         return true;
-    due->tick = monotonic_ms() + (motion == JOB_IS_STRANDED ? KILL_AGAIN_MS : MONITOR_TICK_MS);
-    if (motion == JOB_IS_STRANDED) {
-        if (*verdict == JOB_RUNNING && keeper->outcome->suspension.is_fatal)
-            *verdict = JOB_FAILED;
+    due->tick = monotonic_ms() + (activity == JOB_MUST_BE_KILLED ? KILL_AGAIN_MS : MONITOR_TICK_MS);
+    if (activity == JOB_MUST_BE_KILLED) {
+        if (*end_state == JOB_RUNNING && keeper->outcome->suspension.is_fatal)
+            *end_state = JOB_FAILED;
         due->ending = true;
         due->term = NEVER;
         signal_job(keeper, SIGKILL, NULL);
@@ -120,39 +120,40 @@ static bool attend_suspension(struct keeper *keeper, struct suspender *suspender
 }
 
 /* Waiting for room is not the job's doing, so it does not count against its time limit. */
-static void follow_growth(struct keeper *keeper, struct deadlines *due, enum job_state *verdict)
+static void follow_growth(struct keeper *keeper, struct deadlines *due, enum job_state *end_state)
 {
     int64_t ms = growth_waited_ms(keeper) - due->waited_ms;
     due->waited_ms += ms;
-    due->limit = moved_on(due->limit, ms);
-    due->warning = moved_on(due->warning, ms);
-    if (keeper->outcome->sizing.outgrown_mib && *verdict == JOB_RUNNING) {
-        *verdict = JOB_OVER_MEMORY;
+    due->limit = postponed(due->limit, ms);
+    due->warning = postponed(due->warning, ms);
+    if (keeper->outcome->sizing.outgrown_mib && *end_state == JOB_RUNNING) {
+        *end_state = JOB_OVER_MEMORY;
         due->term = 0;
     }
 }
 
-static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum job_state *verdict)
+static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
+                             enum job_state *end_state)
 {
     const struct job_spec *spec = &keeper->launch->spec;
     int64_t now = monotonic_ms();
     if (is_due(&due->tick, now)) {
         due->tick = now + MONITOR_TICK_MS;
         lot_want_samples(&keeper->launch->lot, &keeper->sampler);
-        if (*verdict != JOB_OVER_MEMORY && watch_tick(keeper)) {
-            *verdict = JOB_OVER_MEMORY;
+        if (*end_state != JOB_OVER_MEMORY && memory_check_tick(keeper)) {
+            *end_state = JOB_OVER_MEMORY;
             due->kill = now;
         }
     }
-    follow_growth(keeper, due, verdict);
+    follow_growth(keeper, due, end_state);
     if (is_due(&due->warning, now)) {
         if (spec->warning.script_only)
             signal_child(keeper, (int)spec->warning.signal);
         else if (!signal_job(keeper, (int)spec->warning.signal, "srun"))
             due->warning = now + KILL_AGAIN_MS;
     }
-    if (is_due(&due->limit, now) && keeper->child && *verdict == JOB_RUNNING) {
-        *verdict = JOB_TIMEOUT;
+    if (is_due(&due->limit, now) && keeper->child && *end_state == JOB_RUNNING) {
+        *end_state = JOB_TIMEOUT;
         keeper->outcome->reason = text_format("reached its time limit of %s",
                                               duration_label(spec->request.time_seconds).text);
         due->term = now;
@@ -174,17 +175,17 @@ static void meet_deadlines(struct keeper *keeper, struct deadlines *due, enum jo
 }
 
 static void take_signal(struct keeper *keeper, const siginfo_t *info, struct deadlines *due,
-                        enum job_state *verdict)
+                        enum job_state *end_state)
 {
     int signal = info->si_signo;
     bool sent = info->si_code <= 0 && info->si_pid != getpid();
-    keeper->interrupted |= asks_to_end(signal);
+    keeper->interrupted |= is_termination_signal(signal);
     if (signal == SIGURG) {
         due->tick = 0;
     } else if (signal == SIGTERM && !keeper->foreground) {
         /* A shutdown may signal the job first, and that must not pass for its own failure. */
-        if (*verdict == JOB_RUNNING && (keeper->child || keeper->outcome->exit_code))
-            *verdict = JOB_CANCELLED;
+        if (*end_state == JOB_RUNNING && (keeper->child || keeper->outcome->exit_code))
+            *end_state = JOB_CANCELLED;
         due->term = 0;
     } else if (signal != SIGCHLD && (sent || (signal == SIGHUP && getsid(0) == getpid()))) {
         /* What the terminal sends has reached the job already, as it is in our process group. */
@@ -209,7 +210,7 @@ static struct deadlines first_deadlines(const struct job_spec *spec)
 void supervise(struct keeper *keeper)
 {
     struct deadlines due = first_deadlines(&keeper->launch->spec);
-    enum job_state verdict = JOB_RUNNING;
+    enum job_state end_state = JOB_RUNNING;
     sigset_t handled = handled_signals();
     struct suspender suspender = {0};
     for (bool remains = true;;) {
@@ -218,18 +219,20 @@ void supervise(struct keeper *keeper)
         int64_t ms = remains ? larger(next - monotonic_ms(), 0) : 0;
         siginfo_t info;
         int signal = signals_await(handled, ms, &info);
-        if (signal == BIDDING_SIGNAL && !keeper->foreground)
-            suspender.has_news = true;
+        if (signal == SUSPEND_REQUEST_SIGNAL && !keeper->foreground)
+            suspender.has_new_request = true;
         else if (signal > 0)
-            take_signal(keeper, &info, &due, &verdict);
+            take_signal(keeper, &info, &due, &end_state);
         else if (!remains)
             break;
         reap(keeper, &due);
         if ((remains = job_remains(keeper)) &&
-            attend_suspension(keeper, &suspender, &due, &verdict))
-            meet_deadlines(keeper, &due, &verdict);
+            step_suspension(keeper, &suspender, &due, &end_state))
+            handle_deadlines(keeper, &due, &end_state);
     }
     suspender_close(&suspender, keeper);
     struct outcome *outcome = keeper->outcome;
-    outcome->state = verdict != JOB_RUNNING ? verdict : outcome->exit_code ? JOB_FAILED : JOB_DONE;
+    outcome->state = end_state != JOB_RUNNING ? end_state
+                     : outcome->exit_code     ? JOB_FAILED
+                                              : JOB_DONE;
 }

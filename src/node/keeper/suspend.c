@@ -15,16 +15,16 @@
 #include "nvidia/devices.h"
 
 enum {
-    SAMPLE_PATIENCE_MS = 2000,
+    SAMPLE_TIMEOUT_MS = 2000,
     LEAST_MOVE_MS = 120000,
     MOVE_MS_A_MIB = 10, /* twenty times what an H200 takes */
     TRY_AGAIN_MS = 500,
-    ROOM_PATIENCE_MS = 3000,
-    MOST_FAILED_RETURNS = 3,
+    ROOM_TIMEOUT_MS = 3000,
+    MOST_FAILED_RESUMES = 3,
     SPARE_RAM_MIB = 256,
 };
 
-static void tell(struct keeper *keeper, enum suspension_phase phase)
+static void record_phase(struct keeper *keeper, enum suspension_phase phase)
 {
     AUTO(error) ignored = {0};
     struct suspension *suspension = &keeper->outcome->suspension;
@@ -34,11 +34,11 @@ static void tell(struct keeper *keeper, enum suspension_phase phase)
     record_append(keeper->record_fd, keeper->outcome, &ignored);
 }
 
-static void obeyed(const struct suspender *suspender, struct keeper *keeper,
-                   enum suspension_phase phase)
+static void finish_request(const struct suspender *suspender, struct keeper *keeper,
+                           enum suspension_phase phase)
 {
     keeper->outcome->suspension.last_handled = suspender->suspend_request.number;
-    tell(keeper, phase);
+    record_phase(keeper, phase);
 }
 
 static void note_problem(const struct suspender *suspender, struct keeper *keeper, const char *text)
@@ -47,7 +47,7 @@ static void note_problem(const struct suspender *suspender, struct keeper *keepe
     text_replace(&keeper->outcome->suspension.problem, text_copy(text));
 }
 
-static void strand(struct keeper *keeper, const char *what)
+static void mark_fatal(struct keeper *keeper, const char *what)
 {
     keeper->outcome->suspension.is_fatal = true;
     text_replace(&keeper->outcome->reason, text_format("ended, since it could not be %s: %s", what,
@@ -58,8 +58,8 @@ static void start_move(struct suspender *suspender, int move)
 {
     suspender->move = move;
     suspender->move_due_ms = monotonic_ms() + LEAST_MOVE_MS + suspender->moved_mib * MOVE_MS_A_MIB;
-    suspender->mover =
-        checkpoint_worker_start(suspender->log, move == MOVING_OUT || move == UNDOING_BACK);
+    suspender->worker =
+        checkpoint_worker_start(suspender->log, move == CHECKPOINTING || move == UNDOING_RESTORE);
 }
 
 static bool take_sample(struct keeper *keeper)
@@ -70,7 +70,7 @@ static bool take_sample(struct keeper *keeper)
         (!keeper->sampler.page && !sampler_open(&keeper->sampler, launch->sampler_path, &ignored)))
         return false;
     lot_want_samples(&launch->lot, &keeper->sampler);
-    return sampler_read(&keeper->sampler, monotonic_us(), SAMPLE_PATIENCE_MS, keeper->sample);
+    return sampler_read(&keeper->sampler, monotonic_us(), SAMPLE_TIMEOUT_MS, keeper->sample);
 }
 
 static const struct gpu *sampled_gpu(const struct keeper *keeper, size_t place)
@@ -90,19 +90,20 @@ bool suspend_suits_driver(const struct sample *sample, const char *device_dir, c
                                  !text_equal(fence, fence_level_name(FENCE_ENVIRONMENT))
                            : sample->gpu_count > 1;
     bool is_confined = nvidia_count_all_cards(device_dir) > sample->card_count;
-    bool has_way_out = !is_confined && sample->driver >= FIRST_CHECKPOINT_DRIVER;
+    bool has_workaround = !is_confined && sample->driver >= FIRST_CHECKPOINT_DRIVER;
     return (!is_fenced && !is_confined) ||
            error_set(err,
                      "it sees only some of the GPUs, which takes driver %d or later, and this is "
                      "%" PRId64 "%s",
                      FIRST_FENCED_CHECKPOINT_DRIVER, sample->driver,
-                     has_way_out ? "; a job with --fence environment can be suspended" : "");
+                     has_workaround ? "; a job with --fence environment can be suspended" : "");
 }
 
-static bool weigh(struct suspender *suspender, struct keeper *keeper, struct error *err)
+static bool measure_memory_to_move(struct suspender *suspender, struct keeper *keeper,
+                                   struct error *err)
 {
     take_sample(keeper);
-    if (watch_tick(keeper) || keeper->outcome->sizing.outgrown_mib)
+    if (memory_check_tick(keeper) || keeper->outcome->sizing.outgrown_mib)
         return error_set(err, "it has passed its lot");
     if (watchdog_has_orphans(&keeper->watchdog))
         return error_set(err, "the children of one of its dead processes keep memory that the "
@@ -120,11 +121,11 @@ static bool weigh(struct suspender *suspender, struct keeper *keeper, struct err
     return true;
 }
 
-static bool may_leave(struct suspender *suspender, struct keeper *keeper, struct error *err)
+static bool may_suspend(struct suspender *suspender, struct keeper *keeper, struct error *err)
 {
     if (keeper->outcome->mps == MPS_USED)
         return error_set(err, "it runs under MPS");
-    if (!weigh(suspender, keeper, err) ||
+    if (!measure_memory_to_move(suspender, keeper, err) ||
         (!suspender->log && !(suspender->log = checkpoint_log_open(err))))
         return false;
     int64_t mib = suspender->moved_mib;
@@ -147,24 +148,24 @@ static bool may_leave(struct suspender *suspender, struct keeper *keeper, struct
                                suspender->suspend_request.mem_mib, err);
 }
 
-static void leave(struct suspender *suspender, struct keeper *keeper)
+static void begin_suspend(struct suspender *suspender, struct keeper *keeper)
 {
     struct suspension *suspension = &keeper->outcome->suspension;
     AUTO(error) err = {0};
-    if (!may_leave(suspender, keeper, &err)) {
+    if (!may_suspend(suspender, keeper, &err)) {
         note_problem(suspender, keeper, err.message);
-        obeyed(suspender, keeper, suspension->phase);
+        finish_request(suspender, keeper, suspension->phase);
         return;
     }
     suspension->since_ms = wall_ms();
-    tell(keeper, SUSPENSION_LEAVING);
+    record_phase(keeper, SUSPENSION_LEAVING);
     suspender->log->count = 0;
-    suspender->failed_returns = 0;
-    start_move(suspender, MOVING_OUT);
+    suspender->failed_resumes = 0;
+    start_move(suspender, CHECKPOINTING);
 }
 
 /* The driver may not have owned to every process. Returns one that is still on a GPU, or 0. */
-static pid_t straggler(struct keeper *keeper)
+static pid_t process_still_on_gpu(struct keeper *keeper)
 {
     if (take_sample(keeper))
         FOR_EACH(process, &keeper->sample->processes)
@@ -180,13 +181,13 @@ static void continue_job(void)
         continue;
 }
 
-static void go_on(struct suspender *suspender, struct keeper *keeper)
+static void finish_resume(struct suspender *suspender, struct keeper *keeper)
 {
     take_sample(keeper); /* so that the watchdog sees none from the middle of a move */
     growth_skip(keeper, monotonic_ms() - suspender->suspended_lot.since_ms);
     suspended_lot_end(&suspender->suspended_lot, &keeper->launch->lot);
     continue_job();
-    obeyed(suspender, keeper, SUSPENSION_OVER);
+    finish_request(suspender, keeper, SUSPENSION_OVER);
 }
 
 /* After a restore that ran out of memory no other works, so the card must really have the room. */
@@ -210,33 +211,33 @@ static bool claim_again(struct suspender *suspender, struct keeper *keeper, stru
            error_set(err, "another job was quicker to claim the room");
 }
 
-static void come_back(struct suspender *suspender, struct keeper *keeper)
+static void try_resume(struct suspender *suspender, struct keeper *keeper)
 {
     AUTO(error) err = {0};
     if (monotonic_ms() < suspender->try_due_ms)
         return;
     suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
     if (claim_again(suspender, keeper, &err)) {
-        tell(keeper, SUSPENSION_RETURNING);
-        start_move(suspender, MOVING_BACK);
+        record_phase(keeper, SUSPENSION_RETURNING);
+        start_move(suspender, RESTORING);
     } else if (monotonic_ms() >= suspender->give_up_ms) {
         note_problem(suspender, keeper, err.message);
-        obeyed(suspender, keeper, SUSPENSION_AWAY);
+        finish_request(suspender, keeper, SUSPENSION_AWAY);
     }
 }
 
-static void finish_leaving(struct suspender *suspender, struct keeper *keeper, const char *problem)
+static void finish_suspend(struct suspender *suspender, struct keeper *keeper, const char *problem)
 {
-    pid_t pid = problem ? 0 : straggler(keeper);
+    pid_t pid = problem ? 0 : process_still_on_gpu(keeper);
     AUTO_FREE char *left = pid ? text_format("process %d still has memory on the GPU", pid) : NULL;
     if (problem || left) {
         note_problem(suspender, keeper, problem ? problem : left);
-        start_move(suspender, UNDOING_OUT);
+        start_move(suspender, UNDOING_CHECKPOINT);
         return;
     }
     keeper->outcome->suspension.lot_mib =
         suspended_lot_release(&suspender->suspended_lot, &keeper->launch->lot);
-    obeyed(suspender, keeper, SUSPENSION_AWAY);
+    finish_request(suspender, keeper, SUSPENSION_AWAY);
 }
 
 /* `problem` is NULL if the move has succeeded. */
@@ -244,91 +245,92 @@ static void finish_move(struct suspender *suspender, struct keeper *keeper, cons
 {
     int move = suspender->move;
     suspender->move = NO_MOVE;
-    if (move == MOVING_OUT) {
-        finish_leaving(suspender, keeper, problem);
-    } else if (!problem && move != UNDOING_BACK) {
-        go_on(suspender, keeper);
-    } else if (move == UNDOING_OUT) {
-        strand(keeper, "suspended, nor brought back");
-    } else if (move == MOVING_BACK) {
+    if (move == CHECKPOINTING) {
+        finish_suspend(suspender, keeper, problem);
+    } else if (!problem && move != UNDOING_RESTORE) {
+        finish_resume(suspender, keeper);
+    } else if (move == UNDOING_CHECKPOINT) {
+        mark_fatal(keeper, "suspended, nor brought back");
+    } else if (move == RESTORING) {
         text_replace(&keeper->outcome->suspension.problem, text_copy(problem));
-        start_move(suspender, UNDOING_BACK);
-    } else if (problem || ++suspender->failed_returns == MOST_FAILED_RETURNS) {
-        strand(keeper, "resumed");
+        start_move(suspender, UNDOING_RESTORE);
+    } else if (problem || ++suspender->failed_resumes == MOST_FAILED_RESUMES) {
+        mark_fatal(keeper, "resumed");
     } else {
         suspended_lot_release(&suspender->suspended_lot, &keeper->launch->lot);
         suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
-        tell(keeper, SUSPENSION_AWAY);
+        record_phase(keeper, SUSPENSION_AWAY);
     }
 }
 
-static void watch_mover(struct suspender *suspender, struct keeper *keeper)
+static void check_worker(struct suspender *suspender, struct keeper *keeper)
 {
     const struct checkpoint_log *log = suspender->log;
-    if (!suspender->mover && suspender->move == MOVING_OUT) { /* so nothing has been touched */
+    if (!suspender->worker && suspender->move == CHECKPOINTING) { /* so nothing has been touched */
         suspender->move = NO_MOVE;
         note_problem(suspender, keeper, "no process could be started to call the driver");
-        go_on(suspender, keeper);
-    } else if (!suspender->mover) { /* a shortage of processes must not cost the job */
+        finish_resume(suspender, keeper);
+    } else if (!suspender->worker) { /* a shortage of processes must not cost the job */
         start_move(suspender, suspender->move);
-    } else if (!checkpoint_worker_is_running(suspender->mover)) {
+    } else if (!checkpoint_worker_is_running(suspender->worker)) {
         AUTO_FREE char *problem = log->done ? NULL : text_copy(log->problem);
         finish_move(suspender, keeper, problem);
     } else if (monotonic_ms() >= suspender->move_due_ms) {
-        checkpoint_worker_kill(suspender->mover);
+        checkpoint_worker_kill(suspender->worker);
         finish_move(suspender, keeper, "the driver did not return");
     }
 }
 
-static void obey(struct suspender *suspender, struct keeper *keeper)
+static void handle_request(struct suspender *suspender, struct keeper *keeper)
 {
     const struct suspension *suspension = &keeper->outcome->suspension;
     const struct suspend_request *suspend_request = &suspender->suspend_request;
-    if (suspender->has_news) {
+    if (suspender->has_new_request) {
         int64_t number = suspend_request->number;
         suspend_request_read(keeper->record_fd, &suspender->suspend_request);
         if (suspend_request->number != number)
-            suspender->give_up_ms = monotonic_ms() + ROOM_PATIENCE_MS;
-        suspender->has_news = false;
+            suspender->give_up_ms = monotonic_ms() + ROOM_TIMEOUT_MS;
+        suspender->has_new_request = false;
     }
-    bool away = suspension->phase == SUSPENSION_AWAY;
+    bool is_suspended = suspension->phase == SUSPENSION_AWAY;
     if (suspend_request->number == suspension->last_handled)
         return;
-    if (!away && (suspend_request->wish == WISH_SUSPEND || suspend_request->wish == WISH_YIELD))
-        leave(suspender, keeper);
-    else if (away && suspend_request->wish == WISH_RESUME)
-        come_back(suspender, keeper);
+    if (!is_suspended &&
+        (suspend_request->action == ACTION_SUSPEND || suspend_request->action == ACTION_PREEMPT))
+        begin_suspend(suspender, keeper);
+    else if (is_suspended && suspend_request->action == ACTION_RESUME)
+        try_resume(suspender, keeper);
     else
-        obeyed(suspender, keeper, suspension->phase);
+        finish_request(suspender, keeper, suspension->phase);
 }
 
 /* With its lot still its own, the job can have the usual time to end. */
-static void abandon(struct suspender *suspender, struct keeper *keeper)
+static void cancel_move(struct suspender *suspender, struct keeper *keeper)
 {
-    checkpoint_worker_kill(suspender->mover);
+    checkpoint_worker_kill(suspender->worker);
     suspender->move = NO_MOVE;
     continue_job();
-    tell(keeper, SUSPENSION_OVER);
+    record_phase(keeper, SUSPENSION_OVER);
 }
 
-enum job_motion suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending)
+enum job_activity suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending)
 {
     const struct suspension *suspension = &keeper->outcome->suspension;
     if (suspender->move && ending)
-        abandon(suspender, keeper);
+        cancel_move(suspender, keeper);
     else if (suspender->move)
-        watch_mover(suspender, keeper);
+        check_worker(suspender, keeper);
     if (!suspender->move && !ending && !suspension->is_fatal)
-        obey(suspender, keeper);
+        handle_request(suspender, keeper);
     if (!suspension_is_on(suspension))
-        return JOB_GOES_ON;
-    return ending || suspension->is_fatal ? JOB_IS_STRANDED : JOB_STANDS_STILL;
+        return JOB_IS_ACTIVE;
+    return ending || suspension->is_fatal ? JOB_MUST_BE_KILLED : JOB_IS_PAUSED;
 }
 
 void suspender_close(struct suspender *suspender, struct keeper *keeper)
 {
     if (suspension_is_on(&keeper->outcome->suspension))
-        tell(keeper, SUSPENSION_OVER);
+        record_phase(keeper, SUSPENSION_OVER);
     checkpoint_log_close(suspender->log);
     suspend_request_free(&suspender->suspend_request);
     suspended_lot_free(&suspender->suspended_lot);

@@ -12,32 +12,32 @@
 
 /* Zeroed, the job is running and nothing has been asked. */
 struct suspender {
-    bool has_news; /* BIDDING_SIGNAL has come */
+    bool has_new_request; /* SUSPEND_REQUEST_SIGNAL has come */
     struct suspend_request suspend_request;
     enum {
         NO_MOVE,
-        MOVING_OUT,
-        UNDOING_OUT,
-        MOVING_BACK,
-        UNDOING_BACK,
+        CHECKPOINTING,
+        UNDOING_CHECKPOINT,
+        RESTORING,
+        UNDOING_RESTORE,
     } move;
-    pid_t mover;
+    pid_t worker;
     struct checkpoint_log *log;
     int64_t move_due_ms;            /* when the mover counts as hung */
     int64_t try_due_ms, give_up_ms; /* for finding the room that the daemon saw */
-    int failed_returns;
+    int failed_resumes;
     int64_t used_mib[MOST_GPUS], moved_mib;
     struct suspended_lot suspended_lot;
 };
 
-enum job_motion {
-    JOB_GOES_ON,
-    JOB_STANDS_STILL, /* it must not be measured, and its time does not count */
-    JOB_IS_STRANDED,  /* likewise, and it must be killed without being woken */
+enum job_activity {
+    JOB_IS_ACTIVE,
+    JOB_IS_PAUSED,      /* it must not be measured, and its time does not count */
+    JOB_MUST_BE_KILLED, /* likewise, and it must be killed without being woken */
 };
 
 /* Does whatever is due, without waiting long. `ending` is whether the job is on its way out. */
-enum job_motion suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending);
+enum job_activity suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending);
 /* Call it when the job's last process is gone. */
 void suspender_close(struct suspender *suspender, struct keeper *keeper);
 

@@ -9,7 +9,7 @@ static const struct field card_limit_fields[] = {FIELD(1, card_limit, mib), {0}}
 
 static const struct field suspend_request_fields[] = {
     FIELD(1, suspend_request, number),
-    FIELD(2, suspend_request, wish),
+    FIELD(2, suspend_request, action),
     FIELD(3, suspend_request, for_job),
     FIELD(4, suspend_request, for_cards),
     FIELD(5, suspend_request, others_mib),

@@ -7,14 +7,14 @@
 
 #include "base/serialize.h"
 
-#define BIDDING_SIGNAL SIGIO
+#define SUSPEND_REQUEST_SIGNAL SIGIO
 
-enum wish {
-    NO_WISH = 0,
-    WISH_SUSPEND = 1, /* until its user says otherwise */
-    WISH_YIELD = 2,   /* to another job, and come back when there is room */
-    WISH_RETURN = 3,  /* when there is room; the keeper has nothing to do yet */
-    WISH_RESUME = 4,  /* there is room */
+enum suspend_action {
+    ACTION_NONE = 0,
+    ACTION_SUSPEND = 1,    /* until its user says otherwise */
+    ACTION_PREEMPT = 2,    /* to another job, and come back when there is room */
+    ACTION_AWAIT_ROOM = 3, /* when there is room; the keeper has nothing to do yet */
+    ACTION_RESUME = 4,     /* there is room */
 };
 
 struct card_limit {
@@ -23,14 +23,14 @@ struct card_limit {
 
 struct suspend_request {
     int64_t number; /* from 1 */
-    int64_t wish;
-    int64_t for_job, for_cards; /* with WISH_YIELD: who is to have which cards */
+    int64_t action;
+    int64_t for_job, for_cards; /* with ACTION_PREEMPT: who is to have which cards */
     int64_t others_mib;         /* what other jobs are moving to host memory just now */
     /* What all claims together may come to: */
     int64_t cpus, mem_mib;
     struct {
         LIST(struct card_limit);
-    } cards; /* with WISH_RESUME, for each GPU of the lot */
+    } cards; /* with ACTION_RESUME, for each GPU of the lot */
 };
 
 bool suspend_request_write(const char *record_path, const struct suspend_request *suspend_request,

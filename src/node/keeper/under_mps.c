@@ -60,11 +60,11 @@ static bool dies_of(pid_t pid, int signal)
 void under_mps_before_signal(const struct keeper *keeper, const struct processes *targets,
                              int signal)
 {
-    AUTO(processes) doomed = {0};
+    AUTO(processes) dying = {0};
     FOR_EACH(process, targets)
         if (dies_of(process->pid, signal))
-            *LIST_ADD(&doomed) = *process;
-    mps_stop_clients(&keeper->mps, &doomed);
+            *LIST_ADD(&dying) = *process;
+    mps_stop_clients(&keeper->mps, &dying);
 }
 
 void under_mps_end(struct keeper *keeper)

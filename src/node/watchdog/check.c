@@ -18,7 +18,7 @@ enum {
     CONFIRM_US = 150000,
 };
 
-struct survey {
+struct findings {
     int64_t listed_mib;
     int64_t stray_mib;
     int64_t orphan_mib; /* of processes that were measured and have died, as far as it is left */
@@ -69,7 +69,7 @@ static bool is_stray(pid_t pid, size_t gpu, const pid_t *owners, int slots,
 /* The driver may have freed an orphan's memory although the children live, at a clean exit say. So
  * orphans count for no more than the card has in use under no living process. */
 static void measure_orphans(const struct count *count, size_t gpu, const pid_t *owners, int slots,
-                            const struct watchdog_usage *usage, struct survey *survey)
+                            const struct watchdog_usage *usage, struct findings *findings)
 {
     if (!usage->ownerless_mib || usage->ownerless_mib[gpu] < 0)
         return;
@@ -84,40 +84,40 @@ static void measure_orphans(const struct count *count, size_t gpu, const pid_t *
         holding->freed = bytes - left;
         ownerless -= left;
         if (pid && left) {
-            survey->orphan_mib += left / COUNT_MIB;
-            survey->counted_processes++;
+            findings->orphan_mib += left / COUNT_MIB;
+            findings->counted_processes++;
         }
     }
 }
 
-static struct survey survey_gpu(const struct count *count, size_t gpu, const pid_t *owners,
-                                int slots, const struct watchdog_usage *usage)
+static struct findings check_gpu(const struct count *count, size_t gpu, const pid_t *owners,
+                                 int slots, const struct watchdog_usage *usage)
 {
     struct count_gpu *figures = &count->file->gpus[gpu];
-    struct survey survey = {0};
+    struct findings findings = {0};
     FOR_EACH(use, usage) {
         if (use->gpu != gpu)
             continue;
-        survey.listed_mib += use->mib;
+        findings.listed_mib += use->mib;
         int slot = 0;
         while (slot < slots && owners[slot] != use->pid)
             slot++;
         if (slot == slots) {
-            survey.stray_mib += use->mib;
+            findings.stray_mib += use->mib;
             continue;
         }
-        survey.counted_processes++;
+        findings.counted_processes++;
         count_holding(count, slot, gpu)->pid = use->pid;
         measure(figures, count_holding(count, slot, gpu), use->mib * COUNT_MIB, usage->taken_us);
     }
-    measure_orphans(count, gpu, owners, slots, usage, &survey);
-    figures->stray_bytes = survey.stray_mib * COUNT_MIB;
-    count_raise(figures, &figures->peak, (struct amount){survey.listed_mib * COUNT_MIB});
-    return survey;
+    measure_orphans(count, gpu, owners, slots, usage, &findings);
+    figures->stray_bytes = findings.stray_mib * COUNT_MIB;
+    count_raise(figures, &figures->peak, (struct amount){findings.listed_mib * COUNT_MIB});
+    return findings;
 }
 
 /* What the job uses on the fullest of the GPUs where it is past all excuse, or 0. */
-static int64_t survey_job(const struct watchdog *watchdog, const struct watchdog_usage *usage)
+static int64_t check_job(const struct watchdog *watchdog, const struct watchdog_usage *usage)
 {
     const struct count *count = watchdog->count;
     int slots = count_slots_used(count);
@@ -127,10 +127,11 @@ static int64_t survey_job(const struct watchdog *watchdog, const struct watchdog
 
     int64_t worst_mib = 0;
     for (size_t gpu = 0; gpu < count->gpu_count; gpu++) {
-        struct survey survey = survey_gpu(count, gpu, owners, slots, usage);
-        int64_t forgiven = survey.stray_mib ? 0 : survey.counted_processes * LATE_OVERHEAD_MIB;
-        int64_t used_mib = survey.listed_mib + survey.orphan_mib;
-        if (watchdog->lot_mib && used_mib > watchdog->lot_mib + MARGIN_MIB + forgiven)
+        struct findings findings = check_gpu(count, gpu, owners, slots, usage);
+        int64_t allowance_mib =
+            findings.stray_mib ? 0 : findings.counted_processes * LATE_OVERHEAD_MIB;
+        int64_t used_mib = findings.listed_mib + findings.orphan_mib;
+        if (watchdog->lot_mib && used_mib > watchdog->lot_mib + MARGIN_MIB + allowance_mib)
             worst_mib = larger(worst_mib, used_mib);
     }
     return worst_mib;
@@ -156,7 +157,7 @@ bool watchdog_check(struct watchdog *watchdog, const struct watchdog_usage *usag
         for (size_t gpu = 0; gpu < watchdog->count->gpu_count; gpu++)
             file->gpus[gpu].stray_bytes = 0;
     else
-        over_mib = survey_job(watchdog, usage);
+        over_mib = check_job(watchdog, usage);
 
     file->unattributed = usage->unattributed;
     file->measured_us = watchdog->checked_us = usage->taken_us;

@@ -21,8 +21,8 @@ struct watchdog_need watchdog_need(const struct watchdog *watchdog)
     count_sweep(count, COUNT_KEEPER);
     for (size_t gpu = 0; gpu < count->gpu_count; gpu++) {
         const struct count_gpu *figures = &count->file->gpus[gpu];
-        struct count_usage tally = count_usage(count, gpu);
-        int64_t held = count_bytes(figures, tally.held) + figures->stray_bytes, awaited = 0;
+        struct count_usage usage = count_usage(count, gpu);
+        int64_t held = count_bytes(figures, usage.held) + figures->stray_bytes, awaited = 0;
         need.has_allocated |= figures->stray_bytes > 0;
         /* After the tally, since a process stops awaiting before it holds. */
         for (int slot = 0; slot < count_slots_used(count); slot++) {
@@ -34,7 +34,7 @@ struct watchdog_need watchdog_need(const struct watchdog *watchdog)
             need.has_allocated |= holding->plain || holding->pooled || holding->managed;
         }
         need.mib = larger(need.mib, count_mib(held + awaited));
-        need.pending_mib = larger(need.pending_mib, count_mib(tally.pending));
+        need.pending_mib = larger(need.pending_mib, count_mib(usage.pending));
     }
     return need;
 }
@@ -46,8 +46,8 @@ int64_t watchdog_resize(struct watchdog *watchdog, int64_t mib)
     count->file->lot_bytes = mib * COUNT_MIB;
     for (size_t gpu = 0; mib < watchdog->lot_mib && gpu < count->gpu_count; gpu++) {
         const struct count_gpu *figures = &count->file->gpus[gpu];
-        struct count_usage tally = count_usage(count, gpu);
-        int64_t taken = count_bytes(figures, tally.held) + figures->stray_bytes + tally.pending;
+        struct count_usage usage = count_usage(count, gpu);
+        int64_t taken = count_bytes(figures, usage.held) + figures->stray_bytes + usage.pending;
         mib = smaller(larger(mib, count_mib(taken)), watchdog->lot_mib);
     }
     count->file->lot_bytes = mib * COUNT_MIB;

@@ -96,7 +96,7 @@ static pid_t spawn_keeper(int socket, struct error *err)
     AUTO_FREE char *program = path_of_program();
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, RELAY_FD);
+    posix_spawn_file_actions_adddup2(&actions, socket, HANDOVER_FD);
     pid_t pid;
     errno =
         posix_spawn(&pid, program, &actions, NULL, (char *[]){"gpulot", "keeper", NULL}, environ);

@@ -9,7 +9,7 @@
 
 static bool is_being_preempted(const struct attempt *attempt)
 {
-    return attempt->phase != CONCLUDED && attempt->suspend.wish == WISH_YIELD &&
+    return attempt->phase != CONCLUDED && attempt->suspend.action == ACTION_PREEMPT &&
            suspend_is_changing(&attempt->suspend);
 }
 
@@ -17,7 +17,7 @@ static bool is_being_preempted(const struct attempt *attempt)
 static bool is_promised_room(const struct attempt *attempt)
 {
     const struct suspend_state *suspend = &attempt->suspend;
-    return attempt->phase != CONCLUDED && suspend->wish == WISH_RESUME &&
+    return attempt->phase != CONCLUDED && suspend->action == ACTION_RESUME &&
            suspend->phase == SUSPENSION_AWAY && suspend_is_changing(suspend);
 }
 
@@ -35,7 +35,7 @@ static bool any_job_of(const struct queue *queue, int64_t owner,
 static bool is_to_resume(const struct attempt *attempt)
 {
     return attempt->phase != CONCLUDED && attempt->suspend.phase == SUSPENSION_AWAY &&
-           attempt->suspend.wish != WISH_SUSPEND;
+           attempt->suspend.action != ACTION_SUSPEND;
 }
 
 bool any_job_is_to_resume(const struct queue *queue)
@@ -133,7 +133,7 @@ void resume_job(struct queue *queue, const struct resume_list *resume_list, cons
 {
     if (!is_ready_to_resume(attempt) || any_job_of(queue, attempt->owner, is_being_preempted))
         return;
-    AUTO(suspend_request) suspend_request = {.wish = WISH_RESUME};
+    AUTO(suspend_request) suspend_request = {.action = ACTION_RESUME};
     FOR_EACH(gpu, &attempt->lot.gpus) {
         struct card_limit *limit = LIST_ADD(&suspend_request.cards);
         for (size_t i = 0; i < room->card_count; i++)
@@ -224,7 +224,7 @@ static void choose(struct queue *queue, const struct resume_list *resume_list,
     card_set cards = plan_preempt(room, demand, &victims).cards;
     FOR_EACH(victim, &victims) {
         struct suspend_request suspend_request = {
-            .wish = WISH_YIELD, .for_job = waiter->job, .for_cards = (int64_t)cards};
+            .action = ACTION_PREEMPT, .for_job = waiter->job, .for_cards = (int64_t)cards};
         if (victim->is_chosen)
             suspend_send_request(queue, attempt_of(&queue->attempts, victim->job), &suspend_request,
                                  resume_list->trouble);

@@ -8,7 +8,7 @@
 struct suspend_state {
     bool is_preemptible;
     int64_t priority, max_per_gpu;
-    int64_t number, wish, for_job; /* from the latest request to its keeper */
+    int64_t number, action, for_job; /* from the latest request to its keeper */
     card_set for_cards;
     int64_t phase, last_handled, lot_mib; /* as its keeper last reported them */
     int64_t left_us; /* when it left its GPUs; 0 once they have been sampled since */

@@ -32,11 +32,11 @@ static void note_request(struct queue *queue, struct suspend_state *suspend,
                          const struct suspend_request *suspend_request)
 {
     suspend->number = suspend_request->number;
-    suspend->wish = suspend_request->wish;
+    suspend->action = suspend_request->action;
     suspend->for_job = suspend_request->for_job;
     suspend->for_cards = (card_set)suspend_request->for_cards;
     suspend->obstacle = NO_OBSTACLE;
-    suspend->lacks_room &= suspend_request->wish == WISH_RESUME;
+    suspend->lacks_room &= suspend_request->action == ACTION_RESUME;
     queue->attempts.any_suspension |= suspend_request->number > 0;
     suspend->check_due_ms = 0;
 }
@@ -64,7 +64,7 @@ static int64_t moving_mib(const struct queue *queue, const struct attempt *but)
     FOR_EACH(attempt, &queue->attempts) {
         const struct suspend_state *suspend = &attempt->suspend;
         AUTO(outcome) outcome = {0};
-        if (attempt != but && suspend->wish <= WISH_YIELD &&
+        if (attempt != but && suspend->action <= ACTION_PREEMPT &&
             suspend->number != suspend->last_handled && suspend->phase != SUSPENSION_AWAY &&
             record_read_outcome(record_of(attempt), &outcome) &&
             mib + outcome.peak_mib * attempt->demand.gpus <= free_mib)
@@ -80,7 +80,7 @@ bool suspend_send_request(struct queue *queue, struct attempt *attempt,
     suspend_request->cpus = queue->machine.settings.cpus;
     suspend_request->mem_mib = queue->machine.settings.mem_mib;
     suspend_request->others_mib =
-        suspend_request->wish <= WISH_YIELD ? moving_mib(queue, attempt) : 0;
+        suspend_request->action <= ACTION_PREEMPT ? moving_mib(queue, attempt) : 0;
     if (!suspend_request_write(record_of(attempt), suspend_request, err))
         return false;
     note_request(queue, &attempt->suspend, suspend_request);
@@ -93,7 +93,7 @@ static void signal_keeper(const struct outcome *outcome)
     struct process keeper;
     if (outcome->job_pid && !outcome->state && process_read((pid_t)outcome->keeper_pid, &keeper) &&
         keeper.born == outcome->keeper_born)
-        process_signal(&keeper, BIDDING_SIGNAL);
+        process_signal(&keeper, SUSPEND_REQUEST_SIGNAL);
 }
 
 static void store_state(struct queue *queue, const struct attempt *attempt)
@@ -122,9 +122,10 @@ static void read_keeper_progress(struct queue *queue, struct attempt *attempt)
     if (reported->phase == SUSPENSION_AWAY && suspend->phase != SUSPENSION_AWAY &&
         attempt->demand.gpus)
         suspend->left_us = monotonic_us();
-    if (reported->last_failed == suspend->number && suspend->wish <= WISH_YIELD)
+    if (reported->last_failed == suspend->number && suspend->action <= ACTION_PREEMPT)
         suspend->exempt_until_ms = monotonic_ms() + EXEMPT_MS;
-    suspend->lacks_room = reported->last_failed == suspend->number && suspend->wish == WISH_RESUME;
+    suspend->lacks_room =
+        reported->last_failed == suspend->number && suspend->action == ACTION_RESUME;
     suspend->phase = reported->phase;
     suspend->last_handled = reported->last_handled;
     suspend->lot_mib = reported->lot_mib;
@@ -184,12 +185,12 @@ struct demand resume_demand(const struct queue *queue, const struct attempt *att
 static char *suspended_reason(const struct queue *queue, const struct attempt *attempt)
 {
     const struct suspend_state *suspend = &attempt->suspend;
-    if (suspend->wish == WISH_SUSPEND)
+    if (suspend->action == ACTION_SUSPEND)
         return text_copy("suspended until `gpulot resume`");
     struct demand demand = resume_demand(queue, attempt);
     AUTO_FREE char *why =
         suspend->obstacle ? plan_reason(suspend->obstacle, &demand) : text_copy("waiting for room");
-    return suspend->wish == WISH_YIELD
+    return suspend->action == ACTION_PREEMPT
                ? text_format("made way for job %" PRId64 "; %s", suspend->for_job, why)
                : text_format("to be resumed; %s", why);
 }
@@ -213,7 +214,7 @@ void suspend_describe(const struct queue *queue, const struct attempt *attempt,
         view->reason = text_format("to be resumed, but %s", or_empty(reported->problem));
     else if (suspend->phase == SUSPENSION_AWAY)
         view->reason = suspended_reason(queue, attempt);
-    else if (failed && suspend->wish <= WISH_YIELD)
+    else if (failed && suspend->action <= ACTION_PREEMPT)
         view->reason = text_format("could not be suspended: %s", or_empty(reported->problem));
 }
 
@@ -228,9 +229,11 @@ bool suspend_apply_verb(struct queue *queue, enum verb verb, const struct job *j
                         struct error *err)
 {
     struct attempt *attempt = attempt_of(&queue->attempts, job->id);
-    if (verb == ASK_RESUME && attempt->suspend.wish != WISH_SUSPEND)
+    if (verb == ASK_RESUME && attempt->suspend.action != ACTION_SUSPEND)
         return true; /* it is already being resumed */
-    return suspend_send_request(
-        queue, attempt,
-        &(struct suspend_request){.wish = verb == ASK_SUSPEND ? WISH_SUSPEND : WISH_RETURN}, err);
+    return suspend_send_request(queue, attempt,
+                                &(struct suspend_request){.action = verb == ASK_SUSPEND
+                                                                        ? ACTION_SUSPEND
+                                                                        : ACTION_AWAIT_ROOM},
+                                err);
 }

@@ -32,7 +32,7 @@ static inline bool is_ready_to_resume(const struct attempt *attempt)
 {
     const struct suspend_state *suspend = &attempt->suspend;
     return attempt->phase != CONCLUDED && suspend->phase == SUSPENSION_AWAY &&
-           suspend->wish != WISH_SUSPEND && !suspend_is_changing(suspend);
+           suspend->action != ACTION_SUSPEND && !suspend_is_changing(suspend);
 }
 
 /* Returns what a suspended job needs in order to resume. */

@@ -39,7 +39,7 @@ static int keeper(const struct arguments *arguments, struct error *err)
 {
     if (arguments->operands.count)
         return usage_error(err, "only the daemon starts a keeper");
-    if (handover_serve(RELAY_FD, err))
+    if (handover_serve(HANDOVER_FD, err))
         return EXIT_SUCCESS;
     return start_failure_is_temporary(err) ? EXIT_TRY_LATER : EXIT_FAILURE;
 }

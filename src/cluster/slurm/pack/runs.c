@@ -78,7 +78,7 @@ static _Noreturn void exec_keeper(int socket, pid_t worker)
 {
     /* Once Slurm calls the allocation ended, others will run this script. */
     if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == worker &&
-        dup2(socket, RELAY_FD) == RELAY_FD && fcntl(RELAY_FD, F_SETFD, 0) == 0)
+        dup2(socket, HANDOVER_FD) == HANDOVER_FD && fcntl(HANDOVER_FD, F_SETFD, 0) == 0)
         execv(path_of_program(), (char *[]){"gpulot", "keeper", NULL});
     _exit(is_shortage(errno) ? EXIT_TRY_LATER : EXIT_KEEPER_FAILED);
 }

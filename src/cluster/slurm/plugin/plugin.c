@@ -26,8 +26,8 @@ SPANK_PLUGIN(gpulot, 1)
 
 enum {
     EXIT_REFUSED = 125,
-    RULING_PATIENCE_SECONDS = 120,
-    NEWS_PATIENCE_SECONDS = 5,
+    SETUP_TIMEOUT_SECONDS = 120,
+    REPLY_TIMEOUT_SECONDS = 5,
 };
 
 /* Slurm gives the hooks no context, and each step has its own slurmstepd. */
@@ -36,7 +36,7 @@ static struct {
     uint32_t job_id;
     int64_t serial; /* of the last message to the keeper */
     struct step_setup step_setup;
-    struct error fault;
+    struct error failure;
 } state = {.keeper = -1}; // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
 static bool start_keeper(struct error *err)
@@ -47,16 +47,16 @@ static bool start_keeper(struct error *err)
     AUTO_FREE char *program = plugin_program_path(plugin.dli_fname);
     if (!plugin_program_is_safe(program, err))
         return false;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    int fds[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) < 0)
         return error_system(err, "cannot make a socket");
-    state.keeper = ends[0];
-    AUTO_CLOSE int low = ends[1];
-    AUTO_CLOSE int theirs = fcntl(low, F_DUPFD_CLOEXEC, WIRE_FD + 1);
+    state.keeper = fds[0];
+    AUTO_CLOSE int low = fds[1];
+    AUTO_CLOSE int theirs = fcntl(low, F_DUPFD_CLOEXEC, STEP_SOCKET_FD + 1);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, theirs, WIRE_FD);
-    for (int fd = 0; fd < WIRE_FD; fd++)
+    posix_spawn_file_actions_adddup2(&actions, theirs, STEP_SOCKET_FD);
+    for (int fd = 0; fd < STEP_SOCKET_FD; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     pid_t pid;
     int failure = posix_spawn(&pid, program, &actions, NULL,
@@ -73,9 +73,9 @@ static bool start_keeper(struct error *err)
 static bool ask_keeper(const struct step_facts *step, int seconds, struct step_setup *step_setup,
                        struct error *err)
 {
-    struct timeval patience = {seconds};
-    setsockopt(state.keeper, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    struct timeval timeout = {seconds};
+    setsockopt(state.keeper, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     step_message_send(state.keeper, step_facts_fields, step);
     while (step_message_receive(state.keeper, step_setup_fields, step_setup, err)) {
         /* A question that was repeated may be answered twice, and both may have news. */
@@ -99,7 +99,7 @@ static bool describe_step(spank_t spank, struct step_facts *step, struct error *
         spank_get_item(spank, S_JOB_GID, &gid) || spank_get_item(spank, S_JOB_ENV, &env) ||
         spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &group_count))
         return error_set(err, "Slurm does not describe the job");
-    step->version = WIRE_VERSION;
+    step->version = STEP_PROTOCOL_VERSION;
     step->job_id = state.job_id;
     step->stepd = getpid();
     step->uid = uid;
@@ -112,11 +112,11 @@ static bool describe_step(spank_t spank, struct step_facts *step, struct error *
 }
 
 /* Waits until the keeper has left the step's cgroup, which Slurm is about to remove. */
-static void dismiss_keeper(void)
+static void stop_keeper(void)
 {
-    struct timeval patience = {NEWS_PATIENCE_SECONDS};
+    struct timeval timeout = {REPLY_TIMEOUT_SECONDS};
     if (state.keeper >= 0 && shutdown(state.keeper, SHUT_WR) == 0 &&
-        setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0)
+        setsockopt(state.keeper, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0)
         while (recv(state.keeper, &(char){0}, 1, 0) > 0)
             continue;
     fd_close(&state.keeper);
@@ -139,25 +139,25 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **words)
     AUTO(step_facts) step = {.has_all = id == SLURM_BATCH_SCRIPT || id == SLURM_INTERACTIVE_STEP};
     for (int i = 0; i < count; i++)
         strings_add(&step.options, words[i]);
-    if (describe_step(spank, &step, &state.fault) && start_keeper(&state.fault) &&
-        ask_keeper(&step, RULING_PATIENCE_SECONDS, &state.step_setup, &state.fault) &&
+    if (describe_step(spank, &step, &state.failure) && start_keeper(&state.failure) &&
+        ask_keeper(&step, SETUP_TIMEOUT_SECONDS, &state.step_setup, &state.failure) &&
         state.step_setup.message)
-        error_set(&state.fault, "%s", state.step_setup.message);
-    if (state.fault.message) {
-        AUTO_FREE char *safe = text_printable(state.fault.message);
+        error_set(&state.failure, "%s", state.step_setup.message);
+    if (state.failure.message) {
+        AUTO_FREE char *safe = text_printable(state.failure.message);
         slurm_error("gpulot: job %u cannot start: %s", state.job_id, safe); /* in slurmd's log */
     }
-    if (state.fault.message || !state.step_setup.watched)
-        dismiss_keeper();
+    if (state.failure.message || !state.step_setup.watched)
+        stop_keeper();
     return 0;
 }
 
 int slurm_spank_task_init_privileged(spank_t spank, int count, char **words)
 {
     (void)spank, (void)count, (void)words;
-    if (!state.fault.message)
+    if (!state.failure.message)
         fence_enter((enum fence_level)state.step_setup.fence, &state.step_setup.hidden,
-                    &state.fault);
+                    &state.failure);
     return 0;
 }
 
@@ -198,13 +198,13 @@ int slurm_spank_task_init(spank_t spank, int count, char **words)
         char *value = *variable, *name = strsep(&value, "=");
         if (!value)
             spank_unsetenv(spank, name);
-        else if (spank_setenv(spank, name, value, 1) != ESPANK_SUCCESS && !state.fault.message)
-            error_set(&state.fault, "cannot set %s", name);
+        else if (spank_setenv(spank, name, value, 1) != ESPANK_SUCCESS && !state.failure.message)
+            error_set(&state.failure, "cannot set %s", name);
     }
-    if (!state.fault.message)
+    if (!state.failure.message)
         return 0;
     /* Slurm would ignore an error from an "optional" plugin, and run the task uncapped. */
-    say("job %u cannot start: %s", state.job_id, state.fault.message);
+    say("job %u cannot start: %s", state.job_id, state.failure.message);
     _exit(EXIT_REFUSED);
 }
 
@@ -212,16 +212,16 @@ int slurm_spank_task_exit(spank_t spank, int count, char **words)
 {
     (void)spank, (void)count, (void)words;
     while (state.keeper >= 0) {
-        AUTO(step_setup) news = {0};
+        AUTO(step_setup) reply = {0};
         AUTO(error) err = {0};
-        if (!ask_keeper(&(struct step_facts){.serial = ++state.serial}, NEWS_PATIENCE_SECONDS,
-                        &news, &err)) {
-            news.message = text_format("was capped but not watched to its end: %s", err.message);
+        if (!ask_keeper(&(struct step_facts){.serial = ++state.serial}, REPLY_TIMEOUT_SECONDS,
+                        &reply, &err)) {
+            reply.message = text_format("was capped but not watched to its end: %s", err.message);
             fd_close(&state.keeper);
         }
-        if (!news.message)
+        if (!reply.message)
             break;
-        AUTO_FREE char *safe = text_printable(news.message);
+        AUTO_FREE char *safe = text_printable(reply.message);
         slurm_spank_log("gpulot: job %u %s", state.job_id, safe);
     }
     return 0;
@@ -230,6 +230,6 @@ int slurm_spank_task_exit(spank_t spank, int count, char **words)
 int slurm_spank_exit(spank_t spank, int count, char **words)
 {
     (void)spank, (void)count, (void)words;
-    dismiss_keeper();
+    stop_keeper();
     return 0;
 }

@@ -17,18 +17,19 @@ enum {
 /* Not /tmp or /dev/shm, of which job_container/tmpfs gives each job its own. */
 char *job_directory_root(const char *chosen, struct error *err)
 {
-    AUTO_FREE char *top = chosen           ? text_copy(chosen)
-                          : geteuid() == 0 ? text_copy("/run/gpulot-slurm")
-                                           : text_format("/var/tmp/gpulot-slurm-%u", geteuid());
+    AUTO_FREE char *root_dir = chosen ? text_copy(chosen)
+                               : geteuid() == 0
+                                   ? text_copy("/run/gpulot-slurm")
+                                   : text_format("/var/tmp/gpulot-slurm-%u", geteuid());
     struct stat status;
-    if (!make_directories(top, 0755, err))
+    if (!make_directories(root_dir, 0755, err))
         return NULL;
-    if (lstat(top, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+    if (lstat(root_dir, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
         status.st_mode & (S_IWGRP | S_IWOTH)) {
-        error_set(err, "%s must be a directory that only slurmd's user can write to", top);
+        error_set(err, "%s must be a directory that only slurmd's user can write to", root_dir);
         return NULL;
     }
-    return text_copy(top);
+    return text_copy(root_dir);
 }
 
 int job_directory_enter(const char *path, uid_t uid, gid_t gid, struct error *err)
@@ -52,13 +53,14 @@ int job_directory_enter(const char *path, uid_t uid, gid_t gid, struct error *er
     return -1;
 }
 
-void job_directory_sweep(const char *top)
+void job_directory_sweep(const char *root_dir)
 {
-    AUTO(strings) places = {0};
-    list_directory(top, &places);
-    FOR_EACH(place, &places) {
-        AUTO_FREE char *path = path_join(top, *place);
-        AUTO_CLOSE int fd = text_after(*place, PLACE_PREFIX) ? open(path, OPEN_DIRECTORY) : -1;
+    AUTO(strings) job_dirs = {0};
+    list_directory(root_dir, &job_dirs);
+    FOR_EACH(job_dir, &job_dirs) {
+        AUTO_FREE char *path = path_join(root_dir, *job_dir);
+        AUTO_CLOSE int fd =
+            text_after(*job_dir, JOB_DIRECTORY_PREFIX) ? open(path, OPEN_DIRECTORY) : -1;
         AUTO(strings) names = {0};
         struct stat status;
         if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 ||
@@ -72,18 +74,18 @@ void job_directory_sweep(const char *top)
     }
 }
 
-int place_publish_lot(const char *top, int64_t job_id, int64_t lot_mib)
+int job_directory_publish_lot(const char *root_dir, int64_t job_id, int64_t lot_mib)
 {
-    int fd = open(top, OPEN_DIRECTORY);
+    int fd = open(root_dir, OPEN_DIRECTORY);
     struct flock lock = {.l_type = F_RDLCK, .l_start = job_id << LOT_BITS, .l_len = lot_mib};
     if (fd >= 0 && lot_mib > 0)
         fcntl(fd, F_OFD_SETLK, &lock);
     return fd;
 }
 
-int64_t place_published_lot(const char *top, int64_t job_id)
+int64_t job_directory_published_lot(const char *root_dir, int64_t job_id)
 {
-    AUTO_CLOSE int fd = job_id > 0 && job_id <= UINT32_MAX ? open(top, OPEN_DIRECTORY) : -1;
+    AUTO_CLOSE int fd = job_id > 0 && job_id <= UINT32_MAX ? open(root_dir, OPEN_DIRECTORY) : -1;
     if (fd < 0)
         return 0;
     struct flock lock = {.l_type = F_WRLCK, .l_start = job_id << LOT_BITS, .l_len = 1};

@@ -11,8 +11,8 @@
 #include "base/serialize.h"
 
 enum {
-    WIRE_VERSION = 2,
-    WIRE_FD = 3, /* in the keeper */
+    STEP_PROTOCOL_VERSION = 2,
+    STEP_SOCKET_FD = 3, /* in the keeper */
 };
 
 /* Set by slurmstepd for the batch script, and for a step and then each of its tasks. */

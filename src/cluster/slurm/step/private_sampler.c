@@ -14,7 +14,7 @@ enum {
     REAP_PAUSE_US = 1000
 };
 
-static bool leave_to_lookout(void)
+static bool skip_starting_sampler(void)
 {
     return true;
 }
@@ -26,12 +26,12 @@ bool private_sampler_open(struct private_sampler *sampler, const char *directory
     bool opened = sampler_open(&sampler->sampler, stem, err);
     unlink(path);
     sampler->sampler.is_nameless = true;
-    sampler->sampler.delegate = leave_to_lookout;
+    sampler->sampler.delegate = skip_starting_sampler;
     return opened;
 }
 
 /* Taking a card out of service is for the cluster's own health checks. */
-static void leave_to_slurm(const char *sampler_path, const char *uuid, int xid)
+static void ignore_xid(const char *sampler_path, const char *uuid, int xid)
 {
     (void)sampler_path, (void)uuid, (void)xid;
 }
@@ -41,10 +41,10 @@ void private_sampler_start(struct private_sampler *sampler)
     pid_t parent = getpid();
     if ((sampler->child <= 0 || waitpid(sampler->child, NULL, WNOHANG)) &&
         (sampler->child = fork()) == 0) {
-        close(WIRE_FD);
+        close(STEP_SOCKET_FD);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() == parent)
-            sampler_serve(&sampler->sampler, &(struct sampler_hooks){leave_to_slurm});
+            sampler_serve(&sampler->sampler, &(struct sampler_hooks){ignore_xid});
         _exit(EXIT_SUCCESS);
     }
 }

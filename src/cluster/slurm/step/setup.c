@@ -16,19 +16,20 @@
 #define SEE_CHECK "an administrator can run `gpulot slurm check`"
 
 enum {
-    DRIVER_PATIENCE_MS = 30000
+    DRIVER_TIMEOUT_MS = 30000
 };
 
-static bool look(struct step_keeper *keeper, struct error *err)
+static bool read_cards(struct step_keeper *keeper, struct error *err)
 {
     AUTO(private_sampler) sampler = {0};
     if (keeper->cards.taken_us)
         return true;
-    if ((!keeper->top && !(keeper->top = job_directory_root(keeper->options.state, err))) ||
-        !private_sampler_open(&sampler, keeper->top, err))
+    if ((!keeper->root_dir &&
+         !(keeper->root_dir = job_directory_root(keeper->options.state, err))) ||
+        !private_sampler_open(&sampler, keeper->root_dir, err))
         return false;
     private_sampler_start(&sampler);
-    if (!sampler_read(&sampler.sampler, monotonic_us(), DRIVER_PATIENCE_MS, &sampler.sample))
+    if (!sampler_read(&sampler.sampler, monotonic_us(), DRIVER_TIMEOUT_MS, &sampler.sample))
         return error_set(err, "NVIDIA's driver does not answer");
     keeper->cards = sampler.sample;
     keeper->cards.processes = (struct gpu_processes){0};
@@ -40,7 +41,7 @@ static bool number_cards(struct step_keeper *keeper, struct numbering *numbering
     const char *device_dir = keeper->settings.device_dir;
     AUTO_FREE struct sample *listed = allocate(1, sizeof *listed);
     if (keeper->site.detects && !nvidia_read_all_cards(device_dir, listed)) {
-        if (!look(keeper, err))
+        if (!read_cards(keeper, err))
             return false;
         if (keeper->cards.gpu_count < nvidia_count_nodes(device_dir))
             return error_set(err, "cannot tell how AutoDetect numbered the GPUs, as some are "
@@ -199,7 +200,7 @@ bool setup_step(struct step_keeper *keeper, struct error *err)
     /* Slurm's order is NVML's on most nodes, and with one card the order does not matter. */
     if (!step_setup->cards.count || (!step_setup->watched && step_setup->cards.count == 1))
         return true;
-    return look(keeper, err) && order_cards(keeper, err);
+    return read_cards(keeper, err) && order_cards(keeper, err);
 }
 
 bool setup_lot_mib(const struct step_keeper *keeper, int64_t *mib, struct error *err)

@@ -16,7 +16,7 @@ struct step_keeper {
     struct site site;
     struct sample cards; /* empty unless the step needs a count file, or AutoDetect is on */
     int64_t card_shards; /* how many its card has */
-    char *top;           /* see job_directory.h */
+    char *root_dir;      /* see job_directory.h */
     struct step_setup step_setup;
 };
 

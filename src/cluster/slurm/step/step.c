@@ -33,7 +33,7 @@ static void find_slurm_commands(const struct step_facts *step)
 static bool prepare(struct step_keeper *keeper, struct error *err)
 {
     const struct step_facts *step = &keeper->step;
-    if (step->version != WIRE_VERSION)
+    if (step->version != STEP_PROTOCOL_VERSION)
         return error_set(err, "the plugin and the program are of different versions of gpulot");
     if (!plugin_options_parse(step->options.items, step->options.count, &keeper->options, err))
         return error_context(err, "plugstack.conf");
@@ -58,37 +58,38 @@ static bool become_user(const struct step_facts *step, struct error *err)
 
 static void refuse(const struct error *why)
 {
-    step_message_send(WIRE_FD, step_setup_fields, &(struct step_setup){.message = why->message});
+    step_message_send(STEP_SOCKET_FD, step_setup_fields,
+                      &(struct step_setup){.message = why->message});
 }
 
 /* One for the whole job if it has a share, and otherwise one for each step. The hash tells apart
  * the nodes and clusters that may be on one host. */
-static char *place_of(const struct step_keeper *keeper)
+static char *job_directory_path(const struct step_keeper *keeper)
 {
     const struct step_facts *step = &keeper->step;
     AUTO_FREE char *key =
         text_format("%s %s %" PRId64 " %" PRId64, or_empty(getenv("SLURM_CONF")),
                     grant_node(&step->env), step->uid, keeper->grant.shards ? 0 : step->stepd);
-    return text_format("%s/" PLACE_PREFIX "%" PRId64 "-%016" PRIx64, keeper->top, step->job_id,
-                       text_hash(key, strlen(key)));
+    return text_format("%s/" JOB_DIRECTORY_PREFIX "%" PRId64 "-%016" PRIx64, keeper->root_dir,
+                       step->job_id, text_hash(key, strlen(key)));
 }
 
 /* The watchdog is the user's own process, which a script's `kill -9 -1` reaches. This process
  * starts it again, and at the end clears up with the rights that it gave up. */
-static bool keep_watched(struct step_keeper *keeper, struct error *err)
+static bool supervise_watchdog(struct step_keeper *keeper, struct error *err)
 {
-    if (!keeper->top && !(keeper->top = job_directory_root(keeper->options.state, err)))
+    if (!keeper->root_dir && !(keeper->root_dir = job_directory_root(keeper->options.state, err)))
         return false;
-    job_directory_sweep(keeper->top);
-    AUTO_FREE char *place = place_of(keeper);
-    int held = job_directory_enter(place, (uid_t)keeper->step.uid, (gid_t)keeper->step.gid, err);
+    job_directory_sweep(keeper->root_dir);
+    AUTO_FREE char *job_dir = job_directory_path(keeper);
+    int held = job_directory_enter(job_dir, (uid_t)keeper->step.uid, (gid_t)keeper->step.gid, err);
     if (held < 0)
         return false;
-    for (bool again = false;; again = true) {
+    for (bool is_restart = false;; is_restart = true) {
         pid_t pid = fork();
         if (pid == 0) {
             if (become_user(&keeper->step, err))
-                watch_step(keeper, place, again);
+                watch_step(keeper, job_dir, is_restart);
             else
                 refuse(err);
             _exit(EXIT_SUCCESS);
@@ -96,12 +97,12 @@ static bool keep_watched(struct step_keeper *keeper, struct error *err)
         int status = 0;
         while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
             continue;
-        if (pid > 0 ? !WIFSIGNALED(status) : !again)
+        if (pid > 0 ? !WIFSIGNALED(status) : !is_restart)
             break;
         pause_us(RESTART_PAUSE_US);
     }
     close(held);
-    job_directory_sweep(keeper->top);
+    job_directory_sweep(keeper->root_dir);
     return true;
 }
 
@@ -112,13 +113,13 @@ static void step_keeper_free(struct step_keeper *keeper)
     grant_free(&keeper->grant);
     site_free(&keeper->site);
     step_setup_free(&keeper->step_setup);
-    free(keeper->top);
+    free(keeper->root_dir);
 }
 
 bool step_keep(struct error *err)
 {
     struct stat status;
-    if (fstat(WIRE_FD, &status) < 0 || !S_ISSOCK(status.st_mode))
+    if (fstat(STEP_SOCKET_FD, &status) < 0 || !S_ISSOCK(status.st_mode))
         return error_set(err, "only the SPANK plugin starts this keeper");
     /* Slurm may take every descendant of slurmstepd for one of the job's processes. */
     pid_t pid = fork();
@@ -127,18 +128,18 @@ bool step_keep(struct error *err)
     setsid();
     signals_reset();
     umask(022);
-    fd_close_from(WIRE_FD + 1);
-    fcntl(WIRE_FD, F_SETFD, FD_CLOEXEC);
+    fd_close_from(STEP_SOCKET_FD + 1);
+    fcntl(STEP_SOCKET_FD, F_SETFD, FD_CLOEXEC);
 
     AUTO(step_keeper) keeper = {0};
-    AUTO(error) fault = {0};
-    if (!step_message_receive(WIRE_FD, step_facts_fields, &keeper.step, &fault) ||
-        !prepare(&keeper, &fault) ||
-        (keeper.step_setup.watched && !keep_watched(&keeper, &fault))) {
-        refuse(&fault);
+    AUTO(error) failure = {0};
+    if (!step_message_receive(STEP_SOCKET_FD, step_facts_fields, &keeper.step, &failure) ||
+        !prepare(&keeper, &failure) ||
+        (keeper.step_setup.watched && !supervise_watchdog(&keeper, &failure))) {
+        refuse(&failure);
     } else if (!keeper.step_setup.watched) {
         setup_variables(&keeper, NULL);
-        step_message_send(WIRE_FD, step_setup_fields, &keeper.step_setup);
+        step_message_send(STEP_SOCKET_FD, step_setup_fields, &keeper.step_setup);
     }
     return true;
 }

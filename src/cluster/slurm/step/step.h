@@ -9,6 +9,6 @@
 
 #include "base/error.h"
 
-/* Serves the plugin at the other end of WIRE_FD. A fault is the plugin's to report; `err` is set
- * only if there is no plugin. */
+/* Serves the plugin at the other end of STEP_SOCKET_FD. A fault is the plugin's to report; `err` is
+ * set only if there is no plugin. */
 bool step_keep(struct error *err);

@@ -20,7 +20,7 @@
 #include "nvidia/devices.h"
 
 #define STEP_FILE "step-"
-#define VERDICT_FILE "verdict"
+#define KILL_REASON_FILE "verdict"
 #define CARD_FULL_FILE "card-full"
 
 enum {
@@ -30,25 +30,25 @@ enum {
 
 struct watch {
     const struct step_keeper *keeper;
-    const char *place;
+    const char *job_dir;
     struct watchdog watchdog;
     struct private_sampler sampler;
     struct monitor monitor;  /* it has no GPU unless the job has a share */
     struct processes stepds; /* of the job's steps, as of this tick */
-    bool was_blind, told_blind, told_verdict;
+    bool was_blind, told_blind, told_kill_reason;
 };
 
 /* Makes a file in the job's directory. False if it was there. */
-static bool mark(const struct watch *watch, const char *name, const char *text)
+static bool create_once(const struct watch *watch, const char *name, const char *text)
 {
-    AUTO_FREE char *path = path_join(watch->place, name);
+    AUTO_FREE char *path = path_join(watch->job_dir, name);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }
 
-static char *read_verdict(const struct watch *watch)
+static char *read_kill_reason(const struct watch *watch)
 {
-    AUTO_FREE char *path = path_join(watch->place, VERDICT_FILE);
+    AUTO_FREE char *path = path_join(watch->job_dir, KILL_REASON_FILE);
     return file_text(path);
 }
 
@@ -61,7 +61,7 @@ static char *step_file(const struct process *stepd)
 static void list_stepds(const struct watch *watch, struct processes *stepds)
 {
     AUTO(strings) names = {0};
-    list_directory(watch->place, &names);
+    list_directory(watch->job_dir, &names);
     FOR_EACH(name, &names) {
         struct process stepd;
         const char *pid = text_after(*name, STEP_FILE);
@@ -111,9 +111,9 @@ static bool kill_steps(const struct processes *stepds)
     return may_remain;
 }
 
-static void end_job(const struct watch *watch, const struct watchdog_usage *usage, const char *why)
+static void kill_job(const struct watch *watch, const struct watchdog_usage *usage, const char *why)
 {
-    mark(watch, VERDICT_FILE, why);
+    create_once(watch, KILL_REASON_FILE, why);
     AUTO(processes) stepds = {0};
     AUTO(processes) users = {0};
     list_stepds(watch, &stepds);
@@ -129,7 +129,7 @@ static void end_job(const struct watch *watch, const struct watchdog_usage *usag
 static int64_t lot_of_slurm_job(const void *context, int64_t job_id)
 {
     const struct watch *watch = context;
-    return place_published_lot(watch->keeper->top, job_id);
+    return job_directory_published_lot(watch->keeper->root_dir, job_id);
 }
 
 /* `last` is for a task that has ended, and will not be there to be told after a later tick. */
@@ -153,33 +153,33 @@ static void tick(struct watch *watch, bool last)
         monitor_tick(monitor, false, &result);
     watch->was_blind |= result.is_blind;
     if (result.card_was_full) {
-        AUTO_FREE char *story = card_full_describe(&result.card_full);
-        mark(watch, CARD_FULL_FILE, story);
+        AUTO_FREE char *explanation = card_full_describe(&result.card_full);
+        create_once(watch, CARD_FULL_FILE, explanation);
     }
     if (result.over_mib) {
         AUTO_FREE char *why = monitor_kill_reason(monitor, result.over_mib);
-        end_job(watch, &result.usage, why);
+        kill_job(watch, &result.usage, why);
     }
 }
 
 /* What the user has not been told yet, or NULL. */
-static char *take_news(struct watch *watch)
+static char *next_user_message(struct watch *watch)
 {
-    AUTO_FREE char *verdict = watch->told_verdict ? NULL : read_verdict(watch);
-    if (verdict) {
-        watch->told_verdict = true;
-        return text_copy(verdict);
+    AUTO_FREE char *kill_reason = watch->told_kill_reason ? NULL : read_kill_reason(watch);
+    if (kill_reason) {
+        watch->told_kill_reason = true;
+        return text_copy(kill_reason);
     }
     if (watch->watchdog.count && watchdog_denial(&watch->watchdog, &(struct watchdog_denial){0}))
         tick(watch, true);
-    AUTO_FREE char *path = path_join(watch->place, CARD_FULL_FILE);
-    AUTO_FREE char *story = file_text(path);
-    if (story && *story && mark(watch, "told-" CARD_FULL_FILE, ""))
-        return text_copy(story);
+    AUTO_FREE char *path = path_join(watch->job_dir, CARD_FULL_FILE);
+    AUTO_FREE char *explanation = file_text(path);
+    if (explanation && *explanation && create_once(watch, "told-" CARD_FULL_FILE, ""))
+        return text_copy(explanation);
     struct watchdog_report report = watchdog_report(&watch->watchdog);
     AUTO_FREE char *told = text_format("told-%" PRId64, report.wanted_mib);
     int64_t shard_mib = watch->keeper->options.shard_mib;
-    if (report.hit_lot && mark(watch, told, ""))
+    if (report.hit_lot && create_once(watch, told, ""))
         return text_format(
             "was refused GPU memory: it needed at least %s (--gres=shard:%" PRId64 "), and had %s",
             size_label(report.wanted_mib).text, (report.wanted_mib + shard_mib - 1) / shard_mib,
@@ -196,16 +196,16 @@ static bool answer_plugin(struct watch *watch)
 {
     AUTO(step_facts) question = {0};
     AUTO(error) ignored = {0};
-    if (!step_message_receive(WIRE_FD, step_facts_fields, &question, &ignored))
+    if (!step_message_receive(STEP_SOCKET_FD, step_facts_fields, &question, &ignored))
         return false;
-    AUTO(step_setup) news = {.serial = question.serial, .message = take_news(watch)};
-    return step_message_send(WIRE_FD, step_setup_fields, &news);
+    AUTO(step_setup) reply = {.serial = question.serial, .message = next_user_message(watch)};
+    return step_message_send(STEP_SOCKET_FD, step_setup_fields, &reply);
 }
 
 static bool open_count(struct watch *watch, struct error *err)
 {
     const struct step_keeper *keeper = watch->keeper;
-    AUTO_FREE char *path = path_join(watch->place, WATCHDOG_SHARED_NAME);
+    AUTO_FREE char *path = path_join(watch->job_dir, WATCHDOG_SHARED_NAME);
     struct watchdog_gpu gpus[MOST_GPUS] = {0};
     struct watchdog_terms terms = {path, gpus};
     FOR_EACH(card, &keeper->step_setup.cards)
@@ -226,13 +226,13 @@ static bool open_count(struct watch *watch, struct error *err)
     if (access(library, R_OK) < 0)
         return error_system(err, "cannot read %s", library);
     /* Steps that start together take turns, and the first sets the terms. */
-    AUTO_FREE char *turn_path = path_join(watch->place, "turn");
-    AUTO_CLOSE int turn = open(turn_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (turn < 0 || flock(turn, LOCK_EX) < 0)
-        return error_system(err, "cannot lock %s", turn_path);
+    AUTO_FREE char *lock_path = path_join(watch->job_dir, "turn");
+    AUTO_CLOSE int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+        return error_system(err, "cannot lock %s", lock_path);
     return (file_exists(path) || setup_lot_mib(keeper, &terms.lot_mib, err)) &&
            watchdog_open(&watch->watchdog, &terms, err) &&
-           private_sampler_open(&watch->sampler, watch->place, err);
+           private_sampler_open(&watch->sampler, watch->job_dir, err);
 }
 
 static void watch_until_end(struct watch *watch)
@@ -241,7 +241,7 @@ static void watch_until_end(struct watch *watch)
     signals_block(urgent);
     AUTO_CLOSE int signals = signalfd(-1, &urgent, SFD_CLOEXEC);
     for (int64_t due_ms = 0;;) {
-        struct pollfd events[] = {{WIRE_FD, POLLIN}, {signals, POLLIN}};
+        struct pollfd events[] = {{STEP_SOCKET_FD, POLLIN}, {signals, POLLIN}};
         poll(events, COUNT(events), (int)larger(due_ms - monotonic_ms(), 0));
         if (events[0].revents && !answer_plugin(watch))
             return;
@@ -254,9 +254,9 @@ static void watch_until_end(struct watch *watch)
     }
 }
 
-void watch_step(struct step_keeper *keeper, const char *place, bool again)
+void watch_step(struct step_keeper *keeper, const char *job_dir, bool is_restart)
 {
-    struct watch watch = {keeper, place};
+    struct watch watch = {keeper, job_dir};
     watch.monitor = (struct monitor){&watch.watchdog,
                                      &watch.sampler.sampler,
                                      &watch.sampler.sample,
@@ -267,27 +267,27 @@ void watch_step(struct step_keeper *keeper, const char *place, bool again)
     struct process stepd = {0};
     process_read((pid_t)keeper->step.stepd, &stepd);
     AUTO_FREE char *name = step_file(&stepd);
-    AUTO_FREE char *own_file = path_join(place, name);
-    AUTO_FREE char *verdict = read_verdict(&watch);
+    AUTO_FREE char *own_file = path_join(job_dir, name);
+    AUTO_FREE char *kill_reason = read_kill_reason(&watch);
     AUTO(error) err = {0};
-    bool ready = (!verdict || error_set(&err, "an earlier step was %s", verdict)) &&
+    bool ready = (!kill_reason || error_set(&err, "an earlier step was %s", kill_reason)) &&
                  file_write(own_file, "", 0, 0600, &err) && open_count(&watch, &err);
     if (ready)
         setup_variables(keeper, &watch.watchdog);
     /* A socket that is filling up holds earlier copies, and waiting for room would stop the ticks.
      */
-    if (!again || poll(&(struct pollfd){WIRE_FD, POLLOUT}, 1, 0) > 0)
-        step_message_send(WIRE_FD, step_setup_fields,
+    if (!is_restart || poll(&(struct pollfd){STEP_SOCKET_FD, POLLOUT}, 1, 0) > 0)
+        step_message_send(STEP_SOCKET_FD, step_setup_fields,
                           ready ? &keeper->step_setup
                                 : &(struct step_setup){.message = err.message});
-    if (again && !ready) {
+    if (is_restart && !ready) {
         watchdog_close(&watch.watchdog);
         error_context(&err, "ended, since its GPU memory can no longer be watched");
-        end_job(&watch, &(struct watchdog_usage){0}, err.message);
+        kill_job(&watch, &(struct watchdog_usage){0}, err.message);
     }
-    int published =
-        place_publish_lot(keeper->top, keeper->step.job_id, watchdog_lot_mib(&watch.watchdog));
-    if (ready || again)
+    int published = job_directory_publish_lot(keeper->root_dir, keeper->step.job_id,
+                                              watchdog_lot_mib(&watch.watchdog));
+    if (ready || is_restart)
         watch_until_end(&watch);
     fd_close(&published);
     unlink(own_file);

@@ -6,7 +6,7 @@
 
 #include "cluster/slurm/step/setup.h"
 
-/* Call it as the job's user. It opens the count file in `place`, sends the plugin the setup or a
- * refusal, and returns when the step has ended. `again` says that an earlier call was killed; if
- * this one then cannot watch the job, it kills the job. */
-void watch_step(struct step_keeper *keeper, const char *place, bool again);
+/* Call it as the job's user. It opens the count file in `job_dir`, sends the plugin the setup or a
+ * refusal, and returns when the step has ended. `is_restart` says that an earlier call was killed;
+ * if this one then cannot watch the job, it kills the job. */
+void watch_step(struct step_keeper *keeper, const char *job_dir, bool is_restart);

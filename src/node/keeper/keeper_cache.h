@@ -3,7 +3,7 @@
 
 #include "node/fence/fence.h"
 
-struct keeper_state {
+struct keeper_cache {
     int64_t born; /* of this process, as in struct process; 0 until it is read */
     struct fence fence;
 };
