@@ -204,7 +204,7 @@ keeper_at() {
     kill -KILL "$(keeper_at 1)"
     touch go
     eventually has_ended "$JOB"
-    contains "$(cat out)" "ended for using 3.12 GiB"
+    contains "$(cat out)" "killed for using 3.12 GiB"
 }
 
 @test "a step starts although its first watchdog is killed before it has replied" {

@@ -55,7 +55,7 @@ wait %1; touch alone; wait %2
 END
     run timeout 60 salloc --quiet -N1 -n2 --gres=shard:3 bash steps
     same "$(grep -Ex '[0-9]+|ok|refused' <<<"$output" | xargs)" "3072 refused ok"
-    contains "$output" "ended for using 4.1 GiB of GPU memory in a lot of 3 GiB"
+    contains "$output" "killed for using 4.1 GiB of GPU memory in a lot of 3 GiB"
 }
 
 @test "a job on two nodes has a lot on each, on the card that it has there" {
@@ -72,7 +72,7 @@ END
     eventually test -e ready
     run -1 batch -w n1 --gres=shard:1 <<<'gpu-client reach; srun env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold; echo carried on'
     same "${lines[0]}" "$(cat neighbour.out)"
-    contains "$output" "ended for using 3.12 GiB of GPU memory in a lot of 1 GiB"
+    contains "$output" "killed for using 3.12 GiB of GPU memory in a lot of 1 GiB"
     lacks "$output" "carried on"
     touch go
     eventually has_ended "$neighbour"
@@ -99,7 +99,7 @@ END
 
 @test "a process that has left its parent is ended too" {
     run -1 batch --gres=shard:1 <<<'setsid --fork env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client pid alloc 3000 hold >pid; sleep 60'
-    contains "$output" "ended for using"
+    contains "$output" "killed for using"
     eventually gone "$(cat pid)"
 }
 
@@ -138,7 +138,7 @@ END
         grep NoNewPrivs /proc/self/status | tr -d "\t"
         exec env -u LD_PRELOAD GPULOT_NO_PRELOAD=1 gpu-client alloc 3000 hold'
     same "${lines[*]:0:6}" "$(card n1 0) 2048 refused nobody 700 nobody 600 NoNewPrivs:0"
-    contains "$output" "ended for using"
+    contains "$output" "killed for using"
 }
 
 @test "--gpu-mem is for its own component of a heterogeneous job" {

@@ -74,7 +74,7 @@ static bool is_logged(const struct checkpoint_log *log, const struct process *pr
     return false;
 }
 
-/* Logs those of a stopped job that use CUDA and are not logged yet. */
+/* Adds to the log those of the stopped job's processes that use CUDA. */
 static bool find_cuda(struct checkpoint_log *log, struct checkpointer *checkpointer,
                       const struct processes *job, struct error *err)
 {
@@ -118,7 +118,7 @@ static bool move_all(const struct checkpoint_log *log, struct checkpointer *chec
     return true;
 }
 
-/* Those that use CUDA run while they are moved, and may start others meanwhile. */
+/* Processes that use CUDA must run while they are checkpointed, and may start others meanwhile. */
 static bool move_out(struct checkpoint_log *log, struct error *err)
 {
     struct checkpointer checkpointer = {0};

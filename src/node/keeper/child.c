@@ -1,7 +1,6 @@
-/* The job's first process, from fork to exec.
- *
- * It borrows the keeper's memory for that time, which saves a fifth of a small job's cost. It can
- * be killed at any moment, so it allocates nothing unless it fails. */
+/* Until it calls exec, the job's first process shares the keeper's memory (vfork), which saves a
+ * fifth of a small job's cost. It can be killed at any moment, so it allocates nothing unless it
+ * fails. */
 
 #include "node/keeper/child.h"
 
@@ -22,7 +21,7 @@
 #include "nvidia/devices.h"
 #include "nvidia/modules.h"
 
-/* Scripts name descriptors below 10, and shells pick their own from 10 up. */
+/* Inherited descriptors go above those that scripts use (below 10) and shells pick (from 10 up). */
 enum {
     FIRST_INHERITED_FD = 100,
     LOG_TAIL_BYTES = 8192
@@ -91,7 +90,7 @@ static bool enter_fence(const struct keeper *keeper, enum fence_level level, str
                                      : fence_enter_prepared(&keeper->cache->fence, err);
 }
 
-/* Returns the exit code that tells why it could not. */
+/* Returns only if it fails, with the exit code to use. */
 static int exec_job(const struct keeper *keeper, const struct job_start *start, struct error *err)
 {
     /* With the claims open in the job, a keeper's death frees nothing that is still in use. */
@@ -123,12 +122,12 @@ static int exec_or_report(const struct keeper *keeper, const struct job_start *s
                           struct error *err)
 {
     int code = exec_job(keeper, start, err);
-    /* No more than the pipe takes, since the keeper cannot read until we have gone. */
+    /* At most PIPE_BUF, so that it cannot block: the keeper reads only after we have exited. */
     fd_write_all(start->error_pipe, err->message, strnlen(err->message, PIPE_BUF));
     return code;
 }
 
-/* A process that changes its user shares no memory with one that does not. */
+/* A child that will change its user must not share memory with the keeper, so it gets fork(). */
 __attribute__((noinline)) static pid_t fork_job(const struct keeper *keeper,
                                                 const struct job_start *start, struct error *err)
 {
@@ -191,7 +190,8 @@ static void add_reason(struct outcome *outcome, const char *start, const char *r
                  text_format("%s%s%s%s", or_empty(earlier), earlier ? "; " : "", start, rest));
 }
 
-/* Likewise, in the first fence that works. Records which that is, and why it is no better one. */
+/* Starts the job in the first fence that works. Records which that is, and why no better one was
+ * used. Returns 0 or an exit code. */
 static int try_levels(struct keeper *keeper, const struct fence_order *order,
                       const struct strings *argv, struct error *err)
 {
@@ -219,7 +219,8 @@ static int try_levels(struct keeper *keeper, const struct fence_order *order,
             add_reason(outcome, "the job names ", order->skipped_for[i]);
         text_replace(&outcome->fence, text_copy(fence_level_name(order->items[i])));
         code = try_level(keeper, order->items[i], argv, err);
-        if (code && start_failure_is_temporary(err)) /* which is no reason for a weaker fence */
+        if (code &&
+            start_failure_is_temporary(err)) /* a shortage must not lead to a weaker fence */
             break;
     }
     return code;

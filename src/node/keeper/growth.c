@@ -177,7 +177,7 @@ static void want(struct keeper *keeper, const struct card *cards, struct watchdo
         sizing->wait_began_ms = wall_ms();
         keeper->growth.wait_began_ms = monotonic_ms();
     }
-    /* What it does not use while it waits may be just what another lacks. */
+    /* While it waits, it releases what it does not use, which may be what another job needs. */
     shrink(keeper, 1);
 }
 
@@ -217,12 +217,13 @@ static int64_t give_way_after_ms(const struct keeper *keeper, size_t place, cons
         return -1;
     if (claimant_to_evict(&claimants, gpu->usable_mib))
         return CONFIRM_MS;
-    /* A stranger's process is in the way, and may end before this job's work could be redone. */
+    /* A process outside gpulot holds the memory. It may exit sooner than this job could redo its
+     * work. */
     bool has_reach = sizing_of(keeper)->awaited_mib <= gpu->reach_mib;
     return larger(CONFIRM_FOREIGN_MS, has_reach ? growth->wait_began_ms - growth->started_ms : 0);
 }
 
-/* Not if even an empty card lacks the room, and there is no larger. */
+/* False if even an empty card is too small, and the machine has no larger one. */
 static bool rerun_could_help(const struct keeper *keeper, int64_t needed_mib)
 {
     const struct lot *lot = &keeper->launch->lot;
@@ -253,7 +254,8 @@ static void grow(struct keeper *keeper, struct watchdog_need need)
     sampler_read(&keeper->sampler, monotonic_us() - SAMPLE_AGE_MS * INT64_C(1000),
                  SAMPLE_TIMEOUT_MS, keeper->sample);
     AUTO_FREE struct card *cards = allocate(lot->gpus.count, sizeof *cards);
-    /* A step ahead, so that not every allocation has to ask; and what it gave up to wait. */
+    /* Take a little extra, so that not every allocation has to ask, and take back what was released
+     * while waiting. */
     int64_t mib = larger(need.mib + need.pending_mib + larger(LEAST_STEP_MIB, need.mib / 32),
                          sizing->origin == SIZE_AMPLE ? 0 : sizing->first_mib);
     for (size_t i = 0; i < lot->gpus.count; i++) {
@@ -295,8 +297,8 @@ static void shrink_if_peak_is_steady(struct keeper *keeper, struct watchdog_need
         shrink(keeper, size_with_headroom(peak_mib));
 }
 
-/* Where jobs of its kind have differed, a job may never use its first lot. Once it is at work, a
- * neighbour that waits has more use for the rest. */
+/* A job may never use all of its first lot. Once it has begun to allocate, the rest goes to a
+ * neighbour that is waiting for room. */
 static void release_unused(struct keeper *keeper, struct watchdog_need need)
 {
     const struct sizing *sizing = sizing_of(keeper);
@@ -321,7 +323,8 @@ bool growth_tick(struct keeper *keeper)
         grow(keeper, need);
     else
         stop_wanting(keeper);
-    /* Answering one that is blocked in vain would have it ask again at once. */
+    /* A blocked process whose lot has not grown would only ask again at once, so it gets no answer
+     * yet. */
     if (need.is_asked && !(need.is_blocked && sizing->lot_mib <= before.lot_mib))
         watchdog_answer(&keeper->watchdog, false);
     shrink_if_peak_is_steady(keeper, need);

@@ -103,7 +103,7 @@ static bool open_job(const struct handover *job, struct record *record, struct e
     return true;
 }
 
-/* Lets go of the last job's directory and files. */
+/* Leaves the last job's directory and closes its logs. */
 static bool leave_context(const int *standard)
 {
     umask(077);
@@ -113,7 +113,8 @@ static bool leave_context(const int *standard)
     return left;
 }
 
-/* A keeper without a job ends at SIGTERM, and no other signal must reach the job after. */
+/* While it has no job, SIGTERM kills the keeper. Other signals are discarded, so that they do not
+ * reach the next job. */
 static bool await_job(int socket, struct handover *job)
 {
     sigset_t others;

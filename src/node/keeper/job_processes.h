@@ -4,8 +4,10 @@
 
 #include "node/keeper/running_job.h"
 
-/* Call it before the job starts. */
+/* Remembers this process's present descendants as not being the job's. Call it before the job
+ * starts. */
 void job_processes_note_unrelated(struct keeper *keeper);
+/* Whether any of the job's processes is left. True if a shortage keeps it from looking. */
 bool job_remains(const struct keeper *keeper);
 
 /* Signals the job's processes that are called `name`, or all of them for NULL. Returns false if
@@ -13,6 +15,7 @@ bool job_remains(const struct keeper *keeper);
 bool signal_job(const struct keeper *keeper, int signal, const char *name);
 /* The same for all of them, after MPS has stopped the work of those that will die of it. */
 bool end_job(const struct keeper *keeper, int signal);
-/* To the job's first process. */
+/* Signals only the job's first process, unless that has been reaped. */
 void signal_child(const struct keeper *keeper, int signal);
+/* Whether it is SIGINT, SIGTERM, SIGHUP or SIGQUIT. */
 bool is_termination_signal(int signal);

@@ -91,14 +91,15 @@ static int run_job(struct keeper *keeper)
     bool started = entered && child_find_other_nodes(keeper, &err) &&
                    memory_check_open(keeper, &err) && under_mps_begin(keeper, &err) &&
                    child_start(keeper, &err);
-    /* The disk of its logs is the job's own choice, and no reason to hold the others up. */
+    /* A full disk under the job's logs fails only this job. It must not pause the queue. */
     bool is_temporary =
         entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
     user_give_up_root(keeper->launch);
     if (started) {
         record_append(keeper->record_fd, outcome, &err);
         supervise(keeper);
-        /* What lost its parent while we were starting the sampler or a daemon is not our child. */
+        /* We were no subreaper while starting the sampler or a daemon, so a process that was
+         * orphaned then is not our child. */
         if (keeper->sampler.has_spawned || keeper->has_spawned_daemon)
             orphans_end(keeper->record_path, outcome);
     } else {

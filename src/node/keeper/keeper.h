@@ -1,5 +1,6 @@
-/* A keeper is one process that sees one job from its start until its last process is gone. It is
- * the job's subreaper, clock and watchdog, and it outlives the daemon. */
+/* A keeper is the process that supervises one job, from its start until its last process has
+ * exited. It reaps the job's processes, enforces its time limit and runs its watchdog. It outlives
+ * the daemon. */
 #pragma once
 
 #include "node/keeper/exit_codes.h"
@@ -7,9 +8,9 @@
 #include "node/keeper/observer.h"
 #include "node/keeper/record.h"
 
-/* Keeps a job in the foreground, with this process's descriptors, terminal and signals, and then
- * releases its lot. `outer_env` is for a daemon that the job may need. The caller reports
- * `outcome`. */
+/* Runs a job to its end with this process's descriptors, terminal and signals, and then releases
+ * its lot. Fills a zeroed `outcome`, which the caller reports. `outer_env` is the environment for a
+ * daemon, should the job need one started. */
 void keeper_run_foreground(struct launch *launch, const struct strings *outer_env,
                            struct outcome *outcome);
 

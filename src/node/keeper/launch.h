@@ -7,7 +7,7 @@
 #include "core/script/script.h"
 #include "node/machine/lot.h"
 
-/* That of this process, but with `env`. */
+/* Fills a zeroed `context` from this process, but with `env` as its environment. */
 bool context_capture(struct context *context, const struct strings *env, struct error *err);
 /* Whether a child of this process can be given its limits and niceness. */
 bool context_is_within_reach(const struct context *context);
@@ -32,9 +32,11 @@ struct launch {
 
 extern const struct field launch_fields[];
 
+/* Fills in the members that describe the machine. */
 void launch_describe_machine(struct launch *launch, const struct machine *machine);
+/* The path of the log of a job that names none. The caller frees it. */
 char *launch_default_log(const struct launch *launch, const struct home *home);
-/* It points into `launch` and `host`. */
+/* What file name patterns and SLURM_* variables need. It points into `launch` and `host`. */
 struct job_identity launch_identity(const struct launch *launch, const char *host);
 /* Turns the spec's directory and file name patterns into absolute paths. */
 void launch_resolve_files(struct launch *launch, const struct home *home);

@@ -4,10 +4,10 @@
 #include "base/process.h"
 #include "node/machine/lot.h"
 
-/* The script that called this process, and not a subshell or a wrapper inside its $(...). */
+/* Finds the script that called this process, skipping any subshell or wrapper inside its $(...). */
 bool lot_holder_find_caller(struct process *caller);
 /* The lot's GPUs as the caller's CUDA_VISIBLE_DEVICES must name them, or NULL. */
 char *lot_holder_cuda_numbers(const struct machine *machine, const struct lot *lot,
                               struct error *err);
-/* From here on the lot lasts as long as `user` does. */
+/* Starts the process that holds the lot until `user` exits. */
 bool lot_holder_start(struct lot *lot, const struct process *user, struct error *err);

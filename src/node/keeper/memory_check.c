@@ -58,7 +58,8 @@ bool memory_check_open(struct keeper *keeper, struct error *err)
     return true;
 }
 
-/* Planners cannot tell from NVML whose managed memory is, nor what a dead process has left. */
+/* Publishes the job's use in the ledger, since NVML does not show whose managed memory is, nor what
+ * a dead process has left. */
 static void report_use(const struct keeper *keeper)
 {
     const struct lot *lot = &keeper->launch->lot;

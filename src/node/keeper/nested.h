@@ -1,4 +1,4 @@
-/* gpulot inside one of its own jobs. */
+/* For gpulot commands that run inside one of gpulot's own jobs. */
 #pragma once
 
 #include "node/machine/machine.h"
@@ -11,6 +11,7 @@ static inline bool nested_has_keeper(const struct machine *machine)
 {
     return machine->sampler.delegate;
 }
+/* Asks that keeper to start the sampler, and the daemon if one is wanted. False if it is gone. */
 bool nested_call_keeper(void);
 
 /* Narrows the machine to the lot of the job that this process is in. False if it is in none. */

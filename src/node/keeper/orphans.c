@@ -21,7 +21,7 @@ int orphans_open_mark(const char *record_path)
     return open(record_path, O_PATH | O_CLOEXEC);
 }
 
-/* One search of /proc. A shortage must not make a survivor pass for a stranger. */
+/* One search of /proc. If a shortage makes it incomplete, finding nothing proves nothing. */
 struct search {
     const char *record_path;
     bool is_incomplete;
@@ -36,8 +36,8 @@ static bool names_record(const struct search *search, const char *link)
     return rest && (!*rest || text_equal(rest, " (deleted)"));
 }
 
-/* The link in /proc by which the process has the record, or NULL. Such a link has the descriptor's
- * access mode, and only the mark is open for nothing. */
+/* The link in /proc to the process's descriptor of the record, or NULL. A link's mode shows how the
+ * file was opened, and only the job's O_PATH descriptor has neither read nor write access. */
 static char *link_to_record(struct search *search, pid_t pid, bool only_mark)
 {
     AUTO_FREE char *directory = text_format("/proc/%d/fd", pid);
@@ -115,11 +115,12 @@ size_t orphans_kill(const char *record_path, const struct outcome *outcome,
         *LIST_ADD(&found) = orphans->items[i];
     struct search search = {record_path};
     find_survivors(&search, outcome, &found);
-    /* One that forked and exited under our eyes has left a child that we did not list. */
+    /* A process that forked and exited during the search has left a child that was not listed. */
     if (!found.count)
         find_survivors(&search, outcome, &found);
     size_t count = search.is_incomplete;
-    /* After an incomplete search, a death could cut the only tie to those that were missed. */
+    /* After an incomplete search nothing is killed: those that were missed may be findable only as
+     * descendants of those that were found. */
     for (size_t i = 0; !search.is_incomplete && i < found.count; i++)
         count += found.items[i].pid != getpid() &&
                  (process_signal(&found.items[i], SIGKILL) || is_shortage(errno));

@@ -8,19 +8,22 @@
 #include "base/process.h"
 #include "node/keeper/record.h"
 
-/* The descriptor for the job to inherit. */
+/* Opens the descriptor that the job inherits, by which its processes can be found. -1 on failure.
+ */
 int orphans_open_mark(const char *record_path);
 
-/* Kills them, and returns how many there were: call it until that is none. `orphans` are processes
- * known to be the job's; it may be NULL. The record must be from this boot. */
+/* Sends SIGKILL to the job's processes and returns how many there were; call it until that is 0.
+ * `orphans` are more processes that are known to be the job's, or NULL. The record must be from
+ * this boot. */
 size_t orphans_kill(const char *record_path, const struct outcome *outcome,
                     const struct processes *orphans);
 
-/* Does that for each `gpulot run` of this home that was killed. */
+/* Kills what is left of each `gpulot run` of this home whose keeper died, and removes its record.
+ */
 void orphans_sweep_runs(const char *local_dir);
-/* Kills and waits, for about half a second. Returns whether none is left. */
+/* Repeats orphans_kill() for about half a second. Returns whether no process is left. */
 bool orphans_end(const char *record_path, const struct outcome *outcome);
 
-/* A descriptor of a record that has been removed and that its keeper or its job
- * still has. Otherwise -1, with ENOENT unless a shortage kept it from looking. */
+/* Opens a record that was removed, through the keeper or job process that still has it open.
+ * Otherwise returns -1, with ENOENT unless a shortage kept it from looking. */
 int orphans_reopen_record(const char *record_path);

@@ -30,7 +30,7 @@ static bool append(int fd, const struct field *fields, const struct record *reco
     ssize_t written = write(fd, bytes.data, bytes.size);
     if (written < 0 || written == (ssize_t)bytes.size)
         return written >= 0;
-    /* A part would make nonsense of all that is added after it. */
+    /* A partial write would make everything after it unreadable. */
     if (ftruncate(fd, lseek(fd, 0, SEEK_CUR) - written) == 0)
         errno = ENOSPC;
     return false;
@@ -94,7 +94,8 @@ bool record_read_outcome(const char *path, struct outcome *outcome)
 bool record_is_locked(const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    /* Failing to look, for want of descriptors say, must not pass for a keeper's death. */
+    /* A failure to look, for lack of descriptors say, must not be mistaken for the keeper's death.
+     */
     return fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH | LOCK_NB) < 0;
 }
 

@@ -22,16 +22,19 @@ struct record {
     struct outcome outcome;
 };
 
-/* Returns a locked descriptor, or -1. A record of that name is replaced in one step. */
+/* Writes the launch to a new record, and returns a locked descriptor or -1. An older record of that
+ * name is replaced atomically. */
 int record_create(const char *path, const struct launch *launch, struct error *err);
-/* Members that are zero in `outcome` keep what was written before. */
+/* Appends the outcome. For members that are zero, readers still see what was appended before. */
 bool record_append(int fd, const struct outcome *outcome, struct error *err);
 
-/* Gives as much as there is of a record that was cut short. False, with errno, if it cannot. */
+/* Reads a record, or as much as there is of one that was cut short. False, with errno, if the file
+ * cannot be read. */
 bool record_read(const char *path, struct record *record);
 /* The same, but quicker, and it leaves the launch empty. */
 bool record_read_outcome(const char *path, struct outcome *outcome);
+/* Whether the attempt is still under way. Also true if a shortage keeps it from looking. */
 bool record_is_locked(const char *path);
-/* With the files beside it. */
+/* Removes the record and the job's other files beside it. */
 void record_remove(const char *path, const struct lot *lot);
 void record_free(struct record *record);

@@ -17,21 +17,21 @@ struct growth {
     int64_t started_ms;
     int64_t peak_mib, peak_since_ms;
     int64_t wait_began_ms;
-    int64_t stuck_since_ms; /* since when it has been the one to give way, or 0 */
-    bool wants;             /* the ledgers say so */
+    int64_t stuck_since_ms; /* when it became the job that must give way, or 0 */
+    bool wants;             /* it has asked for more in the ledgers */
     bool is_ending;         /* for another reason, so it is not to run again */
 };
 
 struct keeper {
     struct launch *launch;
     struct outcome *outcome;
-    const char *record_path; /* of the record that the job knows */
+    const char *record_path; /* the one that GPULOT_RECORD names */
     int record_fd;
     struct keeper_cache *cache;
     bool foreground;
     char *const *daemon_env;
     const struct observer *observer; /* NULL unless the job is a scheduler's */
-    sigset_t first_mask;             /* of signals, before the keeper blocked those it handles */
+    sigset_t first_mask;             /* the signal mask from before the keeper changed it */
 
     struct strings other_nodes; /* what the fence has to hide */
     struct watchdog watchdog;
@@ -44,5 +44,5 @@ struct keeper {
     bool interrupted; /* somebody has signalled the job to end */
 
     pid_t child;                /* 0 once it has been reaped */
-    struct processes unrelated; /* children from before the exec of gpulot, and not the job's */
+    struct processes unrelated; /* children that this process had before it became gpulot */
 };

@@ -24,7 +24,7 @@ struct deadlines {
     int64_t tick, warning, limit, term, kill;
     int64_t waited_ms; /* for room to grow, by which the limit has been put off */
     bool ending, killing;
-    int64_t held_since, held_warning, held_limit; /* while the job stands still */
+    int64_t held_since, held_warning, held_limit; /* saved while the job is suspended */
 };
 
 static sigset_t handled_signals(void)
@@ -119,7 +119,7 @@ static bool step_suspension(struct keeper *keeper, struct suspender *suspender,
     return false;
 }
 
-/* Waiting for room is not the job's doing, so it does not count against its time limit. */
+/* Time spent waiting for room to grow does not count against the time limit. */
 static void follow_growth(struct keeper *keeper, struct deadlines *due, enum job_state *end_state)
 {
     int64_t ms = growth_waited_ms(keeper) - due->waited_ms;
@@ -183,7 +183,7 @@ static void take_signal(struct keeper *keeper, const siginfo_t *info, struct dea
     if (signal == SIGURG) {
         due->tick = 0;
     } else if (signal == SIGTERM && !keeper->foreground) {
-        /* A shutdown may signal the job first, and that must not pass for its own failure. */
+        /* A shutdown may signal the job before its keeper. That is not the job's own failure. */
         if (*end_state == JOB_RUNNING && (keeper->child || keeper->outcome->exit_code))
             *end_state = JOB_CANCELLED;
         due->term = 0;

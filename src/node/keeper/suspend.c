@@ -104,7 +104,7 @@ static bool measure_memory_to_move(struct suspender *suspender, struct keeper *k
 {
     take_sample(keeper);
     if (memory_check_tick(keeper) || keeper->outcome->sizing.outgrown_mib)
-        return error_set(err, "it has passed its lot");
+        return error_set(err, "it uses more GPU memory than its lot");
     if (watchdog_has_orphans(&keeper->watchdog))
         return error_set(err, "the children of one of its dead processes keep memory that the "
                               "driver cannot move");
@@ -164,7 +164,7 @@ static void begin_suspend(struct suspender *suspender, struct keeper *keeper)
     start_move(suspender, CHECKPOINTING);
 }
 
-/* The driver may not have owned to every process. Returns one that is still on a GPU, or 0. */
+/* The driver may not have reported every process. Returns one that is still on a GPU, or 0. */
 static pid_t process_still_on_gpu(struct keeper *keeper)
 {
     if (take_sample(keeper))
@@ -190,7 +190,8 @@ static void finish_resume(struct suspender *suspender, struct keeper *keeper)
     finish_request(suspender, keeper, SUSPENSION_OVER);
 }
 
-/* After a restore that ran out of memory no other works, so the card must really have the room. */
+/* Once a restore has run out of memory no later one works, so this checks the card's real free
+ * memory. */
 static bool claim_again(struct suspender *suspender, struct keeper *keeper, struct error *err)
 {
     const struct suspend_request *suspend_request = &suspender->suspend_request;
@@ -304,7 +305,7 @@ static void handle_request(struct suspender *suspender, struct keeper *keeper)
         finish_request(suspender, keeper, suspension->phase);
 }
 
-/* With its lot still its own, the job can have the usual time to end. */
+/* The job still holds its lot, so it can run on and have the usual grace period to exit. */
 static void cancel_move(struct suspender *suspender, struct keeper *keeper)
 {
     checkpoint_worker_kill(suspender->worker);

@@ -1,8 +1,7 @@
-/* A keeper's part in suspending its job: see docs/reference/suspend.md.
+/* The keeper's part in suspending and resuming its job: see docs/reference/suspend.md.
  *
- *     running --out--> away --back--> running
- *
- * A move that fails is undone by the opposite move. If that fails too, the job is ended. */
+ * A "move" is a checkpoint or a restore of the job's GPU memory. One that fails is undone by the
+ * opposite move. If that fails too, the job is killed. */
 #pragma once
 
 #include "node/keeper/checkpoint_worker.h"
@@ -36,7 +35,8 @@ enum job_activity {
     JOB_MUST_BE_KILLED, /* likewise, and it must be killed without being woken */
 };
 
-/* Does whatever is due, without waiting long. `ending` is whether the job is on its way out. */
+/* Handles the daemon's latest request and follows the worker, without blocking for long. `ending`
+ * is whether the job is already being ended. */
 enum job_activity suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending);
 /* Call it when the job's last process is gone. */
 void suspender_close(struct suspender *suspender, struct keeper *keeper);

@@ -1,6 +1,6 @@
-/* What the daemon wants of a running job: that it be suspended, or resumed. It appends an order to
- * the attempt's record and signals the keeper. The last order is all that counts, and it is where
- * the next daemon learns what the last one meant to do. */
+/* The daemon requests a suspend or a resume; the keeper performs it. The daemon appends the request
+ * to the attempt's record and signals the keeper. Only the last request counts, and a later daemon
+ * reads it to learn what its predecessor meant to do. */
 #pragma once
 
 #include <signal.h>
@@ -33,8 +33,9 @@ struct suspend_request {
     } cards; /* with ACTION_RESUME, for each GPU of the lot */
 };
 
+/* Appends the request to the record. The caller then signals the keeper. */
 bool suspend_request_write(const char *record_path, const struct suspend_request *suspend_request,
                            struct error *err);
-/* Replaces `bidding` with the last one in the record, or with zeros. */
+/* Replaces `suspend_request` with the last one in the record, or with zeros. */
 void suspend_request_read(int record_fd, struct suspend_request *suspend_request);
 void suspend_request_free(struct suspend_request *suspend_request);

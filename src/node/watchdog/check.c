@@ -1,5 +1,5 @@
-/* Sets NVML's figures beside the library's. The difference is each process's overhead, which goes
- * into the count; a total well past the lot means that the job has got round the library. */
+/* Compares NVML's figures with the library's. The difference is each process's overhead, which goes
+ * into the count. A total well over the lot means that the job has bypassed the library. */
 #include "node/watchdog/watchdog.h"
 
 #include <limits.h>
@@ -12,7 +12,8 @@
 enum {
     MARGIN_MIB = 32,
     /* Kernels that are loaded after the last allocation, and their stacks, take memory that the
-     * library has no chance to refuse. So much is forgiven each process that it counts. */
+     * library has no chance to refuse. Each process that it counts may exceed the lot by this much.
+     */
     LATE_OVERHEAD_MIB = 1024,
     /* One measurement can show a process that was leaving beside the one that took its place. */
     CONFIRM_US = 150000,
@@ -116,7 +117,7 @@ static struct findings check_gpu(const struct count *count, size_t gpu, const pi
     return findings;
 }
 
-/* What the job uses on the fullest of the GPUs where it is past all excuse, or 0. */
+/* The job's largest use on any GPU where it exceeds its lot by more than is allowed, or 0. */
 static int64_t check_job(const struct watchdog *watchdog, const struct watchdog_usage *usage)
 {
     const struct count *count = watchdog->count;

@@ -107,6 +107,7 @@ void monitor_finish(struct monitor *monitor, struct monitor_result *result)
 
 char *monitor_kill_reason(const struct monitor *monitor, int64_t over_mib)
 {
-    return text_format("ended for using %s of GPU memory in a lot of %s", size_label(over_mib).text,
+    return text_format("killed for using %s of GPU memory in a lot of %s",
+                       size_label(over_mib).text,
                        size_label(watchdog_lot_mib(monitor->watchdog)).text);
 }

@@ -24,7 +24,8 @@ struct watchdog_need watchdog_need(const struct watchdog *watchdog)
         struct count_usage usage = count_usage(count, gpu);
         int64_t held = count_bytes(figures, usage.held) + figures->stray_bytes, awaited = 0;
         need.has_allocated |= figures->stray_bytes > 0;
-        /* After the tally, since a process stops awaiting before it holds. */
+        /* Read after count_usage(), since a process clears `awaited` before it counts the memory as
+         * held. */
         for (int slot = 0; slot < count_slots_used(count); slot++) {
             const struct count_holding *holding = count_holding(count, slot, gpu);
             int64_t bytes = holding->awaited;

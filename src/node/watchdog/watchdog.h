@@ -1,8 +1,8 @@
-/* The keeper's side of the cap. It makes the count file that the job's processes share, writes
- * into it what only NVML can see, and judges whether the job has got round the library.
+/* The keeper's side of the cap. It creates the count file that the job's processes share, writes
+ * into it what only NVML can see, and judges whether the job has bypassed the preloaded library.
  *
- * The keeper calls watchdog_check() on every tick. SIGURG tells it that a process is waiting for a
- * measurement or has called for it, and that it should tick now. */
+ * monitor.h runs the check on every tick. SIGURG tells the keeper to tick now, because a process is
+ * waiting for a measurement or has called watchdog_call_keeper(). */
 #pragma once
 
 #include <sys/types.h>
@@ -13,8 +13,9 @@
 /* The paths of the count files of this job and of the jobs around it, innermost first. */
 #define WATCHDOG_LOT_VARIABLE "GPULOT_LOT"
 
-/* The name of a count file that several guards share, as the steps of a Slurm job do. The first
- * makes it, the others take its terms, one at a time leads, and none removes it or takes calls. */
+/* The name of a count file that several watchdogs share, as the steps of a Slurm job do. The first
+ * creates it and sets its terms. One at a time leads. None removes it or answers
+ * watchdog_call_keeper(). */
 #define WATCHDOG_SHARED_NAME "shared-count"
 
 struct watchdog_gpu {
@@ -63,11 +64,12 @@ struct watchdog {
     int64_t over_since_us;
 };
 
-/* Call it in the keeper's own process: the lock that it takes is not inherited. */
+/* Creates the count file, or joins a shared one. Call it in the keeper's own process, since
+ * children do not inherit the lock that it takes. */
 bool watchdog_open(struct watchdog *watchdog, const struct watchdog_terms *terms,
                    struct error *err);
-/* Whether this guard of a shared file is the one to call watchdog_check(). It takes over if it can.
- */
+/* Whether this watchdog is the one to call watchdog_check() for a shared file. It takes the lead if
+ * no other has it. */
 bool watchdog_lead(const struct watchdog *watchdog);
 int64_t watchdog_lot_mib(const struct watchdog *watchdog);
 /* Adds LD_PRELOAD, GPULOT_LOT and what Apptainer needs to pass both on. CUDA_VISIBLE_DEVICES is
@@ -76,7 +78,7 @@ void watchdog_environment(struct watchdog *watchdog, bool kernel_fenced, struct 
 /* Takes out of a job's environment all that watchdog_environment() added, at any depth. */
 void watchdog_strip_environment(struct strings *env);
 
-/* It only reads memory. A waiting process needs a measurement taken after it asked. */
+/* Whether one of the job's processes is waiting for a new measurement. Makes no blocking call. */
 bool watchdog_is_awaited(const struct watchdog *watchdog);
 
 /* Records a measurement and wakes those who waited for it. Returns true if the job must be ended,
@@ -89,6 +91,7 @@ bool watchdog_check(struct watchdog *watchdog, const struct watchdog_usage *usag
 /* Whether forked children keep the memory of a dead process. Only then is `ownerless_mib` read. */
 bool watchdog_has_orphans(const struct watchdog *watchdog);
 
+/* The job's peak and refusals so far. All zeros if the watchdog is closed. */
 struct watchdog_report watchdog_report(const struct watchdog *watchdog);
 /* What the job has now on one of its GPUs, overhead included. */
 int64_t watchdog_used_mib(const struct watchdog *watchdog, size_t gpu);
@@ -102,9 +105,10 @@ struct watchdog_denial {
     int64_t at_us;
 };
 
-/* Whether there is one to look into. Its process waits for the next watchdog_check(). */
+/* Fills `denial` and returns true if a process has posted one. That process waits for the next
+ * watchdog_check(). */
 bool watchdog_denial(const struct watchdog *watchdog, struct watchdog_denial *denial);
-/* Forgets it. Once one has been `reported`, the job's processes post no more. */
+/* Clears the posted denial. Once one has been `reported`, the job's processes post no more. */
 void watchdog_close_denial(struct watchdog *watchdog, bool reported);
 
 /* Makes the lot automatic, before the job starts. A process that finds it full asks for more, up to
@@ -115,21 +119,22 @@ struct watchdog_need {
     int64_t mib;         /* the lot for what the job has, and the most that a process asks for */
     int64_t pending_mib; /* besides: allocations that are under way, and may come to nothing */
     bool is_asked;       /* a process waits for watchdog_answer() */
-    bool is_blocked;     /* and has tried all else */
-    bool has_allocated;  /* more than contexts */
+    bool is_blocked;     /* and it has freed all that it can */
+    bool has_allocated;  /* it has allocated memory besides its CUDA contexts */
 };
 
+/* How large a lot the job needs now. */
 struct watchdog_need watchdog_need(const struct watchdog *watchdog);
-/* Returns the new size, since a lot is never lowered past what the job has. */
+/* Sets the lot to `mib`, but never below what the job has now. Returns the new size. */
 int64_t watchdog_resize(struct watchdog *watchdog, int64_t mib);
-/* Has those who asked try again or, with `refuse`, fail. */
+/* Wakes the processes that asked for a larger lot. They try again or, with `refuse`, fail. */
 void watchdog_answer(struct watchdog *watchdog, bool refuse);
 
-/* Removes the file. Does nothing to a closed guard. */
+/* Removes the count file, unless it is shared. Does nothing if the watchdog is closed. */
 void watchdog_close(struct watchdog *watchdog);
 
 /* From inside a job, given GPULOT_LOT: asks the outermost keeper to start the daemon and the
  * sampler outside the fence. Does not wait. False if that keeper is gone. */
 bool watchdog_call_keeper(const char *lot_variable);
-/* Whether anyone has called since the last time. */
+/* Whether watchdog_call_keeper() was called since the last call of this. */
 bool watchdog_take_call(struct watchdog *watchdog);

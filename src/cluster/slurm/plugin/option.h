@@ -7,8 +7,10 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Registers the option with Slurm. `words` are the plugin's options from plugstack.conf. */
 void gpu_mem_register(spank_t spank, int count, char **words);
-/* Slurm would apply the option to every later component of a heterogeneous job too. */
+/* Call it once the options are parsed. Otherwise Slurm would apply the option to every later
+ * component of a heterogeneous job too. */
 void gpu_mem_end_component(void);
 /* In slurmstepd: the value that was given, or NULL. */
 const char *gpu_mem_given(void);

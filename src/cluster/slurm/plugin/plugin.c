@@ -1,8 +1,9 @@
 /* The SPANK plugin. In slurmstepd it starts the step's keeper (cluster/slurm/step/step.h) and
- * applies its ruling to each task: the fence while the task is still root, and then the variables.
+ * applies the setup that it returns to each task: the fence while the task is still root, and then
+ * the variables.
  *
- * Slurm drains a node when most hooks fail, so none of these ever does. A fault is kept until
- * each task has its standard error, where the task prints it and exits. */
+ * Slurm drains a node when most hooks fail, so none of these ever does. An error is kept until each
+ * task has its standard error, where the task prints it and exits. */
 
 #include <dlfcn.h>
 #include <errno.h>

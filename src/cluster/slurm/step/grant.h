@@ -8,9 +8,11 @@ struct grant {
     int64_t shards;         /* the step's; 0 for whole GPUs */
 };
 
+/* Fills a zeroed `grant` from the step's SLURM_* variables. */
 bool grant_read(const struct step_facts *step, struct grant *grant, struct error *err);
-/* Given how many shards its cards have between them. All those of several cards, as --exclusive
- * brings, are whole cards. Some of them are an error: Slurm does not say how many are on each. */
+/* Checks a grant of shards against `card_shards`, the total that its cards have. All the shards of
+ * several cards, as --exclusive gives, count as whole cards. Only some of them is an error, since
+ * Slurm does not say how many are on each card. */
 bool grant_settle(struct grant *grant, int64_t card_shards, struct error *err);
 void grant_free(struct grant *grant);
 

@@ -9,15 +9,18 @@
 
 #define JOB_DIRECTORY_PREFIX "gpulot-job-"
 
-/* Makes and checks the outer directory. `chosen` is NULL for the default. */
+/* Creates the outer directory, checks that only slurmd's user can write to it, and returns its path
+ * or NULL. `chosen` is NULL for the default. */
 char *job_directory_root(const char *chosen, struct error *err);
-/* Returns the descriptor that holds the lock, or -1. */
+/* Creates the job's directory for that user, and locks it. Returns the descriptor that holds the
+ * lock, or -1. */
 int job_directory_enter(const char *path, uid_t uid, gid_t gid, struct error *err);
+/* Removes the directories that no keeper holds. */
 void job_directory_sweep(const char *root_dir);
 
 /* Lets the keepers of other users' jobs read this job's lot, until the returned descriptor is
  * closed. The lot is the length of a lock on the outer directory. Returns -1 if it cannot be
  * opened. */
 int job_directory_publish_lot(const char *root_dir, int64_t job_id, int64_t lot_mib);
-/* 0 if the job has published none. */
+/* The lot that another job has published, in MiB, or 0. */
 int64_t job_directory_published_lot(const char *root_dir, int64_t job_id);

@@ -57,11 +57,11 @@ static bool receive_all(int fd, void *data, size_t size, struct error *err)
     for (size_t done = 0; done < size;) {
         ssize_t got = recv(fd, (char *)data + done, size - done, 0);
         if (got == 0)
-            return error_set(err, "it has ended");
+            return error_set(err, "it has exited");
         if (got < 0 && errno == EAGAIN)
             return error_set(err, "it does not answer");
         if (got < 0 && errno != EINTR)
-            return error_system(err, "cannot hear it");
+            return error_system(err, "cannot read its reply");
         done += (size_t)larger(got, 0);
     }
     return true;

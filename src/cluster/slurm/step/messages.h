@@ -39,7 +39,7 @@ struct step_card {
 
 struct step_setup {
     int64_t serial; /* of the message that it answers */
-    char *message;  /* in the first ruling: why the step cannot run */
+    char *message;  /* in the first reply, why the step cannot run; later, news for the user */
     int64_t fence;
     struct strings hidden;
     struct strings variables; /* NAME=VALUE, or NAME to unset */
@@ -51,7 +51,9 @@ struct step_setup {
 
 extern const struct field step_facts_fields[], step_setup_fields[];
 
+/* Sends one struct. False if the other end has gone, or the socket's time-out has passed. */
 bool step_message_send(int fd, const struct field *fields, const void *object);
+/* Waits for one struct, and unpacks it into a zeroed `object`. */
 bool step_message_receive(int fd, const struct field *fields, void *object, struct error *err);
 
 void step_facts_free(struct step_facts *step);

@@ -11,7 +11,7 @@ struct private_sampler {
     pid_t child;
 };
 
-/* Leaves nothing in `directory`. */
+/* Creates the shared page in `directory` and unlinks it at once. Starts no process yet. */
 bool private_sampler_open(struct private_sampler *sampler, const char *directory,
                           struct error *err);
 /* Starts the child unless it is running. Call it before each sampler_read(). */

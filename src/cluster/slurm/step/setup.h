@@ -20,9 +20,10 @@ struct step_keeper {
     struct step_setup step_setup;
 };
 
-/* Sets the ruling's fence and cards, and whether the step is watched. */
+/* Sets the fence and the cards of `step_setup`, and whether the step needs a watchdog. */
 bool setup_step(struct step_keeper *keeper, struct error *err);
-/* Sets the ruling's variables. `guard` is NULL for a step that is not watched. */
+/* Sets the variables of `step_setup`. `watchdog` is NULL for a step that has none. */
 void setup_variables(struct step_keeper *keeper, struct watchdog *watchdog);
-/* The size of a share's lot. It may have to ask the controller. */
+/* Sets `*mib` to the size of the job's lot on this node, or 0 for whole GPUs. It may have to ask
+ * Slurm's controller. */
 bool setup_lot_mib(const struct step_keeper *keeper, int64_t *mib, struct error *err);

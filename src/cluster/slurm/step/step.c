@@ -74,8 +74,8 @@ static char *job_directory_path(const struct step_keeper *keeper)
                        step->job_id, text_hash(key, strlen(key)));
 }
 
-/* The watchdog is the user's own process, which a script's `kill -9 -1` reaches. This process
- * starts it again, and at the end clears up with the rights that it gave up. */
+/* The watchdog runs as the job's user, so a script's `kill -9 -1` reaches it. This process keeps
+ * slurmd's rights, restarts the watchdog, and cleans up at the end. */
 static bool supervise_watchdog(struct step_keeper *keeper, struct error *err)
 {
     if (!keeper->root_dir && !(keeper->root_dir = job_directory_root(keeper->options.state, err)))

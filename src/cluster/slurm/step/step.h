@@ -9,6 +9,6 @@
 
 #include "base/error.h"
 
-/* Serves the plugin at the other end of STEP_SOCKET_FD. A fault is the plugin's to report; `err` is
- * set only if there is no plugin. */
+/* Forks, and serves the plugin at the other end of STEP_SOCKET_FD in the child. Failures are sent
+ * to the plugin, which reports them. `err` is set only if there is no plugin, or it cannot fork. */
 bool step_keep(struct error *err);

@@ -38,7 +38,7 @@ struct watch {
     bool was_blind, told_blind, told_kill_reason;
 };
 
-/* Makes a file in the job's directory. False if it was there. */
+/* Creates a file in the job's directory. False if it exists, so that only one step acts on it. */
 static bool create_once(const struct watch *watch, const char *name, const char *text)
 {
     AUTO_FREE char *path = path_join(watch->job_dir, name);
@@ -162,7 +162,7 @@ static void tick(struct watch *watch, bool last)
     }
 }
 
-/* What the user has not been told yet, or NULL. */
+/* The next message that the user has not seen, or NULL. */
 static char *next_user_message(struct watch *watch)
 {
     AUTO_FREE char *kill_reason = watch->told_kill_reason ? NULL : read_kill_reason(watch);
@@ -191,7 +191,7 @@ static char *next_user_message(struct watch *watch)
                      "memory its processes had");
 }
 
-/* False once the step has ended. */
+/* Answers one question from the plugin. False once the step has ended. */
 static bool answer_plugin(struct watch *watch)
 {
     AUTO(step_facts) question = {0};
@@ -282,7 +282,7 @@ void watch_step(struct step_keeper *keeper, const char *job_dir, bool is_restart
                                 : &(struct step_setup){.message = err.message});
     if (is_restart && !ready) {
         watchdog_close(&watch.watchdog);
-        error_context(&err, "ended, since its GPU memory can no longer be watched");
+        error_context(&err, "killed, since its GPU memory can no longer be watched");
         kill_job(&watch, &(struct watchdog_usage){0}, err.message);
     }
     int published = job_directory_publish_lot(keeper->root_dir, keeper->step.job_id,
