@@ -3,7 +3,7 @@
 #include "unit.h"
 
 /* An outcome of JOB_RUNNING stands for a record with a start and no end. */
-static struct outcome outcome_in(enum job_state state, enum mps_use mps)
+static struct outcome outcome_in(enum job_state state, int64_t mps)
 {
     return (struct outcome){.started_ms = state != JOB_PENDING,
                             .state = job_has_finished(state) ? state : 0,
@@ -18,7 +18,7 @@ TEST(each_ending_has_its_sequel)
         enum attempt_next next;
         enum job_state state;
         const char *reason;
-        enum mps_use mps;
+        int64_t mps;
     } cases[] = {
         {JOB_DONE, {.retries_left = 1, .requeue = true}, ATTEMPT_DONE, JOB_DONE},
         {JOB_DONE, {.record = RECORD_BEFORE_REBOOT}, ATTEMPT_DONE, JOB_DONE},
@@ -79,7 +79,7 @@ TEST(with_no_requeue_only_a_job_that_never_began_starts_again)
     uint64_t seed = 1;
     for (int i = 0; i < 100000; i++) {
         enum job_state recorded = (enum job_state)random_below(&seed, JOB_STATE_COUNT);
-        struct outcome outcome = outcome_in(recorded, (enum mps_use)random_below(&seed, 4));
+        struct outcome outcome = outcome_in(recorded, random_below(&seed, 4));
         struct attempt_facts facts = {&outcome, .no_requeue = true};
         facts.record = (enum record_condition)random_below(&seed, 4);
         facts.ender = (enum ender)random_below(&seed, 4);
