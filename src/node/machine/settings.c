@@ -86,7 +86,15 @@ static bool set_scheduler(struct settings *settings, const char *value, struct e
 
 static bool set_keep_history(struct settings *settings, const char *value, struct error *err)
 {
-    return parse_duration(value, &settings->keep_history_seconds, err);
+    /* Slurm's forms are easy to misread: 90 is minutes, and 1:30 is a minute and a half. */
+    int64_t seconds;
+    if (!parse_duration(value, &seconds, err))
+        return false;
+    if (seconds && !isalpha((unsigned char)value[strlen(value) - 1]))
+        return error_set(err, "'%s' needs a unit, as in 90d or 12h, since older logs are deleted",
+                         value);
+    settings->keep_history_seconds = seconds;
+    return true;
 }
 
 static bool add_exception(struct user_limit *limit, const char *name, int64_t value,
