@@ -10,6 +10,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "node/machine/host_directory.h"
 
 static bool is_on_network(const char *path)
 {
@@ -39,13 +40,29 @@ static char *default_top(const struct strings *env)
 }
 
 /* Not /dev/shm or /run/user, which logind empties at logout. */
-static bool use_temporary(struct home *home, struct error *err)
+static char *temporary_directory(void)
 {
-    const char *temporary = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-    AUTO_FREE char *own = text_format("%s/gpulot-%u", temporary, geteuid());
-    uint64_t key = text_hash(home->state, strlen(home->state));
-    text_replace(&home->local, text_format("%s/%016" PRIx64, own, key));
-    return make_private_directory(own, err) && make_private_directory(home->local, err);
+    return text_format("%s/gpulot-%u", access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp",
+                       geteuid());
+}
+
+static char *local_directory_in(const char *temporary, const char *state)
+{
+    return text_format("%s/%016" PRIx64, temporary, text_hash(state, strlen(state)));
+}
+
+static bool use_temporary(struct home *home, const char *temporary, struct error *err)
+{
+    text_replace(&home->local, local_directory_in(temporary, home->state));
+    return make_private_directory(temporary, err) && make_private_directory(home->local, err);
+}
+
+/* A queue that has its local directory here is this host's, or that of an allocation on it. */
+static bool was_used_here(const struct host_query *query, const char *name)
+{
+    AUTO_FREE char *state = path_join(query->top, name);
+    AUTO_FREE char *local = local_directory_in(query->temporary, state);
+    return !strstr(name, "-slurm-") && file_exists(local);
 }
 
 static bool use_beside_state(struct home *home, const char *top)
@@ -77,10 +94,15 @@ bool home_open(struct home *home, struct strings *env, const char *allocation, s
     AUTO(error) ignored = {0};
     AUTO_FREE char *real =
         make_directories(top, is_chosen ? 0777 : 0700, &ignored) ? realpath(top, NULL) : NULL;
-    AUTO_FREE char *host = short_host_name();
-    home->state = text_format("%s/%s%s%s", real ? real : top, host, allocation ? "-" : "",
-                              or_empty(allocation));
-    if ((is_chosen && use_beside_state(home, top)) || use_temporary(home, err))
+    AUTO_FREE char *temporary = temporary_directory();
+    struct host_query query = {real ? real : top, temporary, home->boot, is_on_network,
+                               was_used_here};
+    AUTO_FREE char *host = host_directory_name(&query, err);
+    if (!host)
+        return false;
+    home->state =
+        text_format("%s/%s%s%s", query.top, host, allocation ? "-" : "", or_empty(allocation));
+    if ((is_chosen && use_beside_state(home, top)) || use_temporary(home, temporary, err))
         return true;
     /* Another user has taken our name in the temporary directory. */
     if (!use_beside_state(home, top))

@@ -1,6 +1,6 @@
 /* Where a user's queue lives. Home directories are often on NFS and shared by many nodes, so each
  * host, and each allocation on it, has its own store, and whatever needs locks, a socket or a
- * shared mapping is on a local disk. */
+ * shared mapping is on a local disk. host_directory.h tells the hosts apart. */
 #pragma once
 
 #include "base/error.h"
