@@ -6,10 +6,15 @@
 #include "queue/daemon/find.h"
 #include "queue/store/batch_counts.h"
 #include "queue/store/events.h"
+#include "queue/store/job_ids.h"
 
 static void queue_hook(struct store *store, const struct job *ended, const char *command,
                        const struct id_ranges *ids, enum job_state state)
 {
+    /* A failure stops the commit, so that the job's end is never stored without its hook. */
+    int64_t id = job_ids_next(store, 1, &store->failure);
+    if (!id)
+        return;
     AUTO_FREE char *which = id_ranges_describe(ids, 1);
     AUTO(job_spec) spec = {.request.cpus = 1, .name = text_format("after-%s", which)};
     strings_add(&spec.argv, "/usr/bin/env");
@@ -24,7 +29,7 @@ static void queue_hook(struct store *store, const struct job *ended, const char 
     const struct resolved_spec nothing_resolved = {0};
     int64_t context = SQL_VALUE(store, "SELECT context FROM specs WHERE id = ?", ended->spec);
     struct job hook = {
-        .id = last_job_id(store) + 1,
+        .id = id,
         .lane = lane_find(store, &(struct lane){.cpus = 1, .allowed = "", .owner = ended->owner}),
         .rank = -INT32_MAX,
         .spec = spec_save(store, context, &nothing_resolved, &packed),

@@ -13,6 +13,7 @@
 #include "queue/daemon/validate.h"
 #include "queue/store/batch_counts.h"
 #include "queue/store/events.h"
+#include "queue/store/job_ids.h"
 
 enum {
     LARGEST_JOB_BYTES = 16 << 20 /* both together must fit a keeper's record */
@@ -218,17 +219,22 @@ bool answer_submit(struct queue *queue, const struct strings *warnings,
     struct store *store = &queue->store;
     bool was_empty =
         !SQL_VALUE(store, "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED);
-    int64_t last_id = last_job_id(store);
+    int64_t room = queue_room_for_user(queue, question->asker);
+    int64_t count = larger(smaller(batch->task_count, smaller(room, MOST_JOBS_A_SUBMIT)), 1);
+    int64_t last_id = job_ids_next(store, count, err) - 1;
+    if (last_id < 0)
+        return false;
     AUTO(submit_state) submit = {
-        queue,    store,   batch,           context_save(store, &batch->context),
-        last_id,  last_id, question->asker, queue_room_for_user(queue, question->asker),
-        wall_ms()};
+        queue,           store, batch,    context_save(store, &batch->context), last_id, last_id,
+        question->asker, room,  wall_ms()};
     for (size_t offset = 0; offset < batch->jobs.size;) {
         AUTO(batch_job) job = {0};
         if (!unpack_from_run(batch_job_fields, &batch->jobs, &offset, &job, err) ||
             !add_job(&submit, &job, err))
             return false;
     }
+    if (submit.last_id - last_id > count)
+        return error_set(err, "the batch is malformed: it has more jobs than it says");
     id_ranges_add(&answer->ids, last_id + 1, submit.last_id);
     batch_counts_add(store, last_id + 1, submit.last_id);
     events_add_submitted(store, last_id + 1, submit.last_id);

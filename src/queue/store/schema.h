@@ -114,5 +114,8 @@
     /* See earlier_attempts.h. */ \
     "CREATE TABLE earlier_attempts (job INT, attempt INT, lane INT, time_seconds INT, ender INT," \
     "  gpus TEXT, outcome BLOB, PRIMARY KEY (job, attempt)) WITHOUT ROWID;" \
+    /* One row: the ids that this queue may give out, and a number that names it. See job_ids.h. */ \
+    "CREATE TABLE reserved_ids (first INT, last INT, queue INT);" \
+    "INSERT INTO reserved_ids VALUES (0, 0, random() & 9223372036854775807);" \
     "PRAGMA user_version = 2;"
 // clang-format on

@@ -46,7 +46,7 @@ obey() {
 
 starts_afresh() {
     obey 'begin an empty queue: (.*)'
-    same "$(gpulot submit --hold -- true)" 1
+    same "$(gpulot submit --hold -- true)" 1001 # the ids of the lost queue are not used again
 }
 
 @test "a store of garbage" {
