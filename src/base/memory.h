@@ -26,6 +26,15 @@ void free_pointee(void *pointer);
     size_t count;  \
     size_t capacity
 
+/* Defines NAME_free() for a `struct NAME` that is only a LIST of items that own no memory. */
+#define DEFINE_LIST_FREE(name)                        \
+    static inline void name##_free(struct name *list) \
+    {                                                 \
+        free(list->items);                            \
+        *list = (struct name){0};                     \
+    }                                                 \
+    struct name
+
 /* Appends a zeroed item and gives its address. */
 #define LIST_ADD(list)                                                                         \
     ((list)->items =                                                                           \

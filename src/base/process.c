@@ -158,12 +158,6 @@ void processes_add_descendants(struct processes *family, const struct processes 
                 *LIST_ADD(family) = *process;
 }
 
-void processes_free(struct processes *list)
-{
-    free(list->items);
-    *list = (struct processes){0};
-}
-
 enum signal_result processes_signal(const struct processes *list, int signal)
 {
     int64_t started_ms = monotonic_ms();

@@ -18,6 +18,7 @@ struct process {
 struct processes {
     LIST(struct process);
 };
+DEFINE_LIST_FREE(processes);
 
 /* Returns false if there is no such process, or if /proc cannot be read; errno tells which. */
 bool process_read(pid_t pid, struct process *process);
@@ -42,7 +43,6 @@ MUST_USE bool processes_read_all_retrying(struct processes *all, struct error *e
 bool processes_contain(const struct processes *list, pid_t pid);
 /* Adds to `family` every process in `all` that descends from one of its members, parents first. */
 void processes_add_descendants(struct processes *family, const struct processes *all);
-void processes_free(struct processes *list);
 
 enum signal_result {
     SIGNAL_REACHED_NONE, /* there was no process that we may signal */

@@ -13,11 +13,7 @@ static const struct query_option common_options[] = {
 struct option_table {
     LIST(struct slurm_option);
 };
-
-static void option_table_free(struct option_table *table)
-{
-    free(table->items);
-}
+DEFINE_LIST_FREE(option_table);
 
 static void add_options(struct option_table *table, const struct query_option *options)
 {

@@ -86,9 +86,3 @@ char *id_ranges_describe(const struct id_ranges *ranges, size_t most)
         buffer_add_text(&out, ",...");
     return buffer_take(&out);
 }
-
-void id_ranges_free(struct id_ranges *ranges)
-{
-    free(ranges->items);
-    *ranges = (struct id_ranges){0};
-}

@@ -32,6 +32,7 @@ struct id_range {
 struct id_ranges {
     LIST(struct id_range);
 };
+DEFINE_LIST_FREE(id_ranges);
 
 extern const struct field id_range_fields[];
 
@@ -40,7 +41,6 @@ void id_ranges_add(struct id_ranges *ranges, int64_t first, int64_t last);
 void id_ranges_tidy(struct id_ranges *ranges);
 /* "3,7-9", with "..." in place of the ranges after the first `most`. */
 char *id_ranges_describe(const struct id_ranges *ranges, size_t most);
-void id_ranges_free(struct id_ranges *ranges);
 
 /* How many ids there are, in ranges that do not overlap. */
 static inline int64_t id_ranges_size(const struct id_ranges *ranges)

@@ -109,11 +109,6 @@ void pass_run(struct pass *pass)
             return;
 }
 
-void pass_users_free(struct pass_users *users)
-{
-    free(users->items);
-}
-
 void pass_free(struct pass *pass)
 {
     pass_users_free(&pass->users);

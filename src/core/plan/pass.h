@@ -35,6 +35,7 @@ struct pass_user {
 struct pass_users {
     LIST(struct pass_user);
 };
+DEFINE_LIST_FREE(pass_users);
 
 struct stalled_lane {
     int64_t lane;
@@ -91,7 +92,6 @@ struct pass_queue {
 
 void pass_run(struct pass *pass);
 void pass_free(struct pass *pass);
-void pass_users_free(struct pass_users *users);
 
 /* Whether an array with this % limit, or 0 for none, may start no further job. */
 static inline bool array_is_throttled(int64_t at_once, int64_t running)

@@ -58,9 +58,3 @@ struct placement plan_preempt(const struct room *room, const struct demand *dema
         choose_all(victims, false);
     return placement;
 }
-
-void victims_free(struct victims *victims)
-{
-    free(victims->items);
-    *victims = (struct victims){0};
-}

@@ -17,10 +17,10 @@ struct victim {
 struct victims {
     LIST(struct victim);
 };
+DEFINE_LIST_FREE(victims);
 
 /* Sets `is_chosen` on enough victims for `demand` to fit, and on none that is not needed. It
  * prefers low priorities, then late starts, and reorders the list. Returns where the job would
  * start. If that has an obstacle, or the job fits already, no victim is chosen. */
 struct placement plan_preempt(const struct room *room, const struct demand *demand,
                               struct victims *victims);
-void victims_free(struct victims *victims);

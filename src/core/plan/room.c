@@ -13,12 +13,6 @@ void timeline_add(struct timeline *timeline, struct event event)
     *place = event;
 }
 
-void timeline_free(struct timeline *timeline)
-{
-    free(timeline->items);
-    *timeline = (struct timeline){0};
-}
-
 struct event claim_end(const struct room *room, const struct demand *demand, size_t card,
                        int64_t at_ms)
 {

@@ -67,6 +67,7 @@ struct event {
 struct timeline {
     LIST(struct event);
 };
+DEFINE_LIST_FREE(timeline);
 
 struct room {
     struct card_room cards[MOST_CARDS];
@@ -107,4 +108,3 @@ void room_advance(struct room *room, int64_t now_ms);
 
 /* Inserts `event` at its place in time. */
 void timeline_add(struct timeline *timeline, struct event event);
-void timeline_free(struct timeline *timeline);

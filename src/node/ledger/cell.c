@@ -92,12 +92,6 @@ void cells_release(int fd)
     set_lock(fd, F_UNLCK, 0, 0);
 }
 
-void cells_free(struct cells *cells)
-{
-    free(cells->items);
-    *cells = (struct cells){0};
-}
-
 int64_t amount_encode(struct amount amount)
 {
     return smaller(amount.mib, (1 << MIB_BITS) - 1) |

@@ -48,6 +48,7 @@ struct cell {
 struct cells {
     LIST(struct cell);
 };
+DEFINE_LIST_FREE(cells);
 
 /* Locks the cell with that value. Fails with EAGAIN or EACCES if another open file holds it. */
 bool cell_write(int fd, enum column column, int64_t slot, int64_t value);
@@ -64,7 +65,6 @@ bool later_layout_in_use(int fd);
 
 /* Drops all locks taken through `fd`, even if other processes have inherited the descriptor. */
 void cells_release(int fd);
-void cells_free(struct cells *cells);
 
 /* Memory and a count (of CPUs or GPUs) in one cell. */
 struct amount {

@@ -79,12 +79,6 @@ void claimants_read(const struct ledger *ledger, const struct entries *claims,
     }
 }
 
-void claimants_free(struct claimants *claimants)
-{
-    free(claimants->items);
-    *claimants = (struct claimants){0};
-}
-
 /* The order is the same on every card. So when jobs block each other across several cards, the
  * first in this order is also chosen on the card where it lacks room. */
 static bool evict_before(const struct claimant *a, const struct claimant *b)

@@ -38,10 +38,10 @@ struct claimant {
 struct claimants {
     LIST(struct claimant);
 };
+DEFINE_LIST_FREE(claimants);
 
 void claimants_read(const struct ledger *ledger, const struct entries *claims,
                     struct claimants *claimants);
-void claimants_free(struct claimants *claimants);
 /* The claim whose job must be evicted, if all are blocked and none can grow within a total of
  * `limit_mib`. Otherwise NULL. */
 const struct claimant *claimant_to_evict(const struct claimants *claimants, int64_t limit_mib);

@@ -89,12 +89,6 @@ bool ledger_read(const struct ledger *ledger, struct entries *entries, struct er
     return true;
 }
 
-void entries_free(struct entries *entries)
-{
-    free(entries->items);
-    *entries = (struct entries){0};
-}
-
 struct claim_owner ledger_claim_owner(const struct ledger *ledger, const struct entry *entry)
 {
     return (struct claim_owner){cell_read(ledger->fd, CLAIM_UID, entry->slot),

@@ -36,10 +36,10 @@ struct entry {
 struct entries {
     LIST(struct entry);
 };
+DEFINE_LIST_FREE(entries);
 
 /* Adds an entry for each claim on the ledger, including this process's own. */
 bool ledger_read(const struct ledger *ledger, struct entries *entries, struct error *err);
-void entries_free(struct entries *entries);
 
 /* Who made a claim. Both are -1 for a moment after the claim is made. */
 struct claim_owner {

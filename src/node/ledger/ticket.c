@@ -66,9 +66,3 @@ void tickets_read(const struct ledger *ledger, struct tickets *tickets)
     if (tickets->count)
         qsort(tickets->items, tickets->count, sizeof *tickets->items, oldest_first);
 }
-
-void tickets_free(struct tickets *tickets)
-{
-    free(tickets->items);
-    *tickets = (struct tickets){0};
-}

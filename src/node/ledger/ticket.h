@@ -17,6 +17,7 @@ struct ticket {
 struct tickets {
     LIST(struct ticket);
 };
+DEFINE_LIST_FREE(tickets);
 
 /* Publishes the ticket. False if the waitlist is full; the caller should try again later. */
 bool ticket_take(const struct ledger *ledger, const struct ticket *ticket, struct claim *held);
@@ -25,4 +26,3 @@ void ticket_renew(const struct claim *held);
 
 /* Adds the tickets that have not expired, oldest first. */
 void tickets_read(const struct ledger *ledger, struct tickets *tickets);
-void tickets_free(struct tickets *tickets);

@@ -23,11 +23,7 @@ struct running_job {
 struct running_jobs {
     LIST(struct running_job);
 };
-
-static void running_jobs_free(struct running_jobs *running_jobs)
-{
-    free(running_jobs->items);
-}
+DEFINE_LIST_FREE(running_jobs);
 
 static void find_running_jobs(struct queue *queue, int64_t owner, struct running_jobs *running_jobs)
 {

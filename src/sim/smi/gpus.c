@@ -76,11 +76,6 @@ void list_mig_instances(const struct device *card, struct devices *instances)
     }
 }
 
-void devices_free(struct devices *devices)
-{
-    free(devices->items);
-}
-
 void list_processes(const struct device *device, bool graphics, struct listed_processes *processes)
 {
     AUTO_FREE nvmlProcessInfo_v2_t *infos = NULL;

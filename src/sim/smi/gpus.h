@@ -32,6 +32,7 @@ struct device {
 struct devices {
     LIST(struct device);
 };
+DEFINE_LIST_FREE(devices);
 
 struct listed_process {
     nvmlProcessInfo_v2_t info;
@@ -51,7 +52,6 @@ const char *nvml_error_text(nvmlReturn_t status);
  * `ids` is empty. An id that names no card is ignored. */
 void select_cards(const struct strings *ids, struct devices *cards);
 void list_mig_instances(const struct device *card, struct devices *instances);
-void devices_free(struct devices *devices);
 
 /* Adds the compute processes of a device, or its graphics processes. */
 void list_processes(const struct device *device, bool graphics, struct listed_processes *processes);

@@ -5,11 +5,6 @@
 
 const struct flag help_flag = {"help", NULL, "show this help", 'h'};
 
-void flags_free(struct flags *flags)
-{
-    free(flags->items);
-}
-
 struct flags flags_of(const struct command *command)
 {
     struct flags flags = {0};

@@ -56,12 +56,12 @@ struct command {
 struct flags {
     LIST(struct flag const *);
 };
+DEFINE_LIST_FREE(flags);
 
 extern const struct flag help_flag;
 
 /* Returns every flag that the command takes, including --help. */
 struct flags flags_of(const struct command *command);
-void flags_free(struct flags *flags);
 /* The flag that a word such as "--gpus=2" or "-f" names, or NULL. */
 const struct flag *command_flag(const struct command *command, const char *word);
 

@@ -118,9 +118,3 @@ void numbering_find(const struct site *site, const struct sample *cards,
         sort_as_nvml(numbering, cards);
     distribute_shards(site, numbering);
 }
-
-void numbering_free(struct numbering *numbering)
-{
-    free(numbering->items);
-    *numbering = (struct numbering){0};
-}

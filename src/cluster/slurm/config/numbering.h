@@ -15,11 +15,11 @@ struct numbered {
 struct numbering {
     LIST(struct numbered);
 };
+DEFINE_LIST_FREE(numbering);
 
 /* Fills `numbering`, where item N is Slurm's GPU N. `cards` is used only with AutoDetect. */
 void numbering_find(const struct site *site, const struct sample *cards,
                     struct numbering *numbering);
-void numbering_free(struct numbering *numbering);
 /* The first number that Slurm gives the card, or -1. */
 int64_t numbering_of_minor(const struct numbering *numbering, int64_t minor);
 
