@@ -84,7 +84,7 @@ static int run_job(struct keeper *keeper)
     struct lot *lot = &keeper->launch->lot;
     for (size_t i = 0; lot_claim_at(lot, i); i++) {
         fcntl((int)lot_claim_at(lot, i)->fd, F_SETFD, FD_CLOEXEC);
-        claim_set_owner(lot_claim_at(lot, i));
+        claim_set_owner(lot_claim_at(lot, i), getpid());
     }
     AUTO(error) err = {0};
     bool entered = keeper->foreground || enter_context(keeper->launch, &err);

@@ -134,7 +134,7 @@ static _Noreturn void hold(struct lot *lot, const struct process *user)
 bool lot_holder_start(struct lot *lot, const struct process *user, struct error *err)
 {
     for (size_t i = 0; lot_claim_at(lot, i); i++)
-        claim_set_owner_pid(lot_claim_at(lot, i), user->pid);
+        claim_set_owner(lot_claim_at(lot, i), user->pid);
     signal(SIGCHLD, SIG_DFL);
     int status = 1;
     pid_t pid = fork();

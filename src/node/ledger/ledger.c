@@ -152,14 +152,9 @@ enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount
     return result;
 }
 
-void claim_set_owner(const struct claim *claim)
+void claim_set_owner(const struct claim *claim, pid_t pid)
 {
-    claim_set_owner_pid(claim, getpid());
-}
-
-void claim_set_owner_pid(const struct claim *claim, pid_t user)
-{
-    cell_write((int)claim->fd, CLAIM_PID, claim->slot, user);
+    cell_write((int)claim->fd, CLAIM_PID, claim->slot, pid);
     cell_write((int)claim->fd, CLAIM_UID, claim->slot, getuid());
 }
 

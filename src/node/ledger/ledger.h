@@ -67,10 +67,9 @@ enum claim_result ledger_claim(const struct ledger *ledger, struct amount amount
 /* Whether all claims together are within `limit`, for a claim that was rewritten in place. Only the
  * resources that are nonzero in `amount` are checked. */
 bool ledger_is_within(const struct ledger *ledger, struct amount amount, struct amount limit);
-/* Records the calling process and its user as the owner. Its descendants' memory counts as use of
+/* Records `pid` and the calling user as the owner. Its descendants' memory counts as use of
  * the claim. */
-void claim_set_owner(const struct claim *claim);
-void claim_set_owner_pid(const struct claim *claim, pid_t user);
+void claim_set_owner(const struct claim *claim, pid_t pid);
 /* Publishes how much the job uses, for readers that cannot see its processes. */
 void claim_report_use(const struct claim *claim, int64_t used_mib);
 /* Drops the claim's locks and closes its descriptor. */

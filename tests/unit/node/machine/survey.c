@@ -18,7 +18,7 @@ static int64_t used_by(pid_t descendant)
         ledger_claim(&ledger, (struct amount){1000}, (struct amount){8000}, &claim, &err),
         CLAIM_MADE);
     unlink(path);
-    claim_set_owner(&claim);
+    claim_set_owner(&claim, getpid());
     assert_true(ledger_read(&ledger, &claims, &err));
     struct gpu_process process = {0, 6000, descendant, true, {getpid()}};
     struct sample sample = {.gpu_count = 1, .processes = {&process, 1}, .gpus[0].used_mib = 6000};
