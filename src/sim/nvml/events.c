@@ -16,9 +16,7 @@ struct nvmlEventSet_st {
 
 nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)
 {
-    nvmlReturn_t status = begin_call(set);
-    if (status != NVML_SUCCESS)
-        return status;
+    NVML_TRY(begin_call(set));
     *set = calloc(1, sizeof **set);
     return *set ? NVML_SUCCESS : NVML_ERROR_UNKNOWN;
 }

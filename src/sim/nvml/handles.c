@@ -31,9 +31,7 @@ nvmlReturn_t begin_call(const void *result)
 
 nvmlReturn_t find_card(nvmlDevice_t device, const void *result, const struct card **card)
 {
-    nvmlReturn_t status = begin_call(result);
-    if (status != NVML_SUCCESS)
-        return status;
+    NVML_TRY(begin_call(result));
     for (int i = 0; i < handle_count; i++)
         if (device == (nvmlDevice_t)&cards[i]) {
             *card = cards[i];
@@ -90,10 +88,9 @@ nvmlReturn_t nvmlShutdown(void)
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count)
 {
-    nvmlReturn_t status = begin_call(count);
-    if (status == NVML_SUCCESS)
-        *count = (unsigned)card_count;
-    return status;
+    NVML_TRY(begin_call(count));
+    *count = (unsigned)card_count;
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetCount(unsigned int *count)
@@ -122,9 +119,7 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex(unsigned int index, nvmlDevice_t *device
 /* `bus_id` is [domain:]bus:device.function, in hexadecimal. */
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvmlDevice_t *device)
 {
-    nvmlReturn_t status = begin_call(bus_id);
-    if (status != NVML_SUCCESS)
-        return status;
+    NVML_TRY(begin_call(bus_id));
     unsigned domain = 0, bus = 0, slot = 0, function = 0;
     // NOLINTBEGIN(cert-err34-c): a number that overflows names no card
     if (sscanf(bus_id, "%x:%x:%x.%x", &domain, &bus, &slot, &function) != 4) {
@@ -141,9 +136,7 @@ nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvmlDevice_t *
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 {
-    nvmlReturn_t status = begin_call(uuid);
-    if (status != NVML_SUCCESS)
-        return status;
+    NVML_TRY(begin_call(uuid));
     for (int i = 0; i < handle_count; i++)
         if (strcmp(cards[i]->uuid, uuid) == 0)
             return give_handle((nvmlDevice_t)&cards[i], device);

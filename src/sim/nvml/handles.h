@@ -15,11 +15,15 @@ nvmlReturn_t pci_info_at(unsigned index, nvmlPciInfo_t *pci);
 /* Copies `text` to the caller's buffer, if all of it fits. */
 nvmlReturn_t copy_text(const char *text, char *out, unsigned size);
 
-/* Declares `card`, or returns the reason why there is none. */
-#define FIND_CARD(device, result)                                \
-    const struct card *card = NULL;                              \
-    do {                                                         \
-        nvmlReturn_t status_ = find_card(device, result, &card); \
-        if (status_ != NVML_SUCCESS)                             \
-            return status_;                                      \
+/* Returns the status from the calling function unless it is success. */
+#define NVML_TRY(call)                 \
+    do {                               \
+        nvmlReturn_t status_ = (call); \
+        if (status_ != NVML_SUCCESS)   \
+            return status_;            \
     } while (0)
+
+/* Declares `card`, or returns the reason why there is none. */
+#define FIND_CARD(device, result)   \
+    const struct card *card = NULL; \
+    NVML_TRY(find_card(device, result, &card))

@@ -13,8 +13,7 @@ static nvmlReturn_t memory_access_status(const struct card *card)
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
 {
     FIND_CARD(device, memory);
-    if (memory_access_status(card) != NVML_SUCCESS)
-        return memory_access_status(card);
+    NVML_TRY(memory_access_status(card));
     memory->total = card->total_bytes;
     memory->free = card_free_bytes(card);
     memory->used = memory->total - memory->free;
@@ -26,8 +25,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     FIND_CARD(device, memory);
     if (memory->version != nvmlMemory_v2)
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-    if (memory_access_status(card) != NVML_SUCCESS)
-        return memory_access_status(card);
+    NVML_TRY(memory_access_status(card));
     memory->total = card->total_bytes;
     memory->reserved = RESERVED_MIB * MIB;
     memory->free = card_free_bytes(card);

@@ -68,9 +68,7 @@ nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsig
 /* The name is the first word of the command line, cropped to fit. */
 nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length)
 {
-    nvmlReturn_t status = begin_call(length ? name : NULL);
-    if (status != NVML_SUCCESS)
-        return status;
+    NVML_TRY(begin_call(length ? name : NULL));
     char path[sizeof "/proc/4294967295/cmdline"];
     snprintf(path, sizeof path, "/proc/%u/cmdline", pid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);

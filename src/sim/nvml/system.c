@@ -68,10 +68,9 @@ nvmlReturn_t nvmlSystemGetNVMLVersion(char *version, unsigned int length)
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version)
 {
-    nvmlReturn_t status = begin_call(version);
-    if (status == NVML_SUCCESS)
-        *version = installed_release().cuda;
-    return status;
+    NVML_TRY(begin_call(version));
+    *version = installed_release().cuda;
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version)

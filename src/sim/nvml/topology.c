@@ -22,9 +22,7 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t one, nvmlDevice_t other,
                                     nvmlGpuP2PCapsIndex_t capability, nvmlGpuP2PStatus_t *status)
 {
     const struct card *a = NULL, *b = NULL;
-    nvmlReturn_t result = find_pair(one, other, status, &a, &b);
-    if (result != NVML_SUCCESS)
-        return result;
+    NVML_TRY(find_pair(one, other, status, &a, &b));
     bool linked = capability == NVML_P2P_CAPS_INDEX_NVLINK &&
                   share_group(a, b, hardware_cards()->wiring.nvlink);
     *status = linked ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED;
@@ -35,9 +33,7 @@ nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t one, nvmlDevice_t 
                                                  nvmlGpuTopologyLevel_t *level)
 {
     const struct card *a = NULL, *b = NULL;
-    nvmlReturn_t result = find_pair(one, other, level, &a, &b);
-    if (result != NVML_SUCCESS)
-        return result;
+    NVML_TRY(find_pair(one, other, level, &a, &b));
     const struct wiring *wiring = &hardware_cards()->wiring;
     if (wiring->numa && !share_group(a, b, wiring->numa))
         *level = NVML_TOPOLOGY_SYSTEM;
@@ -50,10 +46,7 @@ nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t one, nvmlDevice_t 
 nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned int word_count,
                                       unsigned long *words)
 {
-    const struct card *card = NULL;
-    nvmlReturn_t result = find_card(device, word_count ? words : NULL, &card);
-    if (result != NVML_SUCCESS)
-        return result;
+    FIND_CARD(device, word_count ? words : NULL);
     const struct cards *cards = hardware_cards();
     int size = cards->wiring.numa ? cards->wiring.numa : MOST_CARDS;
     long nodes = 1;
