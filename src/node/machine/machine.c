@@ -73,13 +73,13 @@ void machine_free(struct machine *machine)
     machine_close_cards(machine);
 }
 
-static bool read_sample(struct machine *machine, int64_t age_ms, int64_t patience_ms,
+static bool read_sample(struct machine *machine, int64_t age_ms, int64_t timeout_ms,
                         struct error *err)
 {
     if (!machine->sampler.page && !sampler_open(&machine->sampler, machine->sampler_path, err))
         return false;
     int64_t since_us = larger(monotonic_us() - age_ms * 1000, machine->woken_us);
-    return sampler_read(&machine->sampler, since_us, patience_ms, &machine->sample) ||
+    return sampler_read(&machine->sampler, since_us, timeout_ms, &machine->sample) ||
            error_set(err, "NVIDIA's driver does not answer; see whether nvidia-smi does");
 }
 
@@ -88,10 +88,10 @@ bool machine_take_sample(struct machine *machine, struct error *err)
     return read_sample(machine, machine->fresh_ms, DRIVER_TIMEOUT_MS, err);
 }
 
-bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t patience_ms)
+bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t timeout_ms)
 {
     AUTO(error) ignored = {0};
-    return read_sample(machine, age_ms, patience_ms, &ignored);
+    return read_sample(machine, age_ms, timeout_ms, &ignored);
 }
 
 void machine_inspect(struct machine *machine, bool with_drained)

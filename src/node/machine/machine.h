@@ -19,8 +19,8 @@ void machine_free(struct machine *machine);
 /* Updates `machine->sample`, waiting up to a minute for the driver. Finding no GPU is not an
  * error. */
 bool machine_take_sample(struct machine *machine, struct error *err);
-/* Tries to get a sample at most `age_ms` old. False if none comes within `patience_ms`. */
-bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t patience_ms);
+/* Tries to get a sample at most `age_ms` old. False if none comes within `timeout_ms`. */
+bool machine_refresh(struct machine *machine, int64_t age_ms, int64_t timeout_ms);
 
 /* Makes the next sample read even the cards that the sampler has released, and the drained ones too
  * if `with_drained`. For commands that show the cards once. */

@@ -189,10 +189,10 @@ static bool reopen_if_unlinked(struct sampler *sampler)
     return true;
 }
 
-bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t patience_ms,
+bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t timeout_ms,
                   struct sample *sample)
 {
-    int64_t deadline = monotonic_ms() + patience_ms;
+    int64_t deadline = monotonic_ms() + timeout_ms;
     for (bool asked = false;; asked = true) {
         struct page *page = sampler->page;
         uint32_t sequence = page->sequence;

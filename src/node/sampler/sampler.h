@@ -27,8 +27,8 @@ bool sampler_open(struct sampler *sampler, const char *path, struct error *err);
 void sampler_free(struct sampler *sampler);
 
 /* Gets a sample taken at or after `since_us`, starting the sampler if needed. Returns false if none
- * comes within `patience_ms`; `sample` is then the newest that exists. */
-bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t patience_ms,
+ * comes within `timeout_ms`; `sample` is then the newest that exists. */
+bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t timeout_ms,
                   struct sample *sample);
 /* Tells the sampler to exit now, and waits up to a second for it. The next read starts another. */
 void sampler_stop(struct sampler *sampler);

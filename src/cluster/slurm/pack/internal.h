@@ -78,5 +78,5 @@ bool runs_have_room(struct worker *worker);
 void runs_reap(struct worker *worker);
 /* Logs the results of the runs that were reaped, and requeues those that should run again. */
 bool runs_conclude(struct worker *worker, struct error *err);
-/* Stops the remaining runs without a final result. Uses SIGKILL after `patience_ms`. */
-void runs_abandon(struct worker *worker, int64_t patience_ms);
+/* Stops the remaining runs without a final result. Uses SIGKILL after `timeout_ms`. */
+void runs_abandon(struct worker *worker, int64_t timeout_ms);

@@ -21,7 +21,7 @@
 
 enum {
     SAMPLE_AGE_MS = 500,
-    SAMPLE_PATIENCE_MS = 100,
+    SAMPLE_TIMEOUT_MS = 100,
     POLL_US = 20000,
     KILL_ROUNDS = 500,
     START_AGAIN_MS = 1000,
@@ -164,7 +164,7 @@ enum progress runs_start_next(struct worker *worker, struct error *err)
             return skip(worker, &run, JOB_LOST, decision.reason, err);
     }
     if (worker->admission.cards)
-        machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS);
+        machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_TIMEOUT_MS);
     if (!admission_check(&worker->admission, &run.launch.spec, NULL, &demand, &unfit))
         return refuse(worker, &run, unfit.message, err);
     if (!has_time(worker, &run.launch.spec)) {
@@ -196,7 +196,7 @@ bool runs_have_room(struct worker *worker)
     if (!worker->runs.count)
         return true;
     if (worker->admission.cards)
-        machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_PATIENCE_MS);
+        machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_TIMEOUT_MS);
     bool surveyed = survey_take(&worker->machine, &survey, &ignored);
     machine_close_cards(&worker->machine);
     return surveyed && !plan_place(&survey.room, &worker->last_demand).obstacle;
@@ -311,9 +311,9 @@ static size_t signal_keepers(const struct worker *worker, int signal)
     return count;
 }
 
-void runs_abandon(struct worker *worker, int64_t patience_ms)
+void runs_abandon(struct worker *worker, int64_t timeout_ms)
 {
-    int64_t deadline = monotonic_ms() + patience_ms;
+    int64_t deadline = monotonic_ms() + timeout_ms;
     for (int signal = SIGTERM; signal_keepers(worker, signal); runs_reap(worker)) {
         pause_us(POLL_US);
         signal = monotonic_ms() < deadline ? 0 : SIGKILL;
