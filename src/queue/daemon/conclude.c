@@ -60,7 +60,7 @@ static void add_job_facts(struct queue *queue, const struct job *job, struct att
 }
 
 bool attempt_conclude(struct queue *queue, struct card_health *health,
-                      const struct keepers *keepers, struct attempt *attempt)
+                      const struct keepers *keepers, struct attempt *attempt, bool may_search)
 {
     AUTO(record) record = {0};
     struct outcome *outcome = &record.outcome;
@@ -72,7 +72,7 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
         facts.record = found ? RECORD_BEFORE_REBOOT : RECORD_REMOVED;
     bool finished = job_has_finished(outcome->state), never_began = attempt_never_began(&facts);
     if (!finished && !never_began && facts.record != RECORD_BEFORE_REBOOT &&
-        kill_survivors(keepers, attempt, &record))
+        (!may_search || kill_survivors(keepers, attempt, &record)))
         return false;
     finish_cgroups(&record);
     if (finished || (facts.record == RECORD_INTACT && !never_began))

@@ -125,10 +125,13 @@ static bool take_turn(struct daemon *daemon, struct connections *connections, st
     executor_check(&daemon->executor);
     suspends_check(&daemon->queue);
     prune_if_due(&daemon->pruner, &daemon->queue);
-    connections_answer(connections, &daemon->dispatcher, true);
+    bool answers = !executor_is_recovering(&daemon->executor);
+    if (answers)
+        connections_answer(connections, &daemon->dispatcher, true);
     if (!daemon->dispatcher.stopping)
         schedule_if_due(&daemon->scheduler);
-    connections_answer(connections, &daemon->dispatcher, false);
+    if (answers)
+        connections_answer(connections, &daemon->dispatcher, false);
     bool committed = store_commit(&daemon->queue.store, err);
     if (!committed)
         connections_refuse(connections, err->message);

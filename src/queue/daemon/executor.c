@@ -20,6 +20,7 @@ enum {
     SPARE_KEEPERS = 8, /* kept while jobs wait, since a lot can be free before its keeper is */
     TROUBLE_PAUSE_MS = 1000,
     LONGEST_CHECK_MS = 20,
+    LONGEST_RECOVERY_MS = 1500,
     POLL_ADOPTED_MS = 50,
     POLL_SURVIVORS_MS = 20
 };
@@ -120,7 +121,13 @@ bool executor_recover(struct executor *executor, struct error *err)
         if (!store->failure.message && !is_in_use(executor, path))
             unlink(path);
     }
+    executor->recovering_until_ms = monotonic_ms() + LONGEST_RECOVERY_MS;
     return true;
+}
+
+bool executor_is_recovering(const struct executor *executor)
+{
+    return monotonic_ms() < executor->recovering_until_ms;
 }
 
 bool executor_prepare(struct executor *executor, const struct lane *lane, struct lot *lot)
@@ -265,24 +272,27 @@ void executor_check(struct executor *executor)
     int64_t now = monotonic_ms(), due = NO_DEADLINE;
     if (now < executor->check_due_ms)
         return;
-    bool has_news = false;
+    bool has_news = false, has_unconcluded = false;
     FOR_EACH(attempt, &executor->queue->attempts) {
         if (attempt->phase != ADOPTED && attempt->phase != WITHOUT_KEEPER)
             continue;
         /* Each lost job takes a search of /proc. Many must not keep clients, and a commit, waiting.
-         */
-        if (has_news && monotonic_ms() - now > LONGEST_CHECK_MS) {
-            due = now;
-            break;
-        }
+         * Jobs that need no search are never put off, or they would be taken for running. */
+        bool may_search = !has_news || monotonic_ms() - now <= LONGEST_CHECK_MS;
+        bool may_look = may_search || file_exists(record_of(attempt));
         /* Between its fork and its exec, the child of a dead keeper still has the lock. */
-        if (!find_record(attempt) || record_is_locked(record_of(attempt)))
+        if (may_look && (!find_record(attempt) || record_is_locked(record_of(attempt)))) {
             due = smaller(due, now + POLL_ADOPTED_MS);
-        else if (attempt_conclude(executor->queue, executor->health, &executor->keepers, attempt))
+        } else if (may_look && attempt_conclude(executor->queue, executor->health,
+                                                &executor->keepers, attempt, may_search)) {
             attempt->phase = CONCLUDED;
-        else
-            due = smaller(due, now + POLL_SURVIVORS_MS);
-        has_news |= attempt->phase == CONCLUDED;
+            has_news = true;
+        } else {
+            due = smaller(due, may_search ? now + POLL_SURVIVORS_MS : now);
+            has_unconcluded = true;
+        }
     }
     executor->check_due_ms = due;
+    if (!has_unconcluded)
+        executor->recovering_until_ms = 0;
 }

@@ -14,10 +14,15 @@ struct executor {
     struct error trouble;    /* why no job can start; the scheduler clears it to try again */
     int64_t paused_until_ms; /* no job is to start before this */
     int64_t check_due_ms;
+    int64_t recovering_until_ms; /* see executor_is_recovering() */
 };
 
 /* Adopts the jobs that an earlier daemon left running, and removes the records of all others. */
 bool executor_recover(struct executor *executor, struct error *err);
+/* Whether some of the adopted jobs have lost their keepers and are still stored as running. No
+ * question should be answered meanwhile. It is true for 1.5 s at most, since a process can be
+ * impossible to kill. */
+bool executor_is_recovering(const struct executor *executor);
 /* Drops all attempts from memory. Their jobs go on running. */
 void executor_free(struct executor *executor);
 
