@@ -83,7 +83,7 @@ bool node_look(struct node *node, struct error *err)
     AUTO(client) client = {0};
     AUTO(admission) admission = {&client.machine};
     struct survey survey;
-    if (!client_open(&client, err) || !admission_find_cards(&admission, err) ||
+    if (!client_open_strictly(&client, err) || !admission_find_cards(&admission, err) ||
         !survey_take(&client.machine, &survey, err))
         return false;
     const struct room *room = &survey.room;

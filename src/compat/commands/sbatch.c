@@ -105,7 +105,7 @@ static int run(char **argv, struct error *err)
     AUTO(buffer) script = {0};
     AUTO(client) client = {0};
     AUTO(submission) submission = {0};
-    if (!load_script(&command, &script, err) || !client_open(&client, err))
+    if (!load_script(&command, &script, err) || !client_open_strictly(&client, err))
         return EXIT_FAILURE;
     client.machine.fresh_ms = FRESH_MS;
     if (!submission_begin(&submission, &client, err) ||

@@ -39,7 +39,8 @@ bool machine_open(struct machine *machine, struct strings *env, struct error *er
     struct settings *settings = &machine->settings;
     const struct allocation *granted = &machine->allocation;
     allocation_read(&machine->allocation, &machine->env);
-    if (!settings_load(settings, &machine->env, err) ||
+    if (!settings_load_leniently(settings, &machine->env, err) ||
+        (!machine->tolerates_file_error && !settings_check(settings, err)) ||
         !home_open(&machine->home, &machine->env, granted->name, err))
         return false;
     /* Not the smaller of the two: srun may have bound this process to a part of the grant. */

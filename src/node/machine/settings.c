@@ -23,8 +23,10 @@ enum {
 
 static bool set_directory(char **slot, const char *value, struct error *err)
 {
+    if (*value != '/')
+        return error_set(err, "'%s' is not an absolute path", value);
     text_replace(slot, text_copy(value));
-    return *value == '/' || error_set(err, "'%s' is not an absolute path", value);
+    return true;
 }
 
 static bool set_device_dir(struct settings *settings, const char *value, struct error *err)
@@ -180,6 +182,26 @@ struct reading {
     struct error *err;
 };
 
+/* `key` is `name` as the table would spell it. */
+static bool refuse_key(const char *name, const char *key, struct error *err)
+{
+    const char *nearest = NULL;
+    size_t least = 2 + strlen(key) / 4;
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        size_t distance = text_distance(key, keys[i].name);
+        if (distance < least) {
+            least = distance;
+            nearest = keys[i].name;
+        }
+    }
+    if (!nearest)
+        return error_set(err, "there is no setting '%s'", name);
+    AUTO_FREE char *suggestion = text_copy(nearest);
+    for (char *at = suggestion; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return error_set(err, "there is no setting '%s'; did you mean %s?", name, suggestion);
+}
+
 static int take_line(void *user, const char *section, const char *name, const char *value)
 {
     (void)section;
@@ -195,33 +217,48 @@ static int take_line(void *user, const char *section, const char *name, const ch
         if (text_equal(keys[i].name, key))
             return keys[i].set(reading->settings, bare, reading->err) ||
                    error_context(reading->err, "%s", name);
-    return error_set(reading->err, "there is no setting '%s'", name);
+    return refuse_key(name, key, reading->err);
 }
 
-static bool read_file(struct settings *settings, const char *path, struct error *err)
+static bool read_line(struct settings *settings, const char *line, struct error *err)
+{
+    if (*line == '#' || *line == ';')
+        return true;
+    if (strlen(line) > LONGEST_LINE_BYTES)
+        return error_set(err, "the line is longer than %d bytes", LONGEST_LINE_BYTES);
+    if (ini_parse_string(line, take_line, &(struct reading){settings, err}) == 0)
+        return true;
+    return !err->message && error_set(err, "expected KEY = VALUE, but found '%s'", line);
+}
+
+static PRINTF(2, 3) void note_file_error(struct settings *settings, const char *pattern, ...)
+{
+    if (!settings->file_error)
+        settings->file_error = FORMAT_ARGUMENTS(pattern);
+}
+
+static void read_file(struct settings *settings, const char *path)
 {
     AUTO(buffer) text = {0};
-    AUTO(error) problem = {0};
-    if (!file_read(path, LARGEST_FILE_BYTES, &text, &problem))
-        return problem.number == ENOENT || problem.number == ENOTDIR || problem.number == EACCES ||
-               error_set(err, "%s", problem.message);
+    AUTO(error) unread = {0};
+    if (!file_read(path, LARGEST_FILE_BYTES, &text, &unread)) {
+        if (unread.number != ENOENT && unread.number != ENOTDIR && unread.number != EACCES)
+            note_file_error(settings, "%s", unread.message);
+        return;
+    }
     normalize_line_ends(&text);
-    if (strlen(text.data) != text.size)
-        return error_set(err, "%s has NUL bytes; save it as UTF-8", path);
+    if (strlen(text.data) != text.size) {
+        note_file_error(settings, "%s has NUL bytes; save it as UTF-8", path);
+        return;
+    }
     /* Line by line, since inih would take an indented line to continue the one before. */
     char *rest = text.data;
     for (int number = 1; rest; number++) {
         AUTO_FREE char *line = text_trimmed(strsep(&rest, "\r\n"));
-        if (*line == '#' || *line == ';')
-            continue;
-        if (strlen(line) > LONGEST_LINE_BYTES)
-            return error_set(err, "%s:%d: the line is longer than %d bytes", path, number,
-                             LONGEST_LINE_BYTES);
-        if (ini_parse_string(line, take_line, &(struct reading){settings, &problem}) != 0)
-            return error_set(err, "%s:%d: %s", path, number,
-                             problem.message ? problem.message : "expected KEY = VALUE");
+        AUTO(error) mistake = {0};
+        if (!read_line(settings, line, &mistake))
+            note_file_error(settings, "%s:%d: %s", path, number, mistake.message);
     }
-    return true;
 }
 
 static int64_t count_cpus(void)
@@ -230,7 +267,8 @@ static int64_t count_cpus(void)
     return CPU_COUNT(&allowed) ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-bool settings_load(struct settings *settings, const struct strings *env, struct error *err)
+bool settings_load_leniently(struct settings *settings, const struct strings *env,
+                             struct error *err)
 {
     *settings = (struct settings){
         .device_dir = text_copy("/dev"),
@@ -245,8 +283,8 @@ bool settings_load(struct settings *settings, const struct strings *env, struct 
     AUTO_FREE char *own = *config == '/'
                               ? path_join(config, "gpulot.conf")
                               : path_join(or_empty(env_get(env, "HOME")), ".config/gpulot.conf");
-    if (!read_file(settings, "/etc/gpulot.conf", err) || !read_file(settings, own, err))
-        return false;
+    read_file(settings, "/etc/gpulot.conf");
+    read_file(settings, own);
     for (size_t i = 0; i < COUNT(keys); i++) {
         AUTO_FREE char *variable = text_format("GPULOT_%s", keys[i].name);
         AUTO_FREE char *value = text_trimmed(or_empty(env_get(env, variable)));
@@ -256,8 +294,19 @@ bool settings_load(struct settings *settings, const struct strings *env, struct 
     return true;
 }
 
+bool settings_check(const struct settings *settings, struct error *err)
+{
+    return !settings->file_error || error_set(err, "%s", settings->file_error);
+}
+
+bool settings_load(struct settings *settings, const struct strings *env, struct error *err)
+{
+    return settings_load_leniently(settings, env, err) && settings_check(settings, err);
+}
+
 void settings_free(struct settings *settings)
 {
+    text_replace(&settings->file_error, NULL);
     text_replace(&settings->device_dir, NULL);
     text_replace(&settings->system_dir, NULL);
     text_replace(&settings->use_gpus, NULL);

@@ -30,8 +30,15 @@ struct settings {
     int64_t keep_history_seconds; /* 0 for ever */
     struct user_limit max_gpus, max_running, max_queued;
     bool ignore_scheduler;
+    char *file_error; /* the first mistake in a settings file, with its place; or NULL */
 };
 
 /* Sets the defaults and applies each source. An error names the line or the variable. */
 bool settings_load(struct settings *settings, const struct strings *env, struct error *err);
+/* The same, but a mistake in a file only sets `file_error`, and the other lines still apply. The
+ * result is good enough to find the queue. Nothing may be started or deleted by it. */
+bool settings_load_leniently(struct settings *settings, const struct strings *env,
+                             struct error *err);
+/* Fails with `file_error`, if there is one. */
+bool settings_check(const struct settings *settings, struct error *err);
 void settings_free(struct settings *settings);

@@ -24,6 +24,7 @@ enum {
 bool client_open(struct client *client, struct error *err)
 {
     const struct machine *machine = &client->machine;
+    client->machine.tolerates_file_error = true;
     if (!machine_open_outside_job(&client->machine, err))
         return false;
     /* The system daemon's socket stays while it is down, so jobs never go to a second queue. */
@@ -31,6 +32,11 @@ bool client_open(struct client *client, struct error *err)
     client->uses_system = !*or_empty(env_get(&machine->env, "GPULOT_HOME")) &&
                           !machine->allocation.name && file_exists(socket);
     return true;
+}
+
+bool client_open_strictly(struct client *client, struct error *err)
+{
+    return client_open(client, err) && settings_check(&client->machine.settings, err);
 }
 
 static void disconnect(struct client *client)
@@ -212,6 +218,13 @@ static bool keep_asking(struct client *client, struct question *question, struct
 bool client_ask(struct client *client, struct question *question, struct answer *answer,
                 struct error *err)
 {
+    const struct settings *settings = &client->machine.settings;
+    if ((question->verb == ASK_SUBMIT || question->verb == ASK_RETRY) &&
+        !settings_check(settings, err))
+        return false;
+    if (settings->file_error && !client->has_warned)
+        say("warning: %s", settings->file_error);
+    client->has_warned = true;
     bool in_doubt = false;
     if (keep_asking(client, question, answer, &in_doubt, err)) {
         bool uses_attempts =

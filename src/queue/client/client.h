@@ -10,12 +10,16 @@ struct client {
     struct machine machine;
     bool uses_system; /* the daemon that serves all users, and not one of our own */
     enum scope scope; /* for every question */
+    bool has_warned;  /* about a mistake in a settings file */
     bool connected;
     int fd;
 };
 
-/* Reads the machine's settings. No daemon is started until the first request. */
+/* Reads the machine's settings. No daemon is started until the first request. A mistake in a
+ * settings file is not an error: jobs can still be listed and cancelled, with a warning. */
 bool client_open(struct client *client, struct error *err);
+/* The same, but such a mistake is an error. It is for commands that start jobs or look at GPUs. */
+bool client_open_strictly(struct client *client, struct error *err);
 void client_free(struct client *client);
 
 /* Sends the request, with its version and token filled in, and replaces `answer` with the reply.

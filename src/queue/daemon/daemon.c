@@ -24,7 +24,8 @@
 enum {
     IDLE_MS = 60000,
     DRIVER_WAIT_MS = 5000,
-    CLOSE_CARDS_MS = 500
+    CLOSE_CARDS_MS = 500,
+    HALT_CHECK_MS = 1000
 };
 
 struct daemon {
@@ -34,12 +35,14 @@ struct daemon {
     struct queue_scheduler scheduler;
     struct pruner pruner;
     struct dispatcher dispatcher;
+    bool needs_successor; /* it is stopping because its directories are not the right ones */
 };
 
 /* Tells each part of a zeroed daemon where those that it uses are. */
 static void connect_parts(struct daemon *daemon)
 {
     struct queue *queue = &daemon->queue;
+    queue->machine.tolerates_file_error = true;
     daemon->health = (struct card_health){queue};
     daemon->executor = (struct executor){queue, &daemon->health, .keepers.events = -1};
     daemon->scheduler = (struct queue_scheduler){queue, &daemon->health, &daemon->executor};
@@ -120,15 +123,59 @@ static void await_events(struct daemon *daemon, struct listener *listener,
         connections_accept(connections, listener->socket_fd, daemon->queue.is_system);
 }
 
+/* A halted daemon answers questions, and follows and cancels jobs, but starts and prunes none. */
+static bool is_halted(const struct daemon *daemon)
+{
+    return daemon->queue.machine.settings.file_error;
+}
+
+/* Reads the settings again if they had a mistake, and takes them once it has been corrected. */
+static void reload_bad_settings(struct daemon *daemon)
+{
+    struct settings *settings = &daemon->queue.machine.settings;
+    AUTO(settings) fresh = {0};
+    AUTO(error) ignored = {0};
+    if (!settings->file_error ||
+        !settings_load_leniently(&fresh, &daemon->queue.machine.env, &ignored))
+        return;
+    if (fresh.file_error) {
+        text_replace(&settings->file_error, text_copy(fresh.file_error));
+    } else if (!text_equal(fresh.device_dir, settings->device_dir) ||
+               !text_equal(fresh.system_dir, settings->system_dir)) {
+        daemon->needs_successor = true;
+    } else {
+        struct settings mistaken = *settings;
+        *settings = fresh;
+        fresh = mistaken;
+        submit_restore_settings(&daemon->queue);
+        daemon->queue.needs_pass = true;
+    }
+}
+
+/* Gives the waiting jobs the cause of the halt as their reason. */
+static void explain_halt(struct daemon *daemon)
+{
+    error_set(&daemon->executor.trouble, "cannot use its settings: %s",
+              daemon->queue.machine.settings.file_error);
+}
+
+static int64_t next_pass_ms(const struct daemon *daemon)
+{
+    return is_halted(daemon) ? NO_DEADLINE : scheduler_deadline(&daemon->scheduler);
+}
+
 static bool take_turn(struct daemon *daemon, struct connections *connections, struct error *err)
 {
     executor_check(&daemon->executor);
     suspends_check(&daemon->queue);
-    prune_if_due(&daemon->pruner, &daemon->queue);
+    if (is_halted(daemon))
+        explain_halt(daemon);
+    else
+        prune_if_due(&daemon->pruner, &daemon->queue);
     bool answers = !executor_is_recovering(&daemon->executor);
     if (answers)
         connections_answer(connections, &daemon->dispatcher, true);
-    if (!daemon->dispatcher.stopping)
+    if (!daemon->dispatcher.stopping && !is_halted(daemon))
         schedule_if_due(&daemon->scheduler);
     if (answers)
         connections_answer(connections, &daemon->dispatcher, false);
@@ -137,15 +184,24 @@ static bool take_turn(struct daemon *daemon, struct connections *connections, st
         connections_refuse(connections, err->message);
     connections_send(connections);
     if (committed)
-        executor_act(&daemon->executor, scheduler_deadline(&daemon->scheduler));
+        executor_act(&daemon->executor, next_pass_ms(daemon));
     return committed;
 }
 
-static int64_t next_deadline(const struct daemon *daemon, const struct connections *connections)
+static bool has_unfinished_jobs(struct daemon *daemon)
+{
+    return SQL_VALUE(&daemon->queue.store,
+                     "SELECT 1 FROM jobs INDEXED BY jobs_unfinished WHERE " IS_UNFINISHED);
+}
+
+static int64_t next_deadline(struct daemon *daemon, const struct connections *connections)
 {
     int64_t deadline = connections_deadline(connections);
     deadline = smaller(deadline, executor_deadline(&daemon->executor));
     deadline = smaller(deadline, suspends_deadline(&daemon->queue.attempts));
+    if (is_halted(daemon))
+        return has_unfinished_jobs(daemon) ? smaller(deadline, monotonic_ms() + HALT_CHECK_MS)
+                                           : deadline;
     deadline = smaller(deadline, scheduler_deadline(&daemon->scheduler));
     return smaller(deadline, pruner_deadline(&daemon->pruner));
 }
@@ -169,7 +225,7 @@ static void leave_removed(struct daemon *daemon)
         SQL_VALUE(&daemon->queue.store, "ROLLBACK");
         store_save_copy(&daemon->queue.store);
     } else if (!daemon->queue.is_system && !text_after(home->local, home->state) &&
-               SQL_VALUE(&daemon->queue.store, "SELECT 1 FROM jobs WHERE " IS_UNFINISHED)) {
+               has_unfinished_jobs(daemon)) {
         spawn_daemon(environ);
     }
 }
@@ -197,6 +253,10 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
         listener_check_files(listener, has_task);
         if (has_task && !process_is_alive(&task))
             return leave_allocation(daemon, err);
+        reload_bad_settings(daemon);
+        if (daemon->needs_successor)
+            return !daemon->queue.is_system ||
+                   error_set(err, "device_dir or system_dir has changed; start the daemon again");
         if (!take_turn(daemon, connections, err))
             return false;
         fd_close(ready);
@@ -240,6 +300,8 @@ static bool open_and_serve(struct daemon *daemon, struct listener *listener, con
     store_free(&daemon->queue.store);
     waitlist_leave(&daemon->scheduler.waitlist);
     fd_close(&listener->home_lock_fd);
+    if (served && daemon->needs_successor)
+        spawn_daemon(environ);
     return served;
 }
 
@@ -265,7 +327,12 @@ static bool open_system_machine(struct machine *machine, struct error *err)
         return error_set(err, "only root can serve all users; your own daemon starts by itself");
     strings_add_all(&env, environ);
     umask(022);
-    if (!settings_load(&settings, &env, err) || !make_directories(settings.system_dir, 0755, err))
+    if (!settings_load_leniently(&settings, &env, err))
+        return false;
+    /* The mistake may be in system_dir, so it must not lead to a new queue in the wrong place. */
+    AUTO_FREE char *socket = path_join(settings.system_dir, SOCKET_NAME);
+    if ((!file_exists(socket) && !settings_check(&settings, err)) ||
+        !make_directories(settings.system_dir, 0755, err))
         return false;
     if (stat(settings.system_dir, &status) < 0 || status.st_uid != 0 || status.st_mode & 022)
         return error_set(err, "%s must be root's, and writable by nobody else",
@@ -286,7 +353,8 @@ bool daemon_serve_system(struct error *err)
     if (!open_system_machine(&daemon.queue.machine, err))
         return false;
     prepare_process();
-    const char *directory = daemon.queue.machine.settings.system_dir;
+    /* A copy, since the settings may be read again. */
+    AUTO_FREE char *directory = text_copy(daemon.queue.machine.settings.system_dir);
     machine_refresh(&daemon.queue.machine, 0, DRIVER_WAIT_MS); /* limits need the cards' sizes */
     cgroups_open(&daemon.executor.cgroups, directory);
     const char *problem = daemon.executor.cgroups.problem.message;

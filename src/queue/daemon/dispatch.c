@@ -59,6 +59,9 @@ static bool answer_verb(struct dispatcher *dispatcher, const struct question *qu
                         struct answer *answer, struct error *err)
 {
     struct queue *queue = dispatcher->queue;
+    bool adds_work = question->verb == ASK_SUBMIT || question->verb == ASK_RETRY;
+    if (adds_work && !settings_check(&queue->machine.settings, err))
+        return false;
     switch (question->verb) {
     case ASK_STATUS:
     case ASK_STOP:

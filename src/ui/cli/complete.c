@@ -77,7 +77,7 @@ static void offer_jobs(struct completion *completion, const struct command *comm
     signal(SIGALRM, give_up);
     alarm(TIMEOUT_SECONDS);
     AUTO(error) ignored = {0};
-    AUTO(client) client = {0};
+    AUTO(client) client = {.has_warned = true}; /* a warning would garble the command line */
     AUTO(answer) found = {0};
     AUTO(question) question = {.verb = ASK_FIND, .filter = jobs_of_interest(command)};
     if (!client_open(&client, &ignored) || !client_find_daemon(&client) ||

@@ -20,7 +20,7 @@ static bool open_and_choose(const struct arguments *arguments, struct client *cl
                             card_set *cards, struct error *err)
 {
     const struct sample *sample = &client->machine.sample;
-    if (!client_open(client, err) ||
+    if (!client_open_strictly(client, err) ||
         (arguments->operands.count && !machine_take_sample(&client->machine, err)))
         return false;
     AUTO(strings) names = {0};

@@ -203,7 +203,7 @@ static int gpus(const struct arguments *arguments, struct error *err)
     struct machine *machine = &client.machine;
     AUTO(admission) admission = {machine};
     struct survey survey;
-    if (!client_open(&client, err))
+    if (!client_open_strictly(&client, err))
         return EXIT_FAILURE;
     machine_narrow_to_job(machine);
     orphans_sweep_runs(machine->home.local);

@@ -49,7 +49,7 @@ bool apply_job_flags(const struct arguments *arguments, struct job_spec *spec, s
 
 bool open_for_starting(const struct arguments *arguments, struct client *client, struct error *err)
 {
-    if (!client_open(client, err))
+    if (!client_open_strictly(client, err))
         return false;
     /* Jobs inherit this variable, so that the jobs that they submit ignore the scheduler too. */
     if (argument(arguments, "ignore-scheduler")) {

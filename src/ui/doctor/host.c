@@ -29,7 +29,7 @@ void check_settings(struct checkup *checkup)
     checkup->has_settings = checkup->has_home || settings_load(&settings, &machine->env, &again);
     if (!checkup->has_settings) {
         add_finding(checkup, "settings", BROKEN,
-                    "correct or remove it; no other command works until then", "%s", err.message);
+                    "correct or remove it; no job can be submitted until then", "%s", err.message);
         return;
     }
     if (checkup->has_home)

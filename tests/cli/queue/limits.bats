@@ -56,7 +56,7 @@ ask() {
     refused 'gpulot submit --array 0-999999999999 -- true' "the largest index, 4000000"
     refused 'seq 2 | gpulot submit --array 1-600000 --from -' "at most 1000000 jobs"
     mkdir "$HOME/.config" && ln -s "$PWD/huge" "$HOME/.config/gpulot.conf"
-    refused 'gpulot queue' "larger than the limit of 1 MiB"
+    refused 'gpulot submit -- true' "larger than the limit of 1 MiB"
     rm "$HOME/.config/gpulot.conf"
     same "$(states)" ""
     run -0 within 64 gpulot submit --dry-run --array 1-1000000 -- true

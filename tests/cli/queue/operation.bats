@@ -89,7 +89,7 @@ teardown() {
 @test "an error in a limit names its file and line" {
     mkdir "$HOME/.config"
     printf '\nmax_gpus = 4, some\n' >"$HOME/.config/gpulot.conf"
-    run -1 gpulot queue
+    run -1 gpulot submit -- true
     contains "$output" "gpulot.conf:2: max_gpus: 'some' is not a number"
 }
 
