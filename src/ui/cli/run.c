@@ -14,6 +14,7 @@
 #include "node/keeper/nested.h"
 #include "node/keeper/orphans.h"
 #include "node/keeper/restart_daemon.h"
+#include "node/keeper/saved_input.h"
 #include "node/machine/survey.h"
 #include "queue/client/admission.h"
 #include "ui/cli/commands.h"
@@ -135,10 +136,20 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
         launch.spec.request.gpu_mem_mib = machine->enclosure.gpu_mem_mib;
     strings_add_all(&launch.context.env, nested ? environ : machine->env.items);
     launch_describe_machine(&launch, machine);
+    AUTO(saved_input) input = {0};
+    if (launch.spec.mps)
+        saved_input_take(&input);
     AUTO(outcome) outcome = {0};
     keeper_run_foreground(&launch, &machine->env, &outcome);
     struct attempt_facts facts = {&outcome, .no_requeue = launch.spec.no_requeue};
     *again = attempt_decide(&facts).next == ATTEMPT_REQUEUE;
+    if (*again && !saved_input_rewind(&input)) {
+        *again = false;
+        text_replace(
+            &outcome.reason,
+            text_copy("the command failed after a fault in its MPS server, and cannot run "
+                      "again because its input came from a pipe; start it again yourself"));
+    }
     if (!*again)
         return report(&launch, &outcome);
     say("%s: %s", launch.spec.name, outcome.reason);

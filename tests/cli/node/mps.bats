@@ -154,6 +154,21 @@ control_daemon() {
     contains "$(<err)" "runs again without MPS"
 }
 
+@test "run gives a file to the second run from its start, and does not run again on a used pipe" {
+    seq 3 >input
+    program reader 'cat "$2" >"$1.read" && exec gpu-client mps touch "$1.ready" until crashed sync >/dev/null'
+    in_background bash -c 'gpulot run --mps --gpu-mem 1G -- reader file - <input; echo $? >file.status'
+    in_background bash -c 'seq 3 | gpulot run --mps --gpu-mem 1G -- reader pipe - 2>err; echo $? >pipe.status'
+    in_background bash -c 'gpulot run --mps --gpu-mem 1G -- reader other <(seq 3); echo $? >other.status'
+    eventually ls {file,pipe,other}.ready
+    run -1 gpulot run --mps --gpu-mem 1G -- gpu-client trap sync
+    touch crashed
+    eventually test -s file.status -a -s pipe.status -a -s other.status
+    same "$(cat {file,pipe,other}.read | xargs)" "1 2 3 1 2 3 1 2 3"
+    same "$(cat {file,pipe,other}.status | xargs)" "0 1 1"
+    contains "$(<err)" "its input came from a pipe"
+}
+
 @test "with --no-requeue, neither the queue nor run starts a fault's victim again" {
     gpulot submit --mps --no-requeue --gpu-mem 1G --name victim -- \
         gpu-client mps launch touch victim.ready until crashed sync
