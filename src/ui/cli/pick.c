@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "node/keeper/earlier_picks.h"
 #include "node/keeper/launch.h"
 #include "node/keeper/lot_holder.h"
 #include "node/keeper/nested.h"
@@ -60,6 +61,7 @@ static int pick(const struct arguments *arguments, struct error *err)
     struct demand demand;
     if (!open_for_starting(arguments, &client, err))
         return EXIT_FAILURE;
+    earlier_picks_restore_choice(machine);
     machine_narrow_to_job(machine);
     if (machine->settings.default_gpu_mem_mib == AUTO_MIB)
         machine->settings.default_gpu_mem_mib = 0;
@@ -67,11 +69,16 @@ static int pick(const struct arguments *arguments, struct error *err)
         !is_allowed(machine, &demand, err))
         return EXIT_FAILURE;
     demand.cpus = 0; /* pick claims GPUs only */
-    int status = await_lot(machine, &demand, !argument(arguments, "no-wait"), &launch.lot, err);
+    bool will_wait = !argument(arguments, "no-wait");
+    if (will_wait && !earlier_picks_leave_room(machine, &user, &demand, err))
+        return EXIT_FAILURE;
+    int status = await_lot(machine, &demand, will_wait, &launch.lot, err);
     if (status)
         return status == EXIT_NOT_STARTED ? EXIT_FAILURE : status;
     AUTO_FREE char *numbers = lot_holder_cuda_numbers(machine, &launch.lot, err);
-    if (!numbers || !lot_holder_start(&launch.lot, &user, err))
+    AUTO_FREE char *picks = earlier_picks_path(machine, &user);
+    if (!numbers || !earlier_picks_add(picks, numbers, err) ||
+        !lot_holder_start(&launch.lot, &user, picks, err))
         return EXIT_FAILURE;
     puts(numbers);
     if (!argument(arguments, "quiet"))

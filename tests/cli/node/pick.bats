@@ -72,6 +72,29 @@ holding() {
     eventually test -e picked
 }
 
+@test "a script that has exported one pick gets another GPU from the next, among those it began with" {
+    machine --gpus 4x8G --shuffle
+    run -0 timeout 20 bash -c 'export CUDA_VISIBLE_DEVICES=3,1,0
+        gpu-client uuids >allowed
+        for n in 1 2 3; do
+            export CUDA_VISIBLE_DEVICES=$(gpulot pick)
+            gpu-client uuids >>seen
+        done'
+    same "$(sort seen)" "$(sort allowed)"
+    eventually claimed_is "0 0 0 0"
+    same "$(find "$GPULOT_HOME" -name '*picks-*')" ""
+}
+
+@test "a pick that only the script's own end could make room for fails at once" {
+    machine --gpus 1x8G
+    for size in whole 5G; do
+        run -1 timeout 20 bash -c 'export CUDA_VISIBLE_DEVICES=$(gpulot pick --gpu-mem $0)
+            gpu=$(gpulot pick --gpu-mem $0)' "$size"
+        contains "$output" "hold the GPUs that this one needs"
+    done
+    run -0 timeout 20 bash -c 'gpu=$(gpulot pick --gpu-mem 3G) && gpu=$(gpulot pick --gpu-mem 3G)'
+}
+
 @test "shares fit beside each other, and what a script uses is counted once" {
     machine --gpus 1x8G
     for n in 1 2 3; do
