@@ -244,7 +244,9 @@ static bool join(struct machine_tree *tree, const char *name, bool shared,
                  const struct machine_description *wanted, struct error *err)
 {
     /* Not sticky, so that whoever leaves last can empty it. */
-    mode_t mode = shared ? 0777 : 0755;
+    mode_t mode = shared ? 0777 : 0700;
+    if (!shared && geteuid() == 0) /* root's command may start programs as other users */
+        mode = 0755;
     AUTO_CLOSE int top = -1;
     while (top < 0) {
         if (mkdir(tree->path, mode) < 0 && errno != EEXIST)

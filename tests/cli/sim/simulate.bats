@@ -243,6 +243,18 @@ holder() {
     same "$output" $'6536 7936\nnvidia-modeset\nnvidia-uvm\nnvidia0\nnvidiactl'
 }
 
+@test "an ordinary user's machine is closed to others, unless it has --machine" {
+    PUBLIC=$(mktemp -d /tmp/gpulot-test-XXXXXX)
+    chmod 777 "$PUBLIC"
+    cp -r "$BUILD/gpulot" "$BUILD/lib" "$PUBLIC"
+    local as_user=()
+    ((EUID != 0)) || as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+    cd "$PUBLIC"
+    run -0 "${as_user[@]}" env -i PATH=/usr/bin:/bin ./gpulot simulate --gpus 1x8G -- \
+        sh -c 'stat -c %a "$GPULOT_DEVICE_DIR/.."'
+    same "$output" 700
+}
+
 @test "a machine that cannot be made is refused, with the cause" {
     refused() {
         run -125 gpulot simulate "${@:2}"
