@@ -106,6 +106,14 @@ reported() {
     same "$output" "$(cat log)"$'\nThe report is in log'
 }
 
+@test "the report keeps only the file's name of a path that is not the system's" {
+    group leaky 'leak() {' "echo 'File \"/data/acme/env/site-packages/torch/x.py\", PATH=/opt/acme/bin:/usr/local/bin'" \
+        "echo '$HOME/acme/run.py /dev/nvidia0 1/2'" 'return 1; }' 'check "prints" leak'
+    run -1 gpulot simulate --gpus 1x8G -- gpulot selftest --log log ./leaky.sh
+    reported "$USERS" '^#   File "/\.\.\./site-packages/torch/x.py", PATH=/\.\.\./bin:/usr/local/bin$'
+    reported "$USERS" '^#   ~/\.\.\./run.py /dev/nvidia0 1/2$'
+}
+
 @test "it keeps off cards that are in use or drained, and leaves the caller's queue and drains alone" {
     machine --gpus 4x8G
     gpulot drain 0 --reason 'mine'

@@ -1,7 +1,8 @@
 # Makes text fit for a public bug report: it replaces the paths and names in the file `table`,
-# shortens UUIDs and long lines, and takes control characters out. A line of the table is "path" or
-# "word", the private text and its replacement, with tabs between. With keep_words set, names stay:
-# that is for the probe's answers, which have none but might share a word with one.
+# hides the directories of other paths, shortens UUIDs and long lines, and takes control characters
+# out. A line of the table is "path" or "word", the private text and its replacement, with tabs
+# between. With keep_words set, names and other paths stay: that is for the probe's answers, which
+# have no private ones but might share a word with one.
 
 BEGIN {
     LONGEST_LINE = 300
@@ -39,6 +40,21 @@ function shorten_uuids(text,    done) {
     return done text
 }
 
+# Directories may be named after a project or a person, so only the file's name is kept. The paths
+# of the system and of the test itself stay whole, and so does a module's path in site-packages.
+function hide_directories(text,    done, path) {
+    while (match(text, /~?(\/[^\/ \t:;,=()'"]+)(\/+[^\/ \t:;,=()'"]+)+/)) {
+        done = done substr(text, 1, RSTART - 1)
+        path = substr(text, RSTART, RLENGTH)
+        text = substr(text, RSTART + RLENGTH)
+        if (done ~ /(WORK|PREFIX|SOURCE)$/ || path ~ /^\/(bin|dev|etc|lib|lib64|proc|sbin|sys|usr)\//)
+            done = done path
+        else if (match(path, /\/(site|dist)-packages\/.*/) || match(path, /\/[^\/]+$/))
+            done = done (path ~ /^~/ ? "~" : "") "/..." substr(path, RSTART)
+    }
+    return done text
+}
+
 {
     # A colour code would otherwise pass for the start of the word that follows it.
     gsub(/\033\[[0-9;?]*[A-Za-z]/, "")
@@ -46,6 +62,8 @@ function shorten_uuids(text,    done) {
         if (kind[i] == "path")
             $0 = replace($0, private[i], public[i])
     gsub(/\/home\/[^\/ :'"]+/, "~")
+    if (!keep_words)
+        $0 = hide_directories($0)
     for (i = 1; i <= count; i++)
         if (kind[i] == "word")
             $0 = replace($0, private[i], public[i])
