@@ -1,5 +1,6 @@
-/* Uses a GPU as a job would, so that `gpulot doctor` can see what a job would meet. These start
- * CUDA in this process, and can hang. An error names the call that failed. */
+/* Uses a GPU as a job would, for `gpulot doctor` and the daemon's probe. These start CUDA in this
+ * process, and can hang. An error names the call that failed, and its number is EIO if a fault of
+ * the GPU can cause it. */
 #pragma once
 
 #include "base/error.h"
@@ -13,3 +14,5 @@ bool nvidia_client_read(uint64_t address, size_t bytes, void *copy, struct error
 bool nvidia_client_total_bytes(size_t *bytes, struct error *err);
 /* Whether an allocation of this size fails for lack of memory. */
 bool nvidia_client_is_refused(size_t bytes);
+/* Makes a context on the first GPU, writes 1 MiB there, and checks it by reading it back. */
+bool nvidia_client_test_memory(struct error *err);

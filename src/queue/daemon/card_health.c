@@ -7,27 +7,42 @@
 #include "base/clock.h"
 #include "core/job/units.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/survey.h"
+#include "queue/daemon/card_probe.h"
 
 enum {
-    FAILURES_IN_A_ROW = 3,
-    QUICK_MS = 60000,
-    OUTLIVES_BY_MS = 2000, /* beyond twice the slowest failure */
+    FAILURES_PER_PROBE = 3,
+    MOST_FAILURES_PER_PROBE = 24,
+    /* The claim is for a CUDA context. It is smaller only where the larger does not fit. */
+    PROBE_MIB = 1024,
+    SMALLEST_PROBE_MIB = 512,
+    SOONEST_POLL_MS = 10,
+    LATEST_POLL_MS = 250,
+    SAMPLE_PATIENCE_MS = 10000,
     FIRST_DRAIN_MS = 300000,
     LONGEST_DRAIN_MS = 24 * 3600 * 1000,
-    MOST_RESULTS = 1024,
     SAMPLE_EVERY_MS = 5000,
 };
 
-/* The results of one batch's jobs on one card. */
-struct batch_result {
-    int64_t owner, batch;
+enum card_phase {
+    CARD_TRUSTED,
+    CARD_SUSPECT, /* it is to be probed once it is not drained and has room */
+    CARD_PROBING,
+    CARD_AWAITING_SAMPLE, /* its probe failed; a later sample shows whether others caused that */
+};
+
+/* What is known of one card from one user's jobs. */
+struct card_record {
+    int64_t owner;
     char uuid[GPU_TEXT_SIZE];
-    int64_t failures;   /* quick ones, in a row */
-    int64_t slowest_ms; /* of those */
-    bool succeeded;     /* the latest job that counted was a success */
-    bool suspect;       /* its latest failure has not been diagnosed yet */
-    int64_t drain_ms;   /* how long it was last drained for */
-    int64_t noted_ms;
+    enum card_phase phase;
+    int64_t phase_began_us;
+    int64_t failures;           /* since the last probe */
+    int64_t failures_per_probe; /* it grows while one batch keeps failing on a card that works */
+    int64_t batch;              /* of the latest failure */
+    struct card_probe probe;
+    struct error probe_failure;
+    int64_t drain_ms; /* how long it was last drained for */
 };
 
 /* The jobs of a personal daemon have no owner's uid. */
@@ -36,152 +51,173 @@ static int64_t uid_of(const struct card_health *health, int64_t owner)
     return health->queue->is_system ? owner : geteuid();
 }
 
-static struct batch_result *find(const struct card_health *health, int64_t owner, int64_t batch,
-                                 const char *uuid)
+static struct card_record *find_or_add(struct card_health *health, int64_t owner, const char *uuid)
 {
-    FOR_EACH(result, health)
-        if (result->batch == batch && result->owner == owner && text_equal(result->uuid, uuid))
-            return result;
-    return NULL;
+    FOR_EACH(record, health)
+        if (uid_of(health, record->owner) == uid_of(health, owner) &&
+            text_equal(record->uuid, uuid))
+            return record;
+    struct card_record *record = LIST_ADD(health);
+    *record = (struct card_record){owner, .failures_per_probe = FAILURES_PER_PROBE};
+    snprintf(record->uuid, sizeof record->uuid, "%s", uuid);
+    return record;
 }
 
-static struct batch_result *add(struct card_health *health, const struct attempt *attempt,
-                                const char *uuid)
+static void enter_phase(struct card_record *record, enum card_phase phase)
 {
-    struct batch_result *place = health->items;
-    if (health->count < MOST_RESULTS)
-        place = LIST_ADD(health);
-    else
-        FOR_EACH(result, health)
-            place = result->noted_ms < place->noted_ms ? result : place;
-    *place = (struct batch_result){attempt->owner, attempt->submitted_ms};
-    snprintf(place->uuid, sizeof place->uuid, "%s", uuid);
-    return place;
+    record->phase = phase;
+    record->phase_began_us = monotonic_us();
+}
+
+static bool is_being_probed(const struct card_record *record)
+{
+    return record->phase == CARD_PROBING || record->phase == CARD_AWAITING_SAMPLE;
 }
 
 void health_note(struct card_health *health, const struct attempt *attempt,
                  const struct outcome *outcome)
 {
-    int64_t lasted_ms = outcome->ended_ms - outcome->started_ms;
-    bool succeeded = outcome->state == JOB_DONE || (outcome->ended_ms && lasted_ms > QUICK_MS);
-    /* One that never got to run its program, or ran out of GPU memory, says nothing of the card. */
-    if (!succeeded && (outcome->state != JOB_FAILED || outcome->reason || outcome->hit_lot ||
-                       outcome->card_full.needed_mib))
+    /* A job that never ran its program, or ran out of memory, says nothing about the card. */
+    bool failed = outcome->state == JOB_FAILED && !outcome->reason && !outcome->hit_lot &&
+                  !outcome->card_full.needed_mib;
+    if (!failed && outcome->state != JOB_DONE)
         return;
     FOR_EACH(gpu, &attempt->lot.gpus) {
-        struct batch_result *result =
-            find(health, attempt->owner, attempt->submitted_ms, gpu->uuid);
-        if (!result)
-            result = add(health, attempt, gpu->uuid);
-        result->noted_ms = monotonic_ms();
-        result->succeeded = succeeded;
-        result->failures = succeeded ? 0 : result->failures + 1;
-        result->slowest_ms = succeeded ? 0 : larger(result->slowest_ms, lasted_ms);
-        result->drain_ms = succeeded ? 0 : result->drain_ms;
-        result->suspect = result->failures >= FAILURES_IN_A_ROW;
-    }
-}
-
-enum diagnosis {
-    JOBS_AT_FAULT, /* also assumed when there is nothing to compare with */
-    TOO_EARLY,
-    CARD_AT_FAULT,
-    CARD_WORKS,
-};
-
-static enum diagnosis evidence_from(const struct card_health *health,
-                                    const struct batch_result *suspect,
-                                    const struct attempt *attempt, const char *uuid)
-{
-    bool outlives = wall_ms() - attempt->started_ms > 2 * suspect->slowest_ms + OUTLIVES_BY_MS;
-    if (text_equal(uuid, suspect->uuid))
-        return outlives ? CARD_WORKS : JOBS_AT_FAULT;
-    if (outlives)
-        return CARD_AT_FAULT;
-    const struct batch_result *there = find(health, suspect->owner, suspect->batch, uuid);
-    return there && there->failures ? JOBS_AT_FAULT : TOO_EARLY;
-}
-
-static bool is_same_batch(const struct batch_result *a, const struct batch_result *b)
-{
-    return a != b && a->owner == b->owner && a->batch == b->batch;
-}
-
-static enum diagnosis diagnose(const struct card_health *health, const struct batch_result *suspect)
-{
-    int64_t diagnosis = JOBS_AT_FAULT;
-    FOR_EACH(result, health)
-        if (is_same_batch(result, suspect) && result->succeeded)
-            diagnosis = CARD_AT_FAULT;
-    FOR_EACH(attempt, &health->queue->attempts) {
-        if (attempt->phase == CONCLUDED || attempt->owner != suspect->owner ||
-            attempt->submitted_ms != suspect->batch)
+        struct card_record *record = find_or_add(health, attempt->owner, gpu->uuid);
+        /* A success leaves `failures` alone, since that job may not have used the GPU. */
+        if (!failed || record->batch != attempt->submitted_ms)
+            record->failures_per_probe = FAILURES_PER_PROBE;
+        if (!failed || is_being_probed(record))
             continue;
-        FOR_EACH(gpu, &attempt->lot.gpus)
-            diagnosis = larger(diagnosis, evidence_from(health, suspect, attempt, gpu->uuid));
+        record->batch = attempt->submitted_ms;
+        if (++record->failures >= record->failures_per_probe)
+            enter_phase(record, CARD_SUSPECT);
     }
-    return (enum diagnosis)diagnosis;
 }
 
-static const struct drain *failing_drain(const struct card_health *health,
-                                         const struct batch_result *result)
+static struct demand probe_demand(const struct machine *machine, const char *uuid, int64_t mib)
 {
-    FOR_EACH(drain, &health->queue->machine.drains)
-        if (drain->kind == DRAIN_FAILING && drain->uid == uid_of(health, result->owner) &&
-            text_equal(drain->uuid, result->uuid))
-            return drain;
-    return NULL;
+    struct demand demand = {
+        .gpus = 1, .gpu_mem_mib = mib, .allowed = cards_from_uuids(&machine->sample, uuid)};
+    demand_adjust_for_hardware(&demand, machine);
+    return demand;
 }
 
-static void drain_card(const struct card_health *health, struct batch_result *result)
+static void start_probe(struct card_health *health, struct card_record *record, struct room *room)
 {
-    if (failing_drain(health, result)) /* these jobs had started before the drain */
+    struct machine *machine = &health->queue->machine;
+    struct demand demand = probe_demand(machine, record->uuid, PROBE_MIB);
+    if (plan_obstacle(room, &demand))
+        demand = probe_demand(machine, record->uuid, SMALLEST_PROBE_MIB);
+    AUTO(error) ignored = {0};
+    struct lot lot = {0};
+    if (!drains_restrict_demand(machine, uid_of(health, record->owner), &demand) ||
+        plan_obstacle(room, &demand) ||
+        lot_claim(machine, room, &demand, demand.allowed, &lot, &ignored) != CLAIM_MADE ||
+        !card_probe_start(&record->probe, machine->settings.device_dir, &lot))
         return;
-    result->drain_ms = smaller(larger(4 * result->drain_ms, FIRST_DRAIN_MS), LONGEST_DRAIN_MS);
+    plan_backfill(room, &demand);
+    enter_phase(record, CARD_PROBING);
+}
+
+void health_start_probes(struct card_health *health, struct room *room)
+{
+    /* An earlier daemon may have made these drains. */
+    FOR_EACH(drain, &health->queue->machine.drains) {
+        if (drain->kind != DRAIN_FAILING || drain->uid != uid_of(health, drain->uid))
+            continue;
+        struct card_record *record = find_or_add(health, drain->uid, drain->uuid);
+        if (record->phase == CARD_TRUSTED)
+            enter_phase(record, CARD_SUSPECT);
+    }
+    FOR_EACH(record, health)
+        if (record->phase == CARD_SUSPECT)
+            start_probe(health, record, room);
+}
+
+static void trust_card(struct card_record *record)
+{
+    record->failures = record->drain_ms = 0;
+    record->failures_per_probe = smaller(2 * record->failures_per_probe, MOST_FAILURES_PER_PROBE);
+    enter_phase(record, CARD_TRUSTED);
+}
+
+static void drain_card(const struct card_health *health, struct card_record *record)
+{
+    record->drain_ms = smaller(larger(4 * record->drain_ms, FIRST_DRAIN_MS), LONGEST_DRAIN_MS);
     AUTO_FREE char *reason =
-        text_format("%" PRId64 " jobs in a row failed on it at once, while their batch ran well "
-                    "elsewhere; it is out for %s, or until gpulot undrain",
-                    result->failures, duration_label(result->drain_ms / 1000).text);
+        text_format("it failed gpulot's own test (%s); it is out for %s, or until gpulot undrain",
+                    record->probe_failure.message, duration_label(record->drain_ms / 1000).text);
     AUTO(error) ignored = {0};
-    drain_for_failures(&health->queue->machine, result->uuid, uid_of(health, result->owner),
-                       wall_ms() + result->drain_ms, reason, &ignored);
+    /* If the drain cannot be written, repeated probes keep the jobs off the card instead. */
+    drain_for_failures(&health->queue->machine, record->uuid, uid_of(health, record->owner),
+                       wall_ms() + record->drain_ms, reason, &ignored);
+    enter_phase(record, CARD_SUSPECT);
 }
 
-/* The batch now fails wherever it runs, so the other cards that it caused to be drained are fine.
- */
-static void undrain_others(struct card_health *health, const struct batch_result *suspect)
+/* Whether a probe would have failed on a healthy card too, or the card is out of service anyway. */
+static bool failure_is_explained(const struct sample *sample, const struct card_record *record)
 {
-    AUTO(error) ignored = {0};
-    FOR_EACH(result, health) {
-        if (!is_same_batch(result, suspect) || !result->drain_ms)
-            continue;
-        const struct drain *drain = failing_drain(health, result);
-        if (drain)
-            drain_remove(drain, &ignored);
-        result->drain_ms = 0;
+    const struct gpu *gpu = survey_find_gpu(sample, record->uuid);
+    if (!gpu || gpu->lost || gpu->prohibited)
+        return true;
+    FOR_EACH(process, &sample->processes)
+        if (gpu->exclusive && process->gpu == gpu - sample->gpus)
+            return true;
+    return !gpu->unified && gpu->used_mib &&
+           gpu_usable_mib(gpu, NO_HOST_MEMORY) - gpu->used_mib < SMALLEST_PROBE_MIB;
+}
+
+static void judge_failure(struct card_health *health, struct card_record *record)
+{
+    struct machine *machine = &health->queue->machine;
+    int64_t waited_ms = (monotonic_us() - record->phase_began_us) / 1000;
+    sampler_want_gpu(&machine->sampler, record->uuid);
+    bool sampled = machine_refresh(machine, waited_ms, 0);
+    if (sampled && !failure_is_explained(&machine->sample, record))
+        drain_card(health, record);
+    else if (sampled || waited_ms > SAMPLE_PATIENCE_MS)
+        trust_card(record);
+}
+
+void health_finish_probes(struct card_health *health)
+{
+    FOR_EACH(record, health) {
+        if (record->phase == CARD_PROBING) {
+            enum probe_result result = card_probe_poll(&record->probe, &record->probe_failure);
+            if (result == PROBE_FAILED)
+                enter_phase(record, CARD_AWAITING_SAMPLE);
+            else if (result != PROBE_RUNNING)
+                trust_card(record);
+        }
+        if (record->phase == CARD_AWAITING_SAMPLE)
+            judge_failure(health, record);
     }
 }
 
-void health_check_suspects(struct card_health *health)
+int64_t health_probes_deadline(const struct card_health *health)
 {
-    FOR_EACH(result, health) {
-        if (!result->suspect)
-            continue;
-        enum diagnosis diagnosis = diagnose(health, result);
-        result->suspect = diagnosis == TOO_EARLY;
-        drains_read(&health->queue->machine);
-        if (diagnosis == CARD_AT_FAULT)
-            drain_card(health, result);
-        else if (diagnosis == JOBS_AT_FAULT && !failing_drain(health, result))
-            undrain_others(health, result);
+    int64_t deadline = NO_DEADLINE, now_ms = monotonic_ms();
+    FOR_EACH(record, health) {
+        int64_t pause_ms = larger((now_ms - record->phase_began_us / 1000) / 4, SOONEST_POLL_MS);
+        if (is_being_probed(record))
+            deadline = smaller(deadline, now_ms + smaller(pause_ms, LATEST_POLL_MS));
     }
+    return deadline;
+}
+
+static card_set cards_being_probed(const struct card_health *health, int64_t owner)
+{
+    card_set cards = 0;
+    FOR_EACH(record, health)
+        if (is_being_probed(record) && uid_of(health, record->owner) == uid_of(health, owner))
+            cards |= cards_from_uuids(&health->queue->machine.sample, record->uuid);
+    return cards;
 }
 
 void health_narrow(const struct card_health *health, int64_t owner, struct demand *demand)
 {
-    FOR_EACH(result, health)
-        if (result->suspect && result->owner == owner)
-            demand->allowed &= ~cards_from_uuids(&health->queue->machine.sample, result->uuid);
+    demand->allowed &= ~cards_being_probed(health, owner);
     /* On a drained machine even a job that needs no GPU must wait, so give it a demand that never
      * fits. */
     if (!drains_restrict_demand(&health->queue->machine, uid_of(health, owner), demand))
@@ -190,7 +226,12 @@ void health_narrow(const struct card_health *health, int64_t owner, struct deman
 
 char *health_explain(const struct card_health *health, int64_t owner, const struct demand *demand)
 {
-    return drains_explain(&health->queue->machine, uid_of(health, owner), *demand);
+    char *drained = drains_explain(&health->queue->machine, uid_of(health, owner), *demand);
+    card_set probed = cards_being_probed(health, owner) & demand->allowed;
+    if (drained || !probed || !demand->gpus)
+        return drained;
+    return text_format("waiting while gpulot tests GPU %d, on which jobs have failed",
+                       __builtin_ctzll(probed));
 }
 
 int64_t health_keep_sampling(struct card_health *health)
@@ -207,5 +248,9 @@ int64_t health_keep_sampling(struct card_health *health)
 
 void card_health_free(struct card_health *health)
 {
+    FOR_EACH(record, health) {
+        card_probe_free(&record->probe);
+        error_free(&record->probe_failure);
+    }
     free(health->items);
 }

@@ -267,6 +267,8 @@ static bool take_survey(struct queue_scheduler *scheduler, struct survey *survey
     /* Jobs that need no GPU go on while the driver does not answer. */
     for (size_t i = 0; !sampled && i < survey->room.card_count; i++)
         survey->room.cards[i].working = false;
+    if (needs_gpus)
+        health_start_probes(scheduler->health, &survey->room);
     return true;
 }
 
@@ -313,11 +315,12 @@ void schedule_if_due(struct queue_scheduler *scheduler)
     if (begin_ms) /* at most a minute, in case the date is set */
         plan_within(scheduler, smaller(begin_ms - wall_ms(), 60000));
     auto_size_watch(&scheduler->sizes, scheduler->queue, scheduler->health);
-    health_check_suspects(scheduler->health);
+    health_finish_probes(scheduler->health);
     run_pass(scheduler);
     int64_t watch_ms = auto_size_deadline(&scheduler->sizes, &scheduler->queue->attempts);
     scheduler->due_ms =
         smaller(scheduler->due_ms, smaller(watch_ms, health_keep_sampling(scheduler->health)));
+    scheduler->due_ms = smaller(scheduler->due_ms, health_probes_deadline(scheduler->health));
 }
 
 char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane)

@@ -10,6 +10,7 @@
 #include "core/job/units.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
+#include "ui/cli/outages.h"
 #include "ui/top/draw.h"
 
 enum {
@@ -144,8 +145,10 @@ static int queue(const struct arguments *arguments, struct error *err)
     bool utf8 = !json && terminal_adopt_locale(), printed = false;
     if (table.folds && !all && !json && !print_if_long(&client, utf8, &printed, err))
         return EXIT_FAILURE;
-    if (printed)
+    if (printed) {
+        outages_say(&client);
         return EXIT_SUCCESS;
+    }
     bool listed = (json ? client_list(&client, &question, print_json, &table.rows, err)
                         : client_list(&client, &question, print_row, &table, err));
     end_kind(&table);
@@ -154,6 +157,8 @@ static int queue(const struct arguments *arguments, struct error *err)
         json_end_array(table.rows);
     else if (listed && !table.rows)
         say(all ? "there are no jobs" : "no job is waiting or running; --all shows finished ones");
+    if (listed && !json)
+        outages_say(&client);
     return listed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

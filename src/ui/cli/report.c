@@ -5,6 +5,7 @@
 #include "base/terminal.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
+#include "ui/cli/outages.h"
 #include "ui/report/formats.h"
 #include "ui/report/gather.h"
 
@@ -106,6 +107,8 @@ static int report(const struct arguments *arguments, struct error *err)
         json_print(report_json(&made));
     else
         (html ? report_print_html : report_print_text)(stdout, &made);
+    if (!json)
+        outages_say(&client);
     return EXIT_SUCCESS;
 }
 

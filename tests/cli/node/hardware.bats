@@ -171,7 +171,7 @@ waits_since() {
     touch "$GPULOT_SIM_FAULTS/broken-1"
     gpulot submit --array 1-40 -- sh -c 'echo $GPULOT_ARRAY_INDEX >>ran; gpu-client alloc 10 until end' >/dev/null
     eventually gpu_states_are "whole failing whole"
-    contains "$(gpu 1 .reason)" "3 jobs in a row failed"
+    contains "$(gpu 1 .reason)" "failed gpulot's own test (cuCtxCreate_v2 fails with CUDA_ERROR_DEVICE_UNAVAILABLE)"
     gpulot daemon stop
     touch end
     run -1 gpulot wait
@@ -182,14 +182,18 @@ waits_since() {
     same "$(gpu_states)" "free free free"
 }
 
-@test "such a card gets one more job when its time is up, and is then out for longer" {
+@test "such a card is tested again when its time is up, at no cost in jobs, and comes back once it works" {
     machine --gpus 2x8G
     touch "$GPULOT_SIM_FAULTS/broken-0"
     gpulot submit --array 1-20 -- gpu-client alloc 10 until end >/dev/null
     eventually gpu_states_are "failing whole"
     find "$GPULOT_HOME" "$GPULOT_SYSTEM_DIR" -name '*.failing-*' -exec touch -d '1 minute ago' {} +
     eventually sh -c 'gpulot gpus | grep "out for 20m"'
-    count_is failed 4
+    rm "$GPULOT_SIM_FAULTS/broken-0"
+    gpulot daemon stop
+    gpulot undrain 0
+    eventually count_is running 2
+    count_is failed 3
 }
 
 @test "jobs that fail everywhere drain no card, whatever else runs well" {
@@ -199,16 +203,65 @@ waits_since() {
     gpulot submit --array 1-30 -- false >/dev/null
     gpulot submit --array 1-30 -- sh -c 'test $GPULOT_ARRAY_INDEX -le 6' >/dev/null
     eventually count_is failed 54
-    same "$(gpu_states | tr ' ' '\n' | sort | xargs)" "free free whole"
+    eventually sh -c "gpulot gpus --json | jq -e 'map(.state) | sort == [\"free\", \"free\", \"whole\"]'"
 }
 
-@test "a card that was blamed for a batch's failures comes back when they show on the others" {
+@test "a card stays in service when a batch's bad jobs all land on it while the good ones run elsewhere" {
     machine --gpus 2x8G
     gpulot submit --array 1-20 -- sh -c 'test $GPULOT_ARRAY_INDEX = 1 && gpu-client until end' >/dev/null
-    eventually gpu_states_are "whole failing"
+    eventually count_is failed 19
+    eventually gpu_states_are "whole free"
+}
+
+@test "the only card is found broken from jobs that are submitted one at a time, and queue, wait and report say so" {
+    machine --gpus 1x8G
+    touch "$GPULOT_SIM_FAULTS/broken-0"
+    for _ in 1 2 3 4 5; do gpulot submit -- gpu-client alloc 10; done
+    in_background gpulot wait 4 2>said
+    eventually gpu_states_are failing
+    same "$(states)" "failed failed failed pending pending"
+    eventually grep "GPU 0 is out of service: it failed" said
+    contains "$(gpulot queue 2>&1 >/dev/null)" "GPU 0 is out of service: it failed"
+    contains "$(gpulot report 2>&1)" "GPU 0 is out of service: it failed"
+    rm "$GPULOT_SIM_FAULTS/broken-0"
+    gpulot undrain 0
+    run -0 gpulot wait 4-5
+    lacks "$output" "out of service"
+}
+
+@test "queue mentions a card that is lost or drained, and a drained machine" {
+    machine --gpus 3x8G
+    gpulot drain 0 --reason 'new fan'
+    touch "$GPULOT_SIM_FAULTS/lost-2"
+    same "$(gpu_states)" "drained free lost"
+    run -0 gpulot queue
+    contains "$output" "GPU 0 is out of service: new fan"
+    contains "$output" "GPU 2 is out of service: the driver has lost it"
+    lacks "$output" "GPU 1"
+    gpulot drain
+    contains "$(gpulot queue 2>&1)" "the machine is out of service"
+}
+
+@test "the test of a card is not misled by the environment of the shell that started the daemon" {
+    machine --gpus 2x8G
+    CUDA_VISIBLE_DEVICES=0 gpulot submit --gpus 0 -- true
+    GPULOT_USE_GPUS=1 gpulot submit --array 1-12 -- false >/dev/null
+    eventually count_is failed 12
+    eventually gpu_states_are "free free"
+}
+
+@test "a card that another program fills while it is tested stays in service" {
+    machine --gpus 1x8G
+    # With a slow driver the test takes long enough for a context that exists already to be first.
+    touch "$GPULOT_SIM_FAULTS/slow"
+    in_background gpu-client alloc 1 touch ready until fill alloc 7600 touch filled until end
+    eventually test -e ready
+    gpulot submit --gpu-mem 7G --array 1-4 -- sh -c 'test $GPULOT_ARRAY_INDEX != 3 || touch fill; false' >/dev/null
+    eventually test -e filled
+    eventually claimed_is 0
     touch end
-    run -1 gpulot wait
-    same "$(gpu_states)" "free free"
+    eventually count_is failed 4
+    eventually gpu_states_are free
 }
 
 @test "under the system daemon, one user's failures take a card from that user alone" {
