@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "compat/sbatch/resources.h"
+#include "core/job/name.h"
 #include "node/keeper/outer_environment.h"
 #include "queue/client/submission.h"
 
@@ -42,7 +43,10 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
             return given_error(setting(settings, for_the_queue[i]), err,
                                "this option needs the queue; use sbatch --wait --wrap");
     const char *name = setting_text(settings, SET_NAME);
-    AUTO(job_spec) spec = {request_unset(), text_copy(name && *name ? name : path_base(program))};
+    AUTO_FREE char *word = text_copy(program);
+    AUTO(job_spec) spec = {request_unset(), name && *name
+                                                ? text_copy(name)
+                                                : job_name_of_argv((char *[]){word, NULL})};
     AUTO_FREE char *srun = path_of_private_file("job-bin/srun", err), *self = path_of_program();
     if (!srun || !resolve_job(settings, &spec, err))
         return false;

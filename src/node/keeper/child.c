@@ -16,6 +16,7 @@
 #include "node/keeper/environment.h"
 #include "node/keeper/exit_codes.h"
 #include "node/keeper/orphans.h"
+#include "node/keeper/shell_line.h"
 #include "node/keeper/user.h"
 #include "node/machine/cpus.h"
 #include "nvidia/devices.h"
@@ -145,11 +146,15 @@ static int start_process(struct keeper *keeper, enum fence_level level, const st
 {
     AUTO(strings) env = {0};
     job_environment(keeper, level != FENCE_ENVIRONMENT || !keeper->other_nodes.count, &env);
+    AUTO(strings) words = {0};
+    strings_add_all(&words, argv->items);
+    if (!keeper->foreground)
+        shell_line_hide(&words, &env);
     int fds[2] = {-1, -1}, status = 0;
     cpu_set_t cpus = job_cpus(keeper->launch);
     AUTO_CLOSE int marker = orphans_open_mark(keeper->record_path);
     bool piped = (marker >= 0 || !is_shortage(errno)) && pipe2(fds, O_CLOEXEC) == 0;
-    struct job_start start = {level, argv->items, cpus, fds[1], marker};
+    struct job_start start = {level, words.items, cpus, fds[1], marker};
     char **own_env = environ;
     environ = env.items; /* execvp() takes PATH from there */
     pid_t pid = piped ? fork_job(keeper, &start, err) : -1;

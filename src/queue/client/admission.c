@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "core/job/name.h"
 #include "core/plan/explain.h"
 #include "node/fence/fence.h"
 #include "node/machine/allowed_gpus.h"
@@ -90,7 +91,7 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
         spec->request.max_per_gpu = tighter_limit(spec->request.max_per_gpu, MPS_MOST_CLIENTS);
     request_complete(&spec->request, machine->settings.default_gpu_mem_mib);
     if (!spec->name)
-        spec->name = text_copy(spec->argv.count ? path_base(spec->argv.items[0]) : "job");
+        spec->name = job_name_of_argv(spec->argv.items);
     if (spec->request.gpus && !admission_find_cards(admission, err))
         return false;
     if (spec->request.gpus && !admission->cards)

@@ -112,8 +112,27 @@ static void fill_standard_descriptors(void)
             _exit(EXIT_NOT_STARTED);
 }
 
+/* `ps` shows our arguments to all users for as long as we run, which for `run` and `srun` is as
+ * long as the job does. So this copies them, and then overwrites the value in each NAME=VALUE and
+ * --option=NAME=VALUE. */
+static void take_arguments(char **argv, struct strings *copy)
+{
+    strings_add_all(copy, argv);
+    for (size_t i = 1; i < copy->count; i++) {
+        char *value = strchr(argv[i], '=');
+        if (value && text_after(argv[i], "--"))
+            value = strchr(value + 1, '=');
+        if (value)
+            memset(value + 1, '*', strlen(value + 1));
+    }
+}
+
 int main(int argc, char **argv)
 {
+    AUTO(strings) words = {0};
+    take_arguments(argv, &words);
+    if (argc)
+        argv = words.items;
     fill_standard_descriptors();
     watchdog_bypass_cap(true);
     const struct slurm_command *alias = argc ? slurm_command_find(path_base(argv[0])) : NULL;

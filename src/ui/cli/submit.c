@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "core/job/name.h"
 #include "queue/client/command_list.h"
 #include "queue/client/submission.h"
 #include "ui/cli/commands.h"
@@ -84,9 +85,7 @@ static bool add_line(const struct submit *submit, char *line, struct error *err)
         return error_set(err, "the line ends in a backslash, but each line is a job of its own");
     if (length > LONGEST_COMMAND_BYTES)
         return error_set(err, LONG_LINE_ERROR);
-    AUTO_FREE char *program =
-        text_slice(line, (size_t)smaller((int64_t)strcspn(line, " \t;|&"), 200));
-    const char *name = *path_base(program) ? path_base(program) : NULL;
+    AUTO_FREE char *name = job_name_of_line(line);
     return add_command(submit, (char *[]){"/bin/sh", "-c", line, NULL}, name, err);
 }
 

@@ -29,10 +29,12 @@ static void note_done(const struct result *result, const char *owner, void *cont
         *LIST_ADD(done) = result->key;
 }
 
-static bool open_file(const struct round *round, const char *name, FILE **file, struct error *err)
+static bool open_file(const struct round *round, const char *name, mode_t mode, FILE **file,
+                      struct error *err)
 {
     AUTO_FREE char *path = round_path(round, name);
-    return (*file = fopen(path, "we")) || error_system(err, "cannot write %s", path);
+    return file_write(path, "", 0, mode, err) &&
+           ((*file = fopen(path, "we")) || error_system(err, "cannot write %s", path));
 }
 
 bool script_reader_begin(struct script_reader *reader, struct error *err)
@@ -48,8 +50,9 @@ bool script_reader_begin(struct script_reader *reader, struct error *err)
     }
     if (reader->done.count)
         qsort(reader->done.items, reader->done.count, sizeof(uint64_t), compare_keys);
-    return open_file(round, "scripts", &reader->scripts, err) &&
-           open_file(round, "tasks", &reader->tasks, err);
+    /* The copies are private, since the scripts and their --export values may be. */
+    return open_file(round, "scripts", 0600, &reader->scripts, err) &&
+           open_file(round, "tasks", 0666, &reader->tasks, err);
 }
 
 /* A hash that identifies a script across rounds, from its path and its text. #SBATCH and #GPULOT
