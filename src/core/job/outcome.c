@@ -22,6 +22,8 @@ const struct field outcome_fields[] = {
     STRUCT_FIELD(83, outcome, sizing, sizing_fields),
     STRUCT_FIELD(93, outcome, suspension, suspension_fields),
     FIELD(50, outcome, mps),
+    FIELD(61, outcome, leftovers),
+    FIELD(62, outcome, leftovers_used_gpu),
     FIELD(15, outcome, ended_ms),
     FIELD(16, outcome, state),
     {0},

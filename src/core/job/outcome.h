@@ -29,11 +29,14 @@ struct outcome {
     int64_t mps;        /* an enum mps_use */
     int64_t has_exit_code, exit_code, signal;
     struct suspension suspension;
+    char *leftovers; /* the processes that were ended because its command had exited, or NULL */
+    int64_t leftovers_used_gpu;
     int64_t ended_ms;
     int64_t state; /* the final state; 0 until all of the job's processes are gone */
 };
 
 #define FENCE_NOT_NEEDED "none"
+#define LEFTOVERS_ADVICE "to let background work finish, end the script with `wait`"
 
 extern const struct field outcome_fields[];
 

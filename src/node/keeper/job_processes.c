@@ -19,7 +19,7 @@ static bool is_unrelated(const struct keeper *keeper, const struct process *proc
     return false;
 }
 
-MUST_USE static bool list_job(const struct keeper *keeper, struct processes *job)
+bool job_processes_list(const struct keeper *keeper, struct processes *job)
 {
     AUTO(processes) all = {0};
     AUTO(error) ignored = {0};
@@ -36,7 +36,7 @@ void job_processes_note_unrelated(struct keeper *keeper)
 {
     /* In `gpulot run train > >(tee log)`, the shell leaves tee as our child. */
     struct processes earlier = {0};
-    while (has_children() && !list_job(keeper, &earlier))
+    while (has_children() && !job_processes_list(keeper, &earlier))
         say("out of file descriptors or memory; waiting to start the job");
     keeper->unrelated = earlier;
 }
@@ -46,14 +46,14 @@ bool job_remains(const struct keeper *keeper)
     if (keeper->child || !keeper->unrelated.count)
         return keeper->child || has_children();
     AUTO(processes) job = {0};
-    return !list_job(keeper, &job) || job.count;
+    return !job_processes_list(keeper, &job) || job.count;
 }
 
 bool signal_job(const struct keeper *keeper, int signal, const char *name)
 {
     AUTO(processes) job = {0};
     AUTO(processes) named = {0};
-    if (!list_job(keeper, &job))
+    if (!job_processes_list(keeper, &job))
         return false;
     FOR_EACH(process, &job)
         if (!name || text_equal(process->name, name))
@@ -64,7 +64,7 @@ bool signal_job(const struct keeper *keeper, int signal, const char *name)
 bool end_job(const struct keeper *keeper, int signal)
 {
     AUTO(processes) job = {0};
-    if (keeper->mps.directory && !list_job(keeper, &job))
+    if (keeper->mps.directory && !job_processes_list(keeper, &job))
         return false;
     under_mps_before_signal(keeper, &job, signal);
     return signal_job(keeper, signal, NULL);

@@ -19,3 +19,5 @@ bool end_job(const struct keeper *keeper, int signal);
 void signal_child(const struct keeper *keeper, int signal);
 /* Whether it is SIGINT, SIGTERM, SIGHUP or SIGQUIT. */
 bool is_termination_signal(int signal);
+/* Adds the job's processes, parents first. Returns false if descriptors or memory ran out. */
+MUST_USE bool job_processes_list(const struct keeper *keeper, struct processes *job);

@@ -10,6 +10,7 @@
 #include "core/job/units.h"
 #include "node/keeper/growth.h"
 #include "node/keeper/job_processes.h"
+#include "node/keeper/leftovers.h"
 #include "node/keeper/memory_check.h"
 #include "node/keeper/suspend.h"
 
@@ -159,6 +160,8 @@ static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
         due->term = now;
     }
     if (is_due(&due->term, now) && !due->ending) {
+        if (!keeper->child && *end_state == JOB_RUNNING)
+            leftovers_report(keeper);
         due->kill = smaller(due->kill, now + keeper->launch->kill_grace_seconds * 1000);
         due->ending = end_job(keeper, SIGTERM) && signal_job(keeper, SIGCONT, NULL);
         if (!due->ending)

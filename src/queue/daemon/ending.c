@@ -48,6 +48,7 @@ void job_conclude(struct queue *queue, struct job *job, struct outcome *outcome)
     job->state = outcome->state;
     job->blocked = NOT_BLOCKED;
     job->hit_lot = (outcome->hit_lot || job->state == JOB_OVER_MEMORY ? TROUBLE_HIT_LOT : 0) |
-                   (outcome->card_full.needed_mib ? TROUBLE_CARD_FULL : 0);
+                   (outcome->card_full.needed_mib ? TROUBLE_CARD_FULL : 0) |
+                   (outcome->leftovers_used_gpu ? TROUBLE_GPU_LEFTOVERS : 0);
     save(queue, job);
 }

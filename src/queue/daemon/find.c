@@ -92,6 +92,7 @@ static const char *const filters[] = {
         IDS("INDEXED BY jobs_unsuccessful", IS_UNSUCCESSFUL " AND NOT " WAS_ENDED_BY_USER),
     [HIT_LOT_JOBS] = IDS("", IS_FINISHED " AND " HIT_ITS_LOT),
     [CARD_FULL_JOBS] = IDS("", IS_FINISHED " AND " FOUND_CARD_FULL),
+    [GPU_LEFTOVERS_JOBS] = IDS("", IS_FINISHED " AND " HAD_GPU_LEFTOVERS),
 };
 
 int64_t owner_asked(const struct question *question)

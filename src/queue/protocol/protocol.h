@@ -41,9 +41,10 @@ enum filter {
     UNFINISHED_JOBS = 1,
     UNREPORTED_JOBS = 2,
     UNSUCCESSFUL_JOBS = 3,
-    FAILED_JOBS = 4,    /* the same, but for those that the user cancelled */
-    HIT_LOT_JOBS = 5,   /* finished, and were refused memory or ended for it */
-    CARD_FULL_JOBS = 6, /* finished, and the driver refused them memory inside their lots */
+    FAILED_JOBS = 4,        /* the same, but for those that the user cancelled */
+    HIT_LOT_JOBS = 5,       /* finished, and were refused memory or ended for it */
+    CARD_FULL_JOBS = 6,     /* finished, and the driver refused them memory inside their lots */
+    GPU_LEFTOVERS_JOBS = 7, /* finished, and left a process on the GPU, which was ended */
 };
 
 /* Whose jobs, in the system daemon. Names are always the asker's own. */

@@ -28,3 +28,4 @@ enum {
 #define WAS_ENDED_BY_USER "ender = 1"
 #define HIT_ITS_LOT "hit_lot & 1"
 #define FOUND_CARD_FULL "hit_lot & 2"
+#define HAD_GPU_LEFTOVERS "hit_lot & 4"

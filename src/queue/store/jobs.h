@@ -15,8 +15,9 @@ enum blocked {
 
 /* Bits for `hit_lot`. These are stored too. */
 enum memory_trouble {
-    TROUBLE_HIT_LOT = 1,   /* the cap refused it memory, or the watchdog ended it */
-    TROUBLE_CARD_FULL = 2, /* the driver refused it memory inside its lot */
+    TROUBLE_HIT_LOT = 1,       /* the cap refused it memory, or the watchdog ended it */
+    TROUBLE_CARD_FULL = 2,     /* the driver refused it memory inside its lot */
+    TROUBLE_GPU_LEFTOVERS = 4, /* it left a process on the GPU, which was ended */
 };
 
 struct job {

@@ -76,6 +76,8 @@ json_t *json_of_job(const struct job_view *job)
         {"hit_lot", json_boolean(outcome->hit_lot || job->state == JOB_OVER_MEMORY)},
         {"wanted_mib", integer_if(outcome->wanted_mib, outcome->wanted_mib)},
         {"card_full", json_of_card_full(&outcome->card_full)},
+        {"leftovers", json_text(outcome->leftovers)},
+        {"leftovers_used_gpu", json_boolean(outcome->leftovers_used_gpu)},
         {"fence", json_text(outcome->fence)},
         {"fence_reason", json_text(outcome->fence_reason)},
         {"remedy", json_text(outcome->fence_advice)},

@@ -74,6 +74,8 @@ static void print_outcome(const struct job_view *job)
         AUTO_FREE char *description = card_full_describe(&outcome->card_full);
         field("card full", "it %s", description);
     }
+    if (outcome->leftovers)
+        field("leftovers", "ended when the job exited: %s", outcome->leftovers);
     if (outcome->fence_reason)
         field("fence", "%s (%s)", or_empty(outcome->fence), outcome->fence_reason);
     else

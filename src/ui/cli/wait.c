@@ -5,12 +5,14 @@
 #include "core/job/units.h"
 #include "queue/client/submitted_jobs.h"
 #include "ui/cli/commands.h"
+#include "ui/cli/outages.h"
 #include "ui/cli/progress.h"
 #include "ui/report/gather.h"
 #include "ui/report/shortfall.h"
 
 enum {
     REDRAW_MS = 500,
+    CHECK_OUTAGES_MS = 5000,
     MOST_RANGES = 8,
     MOST_FULL_CARDS = 3
 };
@@ -33,20 +35,34 @@ static bool choose_jobs(const struct arguments *arguments, struct client *client
     return true;
 }
 
+static void say_new_outages(struct outages *outages, struct client *client,
+                            const struct progress *progress)
+{
+    AUTO(strings) notes = {0};
+    outages_find_new(outages, client, &notes);
+    if (notes.count)
+        progress_erase(progress);
+    FOR_EACH(note, &notes)
+        say("%s", *note);
+}
+
 static bool await_all(struct client *client, const struct id_ranges *ids, struct answer *counts,
                       struct error *err)
 {
     bool draws = progress_can_be_seen();
     struct progress progress = {0};
+    AUTO(outages) outages = {0};
     bool answered = client_await(client, ids, 1, counts, err);
     int64_t held = answer_count(counts, JOB_HELD, JOB_HELD);
     if (held)
         say("%" PRId64 " of the jobs will not start until `gpulot release`", held);
     while (answered && answer_count(counts, JOB_PENDING, JOB_SUSPENDED)) {
+        say_new_outages(&outages, client, &progress);
         if (draws)
             progress_draw(&progress, counts);
-        answered = client_await(client, ids, draws ? REDRAW_MS : 0, counts, err);
+        answered = client_await(client, ids, draws ? REDRAW_MS : CHECK_OUTAGES_MS, counts, err);
     }
+    say_new_outages(&outages, client, &progress);
     progress_erase(&progress);
     return answered;
 }
@@ -143,6 +159,20 @@ static bool say_full_cards(struct client *client, const struct id_ranges *ids, s
     return true;
 }
 
+static void say_leftovers(struct client *client, const struct id_ranges *ids)
+{
+    struct question question = {.verb = ASK_FIND, .ids = *ids, .filter = GPU_LEFTOVERS_JOBS};
+    AUTO(answer) found = {0};
+    AUTO(error) ignored = {0};
+    /* A daemon from before an upgrade rejects this filter, which must not change the verdict. */
+    if (!client_ask(client, &question, &found, &ignored) || !found.ids.count)
+        return;
+    AUTO_FREE char *list = id_ranges_describe(&found.ids, MOST_RANGES);
+    say("job%s %s exited while background work was using the GPU, and that work was ended "
+        "(`gpulot show %" PRId64 "` names it); " LEFTOVERS_ADVICE,
+        plural(id_ranges_size(&found.ids)), list, found.ids.items[0].first);
+}
+
 static int wait_for_jobs(const struct arguments *arguments, struct error *err)
 {
     bool named = arguments->operands.count;
@@ -164,6 +194,7 @@ static int wait_for_jobs(const struct arguments *arguments, struct error *err)
     struct question report = {.verb = ASK_REPORT, .ids = *ids};
     bool reported = say_failures(&client, ids, err) && say_refusals(&client, ids, err) &&
                     say_full_cards(&client, ids, err) && client_ask(&client, &report, &answer, err);
+    say_leftovers(&client, ids);
     return reported && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

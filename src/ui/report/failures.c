@@ -116,6 +116,8 @@ static char *title_of(const struct past_job *job, bool is_mixed)
     case CAUSE_DONE_CARD_FULL:
         return text_format("%s after the driver refused GPU memory that the lot had room for",
                            job->cause == CAUSE_CARD_FULL ? "failed" : "exited with 0");
+    case CAUSE_DONE_LEFTOVERS:
+        return text_copy("exited with 0 before its background work had finished");
     case CAUSE_OVER_MEMORY:
         return text_format("killed for exceeding its GPU memory limit of %s", lot.text);
     case CAUSE_HOST_MEMORY:
@@ -144,6 +146,8 @@ static char *hint_of(const struct past_job *job)
                    : text_copy("the card was full, and gpulot could not see who was using it");
     if (job->remedy)
         return text_copy(job->remedy);
+    if (job->had_gpu_leftovers)
+        return text_copy("a process that the job left on the GPU was ended; " LEFTOVERS_ADVICE);
     if (job->cause == CAUSE_LOST)
         return text_copy("a lost job may have done some or all of its work");
     if (job->cause == CAUSE_DEPENDENCY)
@@ -186,6 +190,8 @@ static void plan_retry(struct failure *failure, const struct history *history)
     const struct request *request = &example->request;
     AUTO(buffer) command = {0};
     buffer_add_text(&command, "gpulot retry");
+    if (failure->cause == CAUSE_DONE_LEFTOVERS) /* the same script would do the same again */
+        return;
     if (is_about_lot(failure->cause) && !enlarge_lot(failure, history, &command))
         return;
     if (failure->cause == CAUSE_TIME_LIMIT)

@@ -18,6 +18,8 @@ enum cause cause_of(const struct job_view *job)
 {
     switch (job->state) {
     case JOB_DONE:
+        if (job->outcome.leftovers_used_gpu)
+            return CAUSE_DONE_LEFTOVERS;
         if (job->outcome.card_full.needed_mib)
             return CAUSE_DONE_CARD_FULL;
         return job->outcome.hit_lot ? CAUSE_DONE_HIT_LOT : NO_CAUSE;
@@ -50,6 +52,7 @@ const char *cause_name(enum cause cause)
         [CAUSE_LOST] = "lost",
         [CAUSE_DONE_HIT_LOT] = "done-but-hit-lot",
         [CAUSE_DONE_CARD_FULL] = "done-but-card-full",
+        [CAUSE_DONE_LEFTOVERS] = "done-but-leftovers",
         [CAUSE_DEPENDENCY] = "dependency",
     };
     return names[cause];
@@ -93,6 +96,7 @@ void history_add(struct history *history, const struct job_view *job)
         .cause = cause,
         .request = job->request,
         .is_auto = outcome->sizing.origin,
+        .had_gpu_leftovers = outcome->leftovers_used_gpu,
         .at_once = job->at_once,
         .cards = cards_of_indexes(job->gpus),
         .submitted_ms = job->submitted_ms,

@@ -18,6 +18,7 @@ enum cause {
     CAUSE_LOST,
     CAUSE_DONE_HIT_LOT, /* it succeeded, but perhaps only by hiding the error */
     CAUSE_DONE_CARD_FULL,
+    CAUSE_DONE_LEFTOVERS, /* it exited with 0 while its background work was using the GPU */
     CAUSE_DEPENDENCY,
 };
 
@@ -33,6 +34,7 @@ struct past_job {
     enum cause cause;
     struct request request; /* for an automatic lot, with its final size */
     bool is_auto;
+    bool had_gpu_leftovers;
     int64_t at_once; /* its array's limit, or 0 */
     card_set cards;
     int64_t submitted_ms;
