@@ -96,7 +96,8 @@ struct count_file {
     uint32_t kernel_fenced;
     _Atomic uint32_t slots_used; /* no slot from here on was ever owned */
     _Atomic uint32_t saw_cuda;
-    _Atomic uint32_t noted; /* the log has the note on CUDA_VISIBLE_DEVICES */
+    _Atomic uint32_t has_shared; /* a process has exported or imported GPU memory */
+    _Atomic uint32_t noted;      /* the log has the note on CUDA_VISIBLE_DEVICES */
     /* Set by a gpulot command inside the job that needs the keeper. */
     _Atomic uint32_t called;
     _Atomic uint32_t unattributed; /* NVML gave no per-process figures last time */

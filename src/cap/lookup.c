@@ -11,7 +11,7 @@
 
 #define PUBLIC_NAME(name, base, version) {#base, version},
 static const struct {
-    char name[32];
+    char name[40];
     int version;
 } public_names[HOOKED_COUNT] = {HOOKED_FUNCTIONS(PUBLIC_NAME)};
 

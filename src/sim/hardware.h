@@ -70,10 +70,11 @@ struct holding {
 
 /* The state of a process that another one is checkpointing. */
 struct checkpoint {
-    _Atomic int state;  /* a CUprocessState */
-    _Atomic bool busy;  /* the owner is inside the driver */
-    _Atomic bool stuck; /* a restore ran out of memory, and no other will work */
-    bool lacks_cards;   /* the owner cannot reach every card's node */
+    _Atomic int state;         /* a CUprocessState */
+    _Atomic bool busy;         /* the owner is inside the driver */
+    _Atomic bool stuck;        /* a restore ran out of memory, and no other will work */
+    _Atomic bool has_exported; /* the owner has offered some of its memory to other processes */
+    bool lacks_cards;          /* the owner cannot reach every card's node */
 };
 
 struct memory_file {

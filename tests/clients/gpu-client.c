@@ -26,6 +26,7 @@ static const char usage[] =
     "  check            write to that allocation and read it back\n"
     "  train N FILE     take N steps that each build on the last, in that allocation, and\n"
     "                   add a line to FILE; print the result\n"
+    "  share            make a handle with which other processes could open that allocation\n"
     "  managed MIB      allocate managed memory\n"
     "  resident MIB     likewise, and write to all of it, which moves it to the card\n"
     "  ckpt WHAT PID    lock, checkpoint, restore or unlock a process; print the result and state\n"
@@ -292,6 +293,9 @@ static int gpu_step(struct client *client, const char *step, char ***words)
         client->allocation_count--;
     } else if (IS("check")) {
         check_contents(latest(client, step));
+    } else if (IS("share")) {
+        CUipcMemHandle handle;
+        CALL(cuIpcGetMemHandle, &handle, latest(client, step));
     } else if (IS("train")) {
         int steps = (int)number(take(words));
         train(latest(client, step), steps, take(words));

@@ -108,6 +108,10 @@ static bool measure_memory_to_move(struct suspender *suspender, struct keeper *k
     if (watchdog_has_orphans(&keeper->watchdog))
         return error_set(err, "the children of one of its dead processes keep memory that the "
                               "driver cannot move");
+    if (watchdog_has_shared_memory(&keeper->watchdog))
+        return error_set(err,
+                         "it has shared GPU memory between processes (CUDA IPC, as NCCL does), "
+                         "which the driver cannot move");
     suspender->moved_mib = 0;
     for (size_t i = 0; i < keeper->launch->lot.gpus.count; i++) {
         const struct gpu *gpu = sampled_gpu(keeper, i);

@@ -146,6 +146,11 @@ bool watchdog_has_orphans(const struct watchdog *watchdog)
     return false;
 }
 
+bool watchdog_has_shared_memory(const struct watchdog *watchdog)
+{
+    return watchdog->count->gpu_count && watchdog->count->file->has_shared;
+}
+
 bool watchdog_check(struct watchdog *watchdog, const struct watchdog_usage *usage,
                     int64_t *used_mib)
 {

@@ -90,6 +90,8 @@ bool watchdog_check(struct watchdog *watchdog, const struct watchdog_usage *usag
 
 /* Whether forked children keep the memory of a dead process. Only then is `ownerless_mib` read. */
 bool watchdog_has_orphans(const struct watchdog *watchdog);
+/* Whether one of the job's processes has ever shared GPU memory with another process. */
+bool watchdog_has_shared_memory(const struct watchdog *watchdog);
 
 /* The job's peak and refusals so far. All zeros if the watchdog is closed. */
 struct watchdog_report watchdog_report(const struct watchdog *watchdog);

@@ -103,7 +103,7 @@ CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *argu
         target->state = CU_PROCESS_STATE_FAILED;
         return CUDA_ERROR_NOT_PERMITTED;
     }
-    bool moved = account_checkpoint_memory(account);
+    bool moved = !target->has_exported && account_checkpoint_memory(account);
     target->state = moved ? CU_PROCESS_STATE_CHECKPOINTED : CU_PROCESS_STATE_FAILED;
     return moved ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
 }

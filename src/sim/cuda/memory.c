@@ -151,6 +151,19 @@ CUresult cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count)
     return CUDA_SUCCESS;
 }
 
+/* No simulated process can open the handle, but the exporter can no longer be checkpointed. */
+CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
+{
+    ENTER_CONTEXT();
+    if (!handle || !contents(address, 1, 1))
+        return CUDA_ERROR_INVALID_VALUE;
+    *handle = (CUipcMemHandle){0};
+    memcpy(handle->reserved, &address, sizeof address);
+    own_checkpoint()->has_exported = true;
+    return CUDA_SUCCESS;
+}
+
+REGISTER_PROC(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010);
 REGISTER_PROC(cuMemGetInfo, cuMemGetInfo_v2, 3020);
 REGISTER_PROC(cuMemAlloc, cuMemAlloc_v2, 3020);
 REGISTER_PROC(cuMemFree, cuMemFree_v2, 3020);

@@ -275,6 +275,16 @@ pair() {
     gpulot wait
 }
 
+@test "a job that has shared GPU memory with another process is left running, and unharmed" {
+    machine --gpus 1x1G
+    gpulot submit -- gpu-client alloc 100 share touch ready until end check
+    eventually test -e ready
+    run -1 gpulot suspend 1
+    touch end
+    gpulot wait
+    contains "$output" "CUDA IPC"
+}
+
 @test "a suspended job gives back its CPUs, and counts as host memory what it had on the GPU" {
     machine --gpus 1x1G --cpus 2 --mem 1G
     started first --gpu-mem 400M --cpus 2
