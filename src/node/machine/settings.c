@@ -202,6 +202,16 @@ static bool refuse_key(const char *name, const char *key, struct error *err)
     return error_set(err, "there is no setting '%s'; did you mean %s?", name, suggestion);
 }
 
+/* Returns the value without its comment, and without any quotes around it. */
+static char *bare_value(const char *value)
+{
+    AUTO_FREE char *uncommented = text_slice(value, strcspn(value, "#"));
+    AUTO_FREE char *bare = text_trimmed(uncommented);
+    size_t length = strlen(bare);
+    bool is_quoted = length >= 2 && strchr("\"'", *bare) && bare[length - 1] == *bare;
+    return is_quoted ? text_slice(bare + 1, length - 2) : text_copy(bare);
+}
+
 static int take_line(void *user, const char *section, const char *name, const char *value)
 {
     (void)section;
@@ -211,8 +221,7 @@ static int take_line(void *user, const char *section, const char *name, const ch
     AUTO_FREE char *key = text_copy(name);
     for (char *at = key; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-    AUTO_FREE char *uncommented = text_slice(value, strcspn(value, "#"));
-    AUTO_FREE char *bare = text_trimmed(uncommented);
+    AUTO_FREE char *bare = bare_value(value);
     for (size_t i = 0; i < COUNT(keys); i++)
         if (text_equal(keys[i].name, key))
             return keys[i].set(reading->settings, bare, reading->err) ||
@@ -251,6 +260,9 @@ static void read_file(struct settings *settings, const char *path)
         note_file_error(settings, "%s has NUL bytes; save it as UTF-8", path);
         return;
     }
+    /* Text that is copied from a web page has no-break spaces. */
+    for (char *at = text.data; (at = strstr(at, "\xc2\xa0"));)
+        at[0] = at[1] = ' ';
     /* Line by line, since inih would take an indented line to continue the one before. */
     char *rest = text.data;
     for (int number = 1; rest; number++) {
