@@ -17,6 +17,7 @@
 #include "node/keeper/user.h"
 
 enum {
+    SETUP_WAKE_MS = 500, /* holds until supervise() sets the real deadlines */
     RECORD_AGAIN_MS = 100
 };
 
@@ -76,6 +77,16 @@ static void fail_to_start(struct outcome *outcome, const struct error *why)
     text_replace(&outcome->reason, text_copy(why->message));
 }
 
+/* Done before the job starts, since the job could stop its keeper at once. */
+static bool open_wake_timer(struct keeper *keeper, struct error *err)
+{
+    int64_t seconds = keeper->launch->spec.request.time_seconds;
+    if (seconds && !wake_timer_open(&keeper->wake_timer, err))
+        return false;
+    wake_timer_set(&keeper->wake_timer, monotonic_ms() + SETUP_WAKE_MS);
+    return true;
+}
+
 /* Returns the errno that kept the job from starting, if that is the machine's fault; otherwise 0.
  */
 static int run_job(struct keeper *keeper)
@@ -90,7 +101,7 @@ static int run_job(struct keeper *keeper)
     bool entered = keeper->foreground || enter_context(keeper->launch, &err);
     bool started = entered && child_find_other_nodes(keeper, &err) &&
                    memory_check_open(keeper, &err) && under_mps_begin(keeper, &err) &&
-                   child_start(keeper, &err);
+                   open_wake_timer(keeper, &err) && child_start(keeper, &err);
     /* A full disk under the job's logs fails only this job. It must not pause the queue. */
     bool is_temporary =
         entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
@@ -105,6 +116,7 @@ static int run_job(struct keeper *keeper)
     } else {
         fail_to_start(outcome, &err);
     }
+    wake_timer_close(&keeper->wake_timer);
     under_mps_end(keeper);
     memory_check_close(keeper);
     strings_free(&keeper->other_nodes);

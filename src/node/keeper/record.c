@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/falloc.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "nvidia/names.h"
 
 enum {
+    RESERVED_BYTES = 16 << 10,
     LARGEST_RECORD_BYTES = 64 << 20
 };
 
@@ -64,6 +66,11 @@ bool record_append(int fd, const struct outcome *outcome, struct error *err)
 {
     return append(fd, outcome_only, &(struct record){.outcome = *outcome}) ||
            error_system(err, "cannot write the job's record");
+}
+
+void record_reserve_room(int fd)
+{
+    fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_END), RESERVED_BYTES);
 }
 
 static bool read_fields(const char *path, const struct field *fields, struct record *record)

@@ -27,6 +27,9 @@ struct record {
 int record_create(const char *path, const struct launch *launch, struct error *err);
 /* Appends the outcome. For members that are zero, readers still see what was appended before. */
 bool record_append(int fd, const struct outcome *outcome, struct error *err);
+/* Allocates disk space for later appends, where the file system can. The job's end can then be
+ * recorded even if its log has filled the disk. */
+void record_reserve_room(int fd);
 
 /* Reads a record, or as much as there is of one that was cut short. False, with errno, if the file
  * cannot be read. */

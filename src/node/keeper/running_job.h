@@ -7,6 +7,7 @@
 #include "node/keeper/keeper_cache.h"
 #include "node/keeper/observer.h"
 #include "node/keeper/record.h"
+#include "node/keeper/wake_timer.h"
 #include "node/ledger/growth.h"
 #include "node/watchdog/monitor.h"
 #include "nvidia/mps/service.h"
@@ -37,6 +38,7 @@ struct keeper {
     struct watchdog watchdog;
     struct monitor monitor;
     struct growth growth;
+    struct wake_timer wake_timer; /* open if the job has a time limit */
     struct sampler sampler;
     bool has_spawned_daemon;
     struct sample *sample;

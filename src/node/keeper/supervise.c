@@ -24,7 +24,7 @@ enum {
 struct deadlines {
     int64_t tick, warning, limit, term, kill;
     int64_t waited_ms; /* for room to grow, by which the limit has been put off */
-    bool ending, killing;
+    bool ending, killing, has_ticked;
     int64_t held_since, held_warning, held_limit; /* saved while the job is suspended */
 };
 
@@ -140,6 +140,10 @@ static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
     int64_t now = monotonic_ms();
     if (is_due(&due->tick, now)) {
         due->tick = now + MONITOR_TICK_MS;
+        /* Not at the start, which would slow the shortest jobs. */
+        if (!due->has_ticked)
+            record_reserve_room(keeper->record_fd);
+        due->has_ticked = true;
         lot_want_samples(&keeper->launch->lot, &keeper->sampler);
         if (*end_state != JOB_OVER_MEMORY && memory_check_tick(keeper)) {
             *end_state = JOB_OVER_MEMORY;
@@ -182,6 +186,8 @@ static void take_signal(struct keeper *keeper, const siginfo_t *info, struct dea
 {
     int signal = info->si_signo;
     bool sent = info->si_code <= 0 && info->si_pid != getpid();
+    if (is_from_wake_timer(info))
+        return;
     keeper->interrupted |= is_termination_signal(signal);
     if (signal == SIGURG) {
         due->tick = 0;
@@ -217,8 +223,9 @@ void supervise(struct keeper *keeper)
     sigset_t handled = handled_signals();
     struct suspender suspender = {0};
     for (bool remains = true;;) {
-        int64_t next = smaller(smaller(due.tick, due.warning),
-                               smaller(due.limit, smaller(due.term, due.kill)));
+        int64_t next_signal = smaller(smaller(due.warning, due.limit), smaller(due.term, due.kill));
+        int64_t next = smaller(due.tick, next_signal);
+        wake_timer_set(&keeper->wake_timer, next_signal);
         int64_t ms = remains ? larger(next - monotonic_ms(), 0) : 0;
         siginfo_t info;
         int signal = signals_await(handled, ms, &info);
