@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "node/keeper/nested.h"
 #include "node/keeper/record.h"
 #include "node/keeper/restart_daemon.h"
+#include "queue/client/silence.h"
 
 enum {
     MOST_TRIES = 100,
@@ -72,10 +74,21 @@ bool client_find_daemon(struct client *client)
     return client->connected;
 }
 
+/* Pauses while another process starts a daemon, and says so once, at `*tell_ms`. */
+static void pause_for_start(int64_t *tell_ms)
+{
+    pause_us(KEEPER_POLL_US);
+    if (monotonic_ms() < *tell_ms)
+        return;
+    *tell_ms = INT64_MAX;
+    say("the daemon does not answer: it is not running; still waiting for it to start");
+}
+
 static bool await_system_daemon(struct client *client, struct error *err)
 {
+    int64_t tell_ms = monotonic_ms() + SILENCE_MS;
     for (int64_t deadline = monotonic_ms() + RESTART_PATIENCE_MS; monotonic_ms() < deadline;) {
-        pause_us(KEEPER_POLL_US);
+        pause_for_start(&tell_ms);
         if (client_find_daemon(client))
             return true;
     }
@@ -88,10 +101,11 @@ static bool await_system_daemon(struct client *client, struct error *err)
 static bool ask_keeper_to_start_daemon(struct client *client, struct error *err)
 {
     const char *local = client->machine.home.local;
+    int64_t tell_ms = monotonic_ms() + SILENCE_MS;
     for (int64_t deadline = monotonic_ms() + KEEPER_PATIENCE_MS; monotonic_ms() < deadline;) {
         if (!daemon_is_running(local) && !want_daemon(local))
             break;
-        pause_us(KEEPER_POLL_US);
+        pause_for_start(&tell_ms);
         if (client_find_daemon(client))
             return true;
     }
@@ -116,26 +130,50 @@ static bool start_daemon(struct client *client, struct error *err)
     bool spawned = spawn_detached((char *[]){"gpulot", "serve", "--tell", NULL},
                                   client->machine.env.items, ends[1], err);
     close(ends[1]);
+    if (spawned && poll(&(struct pollfd){from_daemon, POLLIN}, 1, SILENCE_MS) == 0)
+        say("the daemon does not answer: it is still opening the queue in %s, which is large, on a "
+            "slow disk, or held by an earlier daemon; still waiting",
+            client->machine.home.state);
     AUTO(buffer) complaint = {0};
     if (!spawned || !fd_read_all(from_daemon, (size_t)1 << 20, &complaint, err))
         return false;
     return !complaint.size || error_set(err, "the daemon cannot start: %s", complaint.data);
 }
 
-static bool exchange(int fd, const struct buffer *out, struct buffer *in)
+static bool set_timeout(int fd, int64_t ms)
+{
+    struct timeval timeout = {ms / 1000, ms % 1000 * 1000};
+    return setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
+           setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0;
+}
+
+/* Whether to repeat a call on the socket that has just failed. After a timeout it explains the
+ * silence and goes on, or gives up if `silence` is NULL. */
+static bool should_go_on(int fd, struct silence *silence)
+{
+    if (errno != EAGAIN || !silence)
+        return errno == EINTR;
+    silence_explain(silence, fd);
+    return true;
+}
+
+static bool exchange(int fd, const struct buffer *out, struct buffer *in, struct silence *silence)
 {
     for (size_t done = 0; done < out->size;) {
         ssize_t sent = send(fd, out->data + done, out->size - done, MSG_NOSIGNAL);
         if (sent < 0 && (errno == EPIPE || errno == ECONNRESET))
             break; /* a daemon that refuses a question says why before it hangs up */
-        if (sent < 0 && errno != EINTR)
+        /* A send that times out after some of the bytes reports no error. */
+        if (sent >= 0 && (size_t)sent < out->size - done && silence)
+            silence_explain(silence, fd);
+        if (sent < 0 && !should_go_on(fd, silence))
             return false;
         done += (size_t)larger(sent, 0);
     }
     for (int64_t missing; (missing = message_missing(in));) {
         ssize_t got =
             missing < 0 ? 0 : read(fd, buffer_reserve(in, (size_t)missing), (size_t)missing);
-        if (got == 0 || (got < 0 && errno != EINTR))
+        if (got == 0 || (got < 0 && !should_go_on(fd, silence)))
             return false;
         in->size += (size_t)larger(got, 0);
     }
@@ -144,7 +182,9 @@ static bool exchange(int fd, const struct buffer *out, struct buffer *in)
 
 void client_await_exit(struct client *client)
 {
-    for (char byte; client->connected && read(client->fd, &byte, 1) < 0 && errno == EINTR;)
+    struct silence silence = {0};
+    for (char byte;
+         client->connected && read(client->fd, &byte, 1) < 0 && should_go_on(client->fd, &silence);)
         continue;
     disconnect(client);
 }
@@ -158,27 +198,32 @@ static void pack_question(const struct client *client, struct question *question
     message_pack(question_fields, question, out);
 }
 
+static bool no_answer_error(bool is_running, struct error *err)
+{
+    error_set(err, is_running ? "the daemon is not answering" : "the daemon is not running");
+    err->number = is_running ? EAGAIN : ESRCH;
+    return false;
+}
+
 bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
                      struct answer *answer, struct error *err)
 {
     AUTO(buffer) out = {0};
     AUTO(buffer) in = {0};
     pack_question(client, question, &out);
-    struct timeval patience = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
     errno = 0;
-    bool answered = client_find_daemon(client) &&
-                    !setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) &&
-                    exchange(client->fd, &out, &in);
+    bool answered = client_find_daemon(client) && set_timeout(client->fd, timeout_ms) &&
+                    exchange(client->fd, &out, &in, NULL);
     bool is_late = !answered && errno == EAGAIN;
     disconnect(client);
-    if (!answered) {
-        error_set(err, is_late ? "the daemon is not answering" : "the daemon is not running");
-        err->number = is_late ? EAGAIN : ESRCH;
-        return false;
-    }
+    if (!answered)
+        return no_answer_error(is_late, err);
     answer_free(answer);
-    return message_unpack(answer_fields, &in, answer, err) &&
-           (!answer->error || error_set(err, "%s", answer->error));
+    if (!message_unpack(answer_fields, &in, answer, err))
+        return false;
+    if (answer->ask_again)
+        return no_answer_error(true, err);
+    return !answer->error || error_set(err, "%s", answer->error);
 }
 
 /* Sets `in_doubt` if a daemon got the question and ended without answering. */
@@ -190,13 +235,15 @@ static bool keep_asking(struct client *client, struct question *question, struct
     if (message_missing(&out) < 0)
         return error_set(err, "that is more than %d MiB at once; do it in parts",
                          LARGEST_MESSAGE_BYTES >> 20);
+    struct silence silence = {.is_expected = question->verb == ASK_AWAIT || question->awaits_event};
     for (int tries = 0; tries < MOST_TRIES; tries++) {
         if (!client_find_daemon(client) && !start_daemon(client, err))
             return false;
         int64_t asked_ms = monotonic_ms();
         AUTO(buffer) in = {0};
         answer_free(answer);
-        if (client_find_daemon(client) && exchange(client->fd, &out, &in)) {
+        if (client_find_daemon(client) && set_timeout(client->fd, SILENCE_MS) &&
+            exchange(client->fd, &out, &in, &silence)) {
             if (!message_unpack(answer_fields, &in, answer, err))
                 return error_context(err, "the daemon's answer");
             if (!answer->ask_again)

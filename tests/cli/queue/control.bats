@@ -59,3 +59,60 @@ teardown() {
     eventually test -e ran
     same "$(gpulot logs 1)" old
 }
+
+@test "quotes around a value, and no-break spaces, are no mistakes" {
+    for line in 'gpu_mem_default = "1.5G" # mine' "gpu_mem_default='1.5G'" \
+        $'gpu_mem_default\xc2\xa0=\xc2\xa01.5G'; do
+        echo "$line" >"$CONF"
+        same "$(gpulot run -- printenv GPULOT_GPU_MEM)" 1536
+    done
+}
+
+@test "a command says that the daemon is stopped, and its change is made once the daemon goes on" {
+    gpulot submit --hold -- true
+    daemon=$(daemon_pid)
+    kill -STOP "$daemon"
+    in_background gpulot cancel 1 2>cancel.err
+    cancel=$!
+    in_background gpulot wait 1 2>wait.err
+    in_background gpulot submit --hold --from <(yes true | head -30000) >/dev/null 2>submit.err
+    told() { [[ $(grep -l "does not answer: it has been stopped.*kill -CONT $daemon" ./*.err | wc -l) == 3 ]]; }
+    run eventually told
+    kill -CONT "$daemon"
+    same "$status" 0
+    wait "$cancel"
+    is 1 cancelled
+    same "$(grep -c "does not answer" cancel.err)" 1
+}
+
+@test "a command says that the daemon is blocked, but a long wait for a job is no cause to speak" {
+    export SABOTEUR_BOARD=$BATS_TEST_TMPDIR/board
+    board() { python3 "$ROOT/tests/faults/board.py" "$@"; }
+    board clear
+    LD_PRELOAD=$BUILD/tests/bin/saboteur.so gpulot submit -- sleep 3
+    lacks "$(gpulot wait 2>&1)" "does not answer"
+    board trap daemon syncing stall
+    in_background gpulot submit --hold -- true 2>submit.err
+    run eventually grep -q "does not answer: it is b" submit.err
+    board clear
+    same "$status" 0
+    wait $!
+    is 2 held
+}
+
+@test "a job that keeps stopping its keeper is ended at its time limit, without any daemon" {
+    GPULOT_KILL_GRACE=1s gpulot submit --time 2s -- sh -c 'trap "" TERM; kill -STOP $PPID
+        echo $$ >new; mv new pid; while sleep 0.3; do kill -STOP $PPID; done'
+    eventually test -e pid
+    gpulot daemon stop
+    eventually gone "$(cat pid)"
+    eventually is 1 timeout
+}
+
+@test "a run that is stopped is ended at its time limit" {
+    in_background gpulot run --time 1s -- sh -c 'kill -STOP $PPID; echo $$ >new; mv new pid; exec sleep 600'
+    eventually test -e pid
+    eventually gone "$(cat pid)"
+    wait $! || code=$?
+    same "$code" 124
+}
