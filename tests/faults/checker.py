@@ -27,6 +27,7 @@ class Evidence:
     shown: list[dict] = field(default_factory=list)  # gpulot show --json, of each job
     events: list[dict] | None = None  # gpulot events
     events_read: list[dict] = field(default_factory=list)  # by --since, meanwhile
+    cancelled_ns: dict[int, int] = field(default_factory=dict)  # acknowledged then
     hangs: list[str] = field(default_factory=list)
     claims: list[str] = field(default_factory=list)
     processes: list[str] = field(default_factory=list)
@@ -102,6 +103,9 @@ def check_states(evidence: Evidence, runs: dict[Task, list[Run]]) -> Violations:
         for job in jobs:
             own = runs.get((order.tag, job["array_index"] or 0), [])
             told = f"job {job['id']} is {job['state']} ({job['reason']})"
+            cancelled_ns = evidence.cancelled_ns.get(job["id"])
+            if cancelled_ns and any(run.first_ns > cancelled_ns for run in own):
+                yield "forgotten", f"{told}, and started after it had been cancelled"
             if job["state"] not in FINISHED:
                 yield "unfinished", told
             elif not is_truthful(job, order, own, evidence):

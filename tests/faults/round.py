@@ -153,6 +153,7 @@ def play(plan: Plan) -> dict:
     evidence.processes = [world.describe(pid) for pid in left]
     for bystander in list(world.bystanders):
         world.dismiss(bystander)
+    evidence.cancelled_ns = workload.cancelled_ns
     evidence.signals = world.signalled
     evidence.journal = workload.journal_lines()
     violations = check(evidence)

@@ -39,6 +39,7 @@ class Workload:
         self.chance = chance
         self.orders: list[Order] = []
         self.cancelled: set[int] = set()
+        self.cancelled_ns: dict[int, int] = {}  # when `cancel` reported success
         self.busy: set[str] = set()
         self.unfinished: list[dict] = []
         self.events: list[dict] = []
@@ -99,6 +100,15 @@ class Workload:
 
         self.command(seat, [*words, "--", *map(str, job)], answered)
 
+    def cancel(self, job: int) -> None:
+        def answered(code: int, _output: str, _complaint: str) -> None:
+            if code == 0:
+                now_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+                self.cancelled_ns.setdefault(job, now_ns)
+
+        self.cancelled.add(job)
+        self.command("cancel", ["cancel", str(job)], answered)
+
     def take_listing(self, code: int, output: str, _: str) -> None:
         if code == 0:
             self.unfinished = json.loads(output)
@@ -126,9 +136,7 @@ class Workload:
         if "run" not in self.busy:
             self.place_order("run", "run")
         if "cancel" not in self.busy and self.unfinished:
-            victim = self.chance.choice(self.unfinished)["id"]
-            self.cancelled.add(victim)
-            self.command("cancel", ["cancel", str(victim)])
+            self.cancel(self.chance.choice(self.unfinished)["id"])
         for verb, state in [("suspend", "running"), ("resume", "suspended")]:
             jobs = [job for job in self.unfinished if job["state"] == state]
             if jobs and verb not in self.busy:

@@ -44,14 +44,19 @@ static int64_t connections_of(const struct connections *connections, int64_t uid
     return count;
 }
 
-/* Sends the reason, as far as the socket takes it at once, and closes the connection. */
+/* Sends the answer, as far as the socket takes it at once, and closes the connection. */
+static void answer_and_close(struct connection *connection, const struct answer *answer)
+{
+    AUTO(buffer) bytes = {0};
+    message_pack(answer_fields, answer, &bytes);
+    send(connection->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    fd_close(&connection->fd);
+}
+
 static PRINTF(2, 3) void refuse(struct connection *connection, const char *pattern, ...)
 {
     AUTO(answer) answer = {.error = FORMAT_ARGUMENTS(pattern)};
-    AUTO(buffer) bytes = {0};
-    message_pack(answer_fields, &answer, &bytes);
-    send(connection->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-    fd_close(&connection->fd);
+    answer_and_close(connection, &answer);
 }
 
 /* Counts `bytes` against `one` in place of its earlier amount. Returns false if that would exceed a
@@ -152,6 +157,7 @@ static void take_question(const struct connections *connections, struct connecti
     id_ranges_tidy(&connection->question.ids);
     int64_t patience_ms = smaller(larger(connection->question.patience_ms, 0), INT32_MAX);
     connection->phase = ASKED;
+    connection->needs_no_room = question_needs_no_room(&connection->question);
     connection->deadline_ms = patience_ms ? monotonic_ms() + patience_ms : NO_DEADLINE;
     connection->unfinished_job = 0;
 }
@@ -243,6 +249,19 @@ void connections_refuse(struct connections *connections, const char *message)
     FOR_EACH(connection, connections)
         if (connection->phase == ASKED || connection->phase == ANSWERED)
             give_answer(connection, &answer);
+}
+
+void connections_refuse_for_room(struct connections *connections, const char *message)
+{
+    AUTO(answer) refusal = {.error = text_copy(message)};
+    FOR_EACH(connection, connections) {
+        if (connection->fd < 0 || connection->phase != ANSWERED)
+            continue;
+        if (connection->needs_no_room)
+            answer_and_close(connection, &(struct answer){.ask_again = true});
+        else
+            give_answer(connection, &refusal);
+    }
 }
 
 static void send_answer(struct connection *connection)

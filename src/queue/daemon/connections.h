@@ -16,7 +16,8 @@ struct connection {
     } phase;
     struct buffer bytes; /* of the question, and then of the answer */
     size_t sent;
-    size_t held; /* the memory that its question or its answer takes, or will */
+    bool needs_no_room; /* its latest question does not: see question_needs_no_room() */
+    size_t held;        /* the memory that its question or its answer takes, or will */
     struct question question;
     int64_t deadline_ms,
         unfinished_job; /* for ASK_AWAIT: when to give up, and one job that it waits for */
@@ -40,6 +41,9 @@ void connections_answer(struct connections *connections, struct dispatcher *disp
 /* Replaces every answer that has not been sent with an error. Call it when the commit has failed.
  */
 void connections_refuse(struct connections *connections, const char *message);
+/* The same when the commit failed for lack of room. Only the answers that needed room become
+ * errors; other clients that had an answer are told to ask again. */
+void connections_refuse_for_room(struct connections *connections, const char *message);
 /* Sends what it can of the answers, and removes closed connections. Call it after the commit. */
 void connections_send(struct connections *connections);
 /* Returns when the first waiting question times out. */

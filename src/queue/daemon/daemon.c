@@ -14,6 +14,7 @@
 #include "node/keeper/nested.h"
 #include "node/keeper/orphans.h"
 #include "node/keeper/restart_daemon.h"
+#include "queue/daemon/change.h"
 #include "queue/daemon/connections.h"
 #include "queue/daemon/listener.h"
 #include "queue/daemon/prune.h"
@@ -25,7 +26,8 @@ enum {
     IDLE_MS = 60000,
     DRIVER_WAIT_MS = 5000,
     CLOSE_CARDS_MS = 500,
-    HALT_CHECK_MS = 1000
+    HALT_CHECK_MS = 1000,
+    RETRY_COST_FACTOR = 10
 };
 
 struct daemon {
@@ -35,7 +37,8 @@ struct daemon {
     struct queue_scheduler scheduler;
     struct pruner pruner;
     struct dispatcher dispatcher;
-    bool needs_successor; /* it is stopping because its directories are not the right ones */
+    int64_t write_again_ms; /* a read-only store is not tried again before this */
+    bool needs_successor;   /* it is stopping because its directories are not the right ones */
 };
 
 /* Tells each part of a zeroed daemon where those that it uses are. */
@@ -59,12 +62,62 @@ static void daemon_free(struct daemon *daemon)
     machine_free(&daemon->queue.machine);
 }
 
+/* Applies the cancels that were accepted while the disk was full. */
+static bool replay_cancels(struct queue *queue, struct error *err)
+{
+    AUTO(question) question = {.verb = ASK_CANCEL, .scope = EVERYONES_JOBS};
+    AUTO(answer) answer = {0};
+    if (!cancel_log_read(cancel_log_of(queue), &question.ids, err))
+        return false;
+    if (question.ids.count &&
+        (!answer_change(queue, &question, &answer, err) || !store_commit(&queue->store, err)))
+        return false;
+    return queue->store.is_read_only || cancel_log_reset(cancel_log_of(queue), err);
+}
+
 static bool open_store(struct daemon *daemon, struct error *err)
 {
     if (!store_open_checked(&daemon->queue.store, daemon->queue.machine.home.state, err))
         return false;
     submit_restore_settings(&daemon->queue);
-    return executor_recover(&daemon->executor, err);
+    return executor_recover(&daemon->executor, err) && replay_cancels(&daemon->queue, err);
+}
+
+/* Forgets all that has not been committed, and recovers from the disk as a new daemon would. */
+static bool reopen_store(struct daemon *daemon, bool read_only, struct error *err)
+{
+    struct queue *queue = &daemon->queue;
+    executor_forget_attempts(&daemon->executor);
+    waitlist_leave(&daemon->scheduler.waitlist);
+    scheduler_free(&daemon->scheduler);
+    daemon->scheduler = (struct queue_scheduler){queue, &daemon->health, &daemon->executor};
+    estimates_free(&daemon->dispatcher.viewer.estimates);
+    daemon->dispatcher.viewer = (struct viewer){&daemon->scheduler};
+    store_free(&queue->store);
+    queue->store.is_read_only = read_only;
+    error_free(err);
+    return open_store(daemon, err);
+}
+
+/* Call it after a failure. If that was for lack of room, it goes on with a read-only store. */
+static bool survive_full_disk(struct daemon *daemon, int64_t wasted_ms, struct error *err)
+{
+    if (!daemon->queue.store.lacks_room)
+        return false;
+    /* If there is some room, but too little, trying again at once would only fail again. */
+    bool has_room = cancel_log_disk_has_room(cancel_log_of(&daemon->queue));
+    daemon->write_again_ms =
+        has_room ? monotonic_ms() + HALT_CHECK_MS + RETRY_COST_FACTOR * wasted_ms : 0;
+    return reopen_store(daemon, true, err);
+}
+
+static bool leave_read_only_if_room(struct daemon *daemon, struct error *err)
+{
+    int64_t now = monotonic_ms();
+    if (!daemon->queue.store.is_read_only || now < daemon->write_again_ms ||
+        !cancel_log_disk_has_room(cancel_log_of(&daemon->queue)))
+        return true;
+    return reopen_store(daemon, false, err) || survive_full_disk(daemon, monotonic_ms() - now, err);
 }
 
 /* Resource limits from the shell that happened to start the daemon must not bind it, or other jobs.
@@ -126,7 +179,7 @@ static void await_events(struct daemon *daemon, struct listener *listener,
 /* A halted daemon answers questions, and follows and cancels jobs, but starts and prunes none. */
 static bool is_halted(const struct daemon *daemon)
 {
-    return daemon->queue.machine.settings.file_error;
+    return daemon->queue.machine.settings.file_error || daemon->queue.store.is_read_only;
 }
 
 /* Reads the settings again if they had a mistake, and takes them once it has been corrected. */
@@ -155,8 +208,13 @@ static void reload_bad_settings(struct daemon *daemon)
 /* Gives the waiting jobs the cause of the halt as their reason. */
 static void explain_halt(struct daemon *daemon)
 {
-    error_set(&daemon->executor.trouble, "cannot use its settings: %s",
-              daemon->queue.machine.settings.file_error);
+    const struct queue *queue = &daemon->queue;
+    if (queue->store.is_read_only)
+        error_set(&daemon->executor.trouble, "cannot write %s: its disk or your quota is full",
+                  queue->store.path);
+    else
+        error_set(&daemon->executor.trouble, "cannot use its settings: %s",
+                  queue->machine.settings.file_error);
 }
 
 static int64_t next_pass_ms(const struct daemon *daemon)
@@ -179,8 +237,11 @@ static bool take_turn(struct daemon *daemon, struct connections *connections, st
         schedule_if_due(&daemon->scheduler);
     if (answers)
         connections_answer(connections, &daemon->dispatcher, false);
-    bool committed = store_commit(&daemon->queue.store, err);
-    if (!committed)
+    struct store *store = &daemon->queue.store;
+    bool committed = store_commit(store, err);
+    if (!committed && store->lacks_room && !store->is_read_only)
+        connections_refuse_for_room(connections, err->message);
+    else if (!committed)
         connections_refuse(connections, err->message);
     connections_send(connections);
     if (committed)
@@ -241,8 +302,9 @@ static bool leave_allocation(struct daemon *daemon, struct error *err)
     return forbidden;
 }
 
-/* After a failure of the store it just returns, and the next daemon recovers as it would from a
- * crash. `ready` stays open for the first turn, so that whoever started us learns if that fails. */
+/* After a failure of the store, other than a full disk, it just returns, and the next daemon
+ * recovers as it would from a crash. `ready` stays open for the first turn, so that whoever started
+ * us learns if that fails. */
 static bool serve(struct daemon *daemon, struct listener *listener, struct connections *connections,
                   int *ready, struct error *err)
 {
@@ -257,8 +319,15 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
         if (daemon->needs_successor)
             return !daemon->queue.is_system ||
                    error_set(err, "device_dir or system_dir has changed; start the daemon again");
-        if (!take_turn(daemon, connections, err))
+        if (!leave_read_only_if_room(daemon, err))
             return false;
+        if (!take_turn(daemon, connections, err)) {
+            if (!survive_full_disk(daemon, 0, err))
+                return false;
+            daemon->dispatcher.stopping &= !daemon->dispatcher.told_to_stop; /* it is asked again */
+            daemon->dispatcher.told_to_stop = false;
+            continue;
+        }
         fd_close(ready);
         if (daemon->dispatcher.stopping)
             return true;
@@ -288,7 +357,8 @@ static bool open_and_serve(struct daemon *daemon, struct listener *listener, con
     if (!listener_lock_home(listener, local, public, err))
         return !err->message && (!daemon->queue.is_system ||
                                  error_set(err, "a daemon is serving %s already", public));
-    if (!keepers_open(&daemon->executor.keepers, err) || !open_store(daemon, err) ||
+    if (!keepers_open(&daemon->executor.keepers, err) ||
+        !(open_store(daemon, err) || survive_full_disk(daemon, 0, err)) ||
         !listener_open(listener, public, err))
         return false;
     listener_watch_removals(listener, daemon->queue.machine.home.state);

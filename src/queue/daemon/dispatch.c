@@ -103,6 +103,14 @@ bool question_changes_things(const struct question *question)
     return effect != UNKNOWN_VERB && (effect != READS || question->verb == ASK_STOP);
 }
 
+bool question_needs_no_room(const struct question *question)
+{
+    /* Events get their final numbers only when they are committed. If a report is forgotten, the
+     * next `wait` only repeats it. */
+    return (effect_of(question) == READS && question->verb != ASK_EVENTS) ||
+           question->verb == ASK_CANCEL || question->verb == ASK_REPORT;
+}
+
 static bool change_once(struct dispatcher *dispatcher, enum effect effect,
                         const struct question *question, struct answer *answer, struct error *err)
 {
@@ -121,6 +129,10 @@ static bool change_once(struct dispatcher *dispatcher, enum effect effect,
     if (may_undo)
         SQL_VALUE(store, "SAVEPOINT question");
     bool done = answer_verb(dispatcher, question, answer, err);
+    /* If this fails, so does the commit, which undoes the cancel. */
+    if (done && store->is_read_only && question->verb == ASK_CANCEL && !store->failure.message)
+        store->lacks_room =
+            !cancel_log_add(cancel_log_of(dispatcher->queue), &answer->ids, &store->failure);
     if (done && !answer->ask_again) {
         receipt =
             SQL(store, "INSERT INTO receipts VALUES (?, ?, ?)", question->token, monotonic_ms());
@@ -143,6 +155,11 @@ void answer_question(struct dispatcher *dispatcher, const struct question *quest
     if (effect == UNKNOWN_VERB)
         error_set(&err, "the daemon is older than this command; run `gpulot daemon stop`, "
                         "which leaves the jobs running");
+    else if (dispatcher->queue->store.is_read_only && !question_needs_no_room(question))
+        error_set(&err,
+                  "cannot write the store %s: its disk or your quota is full. Until there is "
+                  "room, jobs can only be listed and cancelled",
+                  dispatcher->queue->store.path);
     else if (effect != READS ? change_once(dispatcher, effect, question, answer, &err)
                              : answer_verb(dispatcher, question, answer, &err))
         answer->last_id = last_job_id(&dispatcher->queue->store);

@@ -13,6 +13,8 @@ struct dispatcher {
 };
 
 bool question_changes_things(const struct question *question);
+/* Whether it is answered while the store is read-only, because its disk is full. */
+bool question_needs_no_room(const struct question *question);
 /* Fills in `answer`, with `error` set if it fails. A change that was made before, under the same
  * token, gets the same answer again. */
 void answer_question(struct dispatcher *dispatcher, const struct question *question,

@@ -12,7 +12,7 @@ enum {
 bool events_are_awaited(struct store *store, const struct question *question)
 {
     return question->verb == ASK_EVENTS && question->awaits_event &&
-           question->after_seq == events_latest_seq(store);
+           (store->is_read_only || question->after_seq == events_latest_seq(store));
 }
 
 bool answer_events(struct store *store, const struct question *question, struct answer *answer,

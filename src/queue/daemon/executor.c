@@ -63,11 +63,17 @@ static void drop_attempt(struct executor *executor, struct attempt *attempt)
     LIST_DROP(&executor->queue->attempts, attempt);
 }
 
-void executor_free(struct executor *executor)
+void executor_forget_attempts(struct executor *executor)
 {
     while (executor->queue->attempts.count)
         drop_attempt(executor,
                      &executor->queue->attempts.items[executor->queue->attempts.count - 1]);
+    executor->check_due_ms = 0;
+}
+
+void executor_free(struct executor *executor)
+{
+    executor_forget_attempts(executor);
     free(executor->queue->attempts.items);
     keepers_free(&executor->keepers);
     cgroups_free(&executor->cgroups);
@@ -221,7 +227,8 @@ void executor_act(struct executor *executor, int64_t next_pass_ms)
     for (size_t i = executor->queue->attempts.count; i--;) {
         struct attempt *attempt = &executor->queue->attempts.items[i];
         if (attempt->phase == CONCLUDED) {
-            if (!attempt->keeps_record)
+            /* A read-only store will need the outcome again. */
+            if (!attempt->keeps_record && !executor->queue->store.is_read_only)
                 record_remove(attempt->record_path, &attempt->lot);
             drop_attempt(executor, attempt);
         }

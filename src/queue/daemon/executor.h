@@ -23,7 +23,9 @@ bool executor_recover(struct executor *executor, struct error *err);
  * question should be answered meanwhile. It is true for 1.5 s at most, since a process can be
  * impossible to kill. */
 bool executor_is_recovering(const struct executor *executor);
-/* Drops all attempts from memory. Their jobs go on running. */
+/* Drops all attempts from memory. Their jobs go on running, and can be recovered. */
+void executor_forget_attempts(struct executor *executor);
+/* Does that, and frees the rest. */
 void executor_free(struct executor *executor);
 
 /* Makes the record for the lane's `head_job` and stores the job as running; executor_act() starts

@@ -45,6 +45,9 @@ static void queue_hook(struct store *store, const struct job *ended, const char 
 
 void hooks_fire(struct store *store, const struct job *job)
 {
+    /* It would get an id that may not last. The job ends again once the store can be written. */
+    if (store->is_read_only)
+        return;
     AUTO(resolved_spec) resolved = {0};
     resolved_spec_load(store, job->spec, &resolved);
     struct id_ranges itself = {&(struct id_range){job->id, job->id}, 1},

@@ -4,6 +4,7 @@
 
 #include "node/machine/machine.h"
 #include "queue/daemon/running.h"
+#include "queue/store/cancel_log.h"
 #include "queue/store/jobs.h"
 
 /* Deadlines are times on the monotonic clock, or this. */
@@ -16,3 +17,8 @@ struct queue {
     bool is_system;  /* the daemon is root, and serves all users */
     bool needs_pass; /* set it after any change that may let a job start; the scheduler clears it */
 };
+
+static inline struct cancel_log cancel_log_of(const struct queue *queue)
+{
+    return (struct cancel_log){queue->machine.home.state, queue->machine.home.local};
+}

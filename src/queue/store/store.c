@@ -1,5 +1,6 @@
 #include "queue/store/store.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -21,11 +22,21 @@ bool store_damage_error(const char *path, const char *why, struct error *err)
                      path, why, quoted, quoted);
 }
 
+static bool is_disk_full(int number)
+{
+    return number == ENOSPC || number == EDQUOT;
+}
+
 static bool check(struct store *store, int result)
 {
     bool fine = result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE;
     if (fine || store->failure.message)
         return fine;
+    /* SQLite reports a quota as a failed write. NFS may report either only at the sync. */
+    bool is_full = is_disk_full(errno);
+    int detail = sqlite3_extended_errcode(store->db);
+    store->lacks_room = result == SQLITE_FULL || detail == SQLITE_IOERR_WRITE ||
+                        (detail == SQLITE_IOERR_FSYNC && is_full);
     const char *why = sqlite3_errmsg(store->db);
     if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB)
         return store_damage_error(store->path, why, &store->failure);
@@ -54,6 +65,8 @@ bool store_open(struct store *store, const char *path, struct error *err)
           sqlite3_open_v2(path, &store->db,
                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL));
     sqlite3_busy_timeout(store->db, LOCK_TIMEOUT_MS);
+    if (store->is_read_only)
+        run_script(store, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_spill = OFF");
     /* With an exclusive lock, the write-ahead log needs no shared memory and works on NFS. */
     run_script(store, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
                       "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
@@ -97,6 +110,8 @@ bool store_commit(struct store *store, struct error *err)
 {
     FOR_EACH(prepared, store)
         sqlite3_reset(prepared->statement);
+    if (store->is_read_only)
+        return !store->failure.message || error_set(err, "%s", store->failure.message);
     bool changed = sqlite3_total_changes(store->db) != store->changes;
     if (changed)
         SQL_VALUE(store, "UPDATE commits SET count = count + 1");
@@ -104,6 +119,8 @@ bool store_commit(struct store *store, struct error *err)
         !check(store, sqlite3_exec(store->db, "COMMIT", NULL, NULL, NULL)) &&
         sqlite3_extended_errcode(store->db) == SQLITE_IOERR_FSYNC)
         overwrite_unsynced_commit(store);
+    /* Callers also put the failures of files beside the store there. */
+    store->lacks_room |= is_disk_full(store->failure.number);
     if (store->failure.message)
         return error_set(err, "%s", store->failure.message);
     store->changes = sqlite3_total_changes(store->db);

@@ -21,6 +21,10 @@ struct store {
     char *path;
     LIST(struct prepared);
     struct error failure;
+    bool lacks_room; /* the failure is a write that the disk did not take */
+    /* Set it before store_open(). Changes then stay in memory, and are dropped when it is closed.
+     */
+    bool is_read_only;
     int64_t commits; /* how many commits have ever changed it */
     int changes;     /* SQLite's count of changed rows, as of the last commit */
     int count_fd;    /* the file that repeats `commits` (see integrity.h), or -1 */
@@ -32,7 +36,8 @@ bool store_open(struct store *store, const char *path, struct error *err);
 /* Brings a store of an earlier format up to date. Like any change, that takes effect as a whole at
  * the next commit, or not at all. */
 void store_migrate(struct store *store);
-/* Syncs the changes to disk and begins the next transaction. Fails if any statement has failed. */
+/* Syncs the changes to disk and begins the next transaction. Fails if any statement has failed.
+ * A read-only store is only checked for that. */
 bool store_commit(struct store *store, struct error *err);
 /* Sets `err` to say that the store at `path` is damaged, why, and what to do. Returns false. */
 bool store_damage_error(const char *path, const char *why, struct error *err);
