@@ -59,6 +59,25 @@ starts_later_after() {
     contains "$output" "may have been made all the same"
 }
 
+@test "over quota, a cancel is kept in the local directory if no file beside the store takes it" {
+    gpulot submit --hold --array 1-3 -- true
+    board trap daemon storing EDQUOT 1000000
+    gpulot cancel 1
+    run -1 gpulot release 3
+    contains "$output" "your quota is full"
+    log=$(echo "$GPULOT_HOME"/*/cancels)
+    mv "$log" saved
+    ln -s "$PWD/missing/cancels" "$log"
+    gpulot cancel 2
+    test -s "$GPULOT_HOME"/*/local-*/cancels
+    kill_now "$(daemon_pid)"
+    mv saved "$log"
+    board clear
+    same "$(states)" "cancelled cancelled held"
+    gpulot release 3
+    gpulot wait 3
+}
+
 @test "a submit that loses its daemon and gets no other says that it is in doubt" {
     gpulot submit --hold -- true
     board trap daemon sending kill

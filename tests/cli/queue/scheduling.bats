@@ -174,13 +174,16 @@ many_kinds() {
 
 @test "a job that has outlived its limit may end at any moment" {
     machine --gpus 2x8G
-    GPULOT_KILL_GRACE=1s in_background gpulot run --time 2s -- \
-        sh -c 'kill -STOP $PPID; exec gpu-client touch ready until end'
+    # Its keeper is dead, and only a command of that other home would end it.
+    GPULOT_HOME=$PWD/other GPULOT_KILL_GRACE=1s in_background gpulot run --time 2s -- \
+        sh -c 'kill -KILL $PPID; exec gpu-client touch ready until end'
     eventually test -e ready
     holder large --gpus 2
     is_unknown() { [[ $(of large .estimated_start) == null ]]; }
     eventually is_unknown
     is large pending
+    touch end
+    GPULOT_HOME=$PWD/other gpulot daemon stop
 }
 
 @test "queue and show estimate starts from the time limits, as far as those go" {
