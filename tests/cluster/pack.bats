@@ -100,6 +100,24 @@ END
     same "$(sort ran | xargs)" "bad edited greedy new"
 }
 
+@test "running it again does a script whose options now make it compute something else" {
+    mkdir one two && touch one/data two/data
+    script exported 'echo "rate-$RATE" >>ran' --export=ALL,RATE=1
+    script moved 'echo "in-${PWD##*/}" >>../ran' --chdir=one
+    script fed 'echo fed >>ran' --input=one/data
+    script named 'echo "$SLURM_JOB_NAME" >>ran' --job-name=old
+    script sharded 'echo "of-$SLURM_ARRAY_TASK_COUNT" >>ran' --array=1-1
+    script extended 'echo "seed-$SLURM_ARRAY_TASK_ID" >>ran' --array=1-1 --job-name=old
+    local scripts=(exported moved fed named sharded extended)
+    run -0 gpulot slurm pack --wait --gpu-mem 2G "${scripts[@]}"
+    rm ran
+    sed -i '2 { s/RATE=1/RATE=2/; s/=one/=two/; s/=old/=new/; s/=1-1/=1-2/ }' "${scripts[@]}"
+    run -0 gpulot slurm pack --wait --gpu-mem 2G "${scripts[@]}"
+    same "$(sort ran | xargs)" "fed in-two new of-2 of-2 rate-2 seed-2"
+    run -0 gpulot slurm pack --gpu-mem 2G "${scripts[@]}"
+    contains "$output" "nothing to do: 8 of 8 done"
+}
+
 @test "with every allocation cancelled, a script that exits with 0 on the signal is still unfinished" {
     script quick 'echo quick >>ran'
     script polite 'echo polite >>ran; test -e up && exit; trap "exit 0" TERM; touch up; sleep 600 & wait'

@@ -6,27 +6,12 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
-#include "cluster/slurm/pack/results.h"
 #include "core/job/array.h"
 #include "node/fence/fence.h"
-
-static int compare_keys(const void *a, const void *b)
-{
-    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
 
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(a, b);
-}
-
-static void note_done(const struct result *result, const char *owner, void *context)
-{
-    (void)owner;
-    struct keys *done = context;
-    if (result->state == JOB_DONE)
-        *LIST_ADD(done) = result->key;
 }
 
 static bool open_file(const struct round *round, const char *name, mode_t mode, FILE **file,
@@ -40,23 +25,16 @@ static bool open_file(const struct round *round, const char *name, mode_t mode, 
 bool script_reader_begin(struct script_reader *reader, struct error *err)
 {
     const struct round *round = reader->round;
-    AUTO(strings) names = {0};
-    if (!list_directory(round->pack, &names))
-        return error_system(err, "cannot read %s", round->pack);
-    FOR_EACH(name, &names) {
-        AUTO_FREE char *path = path_join(round->pack, *name);
-        if (!results_of_round(path, note_done, &reader->done, err))
-            return false;
-    }
-    if (reader->done.count)
-        qsort(reader->done.items, reader->done.count, sizeof(uint64_t), compare_keys);
+    if (!done_tasks_read(&reader->done, round->pack, err))
+        return false;
     /* The copies are private, since the scripts and their --export values may be. */
     return open_file(round, "scripts", 0600, &reader->scripts, err) &&
            open_file(round, "tasks", 0666, &reader->tasks, err);
 }
 
 /* A hash that identifies a script across rounds, from its path and its text. #SBATCH and #GPULOT
- * lines are left out, so that raising every time limit does not rerun the finished scripts. */
+ * lines are left out, so that raising every time limit does not rerun the finished scripts.
+ * done_tasks_contain() compares the options that do matter. */
 static uint64_t script_key(const char *real_path, const char *text)
 {
     AUTO(buffer) identity = {0};
@@ -159,12 +137,11 @@ static void note_needs(struct script_needs *needs, const struct job_spec *spec, 
     note_choice(spec, "SLURM_JOB_QOS", &needs->qos_names);
 }
 
-static void add_task(struct script_reader *reader, const struct task *task)
+static void add_task(struct script_reader *reader, const struct task *task,
+                     const struct job_spec *spec)
 {
-    const struct keys *done = &reader->done;
     struct plan *plan = &reader->round->plan;
-    if (done->count &&
-        bsearch(&task->key, done->items, done->count, sizeof task->key, compare_keys)) {
+    if (done_tasks_contain(&reader->done, task, spec)) {
         plan->done_before++;
     } else {
         fwrite(task, sizeof *task, 1, reader->tasks);
@@ -192,7 +169,7 @@ bool script_reader_add(struct script_reader *reader, const char *path, struct er
     int64_t first = plan->tasks;
     struct task task = {key, reader->scripts_size, (int64_t)bytes.size, -1};
     if (!array.count)
-        add_task(reader, &task);
+        add_task(reader, &task, &spec);
     FOR_EACH(index, &array) {
         task.key = text_hash((uint64_t[]){key, (uint64_t)*index}, 2 * sizeof key);
         task.array_start = first;
@@ -201,7 +178,7 @@ bool script_reader_add(struct script_reader *reader, const char *path, struct er
         task.array_min = array.items[0];
         task.array_max = array.items[array.count - 1];
         task.array_step = array.step;
-        add_task(reader, &task);
+        add_task(reader, &task, &spec);
     }
     if (plan->tasks > first) {
         reader->scripts_size += (int64_t)fwrite(bytes.data, 1, bytes.size, reader->scripts);
@@ -229,7 +206,7 @@ void script_reader_free(struct script_reader *reader)
     if (reader->tasks)
         fclose(reader->tasks);
     tdestroy(reader->seen, free);
-    free(reader->done.items);
+    done_tasks_free(&reader->done);
     free(reader->needs.longest);
     strings_free(&reader->needs.partitions);
     strings_free(&reader->needs.accounts);

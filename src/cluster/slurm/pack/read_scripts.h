@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cluster/slurm/pack/round.h"
+#include "cluster/slurm/pack/done_tasks.h"
 #include "compat/sbatch/sbatch.h"
 
 /* What the scripts to be run ask for, which decides the size of the allocations. */
@@ -20,16 +20,12 @@ enum {
     ASSUMED_CARD_MIB = 8192 /* a login node cannot see the cards */
 };
 
-struct keys {
-    LIST(uint64_t);
-};
-
 struct script_reader {
     struct round *round;
     const struct job_spec *overrides;
     int64_t default_gpu_mem_mib;
-    struct keys done; /* sorted */
-    void *seen;       /* a tsearch() tree of paths */
+    struct done_tasks done;
+    void *seen; /* a tsearch() tree of paths */
     FILE *scripts, *tasks;
     int64_t scripts_size;
     struct script_needs needs;

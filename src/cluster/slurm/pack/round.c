@@ -164,26 +164,64 @@ int64_t round_chunks(const struct round *round)
     return (round->plan.tasks + round->plan.chunk_size - 1) / round->plan.chunk_size;
 }
 
-static bool read_part(const struct round *round, const char *name, int64_t offset, void *part,
+static bool open_part(const struct task_reader *reader, const char *name, FILE **file,
+                      struct error *err)
+{
+    AUTO_FREE char *path = path_join(reader->round_path, name);
+    return (*file = fopen(path, "re")) || error_system(err, "cannot read %s", path);
+}
+
+bool task_reader_open(struct task_reader *reader, const char *round_path, struct error *err)
+{
+    reader->round_path = round_path;
+    return open_part(reader, "tasks", &reader->tasks, err) &&
+           open_part(reader, "scripts", &reader->scripts, err);
+}
+
+static bool read_part(const struct task_reader *reader, FILE *file, int64_t offset, void *part,
                       size_t size, struct error *err)
 {
-    AUTO_FREE char *path = round_path(round, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = fd < 0 ? -1 : pread(fd, part, size, offset);
+    const char *name = file == reader->tasks ? "tasks" : "scripts";
+    ssize_t got = pread(fileno(file), part, size, offset);
     if (got < 0)
-        return error_system(err, "cannot read %s", path);
-    return (size_t)got == size || error_set(err, "%s is truncated", path);
+        return error_system(err, "cannot read %s/%s", reader->round_path, name);
+    return (size_t)got == size || error_set(err, "%s/%s is truncated", reader->round_path, name);
+}
+
+bool task_reader_read(struct task_reader *reader, int64_t number, struct error *err)
+{
+    struct task *task = &reader->task, previous = *task;
+    if (!read_part(reader, reader->tasks, number * (int64_t)sizeof *task, task, sizeof *task, err))
+        return false;
+    if (task->size < 1 || task->size > LARGEST_SPEC_BYTES)
+        return error_set(err, "%s/tasks is damaged", reader->round_path);
+    if (task->offset == previous.offset && task->size == previous.size)
+        return true; /* the tasks of an array share one spec */
+    job_spec_free(&reader->spec);
+    reader->spec = (struct job_spec){0};
+    AUTO_FREE char *bytes = allocate((size_t)task->size, 1);
+    return read_part(reader, reader->scripts, task->offset, bytes, (size_t)task->size, err) &&
+           (unpack(job_spec_fields, bytes, (size_t)task->size, &reader->spec, err) ||
+            error_context(err, "%s/scripts", reader->round_path));
+}
+
+void task_reader_free(struct task_reader *reader)
+{
+    if (reader->tasks)
+        fclose(reader->tasks);
+    if (reader->scripts)
+        fclose(reader->scripts);
+    job_spec_free(&reader->spec);
 }
 
 bool round_read_task(const struct round *round, int64_t number, struct task *task,
                      struct job_spec *spec, struct error *err)
 {
-    if (!read_part(round, "tasks", number * (int64_t)sizeof *task, task, sizeof *task, err))
+    AUTO(task_reader) reader = {0};
+    if (!task_reader_open(&reader, round->path, err) || !task_reader_read(&reader, number, err))
         return false;
-    if (task->size < 1 || task->size > LARGEST_SPEC_BYTES)
-        return error_set(err, "%s/tasks is damaged", round->path);
-    AUTO_FREE char *bytes = allocate((size_t)task->size, 1);
-    return read_part(round, "scripts", task->offset, bytes, (size_t)task->size, err) &&
-           (unpack(job_spec_fields, bytes, (size_t)task->size, spec, err) ||
-            error_context(err, "%s/scripts", round->path));
+    *task = reader.task;
+    *spec = reader.spec;
+    reader.spec = (struct job_spec){0};
+    return true;
 }

@@ -12,6 +12,8 @@
  * others need it, and every race is settled by link(). There are no locks. */
 #pragma once
 
+#include <stdio.h>
+
 #include "core/job/spec.h"
 
 enum {
@@ -69,3 +71,16 @@ int64_t round_chunks(const struct round *round);
 /* Reads a task, and its spec into a zeroed `spec`. */
 bool round_read_task(const struct round *round, int64_t number, struct task *task,
                      struct job_spec *spec, struct error *err);
+
+/* Reads many tasks of one round, without opening its files for each. */
+struct task_reader {
+    const char *round_path;
+    FILE *tasks, *scripts;
+    struct task task; /* the one that was read last */
+    struct job_spec spec;
+};
+
+/* Free the zeroed `reader` even after a failure, and read no more from it then. */
+bool task_reader_open(struct task_reader *reader, const char *round_path, struct error *err);
+bool task_reader_read(struct task_reader *reader, int64_t number, struct error *err);
+void task_reader_free(struct task_reader *reader);
