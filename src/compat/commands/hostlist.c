@@ -122,3 +122,8 @@ char *hostlist_fold(const struct strings *hosts)
     }
     return buffer_take(&list);
 }
+
+bool hostlist_names_host(const struct strings *hosts, const char *host)
+{
+    return strings_contain(hosts, host) || strings_contain(hosts, "localhost");
+}

@@ -14,3 +14,5 @@ bool hostlist_expand(const char *list, struct strings *hosts, struct error *err)
 /* Returns the list in short form, allocated. Only adjacent names that differ in their last number
  * are merged, so the order is kept. */
 char *hostlist_fold(const struct strings *hosts);
+/* Whether `hosts` has the short name `host`, or "localhost". */
+bool hostlist_names_host(const struct strings *hosts, const char *host);

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "compat/commands/hostlist.h"
 
 enum {
@@ -114,6 +115,10 @@ void selection_free(struct selection *selection)
     strings_free(&selection->ids);
     strings_free(&selection->names);
     strings_free(&selection->users);
+    strings_free(&selection->partitions);
+    strings_free(&selection->accounts);
+    strings_free(&selection->qos_names);
+    strings_free(&selection->hosts);
 }
 
 /* One request for each id, because one unknown id makes the daemon reject a whole request. */
@@ -151,9 +156,28 @@ void select_users(struct selection *selection, const char *list)
         strings_take(&selection->users, text_format("%u", geteuid()));
 }
 
-static bool is_selected(const struct selection *selection, const struct job_view *job)
+static bool matches_choice(const struct strings *wanted, const char *named_by_job)
+{
+    if (!wanted->count || !named_by_job)
+        return true;
+    AUTO(strings) names = {0};
+    strings_split(&names, named_by_job, ",");
+    FOR_EACH(name, &names)
+        if (strings_contain(wanted, *name))
+            return true;
+    return false;
+}
+
+static bool is_selected(const struct selection *selection, const struct job_view *job,
+                        const char *host)
 {
     return is_among(&selection->users, job->uid) &&
+           (strings_contain(&selection->partitions, "gpulot") ||
+            matches_choice(&selection->partitions, job->partition)) &&
+           matches_choice(&selection->accounts, job->account) &&
+           matches_choice(&selection->qos_names, job->qos) &&
+           (!selection->hosts.count || (job->outcome.started_ms && job->state >= JOB_RUNNING &&
+                                        hostlist_names_host(&selection->hosts, host))) &&
            (!selection->states || selection->states & 1U << state_of(job)) &&
            (!selection->names.count || strings_contain(&selection->names, job->name));
 }
@@ -172,16 +196,18 @@ bool jobs_find(struct client *client, const struct selection *selection, bool wi
         .verb = ASK_LIST,
         .ids = found->ids,
         .filter = selection->states && !(selection->states & finished) ? UNFINISHED_JOBS : ANY_JOB,
-        .with_detail = with_detail,
+        .with_detail = with_detail || selection->partitions.count || selection->accounts.count ||
+                       selection->qos_names.count,
         .with_history = selection->with_history,
     };
+    AUTO_FREE char *host = short_host_name();
     AUTO(answer) page = {0};
     do {
         if (!client_ask(client, &question, &page, err))
             return false;
         FOR_EACH(job, &page.jobs) {
             question_advance(&question, job);
-            if (is_selected(selection, job)) {
+            if (is_selected(selection, job, host)) {
                 *LIST_ADD(&found->jobs) = *job;
                 *job = (struct job_view){0};
             }

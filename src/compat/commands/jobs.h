@@ -8,6 +8,10 @@ struct selection {
     struct strings ids; /* "12" (and the rest of array 12), "12_3" or "12_[1-3,7]" */
     struct strings names;
     struct strings users; /* as uids */
+    /* A job that named no partition, account or QOS would have a cluster's default one. That is
+     * not known here, so it matches any. Every job is also in the partition "gpulot". */
+    struct strings partitions, accounts, qos_names;
+    struct strings hosts; /* only jobs that have started on one of these */
     bool of_all_users;    /* otherwise, with no ids and no users, select only our own jobs */
     unsigned states;      /* a bit for each job_state; 0 for all */
     bool with_history;    /* each earlier attempt is a job too, listed before the job itself */

@@ -137,6 +137,10 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
         select_users(&report->selection, value);
     else if (flag == FLAG_NAME)
         strings_split(&report->selection.names, value, ",");
+    else if (flag == 'r')
+        strings_split(&report->selection.partitions, value, ",");
+    else if (flag == 'A')
+        strings_split(&report->selection.accounts, value, ",");
     else if (flag == 'S' || flag == 'E')
         return parse_past_time(value, report->row_format.now_ms / 1000,
                                flag == 'S' ? &report->since_s : &report->until_s, err);
@@ -225,6 +229,7 @@ const struct slurm_command sacct_command = {
     "Usage: sacct [OPTION...]\n\n"
     "Lists today's jobs, or those that are named, finished or not.\n\n"
     "  -j, --jobs IDS    --name NAMES    -s, --state STATES    -S, --starttime    -E, --endtime\n"
+    "  -r, --partition NAMES    -A, --accounts NAMES\n"
     "  -o, --format JobID,State%20    -b, --brief    -n, --noheader\n"
     "  -p, --parsable    -P, --parsable2    --delimiter TEXT\n"
     "  -D, --duplicates    also a line for each earlier attempt of a job that ran again\n\n"

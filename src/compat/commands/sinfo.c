@@ -1,6 +1,7 @@
 /* sinfo: one line, for this machine. */
 
 #include "compat/commands/flags.h"
+#include "compat/commands/hostlist.h"
 #include "compat/commands/node.h"
 
 static const struct query_option options[] = {
@@ -25,7 +26,7 @@ static const struct query_option options[] = {
 
 struct sinfo_query {
     char *format;
-    struct strings states;
+    struct strings states, hosts;
     bool by_name, by_node, is_long, summary, no_heading;
 };
 
@@ -33,11 +34,11 @@ static void sinfo_query_free(struct sinfo_query *query)
 {
     free(query->format);
     strings_free(&query->states);
+    strings_free(&query->hosts);
 }
 
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
 {
-    (void)err;
     struct sinfo_query *query = context;
     query->by_node |= flag == 'N';
     query->is_long |= flag == 'l';
@@ -49,7 +50,7 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
         text_replace(&query->format, text_copy(value));
         query->by_name = flag == 'O';
     }
-    return true;
+    return flag != 'n' || hostlist_expand(value, &query->hosts, err);
 }
 
 static char *usual_format(const struct sinfo_query *query, const struct node *node)
@@ -81,7 +82,7 @@ static bool print_node(struct sinfo_query *query, struct error *err)
     bool chosen = !query->states.count;
     FOR_EACH(state, &query->states)
         chosen |= node_is_in_state(&node, *state);
-    if (chosen)
+    if (chosen && (!query->hosts.count || hostlist_names_host(&query->hosts, node.host)))
         columns_print(&columns, node_fact, &node);
     return true;
 }
@@ -101,7 +102,7 @@ const struct slurm_command sinfo_command = {
     "Usage: sinfo [OPTION...]\n\n"
     "Describes this machine as the one node of the partition gpulot.\n\n"
     "  -o, --format '%c %G'    -O, --Format CPUs,Gres    -h, --noheader\n"
-    "  -N, --Node    -l, --long    -s, --summarize    -t, --states STATES\n\n"
+    "  -N, --Node    -l, --long    -s, --summarize    -t, --states STATES    -n, --nodes HOSTS\n\n"
     "Example:\n  sinfo -O NodeHost,CPUsState,Gres,GresUsed\n",
     run,
 };

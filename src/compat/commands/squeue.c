@@ -2,6 +2,7 @@
 
 #include "compat/commands/columns.h"
 #include "compat/commands/flags.h"
+#include "compat/commands/hostlist.h"
 #include "compat/commands/job_fields.h"
 #include "compat/commands/jobs.h"
 
@@ -110,6 +111,14 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
         select_users(&listing->selection, flag == 'u' ? value : NULL);
     } else if (flag == 'n') {
         strings_split(&listing->selection.names, value, ",");
+    } else if (flag == 'p') {
+        strings_split(&listing->selection.partitions, value, ",");
+    } else if (flag == 'A') {
+        strings_split(&listing->selection.accounts, value, ",");
+    } else if (flag == 'q') {
+        strings_split(&listing->selection.qos_names, value, ",");
+    } else if (flag == 'w') {
+        return hostlist_expand(value, &listing->selection.hosts, err);
     } else if (flag == 't') {
         return select_states(&listing->selection, value, err);
     } else if (flag == 'j' && value) {
@@ -214,6 +223,7 @@ const struct slurm_command squeue_command = {
     "Usage: squeue [OPTION...]\n\n"
     "Lists the jobs that wait or run.\n\n"
     "  -j, --jobs IDS    -n, --name NAMES    -t, --states STATES|all    -u, --user USERS    --me\n"
+    "  -p, --partition NAMES    -A, --account NAMES    -q, --qos NAMES    -w, --nodelist HOSTS\n"
     "  -o, --format '%i %T'    -O, --Format JobID,State    -l, --long    -h, --noheader\n"
     "  -r, --array       a line for each task    -S, --sort LETTERS\n\n"
     "Example:\n  squeue --noheader --jobs 12 --format %T\n",

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/env.h"
 #include "node/keeper/record.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/dependencies.h"
@@ -38,10 +39,15 @@ static char *reason_of(const struct queue_scheduler *scheduler, const struct job
 }
 
 static void add_detail(struct queue *queue, const struct job *job, const struct lane *lane,
-                       struct job_view *view)
+                       bool is_private, struct job_view *view)
 {
     AUTO(launch) launch = {0};
     launch_load(&queue->store, &queue->machine.home, job, lane, &launch);
+    view->partition = text_copy(env_get(&launch.spec.variables, "SLURM_JOB_PARTITION"));
+    view->account = text_copy(env_get(&launch.spec.variables, "SLURM_JOB_ACCOUNT"));
+    view->qos = text_copy(env_get(&launch.spec.variables, "SLURM_JOB_QOS"));
+    if (is_private)
+        return;
     strings_add_all(&view->argv, launch.spec.argv.items);
     view->requeue = launch.spec.requeue;
     view->preemptible = launch.spec.preemptible;
@@ -107,10 +113,11 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
     if (attempt && !view->outcome.started_ms)
         view->outcome.started_ms = job.started_ms;
     auto_size_describe_view(queue, viewer->scheduler->health, lane, view);
-    if (job.owner != question->asker && question->asker != 0)
+    bool is_private = job.owner != question->asker && question->asker != 0;
+    if (is_private)
         hide_private_text(view);
-    else if (question->with_detail)
-        add_detail(queue, &job, lane, view);
+    if (question->with_detail)
+        add_detail(queue, &job, lane, is_private, view);
     return is_earlier;
 }
 

@@ -73,6 +73,9 @@ static const struct field job_view_fields[] = {
     FIELD(50, job_view, batch),
     FIELD(21, job_view, is_earlier),
     FIELD(22, job_view, was_requeued),
+    FIELD(80, job_view, partition),
+    FIELD(81, job_view, account),
+    FIELD(82, job_view, qos),
     {0},
 };
 

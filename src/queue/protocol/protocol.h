@@ -130,6 +130,7 @@ struct job_view {
     struct strings argv;
     char *script_path;
     char *directory, *output, *error;
+    char *partition, *account, *qos; /* as its script named them, or NULL; all users see these */
 };
 
 /* A job has entered a state. `attempt` is how many attempts it had begun by then. */

@@ -91,6 +91,19 @@ JobID           JobName  Partition    Account  AllocCPUS      State ExitCode
     same "$(squeue -h -S -i -o '%i:%4j:%j' | xargs -d '\n')" '2:größ:größere 1:red\:red\x1b[31m'
 }
 
+@test "a filter by partition, account, QOS or node leaves out the jobs that named another" {
+    sbatch -H -p short,debug -A red -q low --wrap true
+    sbatch -H -p long -A blue -q high --wrap true
+    sbatch --wrap 'sleep 600'
+    eventually has_state 3 RUNNING
+    ids() { squeue -h -S i -o %i "$@" | xargs; }
+    same "$(ids -p debug), $(ids -p long,other), $(ids -p gpulot)" "1 3, 2 3, 1 2 3"
+    same "$(ids -A blue), $(ids -q low), $(ids -A blue -q low)" "2 3, 1 3, 3"
+    same "$(ids -w "$(sinfo -h -o %N)"), $(ids -w 'elsewhere[1-2]')" "3, "
+    same "$(sacct -nP -o JobID -A red | xargs), $(sacct -nP -o JobID -r long | xargs)" "1 3, 2 3"
+    same "$(sinfo -h -n localhost -o %D), $(sinfo -h -n elsewhere -o %D)" "1, "
+}
+
 @test "scancel cancels nothing that was not named" {
     sbatch -H -a 1-4 --wrap true
     run -1 scancel
