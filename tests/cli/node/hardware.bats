@@ -264,6 +264,19 @@ waits_since() {
     eventually gpu_states_are free
 }
 
+@test "a card in exclusive mode that another program takes while it is tested stays in service" {
+    machine --gpus 1x8G
+    touch "$GPULOT_SIM_FAULTS"/{slow,exclusive-0}
+    in_background gpu-client count touch ready until take alloc 1 touch taken until end
+    eventually test -e ready
+    gpulot submit --array 1-4 -- sh -c 'test $GPULOT_ARRAY_INDEX != 3 || gpu-client touch take until taken; false' >/dev/null
+    eventually count_is failed 3
+    eventually waits_since 4 "other processes"
+    touch end
+    eventually count_is failed 4
+    eventually gpu_states_are free
+}
+
 @test "under the system daemon, one user's failures take a card from that user alone" {
     lab --gpus 2x8G
     serve_all
