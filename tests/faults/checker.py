@@ -84,6 +84,14 @@ def is_truthful(job: dict, order: Order, runs: list[Run], evidence: Evidence) ->
     return own_failure or not evidence.jobs_were_spared
 
 
+def names_leftovers(job: dict, order: Order, evidence: Evidence) -> bool:
+    """A job names leftovers only if it had some, and an undisturbed one names its child."""
+    if order.stray == "none":
+        return not job["leftovers"]
+    must_name = order.stray == "child" and evidence.jobs_were_spared
+    return bool(job["leftovers"]) or not must_name or job["id"] in evidence.cancelled
+
+
 def check_states(evidence: Evidence, runs: dict[Task, list[Run]]) -> Violations:
     by_name = defaultdict(list)
     for job in evidence.stated:
@@ -110,6 +118,8 @@ def check_states(evidence: Evidence, runs: dict[Task, list[Run]]) -> Violations:
                 yield "unfinished", told
             elif not is_truthful(job, order, own, evidence):
                 yield "false state", f"{told}; its runs: {[r.code for r in own]}"
+            elif job["state"] == "done" and not names_leftovers(job, order, evidence):
+                yield "false state", f"{told}, with leftovers {job['leftovers']}"
 
 
 def check_history(

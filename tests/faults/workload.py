@@ -28,6 +28,7 @@ class Order:
     auto: bool  # gpulot sizes its lot, and may run it again
     retries: int
     endless: bool
+    stray: str = "none"  # the process that it leaves behind: see witness.c
     status: int | None = None
     ids: list[int] = field(default_factory=list)
     complaint: str = ""
@@ -83,6 +84,7 @@ class Workload:
         words += ["--retries", "1"] * order.retries
         words += ["--time", "1s"] * order.endless
         strays = ["child", "daemon", "stranger"] * (queued or self.runs_leave_strays)
+        order.stray = pick(["none"] * 12 + strays)
         job = [
             self.world.build / "tests/bin/witness",
             self.journal,
@@ -90,7 +92,7 @@ class Workload:
             order.needs_mib,
             FOREVER_MS if order.endless else pick([0, 0, 50, 100, 300]),
             pick([0] * 7 + [1]),
-            pick(["none"] * 12 + strays),
+            order.stray,
         ]
 
         def answered(code: int, output: str, complaint: str) -> None:
