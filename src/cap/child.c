@@ -63,6 +63,14 @@ static bool asks_for_no_preload(const struct child *child)
     return value && *value && strcmp(value, "0") != 0;
 }
 
+/* The first shell of system() is itself started with the wrong value: see shell.c. The right one
+ * that it passes on is then our own correction, and not a new choice by the user. */
+static bool passes_on_correction(char *const env[])
+{
+    const char *wrong = env_value(env, CORRECTED_VARIABLE), *own = inherited()->visible_devices;
+    return wrong && own && strcmp(wrong, own) == 0;
+}
+
 /* Not inlined, so that the usual exec needs little stack: a signal handler may have little. */
 static __attribute__((noinline)) void correct_visible_devices(struct env_changes *changes,
                                                               char *const env[], const char *value)
@@ -76,7 +84,10 @@ static __attribute__((noinline)) void correct_visible_devices(struct env_changes
         visible_write(&view.count, &visible, VISIBLE_BY_NUMBER, list);
         change_variable(changes, env, VISIBLE_VARIABLE, list);
     }
-    change_variable(changes, env, CORRECTED_VARIABLE, visible.corrected ? value : NULL);
+    if (visible.corrected)
+        change_variable(changes, env, CORRECTED_VARIABLE, value);
+    else if (!passes_on_correction(env))
+        change_variable(changes, env, CORRECTED_VARIABLE, NULL);
     lots_end_view(&view);
 }
 

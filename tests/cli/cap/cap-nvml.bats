@@ -80,6 +80,14 @@ occupy_gpu_0() {
     done
 }
 
+@test "a wrong value gets its note through system() too, unless the command replaces it" {
+    script='import os, sys; os.environ["CUDA_VISIBLE_DEVICES"] = "7"; os.system(sys.argv[1])'
+    run -0 --separate-stderr gpulot run -- python3 -c "$script" 'gpu-client count'
+    same "$output" 1
+    same "$stderr" "gpulot: CUDA_VISIBLE_DEVICES=7 is not a list of this job's GPUs; using its own GPU instead"
+    same "$(gpulot run --gpus 2 -- python3 -c "$script" 'CUDA_VISIBLE_DEVICES=1 gpu-client count' 2>&1)" 1
+}
+
 @test "a wrong value that is replaced by a right one before CUDA starts gets no note" {
     same "$(gpulot run --gpus 2 -- env CUDA_VISIBLE_DEVICES=7 env CUDA_VISIBLE_DEVICES=1 gpu-client count 2>&1)" 1
     printf '#!/bin/sh\nCUDA_VISIBLE_DEVICES=7 srun gpu-client count\n' >job.sbatch
