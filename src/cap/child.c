@@ -16,14 +16,15 @@ enum {
     MOST_STACK_BYTES = 32768,
 };
 
-int with_scratch(size_t size, int (*use)(void *scratch, const void *context), const void *context)
+int with_scratch(size_t size, start_step *use, const struct child *child,
+                 const struct env_changes *changes)
 {
     if (size <= MOST_STACK_BYTES)
-        return use(alloca(size), context);
+        return use(child, changes, alloca(size));
     void *scratch = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (scratch == MAP_FAILED)
         return -1;
-    int result = use(scratch, context), failure = errno;
+    int result = use(child, changes, scratch), failure = errno;
     munmap(scratch, size);
     errno = failure;
     return result;
@@ -130,26 +131,21 @@ static void find_changes(const struct child *child, struct env_changes *changes)
         correct_visible_devices(changes, env, devices);
 }
 
-struct attempt {
-    const struct child *child;
-    size_t capacity;
-};
-
-static int start_with_room(void *scratch, const void *context)
+/* `scratch` has room for `expected->size` bytes of changes. If they need more, it starts again. */
+static int start_with_room(const struct child *child, const struct env_changes *expected,
+                           void *scratch)
 {
-    const struct attempt *attempt = context;
-    struct env_changes changes = {scratch, attempt->capacity};
+    struct env_changes changes = {scratch, expected->size};
     int earlier = errno;
-    find_changes(attempt->child, &changes);
+    find_changes(child, &changes);
     errno = earlier;
     if (changes.size <= changes.capacity)
-        return attempt->child->start(attempt->child, &changes);
-    return with_scratch(changes.size, start_with_room,
-                        &(struct attempt){attempt->child, changes.size});
+        return child->start(child, &changes);
+    return with_scratch(changes.size, start_with_room, child, &changes);
 }
 
 int child_start(const struct child *child)
 {
-    return with_scratch(USUAL_CHANGES_BYTES, start_with_room,
-                        &(struct attempt){child, USUAL_CHANGES_BYTES});
+    const struct env_changes usual = {.size = USUAL_CHANGES_BYTES};
+    return with_scratch(usual.size, start_with_room, child, &usual);
 }

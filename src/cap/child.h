@@ -14,7 +14,10 @@ struct child {
 /* Works out the changes, and returns what `child->start` returns. */
 int child_start(const struct child *child);
 
+typedef int start_step(const struct child *child, const struct env_changes *changes, void *scratch);
+
 /* Calls `use` with `size` bytes of temporary memory and returns its result, or -1 with errno if
  * there is no memory. It uses the stack where it can, since a mapping made after vfork would leak
  * into the parent. */
-int with_scratch(size_t size, int (*use)(void *scratch, const void *context), const void *context);
+int with_scratch(size_t size, start_step *use, const struct child *child,
+                 const struct env_changes *changes);

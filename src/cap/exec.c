@@ -71,37 +71,30 @@ static bool is_changed(const struct env_changes *changes, const char *assignment
     return false;
 }
 
-struct changed_call {
-    const struct exec_call *call;
-    const struct env_changes *changes;
-};
-
-static int call_next_with_changes(void *scratch, const void *context)
+static int call_next_with_changes(const struct child *child, const struct env_changes *changes,
+                                  void *scratch)
 {
-    const struct changed_call *changed = context;
     char **env = scratch, **end = env;
-    for (char *const *old = changed->call->child.env; old && *old; old++)
-        if (!is_changed(changed->changes, *old))
+    for (char *const *old = child->env; old && *old; old++)
+        if (!is_changed(changes, *old))
             *end++ = *old;
-    for (const char *change = NULL; (change = env_changes_next(changed->changes, change));)
+    for (const char *change = NULL; (change = env_changes_next(changes, change));)
         if (strchr(change, '='))
             *end++ = (char *)change;
     *end = NULL;
-    return call_next(changed->call, env);
+    return call_next((const struct exec_call *)child, env);
 }
 
 static int start(const struct child *child, const struct env_changes *changes)
 {
-    const struct exec_call *call = (const struct exec_call *)child;
     if (!changes->size)
-        return call_next(call, child->env);
+        return call_next((const struct exec_call *)child, child->env);
     size_t most = 1;
     for (char *const *old = child->env; old && *old; old++)
         most++;
     for (const char *change = NULL; (change = env_changes_next(changes, change));)
         most++;
-    return with_scratch(most * sizeof(char *), call_next_with_changes,
-                        &(struct changed_call){call, changes});
+    return with_scratch(most * sizeof(char *), call_next_with_changes, child, changes);
 }
 
 #define START(name, argv, env, ...) \

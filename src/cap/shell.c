@@ -36,21 +36,17 @@ static char *put_quoted(char *end, const char *text)
 #define SECOND_SHELL "exec /bin/sh -c "
 #define SHELL_NAME " sh"
 
-struct changed_call {
-    const struct shell_call *call;
-    const struct env_changes *changes;
-};
-
-static int call_next_with_changes(void *scratch, const void *context)
+static int call_next_with_changes(const struct child *child, const struct env_changes *changes,
+                                  void *scratch)
 {
-    const struct changed_call *changed = context;
+    const struct shell_call *call = (const struct shell_call *)child;
     char *end = scratch;
-    for (const char *change = NULL; (change = env_changes_next(changed->changes, change));) {
+    for (const char *change = NULL; (change = env_changes_next(changes, change));) {
         end = stpcpy(end, strchr(change, '=') ? "export " : "unset ");
         end = stpcpy(put_quoted(end, change), "; ");
     }
-    stpcpy(put_quoted(stpcpy(end, SECOND_SHELL), changed->call->command), SHELL_NAME);
-    return call_next(changed->call, scratch);
+    stpcpy(put_quoted(stpcpy(end, SECOND_SHELL), call->command), SHELL_NAME);
+    return call_next(call, scratch);
 }
 
 static int start(const struct child *child, const struct env_changes *changes)
@@ -61,7 +57,7 @@ static int start(const struct child *child, const struct env_changes *changes)
     size_t size = sizeof SECOND_SHELL "''" SHELL_NAME + 4 * strlen(call->command);
     for (const char *change = NULL; (change = env_changes_next(changes, change));)
         size += strlen("export ''; ") + 4 * strlen(change);
-    return with_scratch(size, call_next_with_changes, &(struct changed_call){call, changes});
+    return with_scratch(size, call_next_with_changes, child, changes);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
