@@ -3,29 +3,14 @@
 #include <inttypes.h>
 
 #include "core/job/units.h"
+#include "core/plan/fit.h"
+#include "core/plan/size.h"
 
-/* The largest lot that `demand->gpus` of its cards could each give, and how many cards it has. */
-static int64_t largest_lot(const struct room *room, const struct demand *demand, int64_t *cards)
+static void refuse_gpus(const struct room *empty, const struct demand *demand, struct error *err)
 {
-    int64_t largest = 0;
-    *cards = 0;
-    for (size_t i = 0; i < room->card_count; i++) {
-        if (!(demand->allowed & card_bit(i)) || !room->cards[i].working)
-            continue;
-        ++*cards;
-        int64_t as_large = 0;
-        for (size_t j = 0; j < room->card_count; j++)
-            as_large += (demand->allowed & card_bit(j)) && room->cards[j].working &&
-                        room->cards[j].usable_mib >= room->cards[i].usable_mib;
-        if (as_large >= demand->gpus)
-            largest = larger(largest, room->cards[i].usable_mib);
-    }
-    return largest;
-}
-
-static void refuse_gpus(const struct room *room, const struct demand *demand, struct error *err)
-{
-    int64_t cards, largest = largest_lot(room, demand, &cards);
+    struct demand any_card = {.allowed = demand->allowed};
+    int64_t cards = card_count(fitting_cards(empty, &any_card, BARE));
+    int64_t largest = plan_largest_mib(empty, demand);
     AUTO_FREE char *asked = request_describe_gpus(demand->gpus, demand->gpu_mem_mib);
     if (cards < demand->gpus)
         error_set(err, "asks for %s; the most that fits here is --gpus %" PRId64, asked, cards);
@@ -33,8 +18,8 @@ static void refuse_gpus(const struct room *room, const struct demand *demand, st
         error_set(err,
                   "asks for %s; the largest here has %s free to share (--gpu-mem %" PRId64 "M)",
                   asked, size_label(largest).text, largest);
-    for (size_t i = 0; i < room->card_count; i++)
-        if (demand->allowed & card_bit(i) && !room->cards[i].working)
+    for (size_t i = 0; i < empty->card_count; i++)
+        if (demand->allowed & card_bit(i) && !empty->cards[i].working)
             error_set(err, "%s; GPU %zu is out of service", err->message, i);
 }
 
@@ -43,7 +28,7 @@ enum obstacle plan_admit(const struct room *room, const struct demand *demand, s
     struct room empty = room_emptied(room, false);
     enum obstacle obstacle = plan_place(&empty, demand).obstacle;
     if (obstacle == TOO_FEW_GPUS)
-        refuse_gpus(room, demand, err);
+        refuse_gpus(&empty, demand, err);
     else if (obstacle == TOO_FEW_CPUS)
         error_set(err, "asks for %" PRId64 " CPUs; the most that fits here is --cpus %" PRId64,
                   demand->cpus, room->cpus.total);

@@ -28,8 +28,8 @@ struct pass_user {
     /* The caller leaves the rest zeroed. */
     struct pass_lane lane; /* the latest that had a turn */
     int64_t stalled_lanes;
-    int waiting_for[MOST_CARDS +
-                    1]; /* lanes with a reservation that may use the card, or ON_HOST */
+    /* For each card, and for ON_HOST: the lanes with a reservation that may use it. */
+    int waiting_for[MOST_CARDS + 1];
 };
 
 struct pass_users {
