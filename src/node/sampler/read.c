@@ -174,7 +174,7 @@ static void start_sampler(struct sampler *sampler)
 static bool reopen_if_unlinked(struct sampler *sampler)
 {
     struct stat status;
-    if (sampler->is_nameless || fstat(sampler->fd, &status) < 0 || status.st_nlink)
+    if (fstat(sampler->fd, &status) < 0 || status.st_nlink)
         return true;
     AUTO(error) ignored = {0};
     struct sampler next = {0};
@@ -201,7 +201,7 @@ bool sampler_read(struct sampler *sampler, int64_t since_us, int64_t timeout_ms,
             return true;
         if (!asked)
             announce_change(&page->requests);
-        if (!check_sampler(sampler) && reopen_if_unlinked(sampler))
+        if (!check_sampler(sampler) && !sampler->is_private && reopen_if_unlinked(sampler))
             start_sampler(sampler);
         int64_t left = deadline - monotonic_ms();
         if (left <= 0)

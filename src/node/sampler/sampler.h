@@ -19,7 +19,7 @@ struct sampler {
     /* If set, this starts the sampler for us. One started inside a fence would miss GPUs. */
     bool (*delegate)(void);
     bool has_spawned; /* this process has tried to start a sampler */
-    bool is_nameless; /* its file was unlinked on purpose, and its sampler is a child */
+    bool is_private;  /* its file is unlinked, and its owner starts the sampler as a child */
 };
 
 /* Maps the shared file for `path`, creating it if needed. Does not start the sampler. */
@@ -51,7 +51,7 @@ void sampler_want_sensors(struct sampler *sampler);
 typedef void xid_handler(const char *sampler_path, const char *uuid, int xid);
 
 struct sampler_hooks {
-    xid_handler *on_fatal_xid;
+    xid_handler *on_fatal_xid; /* may be NULL */
     /* Returns a bit for each card that is drained. May be NULL. */
     uint64_t (*find_drained)(const void *context, const struct sample *sample);
     const void *context;

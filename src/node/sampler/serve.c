@@ -92,7 +92,7 @@ static void read_card(struct server *server, size_t card)
         attachment_note_still_lost(&server->attachment, card);
     if (!gpu->lost && (was_lost || is_in_use(sample, card)))
         attachment_note_use(&server->attachment, card);
-    if (xid)
+    if (xid && server->hooks->on_fatal_xid)
         server->hooks->on_fatal_xid(server->sampler->path, gpu->uuid, xid);
 }
 

@@ -14,26 +14,14 @@ enum {
     REAP_PAUSE_US = 1000
 };
 
-static bool skip_starting_sampler(void)
-{
-    return true;
-}
-
 bool private_sampler_open(struct private_sampler *sampler, const char *directory, struct error *err)
 {
     AUTO_FREE char *stem = text_format("%s/sample-%d", directory, getpid());
     AUTO_FREE char *path = text_format("%s.v%d", stem, PAGE_VERSION);
     bool opened = sampler_open(&sampler->sampler, stem, err);
     unlink(path);
-    sampler->sampler.is_nameless = true;
-    sampler->sampler.delegate = skip_starting_sampler;
+    sampler->sampler.is_private = true;
     return opened;
-}
-
-/* Taking a card out of service is for the cluster's own health checks. */
-static void ignore_xid(const char *sampler_path, const char *uuid, int xid)
-{
-    (void)sampler_path, (void)uuid, (void)xid;
 }
 
 void private_sampler_start(struct private_sampler *sampler)
@@ -43,8 +31,9 @@ void private_sampler_start(struct private_sampler *sampler)
         (sampler->child = fork()) == 0) {
         close(STEP_SOCKET_FD);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        /* No hook for Xids: the cluster's own health checks take cards out of service. */
         if (getppid() == parent)
-            sampler_serve(&sampler->sampler, &(struct sampler_hooks){ignore_xid});
+            sampler_serve(&sampler->sampler, &(struct sampler_hooks){0});
         _exit(EXIT_SUCCESS);
     }
 }
