@@ -262,6 +262,18 @@ void nvidia_read(struct nvidia *nvidia, size_t card, struct sample *sample)
         read_use(nvidia, device, card, sample);
 }
 
+bool nvidia_read_once(struct sample *sample, struct error *err)
+{
+    struct nvidia *nvidia = nvidia_open(&sample->card_count, err);
+    if (!nvidia)
+        return false;
+    sample->gpu_count = sample->card_count;
+    for (size_t card = 0; card < sample->card_count; card++)
+        nvidia_read(nvidia, card, sample);
+    nvidia_close(nvidia);
+    return true;
+}
+
 void nvidia_read_sensors(struct nvidia *nvidia, size_t card, struct gpu *gpu)
 {
     nvmlDevice_t device = NULL;

@@ -24,12 +24,17 @@ int64_t nvidia_driver(const struct nvidia *nvidia);
 /* Brings a card of `sample` up to date, or marks it lost. Adds its MIG instances, and the
  * processes that use it or them. */
 void nvidia_read(struct nvidia *nvidia, size_t card, struct sample *sample);
+/* Fills in, once, the CPUs near GPU `index` and its distances to the GPUs that were read before it.
+ * Anything that the driver does not report stays unknown. */
+void topology_read(struct nvidia *nvidia, struct sample *sample, size_t index);
 /* Fills in the card's temperature and power, or 0 for what is unknown. */
 void nvidia_read_sensors(struct nvidia *nvidia, size_t card, struct gpu *gpu);
 /* Returns an Xid (the driver's error code) that leaves the card unusable, if there has been one
  * since the last call; otherwise 0. Xids from before the card was attached are not seen. */
 int nvidia_fatal_xid(const struct nvidia *nvidia, size_t card);
 void nvidia_close(struct nvidia *nvidia);
+/* Opens NVML, reads every card into a zeroed `sample`, and closes NVML again. */
+bool nvidia_read_once(struct sample *sample, struct error *err);
 
 /* Returns the GPUs' UUIDs, one on each line, in the order in which CUDA numbers them; or NULL on
  * failure. CUDA is started in a child process. */

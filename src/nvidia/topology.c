@@ -1,6 +1,6 @@
-#include "nvidia/topology.h"
-
+/* How the GPUs are connected to each other and to the CPUs, which cannot change. */
 #include "nvidia/call.h"
+#include "nvidia/query.h"
 
 enum {
     NVLINK_DISTANCE = 1,

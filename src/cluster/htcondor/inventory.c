@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/env.h"
-#include "base/file.h"
 #include "cluster/htcondor/classad.h"
 #include "node/machine/allowed_gpus.h"
 #include "nvidia/names.h"
@@ -28,15 +27,9 @@ static bool read_cards(struct sample *sample, struct error *err)
 {
     signal(SIGALRM, give_up);
     alarm(DRIVER_TIMEOUT_SECONDS);
-    struct nvidia *nvidia = nvidia_open(&sample->card_count, err);
-    sample->gpu_count = sample->card_count;
-    if (nvidia) {
-        for (size_t i = 0; i < sample->card_count; i++)
-            nvidia_read(nvidia, i, sample);
-        nvidia_close(nvidia);
-    }
+    bool found = nvidia_read_once(sample, err);
     alarm(0);
-    return sample->gpu_count || error_context(err, "found no GPU");
+    return found || error_context(err, "found no GPU");
 }
 
 bool inventory_take(struct inventory *inventory, const char *only, struct error *err)

@@ -7,7 +7,6 @@
 #include "base/process.h"
 #include "node/sampler/attachment.h"
 #include "node/sampler/sampler.h"
-#include "nvidia/topology.h"
 
 enum {
     IDLE_MS = 15000,

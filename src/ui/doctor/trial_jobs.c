@@ -55,18 +55,12 @@ static bool try_watchdog(struct error *finding)
 {
     uint64_t address = 0;
     AUTO_FREE struct sample *sample = allocate(1, sizeof *sample);
-    struct nvidia *nvidia =
-        fill_memory(&address, finding) ? nvidia_open(&sample->card_count, finding) : NULL;
-    if (!nvidia)
+    if (!fill_memory(&address, finding) || !nvidia_read_once(sample, finding))
         return false;
-    sample->gpu_count = sample->card_count;
-    for (size_t card = 0; card < sample->card_count; card++)
-        nvidia_read(nvidia, card, sample);
     bool found = false;
     FOR_EACH(process, &sample->processes)
         found |= process->pid == getpid() && process->mib >= SAMPLE_MIB;
     free(sample->processes.items);
-    nvidia_close(nvidia);
     error_set(finding, found ? "NVML shows how much memory each process uses"
                              : "NVML does not show the memory of a job's processes, so a job that "
                                "bypasses the cap is not killed");
