@@ -21,8 +21,8 @@ struct fence_order {
     size_t count; /* at least 1 */
     /* For each item, the program that made us skip the level just before it, or NULL. */
     const char *skipped_for[FENCE_LEVEL_COUNT];
-    const char
-        *escaping_program; /* a program such as docker, which runs work outside the job; or NULL */
+    /* A program such as docker, which runs work outside the job; or NULL. */
+    const char *escaping_program;
 };
 
 /* The levels to try, best first, without those that would break a program named in `argv` or

@@ -12,7 +12,6 @@
 
 #include "base/file.h"
 #include "base/node.h"
-#include "base/timed_child.h"
 #include "node/fence/namespace.h"
 #include "nvidia/devices.h"
 #include "nvidia/modules.h"
@@ -146,10 +145,15 @@ static int enter_and_report(void *context)
     return !entered;
 }
 
+struct timed_child fence_run_trial(enum fence_level level, const struct strings *nodes,
+                                   int64_t timeout_ms)
+{
+    return timed_child_run(enter_and_report, &(struct fence){level, *nodes}, timeout_ms);
+}
+
 bool fence_try_in_child(enum fence_level level, const struct strings *nodes, struct error *err)
 {
-    struct fence fence = {level, *nodes};
-    AUTO(timed_child) child = timed_child_run(enter_and_report, &fence, TRIAL_TIMEOUT_MS);
+    AUTO(timed_child) child = fence_run_trial(level, nodes, TRIAL_TIMEOUT_MS);
     return child.status == EXIT_SUCCESS ||
            error_set(err, "%s",
                      *child.output ? child.output : "a trial of the fence hung or crashed");

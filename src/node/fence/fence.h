@@ -6,6 +6,7 @@
  * is no extra cost where the first choice works. */
 #pragma once
 
+#include "base/timed_child.h"
 #include "node/fence/choice.h"
 #include "node/fence/landlock.h"
 
@@ -21,6 +22,9 @@ bool fence_other_instances(const char *directory, int64_t minor, int64_t id, str
 /* Hides the nodes from this process, which must have one thread, and from all that it starts, and
  * checks that they are hidden. After a failure the process must report it and exit. */
 bool fence_enter(enum fence_level level, const struct strings *nodes, struct error *err);
+/* Calls fence_enter() in a child. Its status is 0 on success, and its output is the error. */
+struct timed_child fence_run_trial(enum fence_level level, const struct strings *nodes,
+                                   int64_t timeout_ms);
 /* Whether fence_enter() would succeed. This process is left as it was. */
 bool fence_try_in_child(enum fence_level level, const struct strings *nodes, struct error *err);
 

@@ -10,7 +10,6 @@
 #include "nvidia/names.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
-#include "ui/doctor/cards.h"
 #include "ui/doctor/trial_jobs.h"
 
 enum {

@@ -5,26 +5,7 @@
 #include "node/machine/allowed_gpus.h"
 #include "nvidia/advice.h"
 #include "nvidia/names.h"
-#include "ui/doctor/cards.h"
 #include "ui/doctor/internal.h"
-
-const char *checkup_use_of(const struct checkup *checkup, size_t gpu)
-{
-    const struct gpu *facts = &checkup->machine.sample.gpus[gpu];
-    if (facts->lost)
-        return "lost";
-    if (facts->prohibited)
-        return "prohibited";
-    if (facts->partitioned)
-        return "split by MIG";
-    if (!checkup->has_home)
-        return "unknown";
-    if (!(checkup->cards & card_bit(gpu)))
-        return facts->display ? "display" : "not offered";
-    if (drain_on(&checkup->machine, gpu, geteuid()))
-        return "drained";
-    return facts->exclusive ? "whole only" : "jobs";
-}
 
 static void check_card(struct checkup *checkup, size_t index)
 {

@@ -36,4 +36,6 @@ void add_finding(struct checkup *checkup, const char *topic, enum check_result r
                  const char *fix, const char *pattern, ...) PRINTF(5, 6);
 /* The number of findings with this result. */
 int64_t checkup_count(const struct checkup *checkup, enum check_result result);
+/* How gpulot uses the GPU with this index, in a word or two: "jobs", "drained", "display", ... */
+const char *checkup_use_of(const struct checkup *checkup, size_t gpu);
 void checkup_free(struct checkup *checkup);

@@ -95,20 +95,6 @@ void check_ledger(struct checkup *checkup)
                 checkup->machine.settings.device_dir);
 }
 
-struct fence_trial {
-    enum fence_level level;
-    struct strings *nodes;
-};
-
-static int try_fence(void *context)
-{
-    const struct fence_trial *trial = context;
-    struct error err = {0};
-    bool entered = fence_enter(trial->level, trial->nodes, &err);
-    fputs(or_empty(err.message), stdout);
-    return !entered;
-}
-
 void check_fences(struct checkup *checkup)
 {
     const char *directory = checkup->machine.settings.device_dir;
@@ -123,8 +109,7 @@ void check_fences(struct checkup *checkup)
     for (size_t i = 0; nodes.count && i < order.count; i++) {
         if (order.items[i] == FENCE_ENVIRONMENT)
             continue;
-        AUTO(timed_child) child = timed_child_run(
-            try_fence, &(struct fence_trial){order.items[i], &nodes}, checkup->timeout_ms);
+        AUTO(timed_child) child = fence_run_trial(order.items[i], &nodes, checkup->timeout_ms);
         strings_add(child.status ? &failures : &working,
                     child.status ? child.output : fence_level_name(order.items[i]));
     }
