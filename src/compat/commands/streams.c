@@ -13,8 +13,8 @@
 #include "base/file.h"
 
 enum {
-    CHUNK_BYTES = 64 << 10 /* and so the longest line that gets just one label */
-};                         /* also the longest line that gets a single label */
+    CHUNK_BYTES = 64 << 10 /* also the longest line that gets a single label */
+};
 
 static const enum setting pattern_of[] = {SET_INPUT, SET_OUTPUT, SET_ERROR};
 
