@@ -3,7 +3,6 @@
 #include "sim/nvml/handles.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

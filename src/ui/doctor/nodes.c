@@ -1,6 +1,5 @@
 /* The device nodes: whether they take the ledger's locks, and how they can be hidden. */
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>

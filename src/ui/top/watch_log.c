@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/terminal.h"
 #include "queue/client/log.h"
-#include "ui/top/screen.h"
 #include "ui/top/watch.h"
 
 enum {

@@ -1,10 +1,8 @@
 #include "cluster/slurm/config/numbering.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <strings.h>
 
-#include "base/file.h"
 #include "nvidia/devices.h"
 
 const struct gpu *card_of_minor(const struct sample *cards, int64_t minor)

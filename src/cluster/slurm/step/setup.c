@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/env.h"
-#include "base/file.h"
 #include "base/process.h"
 #include "cluster/slurm/step/job_directory.h"
 #include "cluster/slurm/step/private_sampler.h"

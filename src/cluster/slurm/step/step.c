@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/env.h"
 #include "base/file.h"
 #include "base/signals.h"
 #include "cluster/slurm/step/job_directory.h"
