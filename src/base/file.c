@@ -234,5 +234,6 @@ char *path_of_private_file(const char *name, struct error *err)
     }
     error_set(err, "%s/lib/gpulot/%s is missing; install gpulot again, with lib/ beside bin/",
               prefix, name);
+    err->number = ENOPKG;
     return NULL;
 }

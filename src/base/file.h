@@ -50,5 +50,5 @@ const char *path_base(const char *path);
 /* The path of the running program. */
 char *path_of_program(void);
 /* The path of a file that is installed with the program, in lib/gpulot/. Returns NULL, and sets
- * `err`, if it is missing. */
+ * `err` and the number ENOPKG, if it is missing. */
 char *path_of_private_file(const char *name, struct error *err);

@@ -137,6 +137,15 @@ def remove_directory(world: World, _: random.Random) -> Course:
     return existed
 
 
+def remove_records(world: World, _: random.Random) -> Course:
+    """As a cleaner of old files does, to the jobs that are running."""
+    yield
+    counts = list(world.sockets.glob("*/jobs/*.count"))
+    for count in counts:
+        count.with_suffix("").unlink(missing_ok=True)
+    return bool(counts)
+
+
 def step_clock(world: World, chance: random.Random) -> Course:
     # Further ahead than `keep_history`, finished jobs would rightly be forgotten.
     size = chance.choice([2, 3600, 10 * 86400])
@@ -198,6 +207,7 @@ def mishaps() -> list[Fault]:
     return [
         Fault("remove the socket", "removed socket", remove_socket),
         Fault("remove the directory", "removed socket", remove_directory, 1, True),
+        Fault("remove the records", "removed socket", remove_records),
         Fault("step the clock", "stepped clock", step_clock, 6),
         Fault("hang NVML", "hung NVML", hang),
         Fault("hang NVML on a card", "hung NVML", hang_card),

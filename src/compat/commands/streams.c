@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "node/keeper/log_file.h"
 
 enum {
     CHUNK_BYTES = 64 << 10 /* also the longest line that gets a single label */
@@ -35,7 +36,13 @@ static char *file_name(const struct streams *streams, int stream, int64_t task)
         return text_copy("/dev/null");
     AUTO_FREE char *name = sbatch_step_file_name(pattern, streams->job, streams->step->id, task);
     const char *directory = setting_text(streams->settings, SET_CHDIR);
-    return path_join(directory ? directory : ".", name);
+    AUTO_FREE char *path = path_join(directory ? directory : ".", name);
+    struct log_naming naming = log_naming_of(path, pattern, streams->job, streams->step->id, task);
+    AUTO(log_choice) choice = {0};
+    AUTO(error) ignored = {0}; /* opening the same path will report it */
+    if (stream != STDIN_FILENO && naming.id_end && streams->submitted_ms)
+        log_choose(path, &naming, streams->submitted_ms, &choice, &ignored);
+    return text_copy(choice.path ? choice.path : path);
 }
 
 /* Opens each file once, however many tasks write to it. The descriptor stays in `streams`. */

@@ -24,6 +24,7 @@ struct streams {
     const struct slurm_settings *settings;
     const struct job_identity *job;
     const struct step *step;
+    int64_t submitted_ms; /* of the job, or 0 outside a queue */
     bool append;
     bool label;
     struct {

@@ -270,6 +270,7 @@ static void read_options(struct task_group *group)
         settings,
         &group->job,
         group->step,
+        .submitted_ms = group->record->launch.submitted_ms,
         .append = strspn(mode ? mode : or_empty(env_get(group->env, "SLURM_OPEN_MODE")), "aA") ||
                   (!mode && group->job.attempt > 1),
         .label = setting(settings, SET_LABEL) || env_number(group->env, "SLURM_LABELIO", 0),

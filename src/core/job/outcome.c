@@ -24,6 +24,8 @@ const struct field outcome_fields[] = {
     FIELD(50, outcome, mps),
     FIELD(61, outcome, leftovers),
     FIELD(62, outcome, leftovers_used_gpu),
+    FIELD(110, outcome, output),
+    FIELD(111, outcome, error),
     FIELD(15, outcome, ended_ms),
     FIELD(16, outcome, state),
     {0},
@@ -35,6 +37,14 @@ int64_t outcome_ran_ms(const struct outcome *outcome, int64_t now_ms)
     int64_t ms =
         until_ms - outcome->started_ms - suspension_total_ms(&outcome->suspension, until_ms);
     return outcome->started_ms ? larger(ms, 0) : 0;
+}
+
+void outcome_copy_logs(const struct outcome *from, struct outcome *to)
+{
+    if (from->output)
+        text_replace(&to->output, text_copy(from->output));
+    if (from->error)
+        text_replace(&to->error, text_copy(from->error));
 }
 
 void outcome_free(struct outcome *outcome)

@@ -18,9 +18,10 @@ struct outcome {
     int64_t started_ms; /* since 1970; written before the job's process exists */
     int64_t keeper_pid, keeper_born;
     int64_t job_pid, job_born;
-    char *token;        /* GPULOT_RECORD, if it is not the path of this record */
-    char *fence;        /* the level's name, or FENCE_NOT_NEEDED */
-    char *fence_reason; /* why it is not the first choice, or NULL */
+    char *token;          /* GPULOT_RECORD, if it is not the path of this record */
+    char *fence;          /* the level's name, or FENCE_NOT_NEEDED */
+    char *fence_reason;   /* why it is not the first choice, or NULL */
+    char *output, *error; /* the paths of those of its logs that are named by the job's id */
     int64_t peak_mib, hit_lot, wanted_mib;
     struct card_full card_full;
     struct sizing sizing;
@@ -42,4 +43,6 @@ extern const struct field outcome_fields[];
 
 /* How long it has run by `now_ms`, which is since 1970, leaving out suspensions. */
 int64_t outcome_ran_ms(const struct outcome *outcome, int64_t now_ms);
+/* Gives `to` the paths of logs that `from` has, and keeps its own where `from` has none. */
+void outcome_copy_logs(const struct outcome *from, struct outcome *to);
 void outcome_free(struct outcome *outcome);

@@ -5,8 +5,7 @@
 #include "core/script/script.h"
 
 enum {
-    WIDEST_NUMBER = 10,
-    BATCH_STEP = -1
+    WIDEST_NUMBER = 10
 };
 
 /* What Slurm prints for %a outside an array. */

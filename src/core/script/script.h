@@ -21,6 +21,10 @@ struct job_identity {
     const char *submit_directory;
 };
 
+enum {
+    BATCH_STEP = -1 /* the step number of the script itself */
+};
+
 /* Expands %j, %x, %A, %a and the other fields of a file name pattern. */
 char *sbatch_file_name(const char *pattern, const struct job_identity *job);
 /* The same, for one task of a step that srun started. */

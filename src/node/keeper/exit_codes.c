@@ -20,5 +20,5 @@ bool keeper_exit_is_failure(int status)
 bool start_failure_is_temporary(const struct error *err)
 {
     return is_shortage(err->number) || err->number == EAGAIN || err->number == ENOSPC ||
-           err->number == EDQUOT;
+           err->number == EDQUOT || err->number == ENOPKG;
 }

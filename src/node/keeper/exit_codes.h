@@ -15,7 +15,8 @@ enum {
     EXIT_NOT_FOUND = 127
 };
 
-/* Whether this error is a lack of descriptors, memory, processes or disk space. */
+/* Whether this error is a lack of descriptors, memory, processes or disk space, or one of
+ * gpulot's own files is missing. */
 bool start_failure_is_temporary(const struct error *err);
 /* Whether a keeper's status from waitpid() reports such a lack. */
 bool keeper_exit_is_shortage(int status);

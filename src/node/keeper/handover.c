@@ -96,7 +96,13 @@ static bool open_job(const struct handover *job, struct record *record, struct e
     struct lot *lot = &record->launch.lot;
     /* The kernel drops the descriptors for which we have no room. */
     errno = EMFILE;
-    if (!record_read(job->path, record) || job->count != lot->gpus.count + 2)
+    bool found = record_read(job->path, record);
+    if (!found && errno == ENOENT && job->count) { /* a cleaner has just removed it */
+        AUTO_FREE char *link = text_format("/proc/self/fd/%d", job->fds[0]);
+        errno = EMFILE;
+        found = record_read(link, record);
+    }
+    if (!found || job->count != lot->gpus.count + 2)
         return error_system(err, "cannot take over %s", job->path);
     for (size_t i = 0; lot_claim_at(lot, i); i++)
         lot_claim_at(lot, i)->fd = job->fds[i + 1];
@@ -144,17 +150,21 @@ bool handover_serve(int socket, struct error *err)
     if (fcntl(socket, F_SETFD, FD_CLOEXEC) < 0 || !receive(socket, &job))
         return error_set(err, "only the daemon starts a keeper");
     AUTO(keeper_cache) cache = keeper_cache_open();
-    AUTO_FREE char *local = NULL;
-    bool recorded;
-    do {
+    for (;;) {
         AUTO(record) record = {0};
         if (!open_job(&job, &record, err))
             return false;
-        recorded = keeper_run_queued(&cache, job.path, job.fds[0], &record, err);
+        /* It stays open while we wait, so that the daemon can read it even if it is removed. */
+        AUTO_CLOSE int record_fd = job.fds[0];
+        bool recorded = keeper_run_queued(&cache, job.path, record_fd, &record, err);
         if (!may_restart_daemon_after(&record))
             return recorded;
-        text_replace(&local, text_copy(record.launch.local_dir));
-    } while (recorded && leave_context(standard) && await_job(socket, &job));
-    restart_daemon(local, environ);
-    return recorded;
+        if (recorded && leave_context(standard) && await_job(socket, &job))
+            continue;
+        /* No daemon has stored this outcome yet, and the next may not come for weeks. */
+        if (!record_was_removed(record_fd))
+            record_save_copy(&record);
+        restart_daemon(record.launch.local_dir, environ);
+        return recorded;
+    }
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,10 +37,61 @@ static bool redirect(int standard, const char *path, int flags, struct error *er
            error_system(err, "cannot open %s", path);
 }
 
-/* The keeper's own messages go to the job's log too. */
-static bool enter_context(const struct launch *launch, struct error *err)
+struct chosen_logs {
+    struct log_choice output, error;
+};
+
+static void chosen_logs_free(struct chosen_logs *logs)
 {
-    const struct job_spec *spec = &launch->spec;
+    log_choice_free(&logs->output);
+    log_choice_free(&logs->error);
+}
+
+/* If `*path` is named by the job's id, makes it one that no other job has, and copies it to
+ * `*recorded`. */
+static bool choose_log(struct keeper *keeper, char **path, const struct log_naming *naming,
+                       char **recorded, struct log_choice *choice, struct error *err)
+{
+    const struct launch *launch = keeper->launch;
+    /* The tasks of a pack's array run on many nodes, and so cannot agree on another name. */
+    if (!*path || !naming->id_end || (naming->is_shared && !launch->submitted_ms))
+        return true;
+    if (naming->is_shared) {
+        AUTO_FREE char *note =
+            text_format("%s/shared-logs/%" PRId64 "-%016" PRIx64, launch->local_dir,
+                        launch->submitted_ms, text_hash(*path, strlen(*path)));
+        if (!log_choose_shared(*path, naming, note, choice, err))
+            return false;
+    } else {
+        /* An earlier attempt may have had a log whose path was not recorded. */
+        bool may_own = launch->attempt > 1 && !naming->earlier;
+        if (!log_choose(*path, naming, may_own ? larger(launch->submitted_ms, 1) : 0, choice, err))
+            return false;
+    }
+    text_replace(recorded, text_copy(choice->path));
+    if (text_equal(*path, choice->path))
+        return true;
+    text_replace(path, text_copy(choice->path));
+    /* At once, so that another job's log is not shown for this one if we are killed. */
+    AUTO(error) ignored = {0};
+    record_append(keeper->record_fd, keeper->outcome, &ignored);
+    return true;
+}
+
+/* For a start that will be tried again, and must then find the same names free. */
+static void remove_new_logs(const struct chosen_logs *logs)
+{
+    if (logs->output.is_new)
+        unlink(logs->output.path);
+    if (logs->error.is_new)
+        unlink(logs->error.path);
+}
+
+/* The keeper's own messages go to the job's log too. */
+static bool enter_context(struct keeper *keeper, struct chosen_logs *logs, struct error *err)
+{
+    struct launch *launch = keeper->launch;
+    struct job_spec *spec = &launch->spec;
     bool truncate = spec->open_mode == OPEN_TRUNCATE ||
                     (spec->open_mode == OPEN_DEFAULT && launch->attempt == 1);
     int for_log = O_WRONLY | O_CREAT | O_APPEND | (truncate ? O_TRUNC : 0);
@@ -47,7 +99,11 @@ static bool enter_context(const struct launch *launch, struct error *err)
     /* First, so that making the log's directory does not bring back one that was removed. */
     if (chdir(spec->directory) < 0)
         return error_system(err, "cannot enter %s", spec->directory);
-    return redirect(STDOUT_FILENO, spec->output, for_log, err) &&
+    return choose_log(keeper, &spec->output, &launch->output_naming, &keeper->outcome->output,
+                      &logs->output, err) &&
+           redirect(STDOUT_FILENO, spec->output, for_log, err) &&
+           choose_log(keeper, &spec->error, &launch->error_naming, &keeper->outcome->error,
+                      &logs->error, err) &&
            (spec->error ? redirect(STDERR_FILENO, spec->error, for_log, err)
                         : dup2(STDOUT_FILENO, STDERR_FILENO) >= 0) &&
            (!spec->input || redirect(STDIN_FILENO, spec->input, O_RDONLY, err));
@@ -98,7 +154,8 @@ static int run_job(struct keeper *keeper)
         claim_set_owner(lot_claim_at(lot, i), getpid());
     }
     AUTO(error) err = {0};
-    bool entered = keeper->foreground || enter_context(keeper->launch, &err);
+    AUTO(chosen_logs) logs = {0};
+    bool entered = keeper->foreground || enter_context(keeper, &logs, &err);
     bool started = entered && child_find_other_nodes(keeper, &err) &&
                    memory_check_open(keeper, &err) && under_mps_begin(keeper, &err) &&
                    open_wake_timer(keeper, &err) && child_start(keeper, &err);
@@ -106,6 +163,8 @@ static int run_job(struct keeper *keeper)
     bool is_temporary =
         entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
     user_give_up_root(keeper->launch);
+    if (is_temporary && !keeper->launch->by_system)
+        remove_new_logs(&logs);
     if (started) {
         record_append(keeper->record_fd, outcome, &err);
         supervise(keeper);
@@ -238,6 +297,8 @@ bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int 
         say("job %" PRId64 ": %s", launch->id, outcome->reason);
     bool recorded = record_outcome(&keeper, err);
     lot_release(&launch->lot);
-    close(record_fd);
+    if (record_was_removed(record_fd))
+        record_save_copy(record);
+    flock(record_fd, LOCK_UN);
     return recorded;
 }

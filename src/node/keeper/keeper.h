@@ -22,8 +22,8 @@ void keeper_run_for_scheduler(struct launch *launch, const char *record_path,
 /* Prepares this process to run queued jobs, in a session of its own. */
 struct keeper_cache keeper_cache_open(void);
 void keeper_cache_free(struct keeper_cache *cache);
-/* Runs one queued job to its end and appends the outcome to its record. Closes `record_fd` and the
- * lot's descriptors. Returns false if the record could not be written, or if a shortage kept the
- * job from starting; the process must then exit. */
+/* Runs one queued job to its end and appends the outcome to its record. Unlocks `record_fd`, and
+ * closes the lot's descriptors. Returns false if the record could not be written, or if a shortage
+ * kept the job from starting; the process must then exit. */
 bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int record_fd,
                        struct record *record, struct error *err);

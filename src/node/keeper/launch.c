@@ -30,6 +30,10 @@ const struct field launch_fields[] = {
     FIELD(30, launch, by_system),
     FIELD(31, launch, cgroups),
     STRUCT_FIELD(70, launch, sizing, sizing_fields),
+    FIELD(110, launch, submitted_ms),
+    STRUCT_FIELD(111, launch, output_naming, log_naming_fields),
+    STRUCT_FIELD(112, launch, error_naming, log_naming_fields),
+    FIELD(113, launch, record_copy),
     {0},
 };
 
@@ -106,11 +110,15 @@ struct job_identity launch_identity(const struct launch *launch, const char *hos
 }
 
 static void resolve_file(char **pattern, const struct launch *launch,
-                         const struct job_identity *identity)
+                         const struct job_identity *identity, struct log_naming *naming)
 {
-    AUTO_FREE char *name = *pattern ? sbatch_file_name(*pattern, identity) : NULL;
-    if (name)
-        text_replace(pattern, path_join(launch->spec.directory, name));
+    if (!*pattern)
+        return;
+    AUTO_FREE char *name = sbatch_file_name(*pattern, identity);
+    char *path = path_join(launch->spec.directory, name);
+    if (naming)
+        *naming = log_naming_of(path, *pattern, identity, BATCH_STEP, 0);
+    text_replace(pattern, path);
 }
 
 void launch_resolve_files(struct launch *launch, const struct home *home)
@@ -121,9 +129,9 @@ void launch_resolve_files(struct launch *launch, const struct home *home)
     const char *submitted_in = launch->context.directory;
     text_replace(&spec->directory, spec->directory ? path_join(submitted_in, spec->directory)
                                                    : text_copy(submitted_in));
-    resolve_file(&spec->input, launch, &identity);
-    resolve_file(&spec->output, launch, &identity);
-    resolve_file(&spec->error, launch, &identity);
+    resolve_file(&spec->input, launch, &identity, NULL);
+    resolve_file(&spec->output, launch, &identity, &launch->output_naming);
+    resolve_file(&spec->error, launch, &identity, &launch->error_naming);
     if (!spec->output)
         spec->output = launch_default_log(launch, home);
     if (text_equal(spec->error, spec->output))

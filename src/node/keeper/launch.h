@@ -5,6 +5,7 @@
 #include "core/job/outcome.h"
 #include "core/job/spec.h"
 #include "core/script/script.h"
+#include "node/keeper/log_file.h"
 #include "node/machine/lot.h"
 
 /* Fills a zeroed `context` from this process, but with `env` as its environment. */
@@ -21,6 +22,9 @@ struct launch {
     struct context context;
     struct lot lot;
     struct sizing sizing; /* of an automatic lot, whose first size is in the request */
+    int64_t submitted_ms; /* 0 outside a queue */
+    struct log_naming output_naming, error_naming;
+    char *record_copy; /* where to save the record if it is at risk, or NULL: see record.h */
     /* Of the machine: */
     char *boot;
     char *local_dir, *device_dir, *sampler_path;

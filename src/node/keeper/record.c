@@ -6,6 +6,7 @@
 #include <linux/falloc.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -104,6 +105,22 @@ bool record_is_locked(const char *path)
     /* A failure to look, for lack of descriptors say, must not be mistaken for the keeper's death.
      */
     return fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH | LOCK_NB) < 0;
+}
+
+bool record_was_removed(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
+void record_save_copy(const struct record *record)
+{
+    if (!record->launch.record_copy)
+        return;
+    AUTO(buffer) bytes = {0};
+    AUTO(error) ignored = {0};
+    pack(record_fields, record, &bytes);
+    file_replace(record->launch.record_copy, &bytes, 0600, &ignored);
 }
 
 static void remove_beside(const char *path, const char *suffix)

@@ -38,6 +38,11 @@ bool record_read(const char *path, struct record *record);
 bool record_read_outcome(const char *path, struct outcome *outcome);
 /* Whether the attempt is still under way. Also true if a shortage keeps it from looking. */
 bool record_is_locked(const char *path);
+/* Whether the file that is open as `fd` no longer has a name. */
+bool record_was_removed(int fd);
+/* Saves a finished record at its launch's `record_copy`, if it has one. That is beside the store,
+ * where no cleaner of /var/tmp reaches, and the daemon looks there if the record itself is gone. */
+void record_save_copy(const struct record *record);
 /* Removes the record and the job's other files beside it. */
 void record_remove(const char *path, const struct lot *lot);
 void record_free(struct record *record);

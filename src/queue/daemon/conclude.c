@@ -65,7 +65,7 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
     AUTO(record) record = {0};
     struct outcome *outcome = &record.outcome;
     bool found = record_read(record_of(attempt), &record);
-    if (!found && is_shortage(errno))
+    if (!found && (is_shortage(errno) || (errno == ENOENT && !attempt->record_is_gone)))
         return false;
     struct attempt_facts facts = {outcome, .keeper_failed = attempt->keeper_failed};
     if (!text_equal(record.launch.boot, queue->machine.home.boot))
@@ -105,6 +105,7 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
         earlier_attempt_save(&queue->store, &job, outcome);
     if (outcome->mps == MPS_FAULTED)
         job.outcome.mps = MPS_AVOIDED;
+    outcome_copy_logs(outcome, &job.outcome);
     job_requeue(queue, &job);
     return true;
 }

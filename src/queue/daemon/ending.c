@@ -24,8 +24,10 @@ void job_requeue(struct queue *queue, struct job *job)
     /* Without MPS, the job whose fault it was fails alone, and the others are safe from the next.
      */
     bool avoids_mps = !had_finished && job->outcome.mps >= MPS_FAULTED;
+    struct outcome next = {.mps = avoids_mps ? MPS_AVOIDED : MPS_UNUSED};
+    outcome_copy_logs(&job->outcome, &next);
     outcome_free(&job->outcome);
-    job->outcome = (struct outcome){.mps = avoids_mps ? MPS_AVOIDED : MPS_UNUSED};
+    job->outcome = next;
     /* The jobs that it follows may be running again too. */
     if (had_finished) {
         AUTO(resolved_spec) resolved = {0};
@@ -39,6 +41,8 @@ void job_conclude(struct queue *queue, struct job *job, struct outcome *outcome)
 {
     if (job->outcome.mps == MPS_AVOIDED)
         outcome->mps = MPS_AVOIDED;
+    outcome_copy_logs(outcome, &job->outcome);
+    outcome_copy_logs(&job->outcome, outcome); /* those of an earlier attempt, if it has none */
     outcome_free(&job->outcome);
     job->outcome = *outcome;
     *outcome = (struct outcome){0};

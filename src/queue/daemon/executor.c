@@ -9,12 +9,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "node/keeper/keeper.h"
-#include "node/keeper/orphans.h"
+#include "node/watchdog/library.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/conclude.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/launch.h"
 #include "queue/daemon/suspend.h"
+
+#define COPY_PREFIX "ended-"
 
 enum {
     SPARE_KEEPERS = 8, /* kept while jobs wait, since a lot can be free before its keeper is */
@@ -40,6 +42,8 @@ static struct attempt *add_attempt(struct executor *executor, const struct job *
         .submitted_ms = job->submitted_ms,
         .record_path = text_format("%s/" JOBS_DIRECTORY "/%" PRId64 "-%" PRId64,
                                    executor->queue->machine.home.local, job->id, job->attempt),
+        .record_copy = text_format("%s/" COPY_PREFIX "%" PRId64 "-%" PRId64,
+                                   executor->queue->machine.home.state, job->id, job->attempt),
         .record_fd = -1,
         .must_end = job->ender,
     };
@@ -60,6 +64,7 @@ static void drop_attempt(struct executor *executor, struct attempt *attempt)
     pack_release(lot_fields, &attempt->lot);
     free(attempt->record_path);
     free(attempt->record_link);
+    free(attempt->record_copy);
     LIST_DROP(&executor->queue->attempts, attempt);
 }
 
@@ -84,23 +89,24 @@ static bool is_in_use(const struct executor *executor, const char *path)
 {
     FOR_EACH(attempt, &executor->queue->attempts) {
         const char *suffix = text_after(path, attempt->record_path);
+        if (!suffix)
+            suffix = text_after(path, attempt->record_copy);
         if (suffix && (!*suffix || *suffix == '.'))
             return true;
     }
     return false;
 }
 
-/* Finds the record even if a cleaner of /var/tmp has removed it while its keeper still writes to
- * it. Returns false, with errno, if it lacks the memory or descriptors to look. */
-static bool find_record(struct attempt *attempt)
+static void remove_unused(const struct executor *executor, const char *directory,
+                          const char *prefix)
 {
-    if (file_exists(record_of(attempt)))
-        return true;
-    attempt->record_fd = orphans_reopen_record(attempt->record_path);
-    if (attempt->record_fd < 0)
-        return !is_shortage(errno);
-    attempt->record_link = text_format("/proc/self/fd/%d", attempt->record_fd);
-    return true;
+    AUTO(strings) names = {0};
+    list_directory(directory, &names);
+    FOR_EACH(name, &names) {
+        AUTO_FREE char *path = path_join(directory, *name);
+        if (text_after(*name, prefix) && !is_in_use(executor, path))
+            unlink(path);
+    }
 }
 
 bool executor_recover(struct executor *executor, struct error *err)
@@ -115,17 +121,14 @@ bool executor_recover(struct executor *executor, struct error *err)
             continue;
         struct attempt *attempt = add_attempt(executor, &job);
         attempt->phase = ADOPTED;
-        if (!find_record(attempt) || !suspend_state_recover(executor->queue, attempt))
+        if (!attempt_find_record(attempt) || !suspend_state_recover(executor->queue, attempt))
             return error_system(err, "cannot read %s", attempt->record_path);
     }
     /* Any other record was left by a daemon that died just before or just after a commit. */
     AUTO_FREE char *directory = path_join(executor->queue->machine.home.local, JOBS_DIRECTORY);
-    AUTO(strings) names = {0};
-    list_directory(directory, &names);
-    FOR_EACH(name, &names) {
-        AUTO_FREE char *path = path_join(directory, *name);
-        if (!store->failure.message && !is_in_use(executor, path))
-            unlink(path);
+    if (!store->failure.message) {
+        remove_unused(executor, directory, "");
+        remove_unused(executor, executor->queue->machine.home.state, COPY_PREFIX);
     }
     executor->recovering_until_ms = monotonic_ms() + LONGEST_RECOVERY_MS;
     return true;
@@ -136,10 +139,27 @@ bool executor_is_recovering(const struct executor *executor)
     return monotonic_ms() < executor->recovering_until_ms;
 }
 
+/* While gpulot is removed, or half way through an upgrade, a job would fail for no fault of its
+ * own. */
+static bool check_installation(struct error *err)
+{
+    AUTO_FREE char *program = path_of_program();
+    if (access(program, X_OK) < 0)
+        return error_system(err, "is no longer installed at %s", program);
+    AUTO_FREE char *library = path_of_private_file(WATCHDOG_LIBRARY, err);
+    AUTO_FREE char *commands = library ? path_of_private_file("job-bin/srun", err) : NULL;
+    return commands || error_context(err, "cannot start a job");
+}
+
 bool executor_prepare(struct executor *executor, const struct lane *lane, struct lot *lot)
 {
     struct error *err = &executor->trouble;
     struct store *store = &executor->queue->store;
+    if (!check_installation(err)) {
+        lot_release(lot);
+        pack_release(lot_fields, lot);
+        return false;
+    }
     AUTO(job) job = {0};
     AUTO(launch) launch = {0};
     job_load(store, lane->head_job, &job);
@@ -155,6 +175,8 @@ bool executor_prepare(struct executor *executor, const struct lane *lane, struct
     attempt->demand.gpu_mem_mib = launch.spec.request.gpu_mem_mib;
     suspend_state_init(executor->queue, attempt, &launch);
     launch.by_system = executor->queue->is_system;
+    /* The system daemon's records are not in /var/tmp, and its keepers give up root. */
+    launch.record_copy = launch.by_system ? NULL : text_copy(attempt->record_copy);
     if (cgroups_make(&executor->cgroups, path_base(attempt->record_path), &launch.spec.request,
                      &launch.cgroups, err))
         attempt->record_fd = record_create(attempt->record_path, &launch, err);
@@ -221,18 +243,22 @@ void executor_act(struct executor *executor, int64_t next_pass_ms)
         if (attempt->must_end && attempt->phase != CONCLUDED)
             attempt->must_end = !tell_keeper_to_end(executor, attempt);
     }
-    bool jobs_wait = next_pass_ms != NO_DEADLINE;
-    if (next_pass_ms > monotonic_ms())
-        keepers_dismiss_free(&executor->keepers, jobs_wait ? SPARE_KEEPERS : 0);
     for (size_t i = executor->queue->attempts.count; i--;) {
         struct attempt *attempt = &executor->queue->attempts.items[i];
         if (attempt->phase == CONCLUDED) {
             /* A read-only store will need the outcome again. */
             if (!attempt->keeps_record && !executor->queue->store.is_read_only)
                 record_remove(attempt->record_path, &attempt->lot);
+            /* The home may be on NFS, so it is left alone unless a copy is likely. */
+            if (!attempt->keeper_is_free || attempt->record_link)
+                unlink(attempt->record_copy);
             drop_attempt(executor, attempt);
         }
     }
+    /* Last, because a keeper that leaves while its record is still there saves a copy. */
+    bool jobs_wait = next_pass_ms != NO_DEADLINE;
+    if (next_pass_ms > monotonic_ms())
+        keepers_dismiss_free(&executor->keepers, jobs_wait ? SPARE_KEEPERS : 0);
 }
 
 static struct attempt *kept_by(const struct executor *executor, pid_t keeper)
@@ -255,8 +281,12 @@ static void detach_keeper(struct executor *executor, pid_t keeper, bool failed)
 
 void executor_read_keepers(struct executor *executor)
 {
-    for (pid_t pid; (pid = keepers_next_free(&executor->keepers));)
+    for (pid_t pid; (pid = keepers_next_free(&executor->keepers));) {
+        struct attempt *attempt = kept_by(executor, pid);
+        if (attempt)
+            attempt->keeper_is_free = true;
         detach_keeper(executor, pid, false);
+    }
 }
 
 void executor_reap(struct executor *executor)
@@ -288,7 +318,7 @@ void executor_check(struct executor *executor)
         bool may_search = !has_news || monotonic_ms() - now <= LONGEST_CHECK_MS;
         bool may_look = may_search || file_exists(record_of(attempt));
         /* Between its fork and its exec, the child of a dead keeper still has the lock. */
-        if (may_look && (!find_record(attempt) || record_is_locked(record_of(attempt)))) {
+        if (may_look && (!attempt_find_record(attempt) || record_is_locked(record_of(attempt)))) {
             due = smaller(due, now + POLL_ADOPTED_MS);
         } else if (may_look && attempt_conclude(executor->queue, executor->health,
                                                 &executor->keepers, attempt, may_search)) {

@@ -13,5 +13,8 @@ void launch_load(struct store *store, const struct home *home, const struct job 
         launch->spec.mps = false;
     if (job->fence)
         text_replace(&launch->spec.fence, text_copy(job->fence));
+    launch->submitted_ms = job->submitted_ms;
     launch_resolve_files(launch, home);
+    launch->output_naming.earlier = text_copy(job->outcome.output);
+    launch->error_naming.earlier = text_copy(job->outcome.error);
 }

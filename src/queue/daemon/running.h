@@ -33,9 +33,12 @@ struct attempt {
     int64_t started_ms;
     int64_t submitted_ms; /* the same for all the jobs of one submit */
     char *record_path;
-    char *record_link; /* a /proc path to `record_fd`, if the record has been deleted */
-    int record_fd;     /* open while PREPARED, or for `record_link` */
-    struct lot lot;    /* its claims are open only while PREPARED */
+    char *record_link;   /* a /proc path to `record_fd`, if the record has been deleted */
+    int record_fd;       /* open while PREPARED, or for `record_link` */
+    char *record_copy;   /* where its keeper may save a copy: see record_save_copy() */
+    bool record_is_gone; /* attempt_find_record() found neither the record nor a copy */
+    bool keeper_is_free; /* its keeper has finished with it and is waiting for another job */
+    struct lot lot;      /* its claims are open only while PREPARED */
     pid_t keeper;
     bool keeper_failed; /* the keeper itself failed, so another would fail too */
     bool keeps_record;
@@ -48,6 +51,11 @@ static inline const char *record_of(const struct attempt *attempt)
 {
     return attempt->record_link ? attempt->record_link : attempt->record_path;
 }
+
+/* Makes record_of() lead to the record even if a cleaner of /var/tmp has removed it: through its
+ * keeper's descriptor, or to the copy that the keeper saved. Returns false, with errno, if it lacks
+ * the memory or descriptors to look. */
+bool attempt_find_record(struct attempt *attempt);
 
 struct attempts {
     LIST(struct attempt);

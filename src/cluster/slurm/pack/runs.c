@@ -51,7 +51,7 @@ static bool report(struct worker *worker, const struct script_run *run, struct r
     if (!job_has_finished(result.state))
         return result_log_add(&worker->log, &result, err);
     result.script = title;
-    if (run->record_path)
+    if (run->record_path && !result.log)
         result.log = spec->error ? spec->error : spec->output;
     return next_tasks_finish(worker, &result, err);
 }
@@ -267,7 +267,8 @@ static bool conclude(struct worker *worker, const struct script_run *run, struct
     struct result result = {.state = outcome.state,
                             .seconds = took_ms / 1000,
                             .peak_mib = larger(outcome.peak_mib, 0),
-                            .reason = reason};
+                            .reason = reason,
+                            .log = run->launch.spec.error ? outcome.error : outcome.output};
     if (outcome.state == JOB_DONE && !request->time_seconds)
         worker->longest_unlimited_ms = larger(worker->longest_unlimited_ms, took_ms);
     if (!outcome.started_ms)
