@@ -6,6 +6,7 @@
 
 #include "base/process.h"
 #include "compat/commands/hostlist.h"
+#include "queue/client/shells.h"
 
 enum {
     STATE_REQUEUED = JOB_STATE_COUNT, /* only an earlier attempt has it */
@@ -224,6 +225,7 @@ bool jobs_change(struct client *client, const struct answer *found, enum verb ve
     FOR_EACH(job, &found->jobs)
         if (job_has_finished(job->state) == (verb == ASK_RETRY))
             id_ranges_add(&question.ids, job->id, job->id);
+    shells_identify(&question);
     /* To the daemon, no ids mean all jobs. */
     return !question.ids.count || client_ask(client, &question, &answer, err);
 }

@@ -73,6 +73,27 @@ void id_ranges_tidy(struct id_ranges *ranges)
     *ranges = tidy;
 }
 
+void id_ranges_split(const struct id_ranges *ids, const struct id_ranges *by,
+                     struct id_ranges *inside, struct id_ranges *outside)
+{
+    size_t next = 0;
+    FOR_EACH(range, ids) {
+        for (int64_t first = range->first, last;; first = last + 1) {
+            while (next < by->count && by->items[next].last < first)
+                next++;
+            bool is_inside = next < by->count && by->items[next].first <= first;
+            last = range->last;
+            if (next < by->count)
+                last = smaller(last, is_inside ? by->items[next].last : by->items[next].first - 1);
+            struct id_ranges *part = is_inside ? inside : outside;
+            if (part)
+                id_ranges_add(part, first, last);
+            if (last == range->last)
+                break;
+        }
+    }
+}
+
 char *id_ranges_describe(const struct id_ranges *ranges, size_t most)
 {
     struct buffer out = {0};

@@ -42,6 +42,11 @@ void id_ranges_tidy(struct id_ranges *ranges);
 /* "3,7-9", with "..." in place of the ranges after the first `most`. */
 char *id_ranges_describe(const struct id_ranges *ranges, size_t most);
 
+/* Adds the ids that are also in `by` to `inside`, and the others to `outside`. Either may be NULL.
+ * `ids` and `by` must be sorted and merged. */
+void id_ranges_split(const struct id_ranges *ids, const struct id_ranges *by,
+                     struct id_ranges *inside, struct id_ranges *outside);
+
 /* How many ids there are, in ranges that do not overlap. */
 static inline int64_t id_ranges_size(const struct id_ranges *ranges)
 {

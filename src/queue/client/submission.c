@@ -7,9 +7,11 @@
 #include "core/job/array.h"
 #include "core/job/frameworks.h"
 #include "node/keeper/launch.h"
+#include "node/keeper/nested.h"
 #include "node/machine/allowed_gpus.h"
 #include "node/machine/survey.h"
 #include "nvidia/names.h"
+#include "queue/client/shells.h"
 #include "queue/client/submitted_jobs.h"
 
 enum {
@@ -193,7 +195,12 @@ bool submission_send(struct submission *submission, struct answer *answer, struc
 {
     submission->batch.task_count = submission->forecast.jobs;
     struct question question = {.verb = ASK_SUBMIT, .batch = submission->batch};
-    if (!client_ask(submission->client, &question, answer, err))
+    shells_identify(&question);
+    if (nested_has_keeper(&submission->client->machine))
+        question.parent_job = strtoll(or_empty(getenv("GPULOT_JOB_ID")), NULL, 10);
+    bool sent = client_ask(submission->client, &question, answer, err);
+    strings_free(&question.shells);
+    if (!sent)
         return false;
     submitted_jobs_note(&submission->client->machine, &answer->ids);
     return true;

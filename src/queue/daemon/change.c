@@ -5,9 +5,12 @@
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/ending.h"
 #include "queue/daemon/find.h"
+#include "queue/daemon/followers.h"
 #include "queue/daemon/launch.h"
+#include "queue/daemon/scripts.h"
 #include "queue/daemon/suspend.h"
 #include "queue/daemon/validate.h"
+#include "queue/daemon/wait_scope.h"
 #include "queue/store/earlier_attempts.h"
 
 static void end_running(struct queue *queue, struct job *job, enum ender ender)
@@ -37,13 +40,18 @@ static bool check_requeue(struct queue *queue, const struct job *job, struct err
            error_set(err, "job %" PRId64 " was submitted with --no-requeue", job->id);
 }
 
-static bool move_lane(struct queue *queue, struct job *job, const struct request *changes,
+static bool move_lane(struct queue *queue, struct job *job, const struct question *question,
                       struct error *err)
 {
     AUTO(lane) lane = {0};
     lane_load(&queue->store, job->lane, &lane);
     struct request request = job_request(job, &lane);
-    request_override(&request, changes);
+    const struct job_script *script = script_for_job(question, job->id);
+    if (script)
+        request_override(&request, &script->changes);
+    if (script && script->gpus)
+        text_replace(&lane.allowed, text_copy(script->gpus));
+    request_override(&request, &question->changes);
     request_complete(&request, 0);
     lane.gpus = request.gpus;
     AUTO(launch) launch = {0};
@@ -81,8 +89,39 @@ static bool applies(const struct queue *queue, enum verb verb, const struct job 
     }
 }
 
-static bool change(struct queue *queue, const struct question *question, struct job *job,
-                   struct error *err)
+/* What a retry carries from one job to the next. */
+struct retry_state {
+    struct followers followers;
+    struct script_replacer replacer;
+};
+
+static void retry_state_free(struct retry_state *state)
+{
+    followers_free(&state->followers);
+}
+
+static bool retry(struct queue *queue, const struct question *question, struct retry_state *state,
+                  struct job *job, struct error *err)
+{
+    followers_before_retry(&state->followers, job->id);
+    const struct job_script *script = script_for_job(question, job->id);
+    if (script)
+        script_replace(&queue->store, &state->replacer, script, job);
+    if (!move_lane(queue, job, question, err))
+        return false;
+    if (question->fence)
+        text_replace(&job->fence, text_copy(question->fence));
+    earlier_attempt_save(&queue->store, job, &job->outcome);
+    job_requeue(queue, job);
+    if (script && script->holds && job->state == JOB_PENDING) {
+        job->state = JOB_HELD;
+        job_save(&queue->store, job);
+    }
+    return true;
+}
+
+static bool change(struct queue *queue, const struct question *question, struct retry_state *state,
+                   struct job *job, struct error *err)
 {
     switch (question->verb) {
     case ASK_CANCEL:
@@ -95,13 +134,7 @@ static bool change(struct queue *queue, const struct question *question, struct 
     case ASK_RESUME:
         return suspend_apply_verb(queue, question->verb, job, err);
     case ASK_RETRY:
-        if (!move_lane(queue, job, &question->changes, err))
-            return false;
-        if (question->fence)
-            text_replace(&job->fence, text_copy(question->fence));
-        earlier_attempt_save(&queue->store, job, &job->outcome);
-        job_requeue(queue, job);
-        break;
+        return retry(queue, question, state, job, err);
     default:
         job->state = question->verb == ASK_HOLD ? JOB_HELD : JOB_PENDING;
         job_save(&queue->store, job);
@@ -129,7 +162,7 @@ static bool select_job(struct queue *queue, const struct question *question, int
         return queue_full_error(queue, question->asker, err);
     id_ranges_add(&answer->ids, id, id);
     if (question->verb == ASK_RETRY)
-        return move_lane(queue, &job, &question->changes, err);
+        return move_lane(queue, &job, question, err);
     return question->verb != ASK_REQUEUE || check_requeue(queue, &job, err);
 }
 
@@ -159,8 +192,12 @@ static bool select_jobs(struct queue *queue, const struct question *question, st
 bool answer_change(struct queue *queue, const struct question *question, struct answer *answer,
                    struct error *err)
 {
-    if (!select_jobs(queue, question, answer, err))
+    if (!scripts_validate(question, err) || !select_jobs(queue, question, answer, err))
         return false;
+    AUTO(retry_state) state = {{queue, question->asker}};
+    if (question->verb == ASK_RETRY)
+        state.followers.room =
+            queue_room_for_user(queue, question->asker) - id_ranges_size(&answer->ids);
     /* Jobs depend only on earlier ones. Cancelling goes from last to first, so that no job is
      * cancelled for a failed dependency instead. Retrying goes from first to last, so that each job
      * finds its dependencies waiting again. */
@@ -170,19 +207,13 @@ bool answer_change(struct queue *queue, const struct question *question, struct 
         for (int64_t step = 0; step <= range.last - range.first; step++) {
             AUTO(job) job = {0};
             if (job_load(&queue->store, backwards ? range.last - step : range.first + step, &job) &&
-                applies(queue, question->verb, &job) && !change(queue, question, &job, err))
+                applies(queue, question->verb, &job) && !change(queue, question, &state, &job, err))
                 return false;
         }
     }
+    followers_finish(&state.followers, answer);
+    if (question->verb != ASK_CANCEL && question->verb != ASK_HOLD && question->verb != ASK_SUSPEND)
+        wait_scope_add(&queue->store, question, &answer->ids);
     queue->needs_pass = true;
     return true;
-}
-
-void answer_report(struct queue *queue, const struct question *question)
-{
-    FOR_EACH(range, &question->ids)
-        SQL_VALUE(&queue->store,
-                  "UPDATE jobs SET reported = 1 WHERE id BETWEEN ? AND ? AND " IS_FINISHED
-                  " AND NOT reported AND owner = ?",
-                  range->first, range->last, question->asker);
 }

@@ -7,5 +7,3 @@
  * change, and lists them in the answer. After an error, the caller must undo the changes. */
 bool answer_change(struct queue *queue, const struct question *question, struct answer *answer,
                    struct error *err);
-/* Marks the asker's finished jobs among the question's ids as reported by `wait`. */
-void answer_report(struct queue *queue, const struct question *question);

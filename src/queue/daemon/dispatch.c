@@ -9,8 +9,10 @@
 #include "queue/daemon/change.h"
 #include "queue/daemon/event_pages.h"
 #include "queue/daemon/find.h"
+#include "queue/daemon/scripts.h"
 #include "queue/daemon/submit.h"
 #include "queue/daemon/summary.h"
+#include "queue/daemon/wait_scope.h"
 
 enum {
     LONG_CHANGE_MS = 100
@@ -53,6 +55,7 @@ static const enum effect effects[] = {
     [ASK_SUMMARY] = READS,
     [ASK_BROWSE] = READS,
     [ASK_EVENTS] = READS,
+    [ASK_SCRIPTS] = READS,
 };
 
 static bool answer_verb(struct dispatcher *dispatcher, const struct question *question,
@@ -69,7 +72,11 @@ static bool answer_verb(struct dispatcher *dispatcher, const struct question *qu
     case ASK_SUBMIT:
         return answer_submit(queue, &dispatcher->submit_warnings, question, answer, err);
     case ASK_FIND:
-        return find_asked(&queue->store, question, INT64_MAX, &answer->ids, err);
+        return question->for_wait
+                   ? wait_scope_find(&queue->store, question, answer, err)
+                   : find_asked(&queue->store, question, INT64_MAX, &answer->ids, err);
+    case ASK_SCRIPTS:
+        return answer_scripts(&queue->store, question, answer, err);
     case ASK_LIST:
         return answer_list(&dispatcher->viewer, question, answer, err);
     case ASK_BROWSE:
@@ -83,7 +90,7 @@ static bool answer_verb(struct dispatcher *dispatcher, const struct question *qu
         answer_summary(queue, question, answer);
         return true;
     case ASK_REPORT:
-        answer_report(queue, question);
+        wait_scope_report(&queue->store, question);
         return true;
     default:
         return answer_change(queue, question, answer, err);

@@ -9,23 +9,77 @@ static int64_t add_rows(struct store *store, sqlite3_stmt *rows, struct id_range
     return count;
 }
 
-static bool add_named(struct store *store, const char *name, struct search search,
-                      struct id_ranges *ids)
+/* Adds the preferred jobs that have the name, but for those that the user has cancelled and then
+ * submitted again. Another shell's jobs and waits make no difference to these. */
+static bool add_preferred(struct store *store, const char *name, struct search search,
+                          struct id_ranges *ids)
 {
-    sqlite3_stmt *exact = SQL(
-        store,
-        "SELECT id FROM jobs WHERE +id <= ?1 AND owner = ?2 AND name = ?4 AND NOT (?3"
-        " AND (reported OR " WAS_ENDED_BY_USER ") AND submitted_ms < (SELECT submitted_ms FROM jobs"
-        " WHERE id <= ?1 AND owner = ?2 AND name = ?4 ORDER BY id DESC LIMIT 1))",
-        search.last_id, search.owner, search.latest_of_name);
+    AUTO(id_ranges) named = {0};
+    AUTO(id_ranges) own = {0};
+    sqlite3_stmt *rows = SQL(store, "SELECT id FROM jobs WHERE +id <= ? AND owner = ? AND name = ?",
+                             search.last_id, search.owner);
+    add_rows(store, bind_text(rows, 3, name), &named);
+    id_ranges_tidy(&named);
+    id_ranges_split(&named, search.preferred, &own, NULL);
+    FOR_EACH(range, &own)
+        add_rows(store,
+                 SQL(store,
+                     "SELECT id FROM jobs WHERE id BETWEEN ? AND ? AND NOT (" WAS_ENDED_BY_USER
+                     " AND submitted_ms < (SELECT submitted_ms FROM jobs WHERE id = ?))",
+                     range->first, range->last, own.items[own.count - 1].last),
+                 ids);
+    return own.count;
+}
+
+/* SQLite fails on a very long pattern, and a failure of the store ends the daemon. */
+static bool is_pattern(const char *name)
+{
+    return strpbrk(name, "*?[") && strlen(name) <= LONGEST_NAME;
+}
+
+static bool add_stored(struct store *store, const char *name, struct search search,
+                       struct id_ranges *ids)
+{
+    sqlite3_stmt *exact =
+        SQL(store,
+            "WITH latest AS (SELECT id, submitted_ms FROM jobs"
+            " WHERE id <= ?1 AND owner = ?2 AND name = ?4 ORDER BY id DESC LIMIT 1)"
+            " SELECT id FROM jobs WHERE +id <= ?1 AND owner = ?2 AND name = ?4 AND NOT (?3"
+            " AND (reported BETWEEN 1 AND (SELECT id FROM latest) - 1 OR " WAS_ENDED_BY_USER ")"
+            " AND submitted_ms < (SELECT submitted_ms FROM latest))",
+            search.last_id, search.owner, search.latest_of_name);
     if (add_rows(store, bind_text(exact, 4, name), ids))
         return true;
     sqlite3_stmt *like =
         SQL(store, "SELECT id FROM jobs WHERE id <= ? AND owner = ? AND +name GLOB ?",
             search.last_id, search.owner);
-    /* SQLite fails on a very long pattern, and a failure of the store ends the daemon. */
-    return strpbrk(name, "*?[") && strlen(name) <= LONGEST_NAME &&
-           add_rows(store, bind_text(like, 3, name), ids);
+    return is_pattern(name) && add_rows(store, bind_text(like, 3, name), ids);
+}
+
+static bool add_named(struct store *store, const char *name, struct search search,
+                      struct id_ranges *ids)
+{
+    AUTO(id_ranges) found = {0};
+    bool is_own = search.preferred && add_preferred(store, name, search, &found);
+    if (!is_own && !add_stored(store, name, search, &found))
+        return false;
+    if (search.with_pruned) {
+        /* As for a stored job, a failure no longer counts once it has been reported and the name
+         * has been submitted again. */
+        AUTO(id_ranges) pruned = {0};
+        id_ranges_tidy(&found);
+        sqlite3_stmt *rows =
+            SQL(store,
+                "SELECT id FROM pruned_failures WHERE owner = ?1"
+                " AND reported NOT BETWEEN 1 AND ?2 - 1"
+                " AND CASE WHEN ?3 THEN name GLOB ?4 ELSE name = ?4 END",
+                search.owner, is_own ? 0 : found.items[found.count - 1].last, is_pattern(name));
+        add_rows(store, bind_text(rows, 4, name), &pruned);
+        id_ranges_split(&pruned, is_own ? search.preferred : &pruned, ids, NULL);
+    }
+    FOR_EACH(range, &found)
+        id_ranges_add(ids, range->first, range->last);
+    return true;
 }
 
 static bool add_selected(struct store *store, const char *text, struct search search,
@@ -42,6 +96,13 @@ static bool add_selected(struct store *store, const char *text, struct search se
                                   selector.array, all ? 0 : selector.first,
                                   all ? INT64_MAX : selector.last, search.last_id);
         bool found = add_rows(store, tasks, ids);
+        if (found && search.with_pruned)
+            add_rows(store,
+                     SQL(store,
+                         "SELECT id FROM pruned_failures WHERE id >= ?1 AND array_id = ?1"
+                         " AND array_index BETWEEN ?2 AND ?3",
+                         selector.array, all ? 0 : selector.first, all ? INT64_MAX : selector.last),
+                     ids);
         if (found || !all)
             return found;
         selector.first = selector.last = selector.array;
@@ -49,8 +110,11 @@ static bool add_selected(struct store *store, const char *text, struct search se
     int64_t last = smaller(selector.last, search.last_id);
     int64_t first =
         SQL_VALUE(store, "SELECT id FROM jobs WHERE id BETWEEN ? AND ?", selector.first, last);
+    /* The range begins earlier if a job in it has been pruned after it failed. */
+    int64_t pruned = SQL_VALUE(store, "SELECT id FROM pruned_failures WHERE id BETWEEN ? AND ?",
+                               selector.first, first);
     if (first)
-        id_ranges_add(ids, first, last);
+        id_ranges_add(ids, pruned ? pruned : first, last);
     return first;
 }
 
@@ -92,6 +156,7 @@ static const char *const filters[] = {
         IDS("INDEXED BY jobs_unsuccessful", IS_UNSUCCESSFUL " AND NOT " WAS_ENDED_BY_USER),
     [HIT_LOT_JOBS] = IDS("", IS_FINISHED " AND " HIT_ITS_LOT),
     [CARD_FULL_JOBS] = IDS("", IS_FINISHED " AND " FOUND_CARD_FULL),
+    [FINISHED_JOBS] = IDS("", IS_FINISHED),
     [GPU_LEFTOVERS_JOBS] = IDS("", IS_FINISHED " AND " HAD_GPU_LEFTOVERS),
 };
 
@@ -106,7 +171,8 @@ int64_t owner_asked(const struct question *question)
 bool find_asked(struct store *store, const struct question *question, int64_t most,
                 struct id_ranges *ids, struct error *err)
 {
-    if (question->filter < 0 || question->filter >= (int64_t)COUNT(filters))
+    if (question->filter < 0 || question->filter >= (int64_t)COUNT(filters) ||
+        !filters[question->filter])
         return error_set(err, "the daemon is older than this command; run `gpulot daemon stop`");
     struct search search = {last_job_id(store), question->asker, question->latest_of_name};
     AUTO(id_ranges) selected = {0};
@@ -143,5 +209,8 @@ int64_t first_unsuccessful(struct store *store, const struct id_ranges *ids)
     for (size_t i = 0; i < ids->count && !id; i++)
         id = SQL_VALUE(store, filters[UNSUCCESSFUL_JOBS], ids->items[i].first, ids->items[i].last,
                        ANY_OWNER, 1);
+    for (size_t i = 0; i < ids->count && !id; i++)
+        id = SQL_VALUE(store, "SELECT id FROM pruned_failures WHERE id BETWEEN ? AND ?",
+                       ids->items[i].first, ids->items[i].last);
     return id;
 }

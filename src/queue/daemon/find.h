@@ -6,9 +6,13 @@
 struct search {
     int64_t last_id;
     int64_t owner; /* a name is looked for among this one's jobs; an id may be anyone's */
-    /* Leave out jobs of the same name from earlier submits, once `wait` has reported them or the
-     * user has cancelled them: the job has been submitted again. */
+    /* Leave out a job that the user cancelled, or that `wait` had reported, before its name was
+     * submitted again. */
     bool latest_of_name;
+    /* If any of these jobs has the name, it means only them. May be NULL. */
+    const struct id_ranges *preferred;
+    /* Also add the ids of pruned jobs that did not succeed, which only `wait` has a use for. */
+    bool with_pruned;
 };
 
 /* Adds the jobs that the selectors name. One that names none is an error. */

@@ -7,6 +7,7 @@
 #include "queue/store/batch_counts.h"
 #include "queue/store/events.h"
 #include "queue/store/job_ids.h"
+#include "queue/store/shell_jobs.h"
 
 static void queue_hook(struct store *store, const struct job *ended, const char *command,
                        const struct id_ranges *ids, enum job_state state)
@@ -41,6 +42,7 @@ static void queue_hook(struct store *store, const struct job *ended, const char 
     job_insert(store, &hook);
     batch_counts_add(store, hook.id, hook.id);
     events_add_submitted(store, hook.id, hook.id);
+    shell_jobs_inherit(store, ended->id, (struct id_range){hook.id, hook.id});
 }
 
 void hooks_fire(struct store *store, const struct job *job)

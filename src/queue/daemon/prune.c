@@ -7,11 +7,13 @@
 #include "base/file.h"
 #include "queue/daemon/launch.h"
 #include "queue/store/events.h"
+#include "queue/store/shell_jobs.h"
 
 enum {
     JOBS_A_TURN = 500,
     PRUNE_EVERY_MS = 3600 * 1000,
     PEAK_DAYS = 180,
+    SHELL_DAYS = 180,
     RECEIPT_MS = 24 * 3600 * 1000
 };
 
@@ -43,10 +45,19 @@ static void delete_job(struct queue *queue, int64_t id, struct old_logs *logs)
                                        account->uid, account->gid};
     events_prune_job(store, id);
     SQL_VALUE(store, "DELETE FROM earlier_attempts WHERE job = ?", id);
+    SQL_VALUE(store,
+              "INSERT INTO pruned_failures SELECT id, owner, state, reported, array_id,"
+              " array_index, name FROM jobs WHERE id = ? AND " IS_UNSUCCESSFUL,
+              id);
     SQL_VALUE(store, "DELETE FROM jobs WHERE id = ?", id);
     SQL_VALUE(store, "DELETE FROM watches WHERE job = ?", id);
-    if (!SQL_VALUE(store, "SELECT 1 FROM jobs WHERE array_id > 0 AND array_id = ?", job.array_id))
-        SQL_VALUE(store, "DELETE FROM specs WHERE id = ?", job.spec);
+    if (SQL_VALUE(store, "SELECT 1 FROM jobs WHERE array_id > 0 AND array_id = ?", job.array_id))
+        return;
+    SQL_VALUE(store, "DELETE FROM specs WHERE id = ?", job.spec);
+    SQL_VALUE(store,
+              "DELETE FROM specs WHERE id IN (SELECT spec FROM array_specs WHERE array_id = ?)",
+              job.array_id);
+    SQL_VALUE(store, "DELETE FROM array_specs WHERE array_id = ?", job.array_id);
 }
 
 /* Removes them in a child process, which can become their owner and can block on NFS. */
@@ -97,6 +108,8 @@ void prune_if_due(struct pruner *pruner, struct queue *queue)
     if (!more)
         SQL_VALUE(store, "DELETE FROM peaks WHERE noted_ms < ?",
                   wall_ms() - PEAK_DAYS * INT64_C(24) * 3600 * 1000);
+    if (!more)
+        shell_jobs_prune(store, wall_ms() - SHELL_DAYS * INT64_C(24) * 3600 * 1000);
     /* A receipt dated in the future is from before a reboot, so its client is gone. */
     SQL_VALUE(store, "DELETE FROM receipts WHERE made_ms NOT BETWEEN ? AND ?",
               monotonic_ms() - RECEIPT_MS, monotonic_ms());

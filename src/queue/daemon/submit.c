@@ -11,13 +11,10 @@
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/validate.h"
+#include "queue/daemon/wait_scope.h"
 #include "queue/store/batch_counts.h"
 #include "queue/store/events.h"
 #include "queue/store/job_ids.h"
-
-enum {
-    LARGEST_JOB_BYTES = 16 << 20 /* both together must fit a keeper's record */
-};
 
 struct submit_state {
     struct queue *queue;
@@ -29,6 +26,7 @@ struct submit_state {
     int64_t now_ms;
     struct id_ranges unsatisfiable;
     struct kinds kinds;
+    const struct question *question;
 };
 
 static bool resolve_spec(const struct submit_state *submit, const struct job_spec *spec,
@@ -51,8 +49,10 @@ static bool resolve_spec(const struct submit_state *submit, const struct job_spe
         AUTO(strings) selectors = {0};
         if (dependency->jobs)
             selectors_split(&selectors, dependency->jobs);
+        AUTO(id_ranges) own = {0};
+        wait_scope_unreported(submit->store, submit->question, &own);
         if (!find_selected(submit->store, &selectors,
-                           (struct search){submit->earlier_id, submit->owner, true},
+                           (struct search){submit->earlier_id, submit->owner, true, &own},
                            &condition->jobs, err))
             return error_context(err, "a dependency of %s",
                                  spec->script_path ? spec->script_path : spec->name);
@@ -96,13 +96,6 @@ static void submit_state_free(struct submit_state *submit)
 static bool refuse_count(struct error *err)
 {
     return error_set(err, "one submit takes at most %d jobs; do it in parts", MOST_JOBS_A_SUBMIT);
-}
-
-static bool validate_size(size_t bytes, struct error *err)
-{
-    return bytes <= LARGEST_JOB_BYTES ||
-           error_set(err, "a job's command, or its environment, has at most %d MiB",
-                     LARGEST_JOB_BYTES >> 20);
 }
 
 static bool add_job(struct submit_state *submit, const struct batch_job *given, struct error *err)
@@ -224,9 +217,11 @@ bool answer_submit(struct queue *queue, const struct strings *warnings,
     int64_t last_id = job_ids_next(store, count, err) - 1;
     if (last_id < 0)
         return false;
-    AUTO(submit_state) submit = {
-        queue,           store, batch,    context_save(store, &batch->context), last_id, last_id,
-        question->asker, room,  wall_ms()};
+    AUTO(submit_state) submit = {queue,           store,
+                                 batch,           context_save(store, &batch->context),
+                                 last_id,         last_id,
+                                 question->asker, room,
+                                 wall_ms(),       .question = question};
     for (size_t offset = 0; offset < batch->jobs.size;) {
         AUTO(batch_job) job = {0};
         if (!unpack_from_run(batch_job_fields, &batch->jobs, &offset, &job, err) ||
@@ -238,6 +233,7 @@ bool answer_submit(struct queue *queue, const struct strings *warnings,
     id_ranges_add(&answer->ids, last_id + 1, submit.last_id);
     batch_counts_add(store, last_id + 1, submit.last_id);
     events_add_submitted(store, last_id + 1, submit.last_id);
+    wait_scope_add(store, question, &answer->ids);
     int64_t unsatisfiable = cancel_unsatisfiable(&submit);
     if (unsatisfiable)
         strings_take(&answer->notes,

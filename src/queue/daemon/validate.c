@@ -18,6 +18,17 @@ static bool within(int64_t value, int64_t least, int64_t most)
     return value >= least && value <= most;
 }
 
+enum {
+    LARGEST_JOB_BYTES = 16 << 20 /* a spec and a context together must fit a keeper's record */
+};
+
+bool validate_size(size_t bytes, struct error *err)
+{
+    return bytes <= LARGEST_JOB_BYTES ||
+           error_set(err, "a job's command, or its environment, has at most %d MiB",
+                     LARGEST_JOB_BYTES >> 20);
+}
+
 bool validate_name(const char *name, struct error *err)
 {
     return (name && strlen(name) <= LONGEST_NAME) ||

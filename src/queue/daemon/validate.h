@@ -5,6 +5,8 @@
 
 #include "queue/daemon/queue.h"
 
+/* Checks the size of a packed spec or context. */
+bool validate_size(size_t bytes, struct error *err);
 bool validate_name(const char *name, struct error *err);
 /* Checks that each number is within its range. */
 bool validate_request(const struct request *request, struct error *err);

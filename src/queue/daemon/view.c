@@ -1,5 +1,6 @@
 #include "queue/daemon/view.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/env.h"
@@ -152,11 +153,24 @@ void answer_count_states(struct store *store, const struct question *question,
 {
     for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
         LIST_ADD(&answer->counts)->state = state;
+    int64_t pruned = 0;
     FOR_EACH(range, &question->ids) {
         sqlite3_stmt *rows =
-            SQL(store, "SELECT state FROM jobs WHERE id BETWEEN ? AND ? AND ? IN (-1, owner)",
+            SQL(store,
+                "SELECT state FROM jobs WHERE id BETWEEN ?1 AND ?2 AND ?3 IN (-1, owner)"
+                " UNION ALL SELECT state FROM pruned_failures"
+                " WHERE id BETWEEN ?1 AND ?2 AND ?3 IN (-1, owner)",
                 range->first, range->last, owner_asked(question));
         while (store_row(store, rows))
             answer->counts.items[(unsigned)sqlite3_column_int(rows, 0) % JOB_STATE_COUNT].jobs++;
+        pruned += SQL_VALUE(store,
+                            "SELECT count(*) FROM pruned_failures"
+                            " WHERE id BETWEEN ? AND ? AND ? IN (-1, owner)",
+                            range->first, range->last, owner_asked(question));
     }
+    if (pruned)
+        strings_take(&answer->notes,
+                     text_format("%" PRId64 " job%s that did not succeed %s older "
+                                 "than keep_history, so nothing more is known",
+                                 pruned, plural(pruned), pruned == 1 ? "is" : "are"));
 }

@@ -31,18 +31,41 @@ static const struct field batch_fields[] = {
     {0},
 };
 
+static const struct field job_script_fields[] = {
+    FIELD(1, job_script, first), FIELD(2, job_script, last),
+    FIELD(3, job_script, path),  FIELD(4, job_script, hash),
+    FIELD(5, job_script, spec),  STRUCT_FIELD(6, job_script, changes, request_fields),
+    FIELD(7, job_script, gpus),  FIELD(8, job_script, changes_fence),
+    FIELD(9, job_script, holds), {0},
+};
+
 const struct field question_fields[] = {
-    FIELD(1, question, version),         FIELD(2, question, verb),
-    FIELD(3, question, token),           LIST_FIELD(4, question, ids, id_range_fields),
-    FIELD(5, question, selectors),       FIELD(6, question, filter),
-    FIELD(7, question, after_id),        FIELD(8, question, with_detail),
-    FIELD(9, question, patience_ms),     STRUCT_FIELD(10, question, changes, request_fields),
-    FIELD(11, question, fence),          STRUCT_FIELD(12, question, batch, batch_fields),
-    FIELD(13, question, scope),          FIELD(14, question, is_repeated),
-    FIELD(15, question, latest_of_name), FIELD(50, question, most),
-    FIELD(51, question, matching),       FIELD(16, question, with_history),
-    FIELD(17, question, after_attempt),  FIELD(18, question, after_seq),
-    FIELD(19, question, awaits_event),   {0},
+    FIELD(1, question, version),
+    FIELD(2, question, verb),
+    FIELD(3, question, token),
+    LIST_FIELD(4, question, ids, id_range_fields),
+    FIELD(5, question, selectors),
+    FIELD(6, question, filter),
+    FIELD(7, question, after_id),
+    FIELD(8, question, with_detail),
+    FIELD(9, question, patience_ms),
+    STRUCT_FIELD(10, question, changes, request_fields),
+    FIELD(11, question, fence),
+    STRUCT_FIELD(12, question, batch, batch_fields),
+    FIELD(13, question, scope),
+    FIELD(14, question, is_repeated),
+    FIELD(15, question, latest_of_name),
+    FIELD(50, question, most),
+    FIELD(51, question, matching),
+    FIELD(16, question, with_history),
+    FIELD(17, question, after_attempt),
+    FIELD(18, question, after_seq),
+    FIELD(19, question, awaits_event),
+    FIELD(60, question, shells),
+    FIELD(61, question, parent_job),
+    FIELD(62, question, for_wait),
+    LIST_FIELD(63, question, scripts, job_script_fields),
+    {0},
 };
 
 static const struct field job_view_fields[] = {
@@ -124,6 +147,8 @@ const struct field answer_fields[] = {
     FIELD(11, answer, last_seq),
     FIELD(12, answer, pruned_seq),
     FIELD(13, answer, keeps_attempts),
+    FIELD(60, answer, is_for_shell),
+    LIST_FIELD(61, answer, scripts, job_script_fields),
     {0},
 };
 

@@ -12,6 +12,7 @@ enum {
     PROTOCOL_VERSION = 1,
     LARGEST_MESSAGE_BYTES = 256 << 20,
     MOST_BROWSED = 500,
+    MOST_SHELLS = 32,
     MOST_JOBS_A_SUBMIT = 1000000
 };
 
@@ -34,6 +35,7 @@ enum verb {
     ASK_EVENTS = 15,  /* a page of `events`, and `last_seq` and `pruned_seq` */
     ASK_SUSPEND = 20, /* these two answer before the keepers have acted */
     ASK_RESUME = 21,
+    ASK_SCRIPTS = 22, /* `scripts`, with their specs if `with_detail` is set */
 };
 
 enum filter {
@@ -45,6 +47,7 @@ enum filter {
     HIT_LOT_JOBS = 5,       /* finished, and were refused memory or ended for it */
     CARD_FULL_JOBS = 6,     /* finished, and the driver refused them memory inside their lots */
     GPU_LEFTOVERS_JOBS = 7, /* finished, and left a process on the GPU, which was ended */
+    FINISHED_JOBS = 20,
 };
 
 /* Whose jobs, in the system daemon. Names are always the asker's own. */
@@ -78,6 +81,22 @@ struct batch {
     struct buffer jobs; /* a run of struct batch_job */
 };
 
+/* The script that the chosen jobs from `first` to `last` share. */
+struct job_script {
+    int64_t first, last;
+    char *path;         /* absolute */
+    int64_t hash;       /* text_hash() of the text that was submitted */
+    struct buffer spec; /* packed: in an answer the stored one, and for ASK_RETRY the new one */
+    /* For ASK_RETRY, what follows from the edits to the header: */
+    struct request changes; /* UNSET where there is none */
+    char *gpus;             /* the UUIDs of those that the jobs may now have, or NULL */
+    int64_t changes_fence, holds;
+};
+
+struct job_scripts {
+    LIST(struct job_script); /* in the order of their ids */
+};
+
 struct question {
     int64_t version;
     int64_t verb;
@@ -98,8 +117,13 @@ struct question {
     /* For ASK_LIST: put each job's earlier attempts on the page, oldest first, before the job.
      * Of the job that follows `after_id`, only those numbered above `after_attempt`. */
     int64_t with_history, after_attempt;
-    int64_t after_seq;    /* for ASK_EVENTS: the page begins after this event */
-    int64_t awaits_event; /* for ASK_EVENTS: do not answer while that is the latest */
+    int64_t after_seq;     /* for ASK_EVENTS: the page begins after this event */
+    int64_t awaits_event;  /* for ASK_EVENTS: do not answer while that is the latest */
+    struct strings shells; /* who asks: see queue/client/shells.h */
+    int64_t parent_job;    /* for ASK_SUBMIT: the job that submits, or 0 */
+    /* For ASK_FIND: see queue/daemon/wait_scope.h. For ASK_REPORT: the wait named no jobs. */
+    int64_t for_wait;
+    struct job_scripts scripts; /* for ASK_RETRY: those to replace */
     int64_t scope;
     int64_t is_repeated; /* after an answer of ask_again */
     int64_t asker;       /* set by the daemon: the owner of the asker's jobs */
@@ -181,6 +205,8 @@ struct answer {
     struct batch_view total; /* the counts of all the unfinished ones, listed or not */
     int64_t unfinished_batches;
     int64_t keeps_attempts; /* false from a daemon whose store has format 1 */
+    int64_t is_for_shell; /* the jobs found for a wait are one shell's, and not all of the user's */
+    struct job_scripts scripts;
     struct job_events events;
     int64_t last_seq;   /* the `after_seq` of the next page */
     int64_t pruned_seq; /* the last of the events asked about that has been pruned, or 0 */

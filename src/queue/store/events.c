@@ -44,6 +44,19 @@ int64_t events_add_change(struct store *store, int64_t job, int64_t state, int64
     return seq;
 }
 
+int64_t events_previous_state(struct store *store, int64_t job)
+{
+    int64_t seq = SQL_VALUE(store, "SELECT last_event FROM jobs WHERE id = ?", job);
+    if (!seq)
+        return -1;
+    seq = SQL_VALUE(store, "SELECT previous FROM events WHERE seq = ?", seq);
+    return seq ? SQL_VALUE(store, "SELECT state FROM events WHERE seq = ?", seq)
+               : SQL_VALUE(store,
+                           "SELECT state FROM events INDEXED BY first_events"
+                           " WHERE new_jobs > 0 AND job >= ? ORDER BY job LIMIT 1",
+                           job);
+}
+
 /* Deletes the row that has the job's first event, unless another job that is left shares it.
  * Returns the number of that event. */
 static int64_t prune_first_event(struct store *store, int64_t job)

@@ -15,6 +15,9 @@ void events_add_submitted(struct store *store, int64_t first, int64_t last);
  * Returns the value that the caller must then write to the row's `last_event`. */
 int64_t events_add_change(struct store *store, int64_t job, int64_t state, int64_t attempt);
 
+/* The state that the job was in before its present one, or -1 if that is not known. */
+int64_t events_previous_state(struct store *store, int64_t job);
+
 /* Removes the events of a job whose row is about to be deleted. */
 void events_prune_job(struct store *store, int64_t job);
 

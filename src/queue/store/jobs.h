@@ -32,7 +32,7 @@ struct job {
     int64_t begin_ms;   /* it may not start before this time */
     int64_t started_ms; /* when its latest attempt began */
     int64_t ender;      /* an enum ender: who has asked for it to end */
-    int64_t reported;   /* `gpulot wait` has told the user how it ended */
+    int64_t reported;   /* the highest id when a `wait` first told how it ended; until then 0 */
     int64_t hit_lot;    /* a set of enum memory_trouble */
     int64_t spec;
     int64_t array_id, array_index;

@@ -117,5 +117,18 @@
     /* One row: the ids that this queue may give out, and a number that names it. See job_ids.h. */ \
     "CREATE TABLE reserved_ids (first INT, last INT, queue INT);" \
     "INSERT INTO reserved_ids VALUES (0, 0, random() & 9223372036854775807);" \
+    /* See shell_jobs.h. The jobs that are already there belong to UNKNOWN_SHELL. */ \
+    "CREATE TABLE shell_jobs (owner INT, shell INT, reported INT, first INT, last INT," \
+    "  written_ms INT);" \
+    "CREATE INDEX shell_jobs_by_shell ON shell_jobs (owner, shell, reported, last);" \
+    "CREATE INDEX shell_jobs_by_last ON shell_jobs (last);" \
+    "INSERT INTO shell_jobs SELECT owner, 1, 0, min(id), max(id), max(submitted_ms) FROM jobs" \
+    "  WHERE reported = 0 GROUP BY owner;" \
+    /* What `wait` still needs to know of pruned jobs that did not succeed. */ \
+    "CREATE TABLE pruned_failures (id INTEGER PRIMARY KEY, owner INT, state INT, reported INT," \
+    "  array_id INT, array_index INT, name TEXT);" \
+    /* The specs of an array that has more than one, after `retry --reload`. */ \
+    "CREATE TABLE array_specs (array_id INT, spec INT, PRIMARY KEY (array_id, spec))" \
+    "  WITHOUT ROWID;" \
     "PRAGMA user_version = 2;"
 // clang-format on

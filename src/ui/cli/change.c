@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "queue/client/admission.h"
+#include "queue/client/reload.h"
+#include "queue/client/shells.h"
 #include "ui/cli/commands.h"
 
 enum {
@@ -12,6 +14,7 @@ enum {
 static const struct flag retry_flags[] = {
     {"failed", NULL, "only unsuccessful jobs, except those that you cancelled"},
     {"hit-lot", NULL, "only jobs that were refused GPU memory, or killed for using too much"},
+    {"reload", NULL, "run each script as its file is now, with the edits to its header"},
     {0},
 };
 
@@ -23,6 +26,21 @@ static void say_changed(const char *did, const struct id_ranges *ids)
         say("%s job %s", did, list);
     else
         say("%s %" PRId64 " jobs: %s", did, count, list);
+}
+
+/* A running job can end by itself before its keeper is told to end it. */
+static void say_cancelled(const struct id_ranges *ids, const struct answer *counts)
+{
+    int64_t cancelled = answer_count(counts, JOB_CANCELLED, JOB_CANCELLED);
+    int64_t others = id_ranges_size(ids) - cancelled;
+    AUTO_FREE char *list = id_ranges_describe(ids, MOST_RANGES);
+    if (!others)
+        say_changed("cancelled", ids);
+    else if (!cancelled)
+        say("cancelled nothing: job%s %s had already ended", plural(others), list);
+    else
+        say("cancelled %" PRId64 " job%s of %s; the other %" PRId64 " had already ended", cancelled,
+            plural(cancelled), list, others);
 }
 
 struct change {
@@ -49,7 +67,10 @@ static int make_change(const struct arguments *arguments, struct change change, 
     if (change.verb == ASK_CANCEL && !client_await(&client, &answer.ids, 0, &counts, err))
         return EXIT_FAILURE;
     say_notes(&answer);
-    say_changed(change.did, &answer.ids);
+    if (change.verb == ASK_CANCEL)
+        say_cancelled(&answer.ids, &counts);
+    else
+        say_changed(change.did, &answer.ids);
     return EXIT_SUCCESS;
 }
 
@@ -103,24 +124,24 @@ static int retry(const struct arguments *arguments, struct error *err)
     enum scheduler owner =
         changes.request.gpus > 0 ? admission_find_scheduler(&client.machine) : NO_SCHEDULER;
     if (owner) {
-        error_set(err, owner == SCHEDULER_UNKNOWN
-                           ? SCHEDULER_UNKNOWN_TEXT
-                           : "retry cannot add GPUs that Slurm or HTCondor manages "
-                             "(GPULOT_SCHEDULER=none overrides that)");
+        error_set(err, owner == SCHEDULER_UNKNOWN ? SCHEDULER_UNKNOWN_TEXT : RETRY_ADDS_GPUS_TEXT);
         return EXIT_FAILURE;
     }
     if ((failed || hit_lot) && !question.ids.count) {
         say("nothing to retry: no job %s", failed ? "has failed" : "has run out of GPU memory");
         return EXIT_SUCCESS;
     }
-    if (!client_ask(&client, &question, &answer, err))
+    shells_identify(&question);
+    if ((argument(arguments, "reload") && !reload_scripts(&client, &question, err)) ||
+        !client_ask(&client, &question, &answer, err))
         return EXIT_FAILURE;
     if (!answer.ids.count) {
-        error_set(err, "nothing to retry: it applies to jobs that have finished");
+        error_set(err, NOTHING_TO_RETRY_TEXT);
         return EXIT_FAILURE;
     }
     say_notes(&answer);
     say_changed("queued again", &answer.ids);
+    reload_mention_edits(&client, &answer.ids);
     return EXIT_SUCCESS;
 }
 
@@ -161,7 +182,9 @@ const struct command retry_command = {
     .usage = "retry [OPTION...] ID...\nretry [OPTION...] --failed|--hit-lot [ID...]",
     .summary = "Run finished jobs again",
     .details =
-        "Each job keeps its id and its request, except for what the options change.\n\n" IDS_HELP,
+        "Each job keeps its id and its request, except for what the options change. Jobs\n"
+        "that were cancelled because they depend on it are queued again too. A script runs as it\n"
+        "was submitted, unless you give --reload.\n\n" IDS_HELP,
     .example = "gpulot retry --failed\ngpulot retry --hit-lot --gpu-mem 3G",
     .flags = {retry_flags, lot_flags, queue_flags},
     .run = retry,

@@ -3,6 +3,7 @@
 #include "base/env.h"
 #include "core/job/options.h"
 #include "node/fence/fence.h"
+#include "queue/client/shells.h"
 #include "ui/cli/commands.h"
 
 const struct flag lot_flags[] = {
@@ -73,6 +74,7 @@ int ask_for_change(const struct arguments *arguments, enum verb verb, struct cli
                            arguments->typed[0]);
     AUTO(question) question = {.verb = verb, .filter = UNFINISHED_JOBS};
     select_operands(arguments, &question);
+    shells_identify(&question);
     return client_open(client, err) && client_ask(client, &question, answer, err) ? 0
                                                                                   : EXIT_FAILURE;
 }

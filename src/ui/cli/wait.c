@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/job/units.h"
+#include "queue/client/shells.h"
 #include "queue/client/submitted_jobs.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/outages.h"
@@ -17,22 +18,25 @@ enum {
     MOST_FULL_CARDS = 3
 };
 
-static bool choose_jobs(const struct arguments *arguments, struct client *client,
-                        struct answer *found, struct error *err)
+static const struct flag flags[] = {
+    {"all", NULL, "wait for the jobs of all your shells, and not only this one's", 'a'},
+    {0},
+};
+
+/* Fills in the question that finds the jobs. Returns false if there can be none. */
+static bool prepare_find(const struct arguments *arguments, const struct client *client,
+                         struct question *find)
 {
     bool named = arguments->operands.count;
-    AUTO(question) find = {
-        .verb = ASK_FIND, .filter = named ? ANY_JOB : UNREPORTED_JOBS, .latest_of_name = true};
-    select_operands(arguments, &find);
-    bool in_job = !named && submitted_jobs_read(&client->machine, &find.ids);
-    if (in_job && !find.ids.count)
-        return true;
-    if (!client_ask(client, &find, found, err))
-        return false;
-    /* Also wait for jobs that are submitted later, such as one that a running job submits. */
-    if (!named && !in_job)
-        id_ranges_add(&found->ids, found->last_id + 1, INT64_MAX);
-    return true;
+    /* A daemon from before an upgrade ignores `for_wait`, and goes by the filter. */
+    *find = (struct question){.verb = ASK_FIND,
+                              .for_wait = true,
+                              .filter = named ? ANY_JOB : UNREPORTED_JOBS,
+                              .latest_of_name = true};
+    select_operands(arguments, find);
+    if (!argument(arguments, "all"))
+        shells_identify(find);
+    return named || !submitted_jobs_read(&client->machine, &find->ids) || find->ids.count;
 }
 
 static void say_new_outages(struct outages *outages, struct client *client,
@@ -65,6 +69,35 @@ static bool await_all(struct client *client, const struct id_ranges *ids, struct
     say_new_outages(&outages, client, &progress);
     progress_erase(&progress);
     return answered;
+}
+
+/* Waits for the jobs that `find` chooses, and leaves them in `found`. Unless they were named, that
+ * includes any that come meanwhile, such as hooks and what running jobs submit. */
+static bool await_chosen(struct client *client, struct question *find, struct answer *found,
+                         struct answer *counts, struct error *err)
+{
+    struct id_ranges *ids = &found->ids;
+    if (!client_ask(client, find, found, err))
+        return false;
+    if (!found->is_for_shell && !find->selectors.count && !find->ids.count)
+        id_ranges_add(ids, found->last_id + 1, INT64_MAX);
+    find->after_id = found->last_id;
+    while (await_all(client, ids, counts, err)) {
+        if (!found->is_for_shell)
+            return true;
+        AUTO(answer) later = {0};
+        if (!client_ask(client, find, &later, err))
+            return false;
+        int64_t awaited = id_ranges_size(ids);
+        FOR_EACH(range, &later.ids)
+            id_ranges_add(ids, range->first, range->last);
+        id_ranges_tidy(ids);
+        if (id_ranges_size(ids) == awaited) {
+            say_notes(&later);
+            return true;
+        }
+    }
+    return false;
 }
 
 static void say_counts(const struct answer *counts)
@@ -179,19 +212,27 @@ static int wait_for_jobs(const struct arguments *arguments, struct error *err)
     AUTO(client) client = {.scope = named ? OWN_UNLESS_NAMED : OWN_JOBS};
     AUTO(answer) found = {0};
     AUTO(answer) answer = {0};
-    if (!client_open(&client, err) || !choose_jobs(arguments, &client, &found, err))
+    AUTO(question) find = {0};
+    if (named && argument(arguments, "all"))
+        return usage_error(err, "wait takes either ids or names of jobs, or --all");
+    if (!client_open(&client, err))
         return EXIT_FAILURE;
     struct id_ranges *ids = &found.ids;
-    if (!await_all(&client, ids, &answer, err))
+    if (prepare_find(arguments, &client, &find) &&
+        !await_chosen(&client, &find, &found, &answer, err))
         return EXIT_FAILURE;
     say_counts(&answer);
+    say_notes(&answer);
     bool succeeded = !answer_count(&answer, JOB_FAILED, JOB_LOST);
     if (!answer_count(&answer, JOB_DONE, JOB_LOST))
         return EXIT_SUCCESS;
 
-    FOR_EACH(range, ids)
-        range->last = smaller(range->last, answer.last_id);
-    struct question report = {.verb = ASK_REPORT, .ids = *ids};
+    struct id_range *latest = &ids->items[ids->count - 1];
+    latest->last = smaller(latest->last, answer.last_id);
+    if (latest->last < latest->first)
+        ids->count--;
+    struct question report = {
+        .verb = ASK_REPORT, .ids = *ids, .shells = find.shells, .for_wait = !named};
     bool reported = say_failures(&client, ids, err) && say_refusals(&client, ids, err) &&
                     say_full_cards(&client, ids, err) && client_ask(&client, &report, &answer, err);
     say_leftovers(&client, ids);
@@ -200,12 +241,15 @@ static int wait_for_jobs(const struct arguments *arguments, struct error *err)
 
 const struct command wait_command = {
     .name = "wait",
-    .usage = "wait [ID...]",
+    .usage = "wait [ID...]\nwait --all",
     .summary = "Wait for jobs to finish; exit with 0 only if they all succeeded",
     .details =
-        "With no ID, it waits for every job that no earlier wait has reported, and for any that\n"
-        "are submitted meanwhile. Inside a job, it waits only for what that job submitted.\n"
+        "With no ID, it waits for the jobs that this shell or script has queued and not yet "
+        "waited\n"
+        "for. If there are none, it repeats its last verdict. In a shell that has queued nothing,\n"
+        "it acts like --all. Inside a job, it waits only for what that job submitted.\n"
         "Interrupting it does not affect the jobs.\n\n" IDS_HELP,
     .example = "gpulot wait && python collect.py",
+    .flags = {flags},
     .run = wait_for_jobs,
 };

@@ -36,6 +36,20 @@ start_many() {
     same "$output" "gpulot: cancelled 5 jobs: 201-205"
 }
 
+@test "cancel does not count a job that ends in another way meanwhile" {
+    machine --gpus 1x8G
+    gpulot submit --hold --array 1-2 -- true
+    GPULOT_KILL_GRACE=1h gpulot submit --gpus 0 -- sh -c 'trap "touch told" TERM; touch ready; while :; do sleep 0.05; done'
+    eventually test -e ready
+    keeper=$(of 3 .keeper_pid)
+    in_background gpulot cancel 2-3 2>said
+    eventually test -e told
+    kill_now "$keeper"
+    wait $!
+    is 3 lost
+    same "$(cat said)" "gpulot: cancelled 1 job of 2-3; the other 1 had already ended"
+}
+
 @test "the first queue after a boot lists no dead job as running" {
     export -f start_many eventually lines_are
     gpulot simulate --gpus 1x8G -- bash -ec 'start_many 200'

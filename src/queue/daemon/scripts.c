@@ -1,0 +1,130 @@
+#include "queue/daemon/scripts.h"
+
+#include "base/file.h"
+#include "queue/daemon/find.h"
+#include "queue/daemon/validate.h"
+
+/* Returns false if the job runs a command, or a script that came from no file. */
+static bool describe_script(struct store *store, int64_t id, bool with_spec,
+                            struct job_script *script)
+{
+    AUTO(job) job = {0};
+    AUTO(lane) lane = {0};
+    AUTO(job_spec) spec = {0};
+    AUTO(context) context = {0};
+    job_load(store, id, &job);
+    sqlite3_stmt *row = SQL(store, "SELECT data FROM specs WHERE id = ?", job.spec);
+    if (store_row(store, row))
+        column_unpack(store, row, 0, job_spec_fields, &spec);
+    if (!spec.script_path)
+        return false;
+    row =
+        SQL(store, "SELECT data FROM contexts WHERE id = (SELECT context FROM specs WHERE id = ?)",
+            job.spec);
+    if (store_row(store, row))
+        column_unpack(store, row, 0, context_fields, &context);
+    *script = (struct job_script){
+        .first = id,
+        .last = id,
+        .path = *spec.script_path == '/' ? text_copy(spec.script_path)
+                                         : path_join(or_empty(context.directory), spec.script_path),
+        .hash = (int64_t)text_hash(spec.script.data, spec.script.size),
+    };
+    if (with_spec) {
+        lane_load(store, job.lane, &lane);
+        spec.request = job_request(&job, &lane);
+        pack(job_spec_fields, &spec, &script->spec);
+    }
+    return true;
+}
+
+bool answer_scripts(struct store *store, const struct question *question, struct answer *answer,
+                    struct error *err)
+{
+    if (!find_asked(store, question, INT64_MAX, &answer->ids, err))
+        return false;
+    int64_t previous_spec = 0;
+    bool has_script = false;
+    FOR_EACH(range, &answer->ids) {
+        sqlite3_stmt *rows = SQL(store,
+                                 "SELECT id, spec FROM jobs WHERE id BETWEEN ? AND ?"
+                                 " AND ? IN (0, owner) ORDER BY id",
+                                 range->first, range->last, question->asker);
+        while (store_row(store, rows)) {
+            int64_t id = sqlite3_column_int64(rows, 0), spec = sqlite3_column_int64(rows, 1);
+            struct job_script script;
+            if (spec != previous_spec &&
+                (has_script = describe_script(store, id, question->with_detail, &script)))
+                *LIST_ADD(&answer->scripts) = script;
+            else if (has_script)
+                answer->scripts.items[answer->scripts.count - 1].last = id;
+            previous_spec = spec;
+        }
+    }
+    return true;
+}
+
+static int compare_id_to_script(const void *key, const void *item)
+{
+    int64_t id = *(const int64_t *)key;
+    const struct job_script *script = item;
+    return id < script->first ? -1 : id > script->last;
+}
+
+const struct job_script *script_for_job(const struct question *question, int64_t id)
+{
+    const struct job_scripts *scripts = &question->scripts;
+    return scripts->count ? bsearch(&id, scripts->items, scripts->count, sizeof *scripts->items,
+                                    compare_id_to_script)
+                          : NULL;
+}
+
+bool scripts_validate(const struct question *question, struct error *err)
+{
+    FOR_EACH(script, &question->scripts) {
+        AUTO(job_spec) spec = {0};
+        if (!validate_size(script->spec.size, err) ||
+            !unpack(job_spec_fields, script->spec.data, script->spec.size, &spec, err) ||
+            !validate_name(spec.name, err))
+            return false;
+    }
+    return true;
+}
+
+/* The other tasks of the array keep the old spec, so the new one needs a row of its own. Both are
+ * listed for the pruner, which deletes them with the array's last task. */
+static int64_t add_array_spec(struct store *store, const struct job *job, const struct buffer *spec)
+{
+    sqlite3_stmt *insert =
+        SQL(store, "INSERT INTO specs SELECT NULL, context, terms, ?2 FROM specs WHERE id = ?1",
+            job->spec);
+    int64_t id = store_insert(store, bind_bytes(insert, 2, spec));
+    SQL_VALUE(store, "INSERT OR IGNORE INTO array_specs VALUES (?1, ?2), (?1, ?3)", job->array_id,
+              job->spec, id);
+    return id;
+}
+
+void script_replace(struct store *store, struct script_replacer *replacer,
+                    const struct job_script *script, struct job *job)
+{
+    if (!job->array_id) {
+        sqlite3_stmt *update = SQL(store, "UPDATE specs SET data = ?2 WHERE id = ?1", job->spec);
+        store_value(store, bind_bytes(update, 2, &script->spec));
+    } else {
+        if (replacer->script != script || replacer->old_spec != job->spec)
+            *replacer = (struct script_replacer){script, job->spec,
+                                                 add_array_spec(store, job, &script->spec)};
+        job->spec = replacer->new_spec;
+    }
+    AUTO(job_spec) spec = {0};
+    AUTO(error) ignored = {0};
+    if (!unpack(job_spec_fields, script->spec.data, script->spec.size, &spec, &ignored))
+        return; /* scripts_validate() has ruled this out */
+    text_replace(&job->name, text_copy(spec.name));
+    job->begin_ms = spec.begin_ms;
+    if (script->changes_fence)
+        text_replace(&job->fence, NULL);
+    sqlite3_stmt *update =
+        SQL(store, "UPDATE jobs SET spec = ?2, name = ?3 WHERE id = ?1", job->id, job->spec);
+    store_value(store, bind_text(update, 3, job->name));
+}
