@@ -6,7 +6,7 @@
 #include "node/keeper/environment.h"
 #include "node/keeper/growth.h"
 #include "node/keeper/restart_daemon.h"
-#include "node/watchdog/managed.h"
+#include "node/watchdog/watchdog.h"
 #include "nvidia/devices.h"
 
 static bool descends_from_unrelated(const struct keeper *keeper, const struct gpu_process *process)

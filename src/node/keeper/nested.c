@@ -5,7 +5,6 @@
 #include "node/fence/fence.h"
 #include "node/keeper/outer_environment.h"
 #include "node/keeper/record.h"
-#include "node/watchdog/visible_gpus.h"
 #include "node/watchdog/watchdog.h"
 
 bool nested_call_keeper(void)

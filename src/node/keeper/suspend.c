@@ -10,7 +10,7 @@
 #include "node/keeper/growth.h"
 #include "node/keeper/memory_check.h"
 #include "node/machine/host_memory.h"
-#include "node/watchdog/managed.h"
+#include "node/watchdog/watchdog.h"
 #include "nvidia/checkpoint.h"
 #include "nvidia/devices.h"
 
@@ -118,7 +118,7 @@ static bool measure_memory_to_move(struct suspender *suspender, struct keeper *k
         if (gpu && gpu->unified)
             return error_set(err, "its GPU uses the host's memory, so nothing would come free");
         /* The driver would fail, and might leave the process unusable. */
-        if (watchdog_has_managed_memory(&keeper->watchdog, i))
+        if (watchdog_managed_mib(&keeper->watchdog, i) > 0)
             return error_set(err, "it has managed (unified) memory, which the driver cannot move");
         suspender->moved_mib += suspender->used_mib[i] = watchdog_used_mib(&keeper->watchdog, i);
     }

@@ -1,6 +1,8 @@
 /* Puts the library and the count file into the environment of a job's first process, and takes them
- * out again for what a job hands on to gpulot. */
+ * out again for what a job hands on to gpulot. Also reads the variable that selects its GPUs. */
 #include "node/watchdog/watchdog.h"
+
+#include <stdio.h>
 
 #include "base/env.h"
 #include "cap/count.h"
@@ -65,4 +67,19 @@ void watchdog_environment(struct watchdog *watchdog, bool kernel_fenced, struct 
     watchdog_strip_environment(env);
     env_set(env, WATCHDOG_LOT_VARIABLE, lots.data);
     apply(with_library, watchdog->library, env);
+}
+
+void watchdog_visible_gpus(const struct watchdog_gpu *gpus, size_t gpu_count, bool kernel_fenced,
+                           struct strings *uuids)
+{
+    AUTO_FREE struct count_file *file = allocate(1, sizeof *file + gpu_count * sizeof *file->gpus);
+    file->kernel_fenced = kernel_fenced;
+    for (size_t i = 0; i < gpu_count; i++) {
+        snprintf(file->gpus[i].uuid, sizeof file->gpus[i].uuid, "%s", gpus[i].uuid);
+        file->gpus[i].index = gpus[i].index;
+    }
+    struct visible visible =
+        visible_choose(&(struct count){file, gpu_count}, getenv(VISIBLE_VARIABLE));
+    for (int i = 0; i < visible.count; i++)
+        strings_add(uuids, gpus[visible.places[i]].uuid);
 }

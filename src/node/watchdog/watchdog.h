@@ -77,6 +77,10 @@ int64_t watchdog_lot_mib(const struct watchdog *watchdog);
 void watchdog_environment(struct watchdog *watchdog, bool kernel_fenced, struct strings *env);
 /* Takes out of a job's environment all that watchdog_environment() added, at any depth. */
 void watchdog_strip_environment(struct strings *env);
+/* For a gpulot command inside a job: adds the UUIDs of those of the job's GPUs that the cap would
+ * let this process use. */
+void watchdog_visible_gpus(const struct watchdog_gpu *gpus, size_t gpu_count, bool kernel_fenced,
+                           struct strings *uuids);
 
 /* Whether one of the job's processes is waiting for a new measurement. Makes no blocking call. */
 bool watchdog_is_awaited(const struct watchdog *watchdog);
@@ -97,6 +101,9 @@ bool watchdog_has_shared_memory(const struct watchdog *watchdog);
 struct watchdog_report watchdog_report(const struct watchdog *watchdog);
 /* What the job has now on one of its GPUs, overhead included. */
 int64_t watchdog_used_mib(const struct watchdog *watchdog, size_t gpu);
+/* The managed (unified) memory that its living processes have allocated for that GPU, wherever that
+ * memory is now. */
+int64_t watchdog_managed_mib(const struct watchdog *watchdog, size_t gpu);
 
 /* An allocation that the lot had room for, and that the driver failed for lack of memory. */
 struct watchdog_denial {
