@@ -54,8 +54,11 @@ static void add_detail(struct queue *queue, const struct job *job, const struct 
     view->preemptible = launch.spec.preemptible;
     view->script_path = take(&launch.spec.script_path);
     view->directory = take(&launch.spec.directory);
-    view->output = take(&launch.spec.output);
-    view->error = take(&launch.spec.error);
+    AUTO(outcome) logs = {.output = take(&launch.spec.output), .error = take(&launch.spec.error)};
+    outcome_copy_logs(&job->outcome, &logs);
+    outcome_copy_logs(&view->outcome, &logs);
+    view->output = take(&logs.output);
+    view->error = take(&logs.error);
 }
 
 /* Of another user's job, no text is shown that may quote its command or its files. */
@@ -102,10 +105,11 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
     };
     if (job.state == JOB_PENDING && !job.blocked && !fairshare_limit_reached(queue, lane))
         view->estimated_start_ms = estimate_start_ms(&viewer->estimates, viewer->scheduler, id);
-    const struct attempt *attempt =
-        job_is_under_way(job.state) ? attempt_of(&queue->attempts, id) : NULL;
+    struct attempt *attempt = job_is_under_way(job.state) ? attempt_of(&queue->attempts, id) : NULL;
     if (attempt) {
-        record_read_outcome(record_of(attempt), &view->outcome);
+        if (!record_read_outcome(record_of(attempt), &view->outcome) &&
+            attempt_find_record(attempt))
+            record_read_outcome(record_of(attempt), &view->outcome);
         view->outcome.has_exit_code = false;
         suspend_describe(queue, attempt, view);
     } else {
