@@ -104,7 +104,7 @@ finish() {
 
 @test "--signal=B: warns the script before its time is up" {
     script job.sh '#SBATCH -o log -t 1 --signal=B:USR1@59' \
-        'trap "echo warned; exit 0" USR1' 'sleep 100 & wait'
+        'trap "echo warned; kill \$!; exit 0" USR1' 'sleep 100 & wait'
     finish job.sh
     same "$(cat log)" warned
 }
