@@ -28,6 +28,9 @@ class Evidence:
     events: list[dict] | None = None  # gpulot events
     events_read: list[dict] = field(default_factory=list)  # by --since, meanwhile
     cancelled_ns: dict[int, int] = field(default_factory=dict)  # acknowledged then
+    said_cancelled: set[int] = field(default_factory=set)  # by gpulot cancel
+    # At the end, the exit codes of: wait, wait, wait for every id, and wait.
+    verdicts: list[int] = field(default_factory=list)
     hangs: list[str] = field(default_factory=list)
     claims: list[str] = field(default_factory=list)
     processes: list[str] = field(default_factory=list)
@@ -122,6 +125,20 @@ def check_states(evidence: Evidence, runs: dict[Task, list[Run]]) -> Violations:
                 yield "false state", f"{told}, with leftovers {job['leftovers']}"
 
 
+def check_answers(evidence: Evidence) -> Violations:
+    for job in evidence.stated:
+        if job["id"] in evidence.said_cancelled and job["state"] != "cancelled":
+            yield (
+                "false answer",
+                f"cancel counted job {job['id']}, which is {job['state']}",
+            )
+    if evidence.verdicts:
+        first, second, named, last = evidence.verdicts
+        truth = int(any(job["state"] != "done" for job in evidence.stated))
+        if first != second or first > truth or named != truth or last != truth:
+            yield "false answer", f"the waits exited with {evidence.verdicts}"
+
+
 def check_history(
     evidence: Evidence, orders: dict[str, Order], runs: dict[Task, list[Run]]
 ) -> Violations:
@@ -181,6 +198,7 @@ def check(evidence: Evidence) -> list[tuple[str, str]]:
     return [
         *(("hang", what) for what in evidence.hangs),
         *(check_states(evidence, runs) if evidence.stated is not None else ()),
+        *(check_answers(evidence) if evidence.stated is not None else ()),
         *(check_history(evidence, orders, runs) if evidence.events is not None else ()),
         *check_runs(orders, runs),
         *check_cards(orders, runs),

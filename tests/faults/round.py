@@ -12,6 +12,7 @@ from pathlib import Path
 from board import PROTECTIONS
 from checker import Evidence, check
 from faults import FAULTS, Course, Fault
+from history import FINISHED
 from workload import Workload
 from world import World
 
@@ -121,6 +122,13 @@ def settle(plan: Plan, world: World, workload: Workload, evidence: Evidence) -> 
         json.loads(line) for line in workload.ask(["events"]).splitlines()
     ]
     evidence.events_read = workload.events
+    evidence.said_cancelled = workload.said_cancelled
+    if evidence.stated and all(job["state"] in FINISHED for job in evidence.stated):
+        every_id = f"1-{evidence.stated[-1]['id']}"
+        evidence.verdicts = [
+            workload.answer_to(["wait", *words])[0]
+            for words in ([], [], [every_id], [])
+        ]
     # The next command is what clears up after a `run` that was killed.
     workload.ask(["run", "--gpus", "0", "--", "true"])
     world.until(lambda: not world.claimed_nodes(), plan.patience)

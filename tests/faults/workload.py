@@ -41,6 +41,7 @@ class Workload:
         self.orders: list[Order] = []
         self.cancelled: set[int] = set()
         self.cancelled_ns: dict[int, int] = {}  # when `cancel` reported success
+        self.said_cancelled: set[int] = set()
         self.busy: set[str] = set()
         self.unfinished: list[dict] = []
         self.events: list[dict] = []
@@ -103,7 +104,9 @@ class Workload:
         self.command(seat, [*words, "--", *map(str, job)], answered)
 
     def cancel(self, job: int) -> None:
-        def answered(code: int, _output: str, _complaint: str) -> None:
+        def answered(code: int, _output: str, complaint: str) -> None:
+            if f"cancelled job {job}\n" in complaint:
+                self.said_cancelled.add(job)
             if code == 0:
                 now_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
                 self.cancelled_ns.setdefault(job, now_ns)
@@ -144,12 +147,19 @@ class Workload:
             if jobs and verb not in self.busy:
                 self.command(verb, [verb, str(self.chance.choice(jobs)["id"])])
 
-    def ask(self, words: list[str]) -> str:
-        """The output of a command that has to succeed."""
+    def answer_to(self, words: list[str]) -> tuple[int, str, str]:
+        """The exit code, output and complaints of a command that has to return."""
         answer = []
         self.command("ask", words, lambda *result: answer.extend(result))
-        if not self.world.until(lambda: answer, ANSWER_SECONDS) or answer[0]:
-            raise TimeoutError(f"gpulot {' '.join(words)}: {answer or 'no answer'}")
+        if not self.world.until(lambda: answer, ANSWER_SECONDS):
+            raise TimeoutError(f"gpulot {' '.join(words)}: no answer")
+        return tuple(answer)
+
+    def ask(self, words: list[str]) -> str:
+        """The output of a command that has to succeed."""
+        answer = self.answer_to(words)
+        if answer[0]:
+            raise TimeoutError(f"gpulot {' '.join(words)}: {answer}")
         return answer[1]
 
     def journal_lines(self) -> list[str]:
