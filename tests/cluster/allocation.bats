@@ -131,13 +131,14 @@ END
     same "$(cat set queued | xargs)" "1000 refused"
 }
 
-@test "two allocations on one node keep separate queues" {
+@test "two allocations on one node keep separate queues, whose jobs have different ids" {
     for name in first second; do
         sbatch -Q -w n1 --gres=gpu:1 --wrap "gpulot submit --name $name -- gpu-client reach touch $name.up until first.up until second.up &&
-            gpulot wait && gpulot logs 1 >$name.gpu && gpulot queue --all --json >$name.json"
+            gpulot wait && gpulot logs $name >$name.gpu && gpulot queue --all --json >$name.json"
     done
     eventually cluster_is_empty
-    same "$(jq -c 'map([.id, .name])' first.json second.json | xargs)" "[[1,first]] [[1,second]]"
+    same "$(jq -c 'map(.name)' first.json second.json | xargs)" "[first] [second]"
+    same "$(jq -s 'map(.[].id) | unique | length' first.json second.json)" 2
     same "$(sort first.gpu second.gpu)" "$(uuids 0 1)"
 }
 
