@@ -227,10 +227,10 @@ static int wait_for_jobs(const struct arguments *arguments, struct error *err)
     if (!answer_count(&answer, JOB_DONE, JOB_LOST))
         return EXIT_SUCCESS;
 
-    struct id_range *latest = &ids->items[ids->count - 1];
-    latest->last = smaller(latest->last, answer.last_id);
-    if (latest->last < latest->first)
-        ids->count--;
+    AUTO(id_ranges) submitted = {0};
+    id_ranges_split(ids, &(struct id_ranges){&(struct id_range){1, answer.last_id}, 1}, &submitted,
+                    NULL);
+    ids = &submitted;
     struct question report = {
         .verb = ASK_REPORT, .ids = *ids, .shells = find.shells, .for_wait = !named};
     bool reported = say_failures(&client, ids, err) && say_refusals(&client, ids, err) &&
