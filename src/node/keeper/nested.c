@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "node/fence/fence.h"
 #include "node/keeper/outer_environment.h"
 #include "node/keeper/record.h"
 #include "node/watchdog/watchdog.h"
@@ -30,16 +29,14 @@ bool machine_open_outside_job(struct machine *machine, struct error *err)
     return true;
 }
 
-static void choose_gpus(const struct record *outer, struct strings *uuids)
+static void choose_gpus(const char *record_path, const struct lot *lot, struct strings *uuids)
 {
-    const struct lot *lot = &outer->launch.lot;
-    struct watchdog_gpu gpus[MOST_GPUS] = {0};
-    size_t count = (size_t)smaller((int64_t)lot->gpus.count, MOST_GPUS);
-    for (size_t i = 0; i < count; i++)
-        gpus[i] =
-            (struct watchdog_gpu){or_empty(lot->gpus.items[i].uuid), (int)lot->gpus.items[i].index};
-    bool unfenced = text_equal(outer->outcome.fence, fence_level_name(FENCE_ENVIRONMENT));
-    watchdog_visible_gpus(gpus, count, !unfenced, uuids);
+    /* The record names the fence only after the job has started, which may be too late. */
+    AUTO_FREE char *count_path = text_format("%s" COUNT_SUFFIX, record_path);
+    if (watchdog_visible_gpus(count_path, uuids))
+        return;
+    FOR_EACH(gpu, &lot->gpus)
+        strings_add(uuids, gpu->uuid);
 }
 
 bool machine_narrow_to_job(struct machine *machine)
@@ -56,7 +53,7 @@ bool machine_narrow_to_job(struct machine *machine)
     /* A job inside an automatic lot makes it grow like any other of its processes. */
     if (outer.launch.sizing.origin && outer.launch.lot.gpus.count)
         machine->enclosure.gpu_mem_mib = outer.launch.lot.gpus.items[0].reach_mib;
-    choose_gpus(&outer, &machine->enclosure.uuids);
+    choose_gpus(path, &outer.launch.lot, &machine->enclosure.uuids);
     /* A job that left these at their defaults has said nothing about them. */
     if (request->cpus > 1)
         machine->settings.cpus = request->cpus;

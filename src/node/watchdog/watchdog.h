@@ -77,10 +77,9 @@ int64_t watchdog_lot_mib(const struct watchdog *watchdog);
 void watchdog_environment(struct watchdog *watchdog, bool kernel_fenced, struct strings *env);
 /* Takes out of a job's environment all that watchdog_environment() added, at any depth. */
 void watchdog_strip_environment(struct strings *env);
-/* For a gpulot command inside a job: adds the UUIDs of those of the job's GPUs that the cap would
- * let this process use. */
-void watchdog_visible_gpus(const struct watchdog_gpu *gpus, size_t gpu_count, bool kernel_fenced,
-                           struct strings *uuids);
+/* Adds the UUIDs of the GPUs that this process's CUDA_VISIBLE_DEVICES stands for, in the job whose
+ * count file is at that path. Returns false if the file cannot be opened. */
+bool watchdog_visible_gpus(const char *count_path, struct strings *uuids);
 
 /* Whether one of the job's processes is waiting for a new measurement. Makes no blocking call. */
 bool watchdog_is_awaited(const struct watchdog *watchdog);
