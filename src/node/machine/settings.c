@@ -251,7 +251,10 @@ static void read_file(struct settings *settings, const char *path)
     AUTO(buffer) text = {0};
     AUTO(error) unread = {0};
     if (!file_read(path, LARGEST_FILE_BYTES, &text, &unread)) {
-        if (unread.number != ENOENT && unread.number != ENOTDIR && unread.number != EACCES)
+        /* A home that this user cannot enter, as after `sudo -u`, has no file of theirs. */
+        bool is_absent = unread.number == ENOENT || unread.number == ENOTDIR ||
+                         (unread.number == EACCES && !file_exists(path));
+        if (!is_absent)
             note_file_error(settings, "%s", unread.message);
         return;
     }

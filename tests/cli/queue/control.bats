@@ -41,6 +41,18 @@ teardown() {
     done
 }
 
+@test "a gpulot.conf that cannot be read stops new work too, where its limits would be ignored" {
+    ((EUID)) || skip "root can read any file"
+    echo 'cpus = 2' >"$CONF"
+    chmod 0 "$CONF"
+    run -125 gpulot run -- true
+    contains "$output" "$CONF"
+    gpulot queue
+    mkdir -m 0 closed
+    HOME=$PWD/closed gpulot run -- true
+    rmdir closed
+}
+
 @test "a daemon that starts under a mistake starts and prunes nothing until it is corrected" {
     gpulot submit -- echo old
     gpulot wait
