@@ -77,9 +77,15 @@ void leftovers_report(struct keeper *keeper)
     AUTO(processes) gpu_users = {0};
     if (outcome->leftovers || !job_processes_list(keeper, &job))
         return;
-    /* gpulot's own helpers, such as the one that copies srun's input, are not the user's work. */
+    /* gpulot's own helpers, such as the one that copies srun's input or a nested run's MPS service,
+     * are not the user's work. */
+    AUTO(processes) helpers = {0};
     FOR_EACH(process, &job)
-        if (!text_after(process->name, "gpulot-"))
+        if (text_after(process->name, "gpulot-"))
+            *LIST_ADD(&helpers) = *process;
+    processes_add_descendants(&helpers, &job);
+    FOR_EACH(process, &job)
+        if (!processes_contain(&helpers, process->pid))
             *LIST_ADD(&left) = *process;
     if (!left.count)
         return;
