@@ -89,6 +89,11 @@ static bool take_report(struct keeper *keeper, const struct monitor_result *resu
     return changed || result->card_was_full;
 }
 
+static struct process first_process(const struct outcome *outcome)
+{
+    return (struct process){.pid = (pid_t)outcome->job_pid, .born = outcome->job_born};
+}
+
 bool memory_check_tick(struct keeper *keeper)
 {
     const struct launch *launch = keeper->launch;
@@ -101,7 +106,7 @@ bool memory_check_tick(struct keeper *keeper)
         return false;
 
     AUTO(monitor_result) result = {0};
-    keeper->monitor.job_born = keeper->outcome->job_born;
+    keeper->monitor.job = first_process(keeper->outcome);
     monitor_tick(&keeper->monitor, called, &result);
     report_use(keeper);
     bool resized = growth_tick(keeper);
@@ -119,7 +124,7 @@ void memory_check_close(struct keeper *keeper)
 {
     if (keeper->watchdog.count) {
         AUTO(monitor_result) result = {0};
-        keeper->monitor.job_born = keeper->outcome->job_born;
+        keeper->monitor.job = first_process(keeper->outcome);
         monitor_finish(&keeper->monitor, &result);
         take_report(keeper, &result);
     }

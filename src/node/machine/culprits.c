@@ -171,7 +171,10 @@ static bool add_unclaimed(struct search *search, const struct gpu_process *proce
     int64_t job_id = slurm_job_of(process);
     if (job_id)
         return add_to_slurm_job(search, culprit, job_id);
-    *LIST_ADD(&search->suspects) = (struct suspect){culprit, found.born > search->failed->job_born};
+    /* Start times are in ticks of 10 ms. Within one tick, the order of the pids decides. */
+    const struct process *job = &search->failed->job;
+    bool is_later = found.born == job->born ? found.pid > job->pid : found.born > job->born;
+    *LIST_ADD(&search->suspects) = (struct suspect){culprit, is_later};
     return true;
 }
 

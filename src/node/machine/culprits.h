@@ -15,7 +15,7 @@ struct failed_allocation {
     int64_t free_mib; /* on the card, or UNKNOWN_MIB */
     int64_t lot_mib;  /* 0 for a whole card */
     int64_t at_us;
-    int64_t job_born;     /* as in struct process */
+    struct process job;   /* its first process: the pid and the start time */
     struct processes own; /* the job's processes in the sample; only their pids are read */
     /* Optional lookups: a keeper's job id, and a Slurm job's lot in MiB. They return 0 if
      * unknown. */

@@ -61,7 +61,7 @@ static void explain_denial(struct monitor *monitor, bool may_wait, struct monito
         .free_mib = denial.free_mib,
         .lot_mib = watchdog_lot_mib(monitor->watchdog),
         .at_us = denial.at_us,
-        .job_born = monitor->job_born,
+        .job = monitor->job,
         .job_of_keeper = monitor->job_of_keeper,
         .lot_of_slurm_job = monitor->lot_of_slurm_job,
         .context = monitor->context,

@@ -3,6 +3,7 @@
  * in how they recognize the job's processes, and in how they kill them. */
 #pragma once
 
+#include "base/process.h"
 #include "core/job/card_full.h"
 #include "node/sampler/sampler.h"
 #include "node/watchdog/watchdog.h"
@@ -18,7 +19,7 @@ struct monitor {
     struct sample *sample;       /* receives each sample */
     struct strings uuids, nodes; /* of the job's GPUs, in the order of the watchdog's terms */
     int64_t began_us;            /* from when a sample is expected */
-    int64_t job_born;            /* as in struct process */
+    struct process job;          /* its first process: the pid and the start time */
     bool (*is_job_process)(const void *context, const struct gpu_process *process);
     /* To name the jobs that filled a card: see node/machine/culprits.h. Both may be NULL. */
     int64_t (*job_of_keeper)(const void *context, pid_t keeper);

@@ -144,7 +144,7 @@ static void tick(struct watch *watch, bool last)
     private_sampler_start(&watch->sampler);
     watch->stepds.count = 0;
     list_stepds(watch, &watch->stepds);
-    monitor->job_born = watch->stepds.count ? watch->stepds.items[0].born : 0;
+    monitor->job = watch->stepds.count ? watch->stepds.items[0] : (struct process){0};
 
     AUTO(monitor_result) result = {0};
     if (last)
