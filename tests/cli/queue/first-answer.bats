@@ -33,7 +33,8 @@ start_many() {
     seq 200 >gate
     for keeper in $keepers; do eventually gone "$keeper"; done
     run -0 gpulot cancel --all
-    same "$output" "gpulot: cancelled 5 jobs: 201-205"
+    # On a busy machine, a line before it says that the daemon is still starting.
+    same "${lines[-1]}" "gpulot: cancelled 5 jobs: 201-205"
 }
 
 @test "cancel does not count a job that ends in another way meanwhile" {
