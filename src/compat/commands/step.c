@@ -132,7 +132,7 @@ bool step_plan(const struct slurm_settings *settings, const struct strings *env,
 /* Applies --export, but keeps the variables without which a task would escape the job's lot. */
 static void export_but_keep_the_lot(const char *list, struct strings *env)
 {
-    static const char *const kept[] = {"LD_PRELOAD=", VISIBLE_GPUS_VARIABLE "=", "SLURMD_",
+    static const char *const kept[] = {"LD_PRELOAD=", (VISIBLE_GPUS_VARIABLE "="), "SLURMD_",
                                        "APPTAINER", "SINGULARITY"};
     AUTO(buffer) longer = {0};
     FOR_EACH(assignment, env)
