@@ -162,8 +162,8 @@ bool handover_serve(int socket, struct error *err)
         if (recorded && leave_context(standard) && await_job(socket, &job))
             continue;
         /* No daemon has stored this outcome yet, and the next may not come for weeks. */
-        if (!record_was_removed(record_fd))
-            record_save_copy(&record);
+        AUTO(error) ignored = {0};
+        record_save_copy(&record, &ignored);
         restart_daemon(record.launch.local_dir, environ);
         return recorded;
     }

@@ -271,6 +271,16 @@ static bool record_outcome(const struct keeper *keeper, struct error *err)
     return true;
 }
 
+/* If the record has been removed, what it says would vanish with this keeper. So it waits out a
+ * full disk or a shortage, even if the job is cancelled meanwhile. */
+static void save_if_removed(int record_fd, const struct record *record)
+{
+    AUTO(error) err = {0};
+    while (record_was_removed(record_fd) && !record_save_copy(record, &err) &&
+           start_failure_is_temporary(&err))
+        pause_us(RECORD_AGAIN_MS * INT64_C(1000));
+}
+
 bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int record_fd,
                        struct record *record, struct error *err)
 {
@@ -288,6 +298,7 @@ bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int 
     if (shortage && ftruncate(record_fd, unmarked) == 0) {
         say("job %" PRId64 " will start later: %s", launch->id, outcome->reason);
         outcome->ended_ms = 0;
+        save_if_removed(record_fd, &(struct record){.launch = *launch});
         errno = shortage;
         return error_system(err, "cannot start job %" PRId64, launch->id);
     }
@@ -297,8 +308,7 @@ bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int 
         say("job %" PRId64 ": %s", launch->id, outcome->reason);
     bool recorded = record_outcome(&keeper, err);
     lot_release(&launch->lot);
-    if (record_was_removed(record_fd))
-        record_save_copy(record);
+    save_if_removed(record_fd, record);
     flock(record_fd, LOCK_UN);
     return recorded;
 }

@@ -113,14 +113,13 @@ bool record_was_removed(int fd)
     return fstat(fd, &status) == 0 && status.st_nlink == 0;
 }
 
-void record_save_copy(const struct record *record)
+bool record_save_copy(const struct record *record, struct error *err)
 {
     if (!record->launch.record_copy)
-        return;
+        return true;
     AUTO(buffer) bytes = {0};
-    AUTO(error) ignored = {0};
     pack(record_fields, record, &bytes);
-    file_replace(record->launch.record_copy, &bytes, 0600, &ignored);
+    return file_replace(record->launch.record_copy, &bytes, 0600, err);
 }
 
 static void remove_beside(const char *path, const char *suffix)

@@ -42,7 +42,7 @@ bool record_is_locked(const char *path);
 bool record_was_removed(int fd);
 /* Saves a finished record at its launch's `record_copy`, if it has one. That is beside the store,
  * where no cleaner of /var/tmp reaches, and the daemon looks there if the record itself is gone. */
-void record_save_copy(const struct record *record);
+bool record_save_copy(const struct record *record, struct error *err);
 /* Removes the record and the job's other files beside it. */
 void record_remove(const char *path, const struct lot *lot);
 void record_free(struct record *record);

@@ -247,10 +247,11 @@ void executor_act(struct executor *executor, int64_t next_pass_ms)
         struct attempt *attempt = &executor->queue->attempts.items[i];
         if (attempt->phase == CONCLUDED) {
             /* A read-only store will need the outcome again. */
-            if (!attempt->keeps_record && !executor->queue->store.is_read_only)
+            bool is_stored = !executor->queue->store.is_read_only;
+            if (is_stored && !attempt->keeps_record)
                 record_remove(attempt->record_path, &attempt->lot);
             /* The home may be on NFS, so it is left alone unless a copy is likely. */
-            if (!attempt->keeper_is_free || attempt->record_link)
+            if (is_stored && (!attempt->keeper_is_free || attempt->record_link))
                 unlink(attempt->record_copy);
             drop_attempt(executor, attempt);
         }
