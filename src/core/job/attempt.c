@@ -36,8 +36,8 @@ struct attempt_decision attempt_decide(const struct attempt_facts *facts)
     if (attempt_never_began(facts) && !facts->keeper_failed && facts->ender != ENDED_BY_USER)
         return (struct attempt_decision){ATTEMPT_NEVER_BEGAN, JOB_PENDING};
 
-    struct attempt_decision decision = ending_of(facts);
-    if (facts->no_requeue || (facts->ender && facts->ender != ENDED_TO_REQUEUE))
+    struct attempt_decision ending = ending_of(facts), decision = ending;
+    if (facts->no_requeue)
         return decision;
     /* A fault under MPS may have been another job's. A lost job may have done its work, so
      * --retries is not enough to run it twice. */
@@ -46,7 +46,12 @@ struct attempt_decision attempt_decide(const struct attempt_facts *facts)
         decision.next = ATTEMPT_REQUEUE;
     else if (decision.next == ATTEMPT_DONE && decision.state != JOB_DONE && facts->retries_left > 0)
         decision.next = ATTEMPT_RETRY;
-    return decision;
+    if (!facts->ender || facts->ender == ENDED_TO_REQUEUE)
+        return decision;
+    /* A cancel that prevents another attempt gives the same state as one that comes just after. */
+    if (facts->ender == ENDED_BY_USER && decision.next != ending.next && ending.state != JOB_DONE)
+        return (struct attempt_decision){ATTEMPT_DONE, JOB_CANCELLED};
+    return ending;
 }
 
 void attempt_apply(struct attempt_decision decision, struct outcome *outcome)

@@ -30,7 +30,9 @@ TEST(each_ending_has_its_sequel)
 
         {JOB_FAILED, {.retries_left = 1}, ATTEMPT_REQUEUE, JOB_FAILED, .mps = MPS_FAULTED},
         {JOB_FAILED, {.no_requeue = true}, ATTEMPT_DONE, JOB_FAILED, .mps = MPS_FAULTED},
-        {JOB_FAILED, {.ender = ENDED_BY_USER}, ATTEMPT_DONE, JOB_FAILED, .mps = MPS_FAULTED},
+        {JOB_FAILED, {.ender = ENDED_BY_USER}, ATTEMPT_DONE, JOB_CANCELLED, .mps = MPS_FAULTED},
+        {JOB_FAILED, {.ender = ENDED_BY_USER, .retries_left = 1}, ATTEMPT_DONE, JOB_CANCELLED},
+        {JOB_FAILED, {.ender = ENDED_BY_USER}, ATTEMPT_DONE, JOB_FAILED},
         {JOB_FAILED, {0}, ATTEMPT_DONE, JOB_FAILED, .mps = MPS_USED},
 
         {JOB_CANCELLED, {.ender = ENDED_BY_USER, .retries_left = 1}, ATTEMPT_DONE, JOB_CANCELLED},
@@ -40,7 +42,8 @@ TEST(each_ending_has_its_sequel)
 
         {JOB_RUNNING, {.retries_left = 1}, ATTEMPT_LOST, JOB_LOST, "keeper was killed"},
         {JOB_RUNNING, {.requeue = true}, ATTEMPT_REQUEUE, JOB_LOST, "keeper was killed"},
-        {JOB_RUNNING, {.requeue = true, .ender = ENDED_BY_USER}, ATTEMPT_LOST, JOB_LOST, "killed"},
+        {JOB_RUNNING, {.requeue = true, .ender = ENDED_BY_USER}, ATTEMPT_DONE, JOB_CANCELLED},
+        {JOB_RUNNING, {.ender = ENDED_BY_USER}, ATTEMPT_LOST, JOB_LOST, "killed"},
 
         {JOB_PENDING, {0}, ATTEMPT_NEVER_BEGAN, JOB_PENDING},
         {JOB_PENDING, {.no_requeue = true}, ATTEMPT_NEVER_BEGAN, JOB_PENDING},
