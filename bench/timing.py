@@ -1,5 +1,6 @@
 """What the benchmarks of the queue share."""
 
+import io
 import json
 import os
 import subprocess
@@ -69,7 +70,8 @@ def run_parts(*parts: Callable[[], None]) -> None:
     by_name = {part.__name__: part for part in parts}
     if not by_name.keys() >= set(sys.argv[1:]):
         sys.exit(f"usage: {sys.argv[0]} [{' | '.join(by_name)}]...")
-    sys.stdout.reconfigure(line_buffering=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
     # On a disk, where /tmp may be memory and an fsync free.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as work:
         os.chdir(work)
