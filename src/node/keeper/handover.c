@@ -163,7 +163,8 @@ bool handover_serve(int socket, struct error *err)
             continue;
         /* No daemon has stored this outcome yet, and the next may not come for weeks. */
         AUTO(error) ignored = {0};
-        record_save_copy(&record, &ignored);
+        if (!record_was_removed(record_fd))
+            record_save_copy(&record, &ignored);
         restart_daemon(record.launch.local_dir, environ);
         return recorded;
     }
