@@ -1,33 +1,14 @@
 #include "cluster/slurm/pack/done_tasks.h"
 
-#include "base/env.h"
 #include "base/file.h"
 #include "cluster/slurm/pack/results.h"
+#include "core/script/identity.h"
 
-static bool mentions(const struct job_spec *spec, const char *variable)
-{
-    return strstr(or_empty(spec->script.data), variable) != NULL;
-}
-
-/* The name and the array's bounds count only for a script that reads them, so that others can be
- * renamed, or their arrays extended, without running again. */
 static uint64_t work_hash(const struct task *task, const struct job_spec *spec)
 {
-    const char *tasks = env_get(&spec->variables, "SLURM_NTASKS");
-    const char *texts[] = {spec->export, spec->directory, spec->input, tasks ? tasks : "1",
-                           mentions(spec, "SLURM_JOB_NAME") ? spec->name : NULL};
-    int64_t numbers[] = {
-        (int64_t)task->key,
-        mentions(spec, "SLURM_ARRAY_TASK_COUNT") ? task->array_count : 0,
-        mentions(spec, "SLURM_ARRAY_TASK_MIN") ? task->array_min : 0,
-        mentions(spec, "SLURM_ARRAY_TASK_MAX") ? task->array_max : 0,
-        mentions(spec, "SLURM_ARRAY_TASK_STEP") ? task->array_step : 0,
-    };
-    AUTO(buffer) work = {0};
-    buffer_add(&work, numbers, sizeof numbers);
-    for (size_t i = 0; i < COUNT(texts); i++)
-        buffer_add(&work, or_empty(texts[i]), strlen(or_empty(texts[i])) + 1);
-    return text_hash(work.data, work.size);
+    struct array_shape shape = {task->array_count, task->array_min, task->array_max,
+                                task->array_step};
+    return script_work_hash(task->key, spec, shape);
 }
 
 static void note_success(const struct result *result, const char *owner, void *context)

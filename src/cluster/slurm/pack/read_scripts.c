@@ -3,10 +3,9 @@
 #include <search.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
-#include "core/job/array.h"
+#include "core/script/identity.h"
 #include "node/fence/fence.h"
 
 static int compare_paths(const void *a, const void *b)
@@ -32,32 +31,11 @@ bool script_reader_begin(struct script_reader *reader, struct error *err)
            open_file(round, "tasks", 0666, &reader->tasks, err);
 }
 
-/* A hash that identifies a script across rounds, from its path and its text. #SBATCH and #GPULOT
- * lines are left out, so that raising every time limit does not rerun the finished scripts.
- * done_tasks_contain() compares the options that do matter. */
-static uint64_t script_key(const char *real_path, const char *text)
-{
-    AUTO(buffer) identity = {0};
-    buffer_add(&identity, real_path, strlen(real_path) + 1);
-    for (size_t length; *text; text += length) {
-        length = strcspn(text, "\n");
-        length += text[length] == '\n';
-        if (!text_after(text, "#SBATCH") && !text_after(text, "#GPULOT"))
-            buffer_add(&identity, text, length);
-    }
-    return text_hash(identity.data, identity.size);
-}
-
 /* Allocations take scripts in no fixed order, and know nothing of each other's. */
 static bool check_independent(const struct job_spec *spec, const struct array *array,
                               struct error *err)
 {
-    const char *constraint = spec->after.count            ? "--dependency"
-                             : spec->hold                 ? "--hold"
-                             : spec->begin_ms > wall_ms() ? "--begin"
-                             : array->at_once && array->at_once < (int64_t)array->count
-                                 ? "a % limit on its array"
-                                 : NULL;
+    const char *constraint = script_start_constraint(spec, array);
     return !constraint ||
            error_set(err,
                      "%s has %s, and a pack starts its scripts whenever there is room; "
@@ -171,7 +149,7 @@ bool script_reader_add(struct script_reader *reader, const char *path, struct er
     if (!array.count)
         add_task(reader, &task, &spec);
     FOR_EACH(index, &array) {
-        task.key = text_hash((uint64_t[]){key, (uint64_t)*index}, 2 * sizeof key);
+        task.key = script_task_key(key, *index);
         task.array_start = first;
         task.array_index = *index;
         task.array_count = (int64_t)array.count;
