@@ -1,13 +1,18 @@
 #include "queue/client/command_list.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "queue/protocol/protocol.h"
 
+#define LONG_LINE_ERROR "the line is longer than the limit of 128 KiB"
+
 enum {
+    LONGEST_COMMAND_BYTES = 128 * 1024 - 1, /* the kernel's, for one argument */
     CHUNK_BYTES = 64 << 10,
     SLACK_BYTES = 4096 /* for an indent; the exact limit is checked later */
 };
@@ -37,7 +42,7 @@ static bool scan_byte(struct scan *scan, char byte, const char *name, struct err
                      MOST_JOBS_A_SUBMIT);
 }
 
-bool command_list_read(int fd, const char *name, struct buffer *text, struct error *err)
+static bool read_list(int fd, const char *name, struct buffer *text, struct error *err)
 {
     struct scan scan = {0};
     struct stat status;
@@ -59,4 +64,43 @@ bool command_list_read(int fd, const char *name, struct buffer *text, struct err
     }
     return error_set(err, "%s: it is larger than the limit of %d MiB", name,
                      LARGEST_MESSAGE_BYTES >> 20);
+}
+
+static bool visit_line(const char *line, command_visitor *visit, void *context, int64_t *count,
+                       struct error *err)
+{
+    line += strspn(line, " \t");
+    if (text_after(line, "#SBATCH"))
+        return error_set(err,
+                         "this is an sbatch script, and not a list of commands; leave out --from");
+    if (!*line || *line == '#')
+        return true;
+    size_t length = strlen(line);
+    if (line[length - 1] == '\\' && (length == 1 || line[length - 2] != '\\'))
+        return error_set(err, "the line ends in a backslash, but each line is a job of its own");
+    if (length > LONGEST_COMMAND_BYTES)
+        return error_set(err, LONG_LINE_ERROR);
+    ++*count;
+    return visit(line, context, err);
+}
+
+bool command_list_each(const char *path, command_visitor *visit, void *context, struct error *err)
+{
+    AUTO(buffer) text = {0};
+    bool is_stdin = text_equal(path, "-");
+    AUTO_CLOSE int file = is_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (is_stdin)
+        path = "standard input";
+    else if (file < 0)
+        return error_system(err, "%s", path);
+    if (!read_list(is_stdin ? STDIN_FILENO : file, path, &text, err))
+        return false;
+    normalize_line_ends(&text);
+    const char *line_end = strchr(text.data, '\n') ? "\n" : "\r";
+    char *rest = text.data;
+    int64_t count = 0;
+    for (int64_t number = 1; rest; number++)
+        if (!visit_line(strsep(&rest, line_end), visit, context, &count, err))
+            return error_context(err, "%s:%" PRId64, path, number);
+    return count || error_set(err, "%s has no commands", path);
 }

@@ -1,15 +1,11 @@
-/* The file that `submit --from` takes. */
+/* The file that `--from` takes. */
 #pragma once
 
 #include "base/error.h"
-#include "base/text.h"
 
-enum {
-    LONGEST_COMMAND_BYTES = 128 * 1024 - 1 /* the kernel's, for one argument */
-};
+typedef bool command_visitor(const char *line, void *context, struct error *err);
 
-#define LONG_LINE_ERROR "the line is longer than the limit of 128 KiB"
-
-/* Reads the whole list into `text`. Fails as soon as it has a NUL byte, too long a line or too
- * many lines, so an endless pipe is not read forever. `name` is used in errors. */
-bool command_list_read(int fd, const char *name, struct buffer *text, struct error *err);
+/* Calls `visit` for each command in the file, or in standard input if `path` is "-". Fails if there
+ * is none, and as soon as it reads a NUL byte, too long a line or too many lines, so an endless
+ * pipe is not read forever. An error starts with the file and the line. */
+bool command_list_each(const char *path, command_visitor *visit, void *context, struct error *err);

@@ -1,7 +1,6 @@
 /* gpulot submit: scripts, a command, or a file of commands, into the queue. */
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -72,44 +71,13 @@ static bool add_command(const struct submit *submit, char *const *argv, const ch
     return add(submit, &spec, err);
 }
 
-static bool add_line(const struct submit *submit, char *line, struct error *err)
+static bool add_line(const char *line, void *submit, struct error *err)
 {
-    line += strspn(line, " \t");
-    if (text_after(line, "#SBATCH"))
-        return error_set(err,
-                         "this is an sbatch script, and not a list of commands; leave out --from");
-    if (!*line || *line == '#')
-        return true;
-    size_t length = strlen(line);
-    if (line[length - 1] == '\\' && (length == 1 || line[length - 2] != '\\'))
-        return error_set(err, "the line ends in a backslash, but each line is a job of its own");
-    if (length > LONGEST_COMMAND_BYTES)
-        return error_set(err, LONG_LINE_ERROR);
     AUTO_FREE char *name = job_name_of_line(line);
-    return add_command(submit, (char *[]){"/bin/sh", "-c", line, NULL}, name, err);
+    return add_command(submit, (char *[]){"/bin/sh", "-c", (char *)line, NULL}, name, err);
 }
 
-static bool add_lines(const struct submit *submit, const char *path, struct error *err)
-{
-    AUTO(buffer) text = {0};
-    bool is_stdin = text_equal(path, "-");
-    AUTO_CLOSE int file = is_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    if (is_stdin)
-        path = "standard input";
-    else if (file < 0)
-        return error_system(err, "%s", path);
-    if (!command_list_read(is_stdin ? STDIN_FILENO : file, path, &text, err))
-        return false;
-    normalize_line_ends(&text);
-    const char *line_end = strchr(text.data, '\n') ? "\n" : "\r";
-    char *rest = text.data;
-    for (int64_t number = 1; rest; number++)
-        if (!add_line(submit, strsep(&rest, line_end), err))
-            return error_context(err, "%s:%" PRId64, path, number);
-    return submit->submission->batch.jobs.size || error_set(err, "%s has no commands", path);
-}
-
-static bool add_all(const struct submit *submit, struct error *err)
+static bool add_all(struct submit *submit, struct error *err)
 {
     const struct arguments *arguments = submit->arguments;
     if (arguments->command.count)
@@ -118,7 +86,8 @@ static bool add_all(const struct submit *submit, struct error *err)
         if (!add_script(submit, *path, err))
             return false;
     FOR_EACH(given, arguments)
-        if (text_equal(given->flag->name, "from") && !add_lines(submit, given->value, err))
+        if (text_equal(given->flag->name, "from") &&
+            !command_list_each(given->value, add_line, submit, err))
             return false;
     return true;
 }
