@@ -143,5 +143,7 @@ int64_t fingerprint_of(const struct job_spec *spec, int64_t kind, int64_t array_
                   text_hash(spec->script.data, spec->script.size), or_empty(spec->directory));
     FOR_EACH(word, &spec->argv)
         buffer_add(&text, *word, strlen(*word) + 1);
+    FOR_EACH(param, &spec->values.params)
+        buffer_add(&text, *param, strlen(*param) + 1);
     return digest(&text);
 }

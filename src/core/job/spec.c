@@ -27,6 +27,7 @@ const struct field job_spec_fields[] = {
     FIELD(2, job_spec, name),
     FIELD(3, job_spec, argv),
     FIELD(4, job_spec, script),
+    STRUCT_FIELD(95, job_spec, values, job_values_fields),
     FIELD(5, job_spec, script_path),
     FIELD(6, job_spec, directory),
     FIELD(7, job_spec, input),

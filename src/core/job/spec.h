@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/job/request.h"
+#include "core/job/values.h"
 
 enum {
     LONGEST_NAME = 1024
@@ -52,11 +53,12 @@ struct job_spec {
     char *name;
     struct strings argv;  /* the command, or the arguments of the script */
     struct buffer script; /* empty for a command */
-    char *script_path;    /* where it was read, for people; NULL for --wrap and standard input */
-    char *directory;      /* NULL for that of the submit, to which it may be relative */
-    char *input;          /* a file name pattern; NULL for /dev/null */
-    char *output;         /* a pattern; NULL for a log in gpulot's own directory */
-    char *error;          /* a pattern; NULL for the same file as `output` */
+    struct job_values values;
+    char *script_path; /* where it was read, for people; NULL for --wrap and standard input */
+    char *directory;   /* NULL for that of the submit, to which it may be relative */
+    char *input;       /* a file name pattern; NULL for /dev/null */
+    char *output;      /* a pattern; NULL for a log in gpulot's own directory */
+    char *error;       /* a pattern; NULL for the same file as `output` */
     int64_t open_mode;
     char *array; /* as core/job/array.h reads it, or NULL */
     struct dependencies after;

@@ -107,6 +107,7 @@ void job_environment(struct keeper *keeper, bool kernel_fenced, struct strings *
         env_setf(env, "GPULOT_ARRAY_INDEX", "%" PRId64, launch->array_index);
         env_setf(env, "SLURM_ARRAY_TASK_ID", "%" PRId64, launch->array_index);
     }
+    job_values_export(&launch->spec.values, env);
     env_set(env, RECORD_VARIABLE, keeper->record_path);
     describe_gpus(keeper, kernel_fenced, env);
     describe_cpus(launch, env);

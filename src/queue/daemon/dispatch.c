@@ -13,6 +13,7 @@
 #include "queue/daemon/submit.h"
 #include "queue/daemon/summary.h"
 #include "queue/daemon/wait_scope.h"
+#include "queue/daemon/where.h"
 
 enum {
     LONG_CHANGE_MS = 100
@@ -38,23 +39,15 @@ enum effect {
 };
 
 static const enum effect effects[] = {
-    [ASK_STATUS] = READS,
-    [ASK_STOP] = READS,
-    [ASK_SUBMIT] = MAY_BE_UNDONE,
-    [ASK_FIND] = READS,
-    [ASK_LIST] = READS,
-    [ASK_AWAIT] = READS,
-    [ASK_REPORT] = CHANGES,
-    [ASK_CANCEL] = CHANGES,
-    [ASK_HOLD] = CHANGES,
-    [ASK_RELEASE] = CHANGES,
-    [ASK_RETRY] = CHANGES,
-    [ASK_REQUEUE] = CHANGES,
-    [ASK_SUSPEND] = MAY_BE_UNDONE,
-    [ASK_RESUME] = MAY_BE_UNDONE,
-    [ASK_SUMMARY] = READS,
-    [ASK_BROWSE] = READS,
-    [ASK_EVENTS] = READS,
+    [ASK_STATUS] = READS,         [ASK_STOP] = READS,
+    [ASK_SUBMIT] = MAY_BE_UNDONE, [ASK_FIND] = READS,
+    [ASK_WHERE] = READS,          [ASK_LIST] = READS,
+    [ASK_AWAIT] = READS,          [ASK_REPORT] = CHANGES,
+    [ASK_CANCEL] = CHANGES,       [ASK_HOLD] = CHANGES,
+    [ASK_RELEASE] = CHANGES,      [ASK_RETRY] = CHANGES,
+    [ASK_REQUEUE] = CHANGES,      [ASK_SUSPEND] = MAY_BE_UNDONE,
+    [ASK_RESUME] = MAY_BE_UNDONE, [ASK_SUMMARY] = READS,
+    [ASK_BROWSE] = READS,         [ASK_EVENTS] = READS,
     [ASK_SCRIPTS] = READS,
 };
 
@@ -75,6 +68,8 @@ static bool answer_verb(struct dispatcher *dispatcher, const struct question *qu
         return question->for_wait
                    ? wait_scope_find(&queue->store, question, answer, err)
                    : find_asked(&queue->store, question, INT64_MAX, &answer->ids, err);
+    case ASK_WHERE:
+        return answer_where(&queue->store, question, answer, err);
     case ASK_SCRIPTS:
         return answer_scripts(&queue->store, question, answer, err);
     case ASK_LIST:

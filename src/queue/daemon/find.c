@@ -156,6 +156,7 @@ static const char *const filters[] = {
         IDS("INDEXED BY jobs_unsuccessful", IS_UNSUCCESSFUL " AND NOT " WAS_ENDED_BY_USER),
     [HIT_LOT_JOBS] = IDS("", IS_FINISHED " AND " HIT_ITS_LOT),
     [CARD_FULL_JOBS] = IDS("", IS_FINISHED " AND " FOUND_CARD_FULL),
+    [STARTED_JOBS] = IDS("", "NOT " IS_WAITING),
     [FINISHED_JOBS] = IDS("", IS_FINISHED),
     [GPU_LEFTOVERS_JOBS] = IDS("", IS_FINISHED " AND " HAD_GPU_LEFTOVERS),
 };

@@ -34,6 +34,7 @@ static bool resolve_spec(const struct submit_state *submit, const struct job_spe
                          struct error *err)
 {
     resolved->any_one = spec->after_any_one;
+    pack_copy(job_values_fields, &spec->values, &resolved->values);
     pack_copy(hooks_fields, &submit->batch->hooks, &resolved->hooks);
     if (resolved->hooks.batch)
         resolved->batch = (struct id_range){
@@ -106,6 +107,7 @@ static bool add_job(struct submit_state *submit, const struct batch_job *given, 
     if (!validate_size(given->spec.size, err) ||
         !unpack(job_spec_fields, given->spec.data, given->spec.size, &spec, err) ||
         !validate_name(spec.name, err) || !validate_request(&spec.request, err) ||
+        !job_values_check(&spec.values, err) ||
         (spec.array && !array_parse(spec.array, &array, err)) ||
         !resolve_spec(submit, &spec, &array, &resolved, err))
         return false;

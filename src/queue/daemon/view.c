@@ -121,6 +121,8 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
     bool is_private = job.owner != question->asker && question->asker != 0;
     if (is_private)
         hide_private_text(view);
+    else
+        job_values_load(&queue->store, job.spec, &view->values);
     if (question->with_detail)
         add_detail(queue, &job, lane, is_private, view);
     return is_earlier;
@@ -144,7 +146,7 @@ bool answer_list(struct viewer *viewer, const struct question *question, struct 
                 goes_on = add_view(viewer, id, &after_attempt, &lane, question, answer);
                 struct answer added = {
                     .jobs = {answer->jobs.items + count, answer->jobs.count - count}};
-                bytes += question->with_detail ? pack_footprint(answer_fields, &added) : 0;
+                bytes += pack_footprint(answer_fields, &added);
                 answer->more = answer->jobs.count == PAGE_JOBS || (count && bytes > PAGE_BYTES);
             }
         }

@@ -45,6 +45,7 @@ const struct field question_fields[] = {
     FIELD(3, question, token),
     LIST_FIELD(4, question, ids, id_range_fields),
     FIELD(5, question, selectors),
+    FIELD(95, question, where),
     FIELD(6, question, filter),
     FIELD(7, question, after_id),
     FIELD(8, question, with_detail),
@@ -96,6 +97,7 @@ static const struct field job_view_fields[] = {
     FIELD(50, job_view, batch),
     FIELD(21, job_view, is_earlier),
     FIELD(22, job_view, was_requeued),
+    STRUCT_FIELD(95, job_view, values, job_values_fields),
     FIELD(80, job_view, partition),
     FIELD(81, job_view, account),
     FIELD(82, job_view, qos),
@@ -103,8 +105,13 @@ static const struct field job_view_fields[] = {
 };
 
 static const struct field job_event_fields[] = {
-    FIELD(1, job_event, seq),   FIELD(2, job_event, time_ms), FIELD(3, job_event, job),
-    FIELD(4, job_event, state), FIELD(5, job_event, attempt), {0},
+    FIELD(1, job_event, seq),
+    FIELD(2, job_event, time_ms),
+    FIELD(3, job_event, job),
+    FIELD(4, job_event, state),
+    FIELD(5, job_event, attempt),
+    STRUCT_FIELD(6, job_event, values, job_values_fields),
+    {0},
 };
 
 static const struct field state_count_fields[] = {
@@ -144,6 +151,7 @@ const struct field answer_fields[] = {
     STRUCT_FIELD(51, answer, total, batch_view_fields),
     FIELD(52, answer, unfinished_batches),
     LIST_FIELD(10, answer, events, job_event_fields),
+    FIELD(95, answer, param_names),
     FIELD(11, answer, last_seq),
     FIELD(12, answer, pruned_seq),
     FIELD(13, answer, keeps_attempts),

@@ -33,6 +33,7 @@ enum verb {
     ASK_SUMMARY = 13, /* `batches` and `total`; the `ids` are the jobs that run */
     ASK_BROWSE = 14,  /* in the one range of `ids`, `most` jobs up to `after_id` and `most` after */
     ASK_EVENTS = 15,  /* a page of `events`, and `last_seq` and `pruned_seq` */
+    ASK_WHERE = 19,   /* the jobs whose parameters match `where`, and `param_names` */
     ASK_SUSPEND = 20, /* these two answer before the keepers have acted */
     ASK_RESUME = 21,
     ASK_SCRIPTS = 22, /* `scripts`, with their specs if `with_detail` is set */
@@ -48,6 +49,7 @@ enum filter {
     CARD_FULL_JOBS = 6,     /* finished, and the driver refused them memory inside their lots */
     GPU_LEFTOVERS_JOBS = 7, /* finished, and left a process on the GPU, which was ended */
     FINISHED_JOBS = 20,
+    STARTED_JOBS = 21, /* no longer waiting */
 };
 
 /* Whose jobs, in the system daemon. Names are always the asker's own. */
@@ -104,6 +106,7 @@ struct question {
     /* Which jobs: `ids` if there are any, or else `selectors` if there are any, or else all. */
     struct id_ranges ids;
     struct strings selectors;
+    struct strings where; /* for ASK_WHERE: NAME=VALUE; if empty, any job with parameters */
     int64_t filter;
     int64_t latest_of_name; /* see queue/daemon/find.h */
     int64_t after_id;       /* for ASK_LIST: the last on the page before */
@@ -147,7 +150,8 @@ struct job_view {
     int64_t is_changing; /* it is on its way to being suspended or resumed */
     int64_t
         is_earlier; /* this is the job at the end of an attempt, after which it was queued again */
-    int64_t was_requeued; /* gpulot ended that attempt in order to queue the job again */
+    int64_t was_requeued;     /* gpulot ended that attempt in order to queue the job again */
+    struct job_values values; /* empty for another user's job */
     /* With detail: */
     int64_t preemptible;
     int64_t requeue;
@@ -160,6 +164,7 @@ struct job_view {
 /* A job has entered a state. `attempt` is how many attempts it had begun by then. */
 struct job_event {
     int64_t seq, time_ms, job, state, attempt;
+    struct job_values values; /* empty for another user's job */
 };
 
 struct job_events {
@@ -207,6 +212,7 @@ struct answer {
     int64_t keeps_attempts; /* false from a daemon whose store has format 1 */
     int64_t is_for_shell; /* the jobs found for a wait are one shell's, and not all of the user's */
     struct job_scripts scripts;
+    struct strings param_names; /* of all the jobs that were searched, matching or not */
     struct job_events events;
     int64_t last_seq;   /* the `after_seq` of the next page */
     int64_t pruned_seq; /* the last of the events asked about that has been pruned, or 0 */

@@ -21,12 +21,15 @@ static const struct field condition_fields[] = {
     {0},
 };
 
+#define VALUES_FIELD STRUCT_FIELD(15, resolved_spec, values, job_values_fields)
+
 static const struct field resolved_spec_fields[] = {
     LIST_FIELD(1, resolved_spec, conditions, condition_fields),
     FIELD(2, resolved_spec, any_one),
     STRUCT_FIELD(3, resolved_spec, array, array_shape_fields),
     STRUCT_FIELD(4, resolved_spec, hooks, hooks_fields),
     STRUCT_FIELD(5, resolved_spec, batch, id_range_fields),
+    VALUES_FIELD,
     {0},
 };
 
@@ -197,11 +200,24 @@ int64_t spec_save(struct store *store, int64_t context, const struct resolved_sp
     return store_insert(store, bind_bytes(insert, 3, packed_spec));
 }
 
-void resolved_spec_load(struct store *store, int64_t spec, struct resolved_spec *resolved)
+static void load_terms(struct store *store, int64_t spec, const struct field *fields,
+                       struct resolved_spec *resolved)
 {
     sqlite3_stmt *row = SQL(store, "SELECT terms FROM specs WHERE id = ?", spec);
     if (store_row(store, row))
-        column_unpack(store, row, 0, resolved_spec_fields, resolved);
+        column_unpack(store, row, 0, fields, resolved);
+}
+
+void resolved_spec_load(struct store *store, int64_t spec, struct resolved_spec *resolved)
+{
+    load_terms(store, spec, resolved_spec_fields, resolved);
+}
+
+void job_values_load(struct store *store, int64_t spec, struct job_values *values)
+{
+    struct resolved_spec resolved = {0};
+    load_terms(store, spec, (const struct field[]){VALUES_FIELD, {0}}, &resolved);
+    *values = resolved.values;
 }
 
 void resolved_spec_free(struct resolved_spec *resolved)

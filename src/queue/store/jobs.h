@@ -97,7 +97,8 @@ struct resolved_spec {
     int64_t any_one; /* one condition that is met is enough */
     struct array_shape array;
     struct hooks hooks;
-    struct id_range batch; /* the jobs of its submit, if there is a batch hook */
+    struct id_range batch;    /* the jobs of its submit, if there is a batch hook */
+    struct job_values values; /* the spec's, so that a listing need not read its script */
 };
 
 /* Each returns the id of the row. A context that is already stored is not stored again. */
@@ -106,6 +107,8 @@ int64_t spec_save(struct store *store, int64_t context, const struct resolved_sp
                   const struct buffer *packed_spec);
 void resolved_spec_load(struct store *store, int64_t spec, struct resolved_spec *resolved);
 void resolved_spec_free(struct resolved_spec *resolved);
+/* Reads only the values of a spec, into a zeroed `values`. */
+void job_values_load(struct store *store, int64_t spec, struct job_values *values);
 
 /* Reads what was submitted, into zeroed structs. False if the row is missing or cannot be read. */
 bool spec_load(struct store *store, int64_t id, struct job_spec *spec, struct context *context,

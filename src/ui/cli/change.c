@@ -51,7 +51,7 @@ struct change {
 
 static int make_change(const struct arguments *arguments, struct change change, struct error *err)
 {
-    bool named = arguments->operands.count;
+    bool named = names_jobs(arguments);
     AUTO(client) client = {0};
     AUTO(answer) answer = {0};
     AUTO(answer) counts = {0};
@@ -90,24 +90,25 @@ static int release(const struct arguments *arguments, struct error *err)
     return make_change(arguments, (struct change){ASK_RELEASE, "released", "held"}, err);
 }
 
-/* Adds the selected jobs that pass the filter to `question->ids`. */
-static bool find_filtered(struct client *client, struct question *question, enum filter filter,
-                          struct error *err)
+/* Adds the selected jobs that pass the filter to `ids`. */
+static bool find_filtered(struct client *client, const struct question *question,
+                          enum filter filter, struct id_ranges *ids, struct error *err)
 {
     AUTO(answer) found = {0};
-    struct question find = {.verb = ASK_FIND, .selectors = question->selectors, .filter = filter};
+    struct question find = {
+        .verb = ASK_FIND, .ids = question->ids, .selectors = question->selectors, .filter = filter};
     if (!client_ask(client, &find, &found, err))
         return false;
     FOR_EACH(range, &found.ids)
-        id_ranges_add(&question->ids, range->first, range->last);
-    id_ranges_tidy(&question->ids);
+        id_ranges_add(ids, range->first, range->last);
+    id_ranges_tidy(ids);
     return true;
 }
 
 static int retry(const struct arguments *arguments, struct error *err)
 {
     bool failed = argument(arguments, "failed"), hit_lot = argument(arguments, "hit-lot");
-    if (!failed && !hit_lot && !arguments->operands.count)
+    if (!failed && !hit_lot && !names_jobs(arguments))
         return usage_error(err, "retry needs ids or names of jobs, or --failed, or --hit-lot");
     AUTO(job_spec) changes = {.request = request_unset()};
     if (!apply_job_flags(arguments, &changes, err))
@@ -117,10 +118,16 @@ static int retry(const struct arguments *arguments, struct error *err)
         .verb = ASK_RETRY, .changes = changes.request, .fence = text_copy(changes.fence)};
     AUTO(answer) answer = {0};
     select_operands(arguments, &question);
-    if (!client_open(&client, err) ||
-        (failed && !find_filtered(&client, &question, FAILED_JOBS, err)) ||
-        (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, err)))
+    AUTO(id_ranges) filtered = {0};
+    if (!client_open(&client, err) || !select_where(arguments, &client, &question, err) ||
+        (failed && !find_filtered(&client, &question, FAILED_JOBS, &filtered, err)) ||
+        (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, &filtered, err)))
         return EXIT_FAILURE;
+    if (failed || hit_lot) {
+        id_ranges_free(&question.ids);
+        question.ids = filtered;
+        filtered = (struct id_ranges){0};
+    }
     enum scheduler owner =
         changes.request.gpus > 0 ? admission_find_scheduler(&client.machine) : NO_SCHEDULER;
     if (owner) {
@@ -153,7 +160,7 @@ const struct command cancel_command = {
         "Every process of a running job gets SIGTERM, and SIGKILL 10 seconds later. The command\n"
         "returns when they have all exited.\n\n" IDS_HELP,
     .example = "gpulot cancel 17 20-40 'clip-00*'",
-    .flags = {all_flags},
+    .flags = {all_flags, where_flags},
     .run = cancel,
 };
 
@@ -163,7 +170,7 @@ const struct command hold_command = {
     .summary = "Keep waiting jobs from starting",
     .details = IDS_HELP,
     .example = "gpulot hold 100-5000",
-    .flags = {all_flags},
+    .flags = {all_flags, where_flags},
     .run = hold,
 };
 
@@ -173,7 +180,7 @@ const struct command release_command = {
     .summary = "Let held jobs start",
     .details = IDS_HELP,
     .example = "gpulot release 100-5000",
-    .flags = {all_flags},
+    .flags = {all_flags, where_flags},
     .run = release,
 };
 
@@ -186,6 +193,6 @@ const struct command retry_command = {
         "that were cancelled because they depend on it are queued again too. A script runs as it\n"
         "was submitted, unless you give --reload.\n\n" IDS_HELP,
     .example = "gpulot retry --failed\ngpulot retry --hit-lot --gpu-mem 3G",
-    .flags = {retry_flags, lot_flags, queue_flags},
+    .flags = {retry_flags, where_flags, lot_flags, queue_flags},
     .run = retry,
 };

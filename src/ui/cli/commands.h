@@ -29,6 +29,7 @@ extern const struct flag lot_flags[];   /* resources that any job may request */
 extern const struct flag queue_flags[]; /* options for queued jobs only */
 extern const struct flag start_flags[]; /* options for new jobs, whether queued or run directly */
 extern const struct flag all_flags[];   /* for ask_for_change() */
+extern const struct flag where_flags[]; /* for every command that takes ids */
 extern const struct flag json_flags[];
 
 /* Applies to `spec` the given flags that describe a job. Fails on a bad value. */
@@ -41,6 +42,12 @@ int await_lot(struct machine *machine, const struct demand *demand, bool will_wa
               struct error *err);
 /* Adds the operands (job ids, ranges and names) to the request's selectors. */
 void select_operands(const struct arguments *arguments, struct question *question);
+/* Whether the user chose jobs, by operands or by --where. */
+bool names_jobs(const struct arguments *arguments);
+/* Call it after select_operands(). If --where was given, it replaces the request's selection with
+ * the `ids` of the jobs in it that match. Fails if none does. */
+bool select_where(const struct arguments *arguments, struct client *client,
+                  struct question *question, struct error *err);
 /* Applies `verb` to the jobs that are named, or with --all to all. Returns 0 or an exit status. */
 int ask_for_change(const struct arguments *arguments, enum verb verb, struct client *client,
                    struct answer *answer, struct error *err);

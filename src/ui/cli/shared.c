@@ -69,14 +69,16 @@ void select_operands(const struct arguments *arguments, struct question *questio
 int ask_for_change(const struct arguments *arguments, enum verb verb, struct client *client,
                    struct answer *answer, struct error *err)
 {
-    if (!arguments->operands.count == !argument(arguments, "all"))
+    if (argument(arguments, "all") ? arguments->operands.count : !names_jobs(arguments))
         return usage_error(err, "%s needs either ids or names of jobs, or --all",
                            arguments->typed[0]);
     AUTO(question) question = {.verb = verb, .filter = UNFINISHED_JOBS};
     select_operands(arguments, &question);
     shells_identify(&question);
-    return client_open(client, err) && client_ask(client, &question, answer, err) ? 0
-                                                                                  : EXIT_FAILURE;
+    return client_open(client, err) && select_where(arguments, client, &question, err) &&
+                   client_ask(client, &question, answer, err)
+               ? 0
+               : EXIT_FAILURE;
 }
 
 bool find_one_job(struct client *client, struct question *question, struct answer *answer,

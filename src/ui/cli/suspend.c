@@ -68,7 +68,7 @@ static bool await_keepers(struct client *client, const struct id_ranges *ids,
 
 static int change(const struct arguments *arguments, enum verb verb, struct error *err)
 {
-    bool named = arguments->operands.count, suspends = verb == ASK_SUSPEND;
+    bool named = names_jobs(arguments), suspends = verb == ASK_SUSPEND;
     AUTO(client) client = {0};
     AUTO(answer) answer = {0};
     AUTO(suspend_results) results = {suspends ? JOB_SUSPENDED : JOB_RUNNING};
@@ -110,7 +110,7 @@ const struct command suspend_command = {
         " or later and enough free RAM. It returns when the memory has "
         "moved.\n\n" IDS_HELP,
     .example = "gpulot suspend 17",
-    .flags = {all_flags},
+    .flags = {all_flags, where_flags},
     .run = suspend,
 };
 
@@ -122,6 +122,6 @@ const struct command resume_command = {
         "A job needs its lot back on the same GPUs. If there is no room, it waits ahead of jobs\n"
         "that have not started, unless their priority is higher.\n\n" IDS_HELP,
     .example = "gpulot resume 17",
-    .flags = {all_flags},
+    .flags = {all_flags, where_flags},
     .run = resume,
 };

@@ -39,6 +39,18 @@ static bool prepare_find(const struct arguments *arguments, const struct client 
     return named || !submitted_jobs_read(&client->machine, &find->ids) || find->ids.count;
 }
 
+/* With --where, the jobs are chosen once, from those that the wait would cover without it. */
+static bool narrow_find(const struct arguments *arguments, struct client *client,
+                        struct question *find, struct error *err)
+{
+    if (!argument(arguments, "where"))
+        return true;
+    bool found = select_where(arguments, client, find, err);
+    find->for_wait = false;
+    find->filter = ANY_JOB;
+    return found;
+}
+
 static void say_new_outages(struct outages *outages, struct client *client,
                             const struct progress *progress)
 {
@@ -208,18 +220,19 @@ static void say_leftovers(struct client *client, const struct id_ranges *ids)
 
 static int wait_for_jobs(const struct arguments *arguments, struct error *err)
 {
-    bool named = arguments->operands.count;
+    bool named = names_jobs(arguments);
     AUTO(client) client = {.scope = named ? OWN_UNLESS_NAMED : OWN_JOBS};
     AUTO(answer) found = {0};
     AUTO(answer) answer = {0};
     AUTO(question) find = {0};
-    if (named && argument(arguments, "all"))
+    if (arguments->operands.count && argument(arguments, "all"))
         return usage_error(err, "wait takes either ids or names of jobs, or --all");
     if (!client_open(&client, err))
         return EXIT_FAILURE;
     struct id_ranges *ids = &found.ids;
     if (prepare_find(arguments, &client, &find) &&
-        !await_chosen(&client, &find, &found, &answer, err))
+        !(narrow_find(arguments, &client, &find, err) &&
+          await_chosen(&client, &find, &found, &answer, err)))
         return EXIT_FAILURE;
     say_counts(&answer);
     say_notes(&answer);
@@ -250,6 +263,6 @@ const struct command wait_command = {
         "it acts like --all. Inside a job, it waits only for what that job submitted.\n"
         "Interrupting it does not affect the jobs.\n\n" IDS_HELP,
     .example = "gpulot wait && python collect.py",
-    .flags = {flags},
+    .flags = {flags, where_flags},
     .run = wait_for_jobs,
 };
