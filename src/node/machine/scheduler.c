@@ -8,6 +8,9 @@
 #include "base/file.h"
 #include "base/process.h"
 
+/* Where slurmd keeps the file that it has fetched from the controller. */
+#define CONFIGLESS_CACHE "/run/slurm/conf/slurm.conf"
+
 enum {
     CACHE_MS = 1000
 };
@@ -119,28 +122,39 @@ static bool has_line(const char *text, const char *pattern)
     return found;
 }
 
+const char *slurm_conf_path(const char *named)
+{
+    /* The default is compiled into Slurm: packages use the first two, and its own build the third.
+     */
+    static const char *const places[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
+                                         "/usr/local/etc/slurm.conf", CONFIGLESS_CACHE};
+    if (named && *named)
+        return named;
+    for (size_t i = 0; i < COUNT(places); i++)
+        if (file_exists(places[i]))
+            return places[i];
+    return places[0];
+}
+
 static char *slurm_conf_of(pid_t slurmd, const struct strings *env)
 {
     AUTO(strings) argv = {0};
     AUTO(strings) its_env = {0};
     process_read_strings(slurmd, "cmdline", (size_t)1 << 20, &argv);
     process_read_strings(slurmd, "environ", (size_t)1 << 20, &its_env);
-    FOR_EACH(word, &argv)
+    FOR_EACH(word, &argv) {
         if (text_equal(*word, "-f") && word[1])
             return text_copy(word[1]);
-    const char *const places[] = {
-        env_get(&its_env, "SLURM_CONF"), env_get(env, "SLURM_CONF"),   "/run/slurm/conf/slurm.conf",
-        "/etc/slurm/slurm.conf",         "/etc/slurm-llnl/slurm.conf",
-    };
-    for (size_t i = 0; i < COUNT(places); i++)
-        if (places[i] && file_exists(places[i]))
-            return text_copy(places[i]);
-    return NULL;
+        if (text_after(*word, "--conf-server"))
+            return text_copy(CONFIGLESS_CACHE);
+    }
+    const char *named = env_get(&its_env, "SLURM_CONF");
+    return text_copy(slurm_conf_path(named ? named : env_get(env, "SLURM_CONF")));
 }
 
 static enum gpu_counting counting_in(const char *path)
 {
-    AUTO_FREE char *conf = path ? file_text(path) : NULL;
+    AUTO_FREE char *conf = file_text(path);
     if (conf && has_line(conf, "^[^#]*Gres(Types)? *=[^#]*gpu"))
         return COUNTS_GPUS;
     return !conf || has_line(conf, "^[[:blank:]]*Include[[:blank:]]") ? COUNTING_UNKNOWN
@@ -149,7 +163,7 @@ static enum gpu_counting counting_in(const char *path)
 
 enum gpu_counting slurm_gpu_counting(const struct strings *env)
 {
-    return env_get(env, "SLURM_JOB_ID") ? counting_in(env_get(env, "SLURM_CONF"))
+    return env_get(env, "SLURM_JOB_ID") ? counting_in(slurm_conf_path(env_get(env, "SLURM_CONF")))
                                         : COUNTING_UNKNOWN;
 }
 

@@ -5,6 +5,10 @@
 #include "base/process.h"
 #include "base/text.h"
 
+/* Under gpulot's plugin, Slurm's own numbers for a task's GPUs. The plugin changes SLURM_JOB_GPUS
+ * and SLURM_STEP_GPUS to the numbers that the task must give to CUDA. */
+#define SLURM_NUMBERS_VARIABLE "GPULOT_SLURM_GPUS"
+
 struct allocation {
     char *name;      /* "slurm-123"; NULL outside an allocation */
     int64_t cpus;    /* 0 if unknown */
@@ -28,6 +32,10 @@ bool allocation_find_task(const struct strings *env, struct process *task);
 
 /* How many of a resource there are in a list such as "gpu:a100:4(S:0-1),shard:32". */
 int64_t gres_count(const char *list, const char *name);
+
+/* Where slurm.conf is, in the order that Slurm looks: `named`, which is the value of SLURM_CONF or
+ * NULL; then the usual places; then the copy of a configless node. The file need not exist. */
+const char *slurm_conf_path(const char *named);
 
 enum gpu_counting {
     COUNTING_UNKNOWN,

@@ -79,7 +79,8 @@ static bool read_site(const struct arguments *arguments, struct site *site,
                       struct plugstack *plugstack, struct error *err)
 {
     const char *given = arguments->operands.count ? arguments->operands.items[0] : NULL;
-    AUTO_FREE char *path = given ? path_join(given, "slurm.conf") : site_default_path();
+    AUTO_FREE char *path =
+        given ? path_join(given, "slurm.conf") : text_copy(slurm_conf_path(getenv("SLURM_CONF")));
     if (given && access(path, F_OK) < 0 && (errno == ENOTDIR || !file_exists(given)))
         text_replace(&path, text_copy(given));
     AUTO_FREE char *node = node_name(arguments);

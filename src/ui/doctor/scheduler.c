@@ -12,7 +12,7 @@ static void review_slurm(struct checkup *checkup)
     AUTO(site) site = {0};
     AUTO(plugstack) plugstack = {0};
     AUTO(review) review = {0};
-    AUTO_FREE char *path = site_default_path();
+    const char *path = slurm_conf_path(getenv("SLURM_CONF"));
     AUTO_FREE char *host = short_host_name();
     if (!site_read(&site, path, host, &err) || !plugstack_read(&plugstack, &site, &err) ||
         !site.node_place) {

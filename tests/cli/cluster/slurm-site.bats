@@ -188,3 +188,18 @@ END
     truncate -s 1G site/gres.conf
     finds 2 "site/gres.conf"
 }
+
+@test "check and a job look for slurm.conf in Slurm's order" {
+    bwrap --dev-bind / / true || skip "bwrap cannot make a mount namespace here"
+    echo NodeName=g02 >slurm.conf
+    # with MOUNT... COMMAND...
+    with() { bwrap --dev-bind / / --tmpfs /etc --tmpfs /run --tmpfs /usr/local/etc "$@"; }
+    local configless=(--bind slurm.conf /run/slurm/conf/slurm.conf) usual=(--bind site /etc/slurm)
+    run -1 with "${configless[@]}" gpulot slurm check --node g02
+    contains "$output" "/run/slurm/conf/slurm.conf: no GRES is defined"
+    SLURM_JOB_ID=7 run -0 with "${configless[@]}" gpulot run -- true
+    run -0 with "${configless[@]}" "${usual[@]}" gpulot slurm check --node g02
+    SLURM_JOB_ID=7 run -125 with "${configless[@]}" "${usual[@]}" gpulot run -- true
+    contains "$output" "was granted no GPU"
+    SLURM_JOB_ID=7 SLURM_CONF=slurm.conf run -0 with "${usual[@]}" gpulot run -- true
+}

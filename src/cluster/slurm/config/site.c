@@ -11,17 +11,6 @@ enum {
     MOST_DEVICES = 1024
 };
 
-char *site_default_path(void)
-{
-    static const char *const places[] = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
-                                         "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf"};
-    const char *chosen = or_empty(getenv("SLURM_CONF"));
-    for (size_t i = 0; i < COUNT(places) && !*chosen; i++)
-        if (file_exists(places[i]))
-            chosen = places[i];
-    return text_copy(*chosen ? chosen : places[0]);
-}
-
 char *site_path(const struct site *site, const char *name)
 {
     AUTO_FREE char *directory = path_directory(site->slurm_path);

@@ -36,9 +36,6 @@ struct site {
     struct resource gpu, shard;
 };
 
-/* $SLURM_CONF, or the first of the usual places that has a file. */
-char *site_default_path(void);
-
 /* Reads slurm.conf, and gres.conf and cgroup.conf if they exist, for the node with this NodeName or
  * NodeHostname. */
 bool site_read(struct site *site, const char *slurm_path, const char *name, struct error *err);

@@ -9,6 +9,7 @@
 #include "cluster/slurm/step/job_directory.h"
 #include "cluster/slurm/step/private_sampler.h"
 #include "core/job/units.h"
+#include "node/machine/scheduler.h"
 #include "nvidia/devices.h"
 #include "nvidia/modules.h"
 
@@ -172,7 +173,7 @@ bool setup_step(struct step_keeper *keeper, struct error *err)
     const char *device_dir = keeper->settings.device_dir;
     if (!grant_read(&keeper->step, &keeper->grant, err) || !check_filter_ran(keeper, err))
         return false;
-    AUTO_FREE char *conf = site_default_path();
+    const char *conf = slurm_conf_path(getenv("SLURM_CONF"));
     bool has_gpus = keeper->grant.numbers.count, is_part = false;
     /* The driver makes its nodes on first use, and one made later would not be hidden. */
     if (has_gpus)
