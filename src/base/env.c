@@ -39,6 +39,14 @@ void env_set_number(struct strings *env, const char *name, int64_t number)
     env_setf(env, name, "%lld", (long long)number);
 }
 
+void env_assign(struct strings *env, const char *assignment)
+{
+    size_t length = strcspn(assignment, "=");
+    AUTO_FREE char *name = text_slice(assignment, length);
+    if (length && assignment[length])
+        env_set(env, name, assignment + length + 1);
+}
+
 void env_unset(struct strings *env, const char *name)
 {
     for (char **item; (item = find(env, name));)

@@ -8,6 +8,8 @@ const char *env_get(const struct strings *env, const char *name);
 void env_set(struct strings *env, const char *name, const char *value);
 void env_setf(struct strings *env, const char *name, const char *pattern, ...) PRINTF(3, 4);
 void env_set_number(struct strings *env, const char *name, int64_t number);
+/* Sets a variable from "NAME=VALUE". Text of any other form is ignored. */
+void env_assign(struct strings *env, const char *assignment);
 void env_unset(struct strings *env, const char *name);
 /* Puts `entry` first in a colon-separated list such as PATH, and removes other copies of it. */
 void env_prepend(struct strings *env, const char *name, const char *entry);

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "compat/sbatch/values.h"
 #include "core/job/units.h"
 
@@ -181,4 +182,16 @@ bool parse_begin(const char *text, int64_t now_seconds, int64_t *seconds, struct
 bool parse_past_time(const char *text, int64_t now_seconds, int64_t *seconds, struct error *err)
 {
     return parse_time(text, now_seconds, false, seconds, err);
+}
+
+bool parse_begin_option(const char *text, int64_t now_ms, int64_t *begin_ms, struct error *err)
+{
+    int64_t seconds;
+    now_ms = now_ms ? now_ms : wall_ms();
+    bool is_delay = *text == '+';
+    if (!(is_delay ? parse_duration(text + 1, &seconds, err)
+                   : parse_begin(text, now_ms / 1000, &seconds, err)))
+        return error_context(err, "--begin");
+    *begin_ms = larger(seconds, 0) * 1000 + (is_delay ? now_ms : 0);
+    return true;
 }

@@ -97,7 +97,7 @@ static void remember_line(const char *name, int64_t line, struct sbatch_lines *l
 {
     if (text_equal(name, "gpus") || text_equal(name, "gpu-mem"))
         lines->gpus = line;
-    else if (text_equal(name, "gpu-type"))
+    else if (text_equal(name, "gpu-type") || text_equal(name, "gpu-id"))
         lines->gpu_type = line;
     else if (text_equal(name, "cpus"))
         lines->cpus = line;
@@ -106,8 +106,8 @@ static void remember_line(const char *name, int64_t line, struct sbatch_lines *l
 }
 
 /* Each is "--NAME=VALUE", "--NAME VALUE" or a switch, on one line. */
-static bool read_gpulot_words(const char *path, const struct words *words, struct job_spec *spec,
-                              struct sbatch_lines *lines, struct error *err)
+static bool read_gpulot_words(const char *path, const struct words *words, int64_t now_ms,
+                              struct job_spec *spec, struct sbatch_lines *lines, struct error *err)
 {
     for (size_t i = 0; i < words->text.count; i++) {
         const char *word = words->text.items[i], *flag = text_after(word, "--");
@@ -124,7 +124,9 @@ static bool read_gpulot_words(const char *path, const struct words *words, struc
             value = words->text.items[++i];
         if (!value)
             error_set(err, "--%s needs a value", name);
-        if (!value || !job_option_apply(spec, name, value, err)) {
+        if (!value ||
+            !(text_equal(name, "begin") ? parse_begin_option(value, now_ms, &spec->begin_ms, err)
+                                        : job_option_apply(spec, name, value, err))) {
             explain_typography(word, err);
             return fail_at_word(path, words, i, err);
         }
@@ -153,21 +155,20 @@ static bool apply_array(const struct given *given, const char *override, struct 
     return true;
 }
 
-static char *file_pattern(const struct slurm_settings *settings, enum setting which)
+static void apply_file(char **pattern, const struct given *given)
 {
-    const char *pattern = setting_text(settings, which);
-    if (!pattern || !*pattern)
-        return NULL;
-    return text_copy(strcasecmp(pattern, "none") == 0 ? "/dev/null" : pattern);
+    apply_text(pattern, given, NULL);
+    if (given && *pattern && strcasecmp(*pattern, "none") == 0)
+        text_replace(pattern, text_copy("/dev/null"));
 }
 
 static bool apply_files(const struct slurm_settings *settings, struct job_spec *spec,
                         struct error *err)
 {
     apply_text(&spec->directory, setting(settings, SET_CHDIR), NULL);
-    spec->input = file_pattern(settings, SET_INPUT);
-    spec->error = file_pattern(settings, SET_ERROR);
-    spec->output = file_pattern(settings, SET_OUTPUT);
+    apply_file(&spec->input, setting(settings, SET_INPUT));
+    apply_file(&spec->error, setting(settings, SET_ERROR));
+    apply_file(&spec->output, setting(settings, SET_OUTPUT));
     if (!spec->output)
         spec->output = text_copy(spec->array ? "slurm-%A_%a.out" : "slurm-%j.out");
     const struct given *mode = setting(settings, SET_OPEN_MODE);
@@ -205,7 +206,7 @@ static bool apply_timing(const struct slurm_settings *settings, int64_t now_ms,
     spec->hold = setting(settings, SET_HOLD) != NULL;
     const struct given *given = setting(settings, SET_REQUEUE);
     spec->no_requeue |= settings->forbids_requeue;
-    spec->requeue = given && !spec->no_requeue;
+    spec->requeue = (spec->requeue || given) && !spec->no_requeue;
     if (given && given->value && strcasecmp(given->value, "expedite") != 0)
         return given_error(given, err, "takes no value; its opposite is --no-requeue");
     if ((given = setting(settings, SET_BEGIN))) {
@@ -253,7 +254,7 @@ static bool check_flags(const struct slurm_settings *settings, const struct sbat
         return true;
     if (setting(settings, SET_WAIT))
         note_remark(result, REMARK_WAIT,
-                    "submit returns at once despite --wait; use `gpulot wait`");
+                    "a script's --wait is ignored; `gpulot submit --wait` and `gpulot wait` wait");
     return !setting(settings, SET_TEST_ONLY) ||
            given_error(setting(settings, SET_TEST_ONLY), err,
                        "the script asks not to be run; remove the option, and check it with "
@@ -302,7 +303,7 @@ bool sbatch_read(const struct sbatch_input *input, struct job_spec *spec,
     struct option_reader reader = {FOR_SBATCH, command ? command->options.items : NULL};
     if (!directives_read(path, spec->script.data, &directives, result, err) ||
         !read_sbatch_words(path, &directives.sbatch, &settings, result, err) ||
-        !read_gpulot_words(path, &directives.gpulot, spec, &result->lines, err) ||
+        !read_gpulot_words(path, &directives.gpulot, input->now_ms, spec, &result->lines, err) ||
         (input->env && !settings_read_environment(&settings, input->env, result, err)) ||
         !settings_read_command_line(&settings, &reader, result, err))
         return false;

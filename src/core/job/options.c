@@ -1,7 +1,10 @@
 #include "core/job/options.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <strings.h>
 
+#include "base/env.h"
 #include "core/job/array.h"
 #include "core/job/units.h"
 
@@ -84,6 +87,12 @@ static bool set_no_requeue(struct job_spec *spec, const char *value, struct erro
     return switch_on(&spec->no_requeue, value, err);
 }
 
+static bool set_requeue(struct job_spec *spec, const char *value, struct error *err)
+{
+    spec->no_requeue = false;
+    return switch_on(&spec->requeue, value, err);
+}
+
 static bool set_text(char **slot, const char *value, struct error *err)
 {
     if (!*value || strlen(value) > LONGEST_NAME)
@@ -102,6 +111,47 @@ static bool set_gpu_type(struct job_spec *spec, const char *value, struct error 
     return set_text(&spec->gpu_type, value, err);
 }
 
+static bool set_gpu_ids(struct job_spec *spec, const char *value, struct error *err)
+{
+    if (strcasecmp(value, "any") != 0)
+        return set_text(&spec->gpu_ids, value, err);
+    text_replace(&spec->gpu_ids, NULL);
+    return true;
+}
+
+static bool set_path(char **slot, const char *value, struct error *err)
+{
+    if (!*value || strlen(value) >= PATH_MAX)
+        return error_set(err, "a path has from 1 to %d bytes", PATH_MAX - 1);
+    text_replace(slot, text_copy(value));
+    return true;
+}
+
+static bool set_output(struct job_spec *spec, const char *value, struct error *err)
+{
+    return set_path(&spec->output, value, err);
+}
+
+static bool set_error(struct job_spec *spec, const char *value, struct error *err)
+{
+    return set_path(&spec->error, value, err);
+}
+
+static bool set_directory(struct job_spec *spec, const char *value, struct error *err)
+{
+    return set_path(&spec->directory, value, err);
+}
+
+static bool add_variable(struct job_spec *spec, const char *value, struct error *err)
+{
+    size_t length = strcspn(value, "= \t\n");
+    if (!length || value[length] != '=')
+        return error_set(err, "write it as NAME=VALUE, with no space in the name");
+    AUTO_FREE char *name = text_slice(value, length);
+    env_set(&spec->env, name, value + length + 1);
+    return true;
+}
+
 static bool set_fence(struct job_spec *spec, const char *value, struct error *err)
 {
     return set_text(&spec->fence, value, err);
@@ -116,12 +166,23 @@ static bool set_array(struct job_spec *spec, const char *value, struct error *er
     return true;
 }
 
-static bool add_after(struct job_spec *spec, const char *value, struct error *err)
+static bool add_dependency(struct job_spec *spec, enum dependency_kind kind, const char *value,
+                           struct error *err)
 {
     if (!*value)
         return error_set(err, "it needs a job's id or name");
-    *LIST_ADD(&spec->after) = (struct dependency){AFTER_OK, text_copy(value)};
+    *LIST_ADD(&spec->after) = (struct dependency){kind, text_copy(value)};
     return true;
+}
+
+static bool add_after(struct job_spec *spec, const char *value, struct error *err)
+{
+    return add_dependency(spec, AFTER_OK, value, err);
+}
+
+static bool add_after_any(struct job_spec *spec, const char *value, struct error *err)
+{
+    return add_dependency(spec, AFTER_ANY, value, err);
 }
 
 static const struct job_option {
@@ -132,12 +193,19 @@ static const struct job_option {
     {"gpus", set_gpus},
     {"gpu-mem", set_gpu_mem},
     {"gpu-type", set_gpu_type},
+    {"gpu-id", set_gpu_ids},
     {"cpus", set_cpus},
     {"mem", set_mem},
     {"time", set_time},
     {"name", set_name},
     {"array", set_array},
     {"after", add_after},
+    {"after-any", add_after_any},
+    {"output", set_output},
+    {"error", set_error},
+    {"chdir", set_directory},
+    {"env", add_variable},
+    {"requeue", set_requeue, true},
     {"priority", set_priority},
     {"retries", set_retries},
     {"fence", set_fence},

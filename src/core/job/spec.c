@@ -49,6 +49,8 @@ const struct field job_spec_fields[] = {
     FIELD(50, job_spec, mps),
     FIELD(83, job_spec, no_requeue),
     FIELD(70, job_spec, preemptible),
+    FIELD(90, job_spec, env),
+    FIELD(91, job_spec, gpu_ids),
     {0},
 };
 

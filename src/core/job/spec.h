@@ -73,6 +73,8 @@ struct job_spec {
     int64_t gave_cpus;        /* --cpus was given, so a 1 in the request is not just the default */
     char *fence;              /* the fence level that the user requires, or NULL */
     char *gpu_type;           /* text that the card's name must contain, or NULL */
+    char *gpu_ids;            /* indexes or UUIDs of the only cards that it may use, or NULL */
+    struct strings env;       /* NAME=VALUE, from --env */
     int64_t mps;              /* run it under MPS, if it is a share of one GPU */
     int64_t preemptible;      /* a job of a higher priority may have it suspended */
 };

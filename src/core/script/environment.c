@@ -47,14 +47,6 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
     return false;
 }
 
-static void assign(struct strings *env, const char *assignment)
-{
-    size_t length = strcspn(assignment, "=");
-    AUTO_FREE char *name = text_slice(assignment, length);
-    if (length && assignment[length])
-        env_set(env, name, assignment + length + 1);
-}
-
 /* Splits at commas outside quotes. Only quotes around a whole item are removed. */
 static void split_export_list(const char *list, struct strings *items)
 {
@@ -83,9 +75,9 @@ void sbatch_export(const char *list, struct strings *env)
     FOR_EACH(item, &items) {
         if (strcasecmp(*item, "ALL") == 0) {
             FOR_EACH(assignment, &all)
-                assign(env, *assignment);
+                env_assign(env, *assignment);
         } else if (strchr(*item, '=')) {
-            assign(env, *item);
+            env_assign(env, *item);
         } else if (env_get(&all, *item)) {
             env_set(env, *item, env_get(&all, *item));
         }
@@ -148,5 +140,5 @@ void sbatch_environment(const struct job_spec *spec, const struct job_identity *
     describe_node(job->host, spec->request.cpus, env);
     describe_job(job, spec->request.time_seconds, env);
     FOR_EACH(assignment, &spec->variables)
-        assign(env, *assignment);
+        env_assign(env, *assignment);
 }

@@ -74,11 +74,18 @@ static void describe_cpus(const struct launch *launch, struct strings *env)
     }
 }
 
+static void apply_env_options(const struct job_spec *spec, struct strings *env)
+{
+    FOR_EACH(assignment, &spec->env)
+        env_assign(env, *assignment);
+}
+
 static void describe_script(const struct launch *launch, struct strings *env)
 {
     AUTO_FREE char *host = short_host_name();
     struct job_identity identity = launch_identity(launch, host);
     sbatch_environment(&launch->spec, &identity, env);
+    apply_env_options(&launch->spec, env);
     AUTO(error) ignored = {0};
     AUTO_FREE char *bin = path_of_private_file("job-bin", &ignored);
     if (bin)
@@ -97,6 +104,8 @@ void job_environment(struct keeper *keeper, bool kernel_fenced, struct strings *
     }
     if (launch->spec.script.size)
         describe_script(launch, env);
+    else
+        apply_env_options(&launch->spec, env);
     if (launch->id) {
         env_setf(env, "GPULOT_JOB_ID", "%" PRId64, launch->id);
         env_set(env, "PWD", launch->spec.directory);

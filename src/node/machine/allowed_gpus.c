@@ -257,3 +257,31 @@ card_set cards_of_type(const struct sample *sample, card_set cards, const char *
     }
     return cards;
 }
+
+bool cards_keep_named(const struct sample *sample, const char *ids, card_set *cards,
+                      struct error *err)
+{
+    if (!ids)
+        return true;
+    AUTO(strings) names = {0};
+    strings_split(&names, ids, ", \t");
+    card_set kept = 0;
+    FOR_EACH(name, &names) {
+        card_set named = cards_with_instances(sample, card_by_name(sample, *name));
+        if (!named)
+            return error_set(err,
+                             "--gpu-id: '%s' is not the index or UUID of a GPU here; "
+                             "`gpulot gpus` lists them",
+                             *name);
+        if (!(named & *cards))
+            return error_set(
+                err,
+                "--gpu-id: GPU %s is not one that gpulot may hand out; " VISIBLE_GPUS_VARIABLE
+                ", use_gpus, a display or an allocation "
+                "leaves it out",
+                *name);
+        kept |= named;
+    }
+    *cards &= kept;
+    return kept || error_set(err, "--gpu-id: '%s' names no GPU", ids);
+}

@@ -10,6 +10,10 @@ bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct er
 
 /* The subset of `cards` whose name contains `type`, ignoring case and punctuation. */
 card_set cards_of_type(const struct sample *sample, card_set cards, const char *type);
+/* Narrows `*cards` to those that `ids`, the value of --gpu-id, names. NULL names them all. Fails if
+ * one that it names is not among them. */
+bool cards_keep_named(const struct sample *sample, const char *ids, card_set *cards,
+                      struct error *err);
 
 /* The GPU with this index, UUID or unique prefix of a UUID. The empty set if there is none. */
 card_set card_by_name(const struct sample *sample, const char *name);

@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "core/job/name.h"
 #include "core/plan/explain.h"
-#include "node/fence/fence.h"
+#include "node/keeper/spec_check.h"
 #include "node/machine/allowed_gpus.h"
 #include "node/machine/survey.h"
 #include "nvidia/mps/control.h"
@@ -43,6 +43,15 @@ static int64_t find_bad_line(const struct admission *admission, const struct job
                              const struct sbatch_lines *lines, const struct demand *demand,
                              struct error *err)
 {
+    card_set named = admission->cards;
+    if (demand->gpus && !cards_keep_named(&admission->machine->sample, spec->gpu_ids, &named, err))
+        return lines->gpu_type;
+    if (spec->gpu_ids && card_count(demand->allowed) < demand->gpus) {
+        error_set(err, "asks for %" PRId64 " GPU%s%s%s, and --gpu-id %s leaves %" PRId64,
+                  demand->gpus, plural(demand->gpus), spec->gpu_type ? " of type " : "",
+                  or_empty(spec->gpu_type), spec->gpu_ids, card_count(demand->allowed));
+        return lines->gpu_type;
+    }
     if (demand->gpus && !demand->allowed) {
         if (cards_of_type(&admission->machine->sample, admission->cards, spec->gpu_type)) {
             error_set(err, "asks for %" PRId64 " GPUs, and a job can use only one MIG instance",
@@ -52,16 +61,8 @@ static int64_t find_bad_line(const struct admission *admission, const struct job
         refuse_type(admission, spec->gpu_type, err);
         return lines->gpu_type;
     }
-    if (spec->no_requeue && spec->request.retries) {
-        error_set(err,
-                  "--retries would run it again, which --no-requeue forbids; drop one of them");
+    if (!job_spec_check_options(spec, err))
         return 0;
-    }
-    enum fence_level level;
-    if (spec->fence && !fence_level_parse(spec->fence, &level, err)) {
-        error_context(err, "--fence");
-        return 0;
-    }
     AUTO_FREE char *control = spec->mps ? mps_probe(&admission->machine->env, err) : NULL;
     if (spec->mps && !control) {
         error_context(err, "--mps");
@@ -103,8 +104,10 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
         survey_capacity(machine, &room);
         spec->request.gpu_mem_mib = room.cards[__builtin_ctzll(admission->cards)].usable_mib;
     }
-    *demand = demand_of(&spec->request,
-                        cards_of_type(&machine->sample, admission->cards, spec->gpu_type));
+    card_set cards = admission->cards;
+    AUTO(error) ignored = {0}; /* find_bad_line() reports it */
+    cards_keep_named(&machine->sample, spec->gpu_ids, &cards, &ignored);
+    *demand = demand_of(&spec->request, cards_of_type(&machine->sample, cards, spec->gpu_type));
     demand->lasts_ms =
         lot_lasts_ms(spec->request.time_seconds, machine->settings.kill_grace_seconds);
     demand_adjust_for_hardware(demand, machine);

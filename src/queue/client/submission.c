@@ -119,11 +119,23 @@ static void note_dependencies(struct strings *followed, const struct dependencie
         strings_add_all(followed, selectors.items);
 }
 
+/* A script's directory is left unchecked, as in Slurm. So is that of a job that does not start at
+ * once, since something else may make it by then. */
+static bool check_directory(const struct job_spec *spec, struct error *err)
+{
+    if (!spec->directory || spec->script.size || spec->after.count || spec->hold || spec->begin_ms)
+        return true;
+    AUTO_FREE char *inside = text_format("%s/.", spec->directory);
+    return access(inside, X_OK) == 0 ||
+           error_system(err, "--chdir: cannot enter %s", spec->directory);
+}
+
 bool submission_add(struct submission *submission, struct job_spec *spec, struct error *err)
 {
     struct demand demand;
     AUTO(array) array = {0};
-    if (!admission_check(&submission->admission, spec, &submission->scripts.lines, &demand, err) ||
+    if (!check_directory(spec, err) ||
+        !admission_check(&submission->admission, spec, &submission->scripts.lines, &demand, err) ||
         (spec->array && !array_parse(spec->array, &array, err)))
         return false;
     /* The forecast is of the cards that are in service. */

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "queue/daemon/event_pages.h"
 #include "queue/daemon/find.h"
+#include "queue/store/events.h"
 
 enum {
     CHUNK_BYTES = 1 << 20,
@@ -160,6 +161,7 @@ static void take_question(const struct connections *connections, struct connecti
     connection->needs_no_room = question_needs_no_room(&connection->question);
     connection->deadline_ms = patience_ms ? monotonic_ms() + patience_ms : NO_DEADLINE;
     connection->unfinished_job = 0;
+    connection->examined_seq = -1;
 }
 
 /* Returns whether there may be more to read at once. */
@@ -197,9 +199,22 @@ void connection_receive(struct connections *connections, struct connection *conn
         forget_question(connection);
 }
 
+/* The jobs are searched again only after some job has finished. */
+static bool any_has_finished(struct connection *connection, struct store *store)
+{
+    const struct question *question = &connection->question;
+    int64_t seq = connection->examined_seq;
+    connection->examined_seq = events_latest_seq(store);
+    return (seq < 0 ||
+            SQL_VALUE(store, "SELECT 1 FROM events WHERE seq > ? AND " IS_FINISHED, seq)) &&
+           first_finished(store, &question->ids, owner_asked(question));
+}
+
 static bool must_wait(struct connection *connection, struct store *store)
 {
     if (connection->question.verb != ASK_AWAIT || monotonic_ms() >= connection->deadline_ms)
+        return false;
+    if (connection->question.awaits_any && any_has_finished(connection, store))
         return false;
     if (!SQL_VALUE(store, "SELECT " IS_UNFINISHED " FROM jobs WHERE id = ?",
                    connection->unfinished_job))

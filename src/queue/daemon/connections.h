@@ -20,7 +20,8 @@ struct connection {
     size_t held;        /* the memory that its question or its answer takes, or will */
     struct question question;
     int64_t deadline_ms,
-        unfinished_job; /* for ASK_AWAIT: when to give up, and one job that it waits for */
+        unfinished_job;   /* for ASK_AWAIT: when to give up, and one job that it waits for */
+    int64_t examined_seq; /* for `awaits_any`: the latest event when it last looked, or -1 */
 };
 
 struct connections {

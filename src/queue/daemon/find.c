@@ -215,3 +215,23 @@ int64_t first_unsuccessful(struct store *store, const struct id_ranges *ids)
                        ids->items[i].first, ids->items[i].last);
     return id;
 }
+
+int64_t first_finished(struct store *store, const struct id_ranges *ids, int64_t owner)
+{
+    int64_t id = 0, ended_ms = INT64_MAX;
+    FOR_EACH(range, ids) {
+        sqlite3_stmt *rows = SQL(store,
+                                 "SELECT id, ended_ms FROM jobs WHERE id BETWEEN ?1 AND ?2"
+                                 " AND ?3 IN (-1, owner) AND " IS_FINISHED
+                                 " UNION ALL SELECT id, 0 FROM pruned_failures"
+                                 " WHERE id BETWEEN ?1 AND ?2 AND ?3 IN (-1, owner)",
+                                 range->first, range->last, owner);
+        while (store_row(store, rows)) {
+            if (sqlite3_column_int64(rows, 1) < ended_ms) {
+                id = sqlite3_column_int64(rows, 0);
+                ended_ms = sqlite3_column_int64(rows, 1);
+            }
+        }
+    }
+    return id;
+}

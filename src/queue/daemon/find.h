@@ -29,3 +29,5 @@ bool find_asked(struct store *store, const struct question *question, int64_t mo
 /* Each returns the id of such a job among `ids`, or 0 if there is none. */
 int64_t last_unfinished(struct store *store, const struct id_ranges *ids, int64_t owner);
 int64_t first_unsuccessful(struct store *store, const struct id_ranges *ids);
+/* Returns the job among `ids` that finished first, or 0. A pruned one counts if it had failed. */
+int64_t first_finished(struct store *store, const struct id_ranges *ids, int64_t owner);

@@ -159,6 +159,10 @@ void answer_count_states(struct store *store, const struct question *question,
 {
     for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
         LIST_ADD(&answer->counts)->state = state;
+    int64_t first =
+        question->awaits_any ? first_finished(store, &question->ids, owner_asked(question)) : 0;
+    if (first)
+        id_ranges_add(&answer->ids, first, first);
     int64_t pruned = 0;
     FOR_EACH(range, &question->ids) {
         sqlite3_stmt *rows =

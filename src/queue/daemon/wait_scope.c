@@ -112,7 +112,7 @@ bool wait_scope_find(struct store *store, const struct question *question, struc
     answer->is_for_shell = shell.number != ALL_SHELLS;
     read_unreported(store, shell, ids);
     keep_within_job(question, ids);
-    if (!ids->count || question->after_id) {
+    if (!question->awaits_any && (!ids->count || question->after_id)) {
         /* A wait that is looking again takes only the later ones among the reported jobs. Another
          * wait in the same shell may have reported them just now. */
         AUTO(id_ranges) reported = {0};

@@ -65,6 +65,7 @@ const struct field question_fields[] = {
     FIELD(60, question, shells),
     FIELD(61, question, parent_job),
     FIELD(62, question, for_wait),
+    FIELD(90, question, awaits_any),
     LIST_FIELD(63, question, scripts, job_script_fields),
     {0},
 };

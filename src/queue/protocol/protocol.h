@@ -126,6 +126,9 @@ struct question {
     int64_t parent_job;    /* for ASK_SUBMIT: the job that submits, or 0 */
     /* For ASK_FIND: see queue/daemon/wait_scope.h. For ASK_REPORT: the wait named no jobs. */
     int64_t for_wait;
+    /* For ASK_AWAIT: answer once any one has finished, with the earliest of those in `ids`. For a
+     * wait's ASK_FIND: leave out what has been reported, even if that leaves nothing. */
+    int64_t awaits_any;
     struct job_scripts scripts; /* for ASK_RETRY: those to replace */
     int64_t scope;
     int64_t is_repeated; /* after an answer of ask_again */

@@ -39,7 +39,7 @@ struct command {
     const char *summary; /* NULL for a command that only gpulot itself runs */
     const char *details;
     const char *example;
-    const struct flag *flags[4];
+    const struct flag *flags[8];
     bool no_operands;   /* an operand is a usage error */
     bool takes_command; /* otherwise what follows "--" is more operands */
     bool wraps_command; /* like env: the first operand starts the command */

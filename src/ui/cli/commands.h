@@ -25,11 +25,12 @@ extern const struct command condor_group, condor_wrap_command; /* condor.c */
     "An ID is a number, a range (3-9), a task of an array (12_4), a whole array (12_*), or a\n" \
     "name, in which * and ? match anything."
 
-extern const struct flag lot_flags[];   /* resources that any job may request */
-extern const struct flag queue_flags[]; /* options for queued jobs only */
-extern const struct flag start_flags[]; /* options for new jobs, whether queued or run directly */
-extern const struct flag all_flags[];   /* for ask_for_change() */
-extern const struct flag where_flags[]; /* for every command that takes ids */
+extern const struct flag lot_flags[];     /* resources that any job may request */
+extern const struct flag queue_flags[];   /* options for queued jobs only */
+extern const struct flag context_flags[]; /* when a queued job starts, and in what setting */
+extern const struct flag start_flags[];   /* options for new jobs, whether queued or run directly */
+extern const struct flag all_flags[];     /* for ask_for_change() */
+extern const struct flag where_flags[];   /* for every command that takes ids */
 extern const struct flag json_flags[];
 
 /* Applies to `spec` the given flags that describe a job. Fails on a bad value. */
@@ -51,6 +52,8 @@ bool select_where(const struct arguments *arguments, struct client *client,
 /* Applies `verb` to the jobs that are named, or with --all to all. Returns 0 or an exit status. */
 int ask_for_change(const struct arguments *arguments, enum verb verb, struct client *client,
                    struct answer *answer, struct error *err);
+/* Does what `gpulot wait` does for these jobs, and returns its exit status. */
+int wait_for_ids(struct client *client, const struct id_ranges *ids, struct error *err);
 /* Prints the daemon's notes on standard error. */
 void say_notes(const struct answer *answer);
 /* Fetches the one selected job, with detail. Fails if several jobs match. */

@@ -1,6 +1,7 @@
 /* Flags and operands that several commands take. */
 
 #include "base/env.h"
+#include "compat/sbatch/values.h"
 #include "core/job/options.h"
 #include "node/fence/fence.h"
 #include "queue/client/shells.h"
@@ -23,7 +24,22 @@ const struct flag queue_flags[] = {
     {0},
 };
 
+const struct flag context_flags[] = {
+    {"after", "ID", "start once these jobs have succeeded; may be repeated"},
+    {"after-any", "ID", "start once these jobs have finished, however they ended"},
+    {"begin", "TIME", "do not start before this time, such as +2h, 16:00 or tomorrow"},
+    {"output", "FILE", "write the job's output here; %j is its id, %x its name, %a its index"},
+    {"error", "FILE", "write its standard error here (default: with its output)"},
+    {"chdir", "DIR", "run the job in this directory"},
+    {"env", "NAME=VALUE", "set a variable for the job; may be repeated"},
+    {"requeue", NULL, "run the job again if it is lost, as in a reboot"},
+    {"preemptible", NULL, "let the job be suspended to make room for your higher-priority jobs"},
+    {"on-end", "CMD", "run this shell command whenever one of the jobs has finished"},
+    {0},
+};
+
 const struct flag start_flags[] = {
+    {"gpu-id", "LIST", "use only these GPUs: indexes as in nvidia-smi, or UUIDs; or 'any'"},
     {"gpu-type", "TEXT", "use only GPUs with TEXT in their name; 'any' allows all"},
     {"mps", NULL, "use NVIDIA MPS: faster, but a fault in one job kills the others"},
     {"no-requeue", NULL,
@@ -40,10 +56,13 @@ const struct flag json_flags[] = {{"json", NULL, "print JSON"}, {0}};
 bool apply_job_flags(const struct arguments *arguments, struct job_spec *spec, struct error *err)
 {
     enum fence_level level;
-    FOR_EACH(given, arguments)
-        if (job_option_exists(given->flag->name) &&
-            !job_option_apply(spec, given->flag->name, given->value, err))
+    FOR_EACH(given, arguments) {
+        const char *name = given->flag->name;
+        if (text_equal(name, "begin") && !parse_begin_option(given->value, 0, &spec->begin_ms, err))
             return false;
+        if (job_option_exists(name) && !job_option_apply(spec, name, given->value, err))
+            return false;
+    }
     return !spec->fence || fence_level_parse(spec->fence, &level, err) ||
            error_context(err, "--fence");
 }

@@ -11,6 +11,7 @@
 #include "queue/client/command_list.h"
 #include "queue/client/submission.h"
 #include "ui/cli/commands.h"
+#include "ui/cli/json.h"
 
 enum {
     FEW_SCRIPTS = 3
@@ -18,13 +19,11 @@ enum {
 
 static const struct flag flags[] = {
     {"array", "SPEC", "a job for each index: 0-99, 1,5,9-20:2, or 1-500%10 for 10 at once"},
-    {"after", "ID", "start once these jobs have succeeded; may be repeated"},
     {"hold", NULL, "do not start until `gpulot release`"},
-    {"preemptible", NULL, "let the job be suspended to make room for your higher-priority jobs"},
-    {"on-end", "CMD", "run this shell command whenever one of the jobs has finished"},
     {"on-batch-end", "CMD", "run this shell command when all the jobs have finished"},
     {"from", "FILE", "a job for each line of FILE (- for standard input), run by /bin/sh -c"},
     {"dry-run", NULL, "check the jobs and say how many would run at once; queue nothing"},
+    {"wait", NULL, "then wait for these jobs, and exit with 0 only if they all succeeded"},
     {0},
 };
 
@@ -133,7 +132,23 @@ static char *line_to_repeat(const struct arguments *arguments)
                        or_empty(pattern));
 }
 
-static bool finish(const struct submit *submit, struct error *err)
+static void print_ids(const struct submit *submit, const struct id_ranges *ids)
+{
+    json_t *array = argument(submit->arguments, "json") ? json_array() : NULL;
+    FOR_EACH(range, ids)
+        for (int64_t id = range->first; id <= range->last; id++)
+            if (array)
+                json_array_append_new(array, json_integer(id));
+            else
+                printf("%" PRId64 "\n", id);
+    if (array)
+        json_print(json_pack("{sosI}", "ids", array, "count",
+                             (json_int_t)submit->submission->forecast.jobs));
+    fflush(stdout);
+}
+
+/* Leaves the ids of the new jobs in `answer`. */
+static bool finish(const struct submit *submit, struct answer *answer, struct error *err)
 {
     struct submission *submission = submit->submission;
     AUTO_FREE char *line = submission->owner ? line_to_repeat(submit->arguments) : NULL;
@@ -141,24 +156,21 @@ static bool finish(const struct submit *submit, struct error *err)
     submission->batch.hooks =
         (struct hooks){text_copy(argument(submit->arguments, "on-end")),
                        text_copy(argument(submit->arguments, "on-batch-end"))};
-    AUTO(answer) answer = {0};
     if (!submission_is_allowed(submission, line, err) ||
         !(dry ? submission_check_dependencies(submission, err)
-              : submission_send(submission, &answer, err)))
+              : submission_send(submission, answer, err)))
         return false;
-    FOR_EACH(range, &answer.ids)
-        for (int64_t id = range->first; id <= range->last; id++)
-            printf("%" PRId64 "\n", id);
-    fflush(stdout);
-    sbatch_notes(&submission->scripts, &answer.notes);
-    say_notes(&answer);
+    print_ids(submit, &answer->ids);
+    sbatch_notes(&submission->scripts, &answer->notes);
+    say_notes(answer);
     int64_t jobs = submission->forecast.jobs;
     AUTO_FREE char *forecast =
         submission->has_automatic && submission->forecast.at_once
             ? text_copy("how many run at once depends on the memory that they turn out to need")
             : forecast_describe(&submission->forecast);
     if (dry)
-        printf("would queue %" PRId64 " job%s; %s\n", jobs, plural(jobs), forecast);
+        fprintf(argument(submit->arguments, "json") ? stderr : stdout,
+                "would queue %" PRId64 " job%s; %s\n", jobs, plural(jobs), forecast);
     else if (jobs > 1 || !submission->forecast.at_once)
         say("queued %" PRId64 " job%s; %s", jobs, plural(jobs), forecast);
     AUTO(strings) warnings = {0};
@@ -180,11 +192,14 @@ static int submit(const struct arguments *arguments, struct error *err)
         return EXIT_USAGE;
     AUTO(client) client = {0};
     AUTO(submission) submission = {0};
+    AUTO(answer) answer = {0};
     struct submit work = {arguments, from_flags, &submission};
     bool done = open_for_starting(arguments, &client, err) &&
                 (from_flags.request.gpus ? submission_begin : submission_begin_without_gpus)(
                     &submission, &client, err) &&
-                add_all(&work, err) && finish(&work, err);
+                add_all(&work, err) && finish(&work, &answer, err);
+    if (done && answer.ids.count && argument(arguments, "wait"))
+        return wait_for_ids(&client, &answer.ids, err);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -198,7 +213,7 @@ const struct command submit_command = {
         "this directory with this environment. If any job is invalid, none is queued.",
     .example = "gpulot submit --gpu-mem 2G jobs/*.sbatch\n"
                "gpulot submit --array 1-100 -- sh -c 'python fit.py $GPULOT_ARRAY_INDEX'",
-    .flags = {lot_flags, start_flags, queue_flags, flags},
+    .flags = {lot_flags, start_flags, queue_flags, context_flags, flags, json_flags},
     .takes_command = true,
     .run = submit,
 };
