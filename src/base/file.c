@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,6 +11,10 @@
 #ifndef SYS_close_range
 #define SYS_close_range 436
 #endif
+
+enum {
+    DEEPEST_REMOVAL = 4096 /* each level takes a descriptor and some stack */
+};
 
 void fd_close(int *fd)
 {
@@ -180,16 +183,30 @@ bool list_directory(const char *path, struct strings *names)
     return true;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+static void remove_entry(int parent, const char *name, int depth)
 {
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0 ||
+        (errno == ENOTDIR && unlinkat(parent, name, 0) == 0))
+        return;
+    /* A mount point gives EBUSY, even that of a bind mount, which st_dev would not reveal. */
+    if ((errno != ENOTEMPTY && errno != EEXIST) || depth == DEEPEST_REMOVAL)
+        return;
+    AUTO_CLOSE int fd = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    AUTO_FREE char *opened = text_format("/proc/self/fd/%d", fd);
+    AUTO(strings) names = {0};
+    if (access(opened, R_OK | W_OK | X_OK) < 0)
+        chmod(opened, 0700);
+    list_directory(opened, &names);
+    FOR_EACH(inner, &names)
+        remove_entry(fd, *inner, depth + 1);
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 void remove_tree(const char *path)
 {
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    remove_entry(AT_FDCWD, path, 0);
 }
 
 char *path_join(const char *directory, const char *path)

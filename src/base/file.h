@@ -40,7 +40,8 @@ bool make_directories(const char *path, mode_t mode, struct error *err);
 bool make_private_directory(const char *path, struct error *err);
 /* Adds the names in a directory, except "." and "..". Returns false, with errno, on failure. */
 bool list_directory(const char *path, struct strings *names);
-/* Like `rm -rf`, without following links or crossing mounts. Failures are ignored. */
+/* Like `rm -rf`, without following links or crossing mounts. It also removes read-only directories
+ * that are ours. Failures are ignored. */
 void remove_tree(const char *path);
 
 /* `path` if it is absolute, and otherwise `path` under `directory`. */

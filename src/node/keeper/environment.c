@@ -106,6 +106,7 @@ void job_environment(struct keeper *keeper, bool kernel_fenced, struct strings *
         describe_script(launch, env);
     else
         apply_env_options(&launch->spec, env);
+    scratch_export(&keeper->scratch, launch, env);
     if (launch->id) {
         env_setf(env, "GPULOT_JOB_ID", "%" PRId64, launch->id);
         env_set(env, "PWD", launch->spec.directory);

@@ -156,9 +156,10 @@ static int run_job(struct keeper *keeper)
     AUTO(error) err = {0};
     AUTO(chosen_logs) logs = {0};
     bool entered = keeper->foreground || enter_context(keeper, &logs, &err);
-    bool started = entered && child_find_other_nodes(keeper, &err) &&
-                   memory_check_open(keeper, &err) && under_mps_begin(keeper, &err) &&
-                   open_wake_timer(keeper, &err) && child_start(keeper, &err);
+    bool started =
+        entered && child_find_other_nodes(keeper, &err) && memory_check_open(keeper, &err) &&
+        under_mps_begin(keeper, &err) && open_wake_timer(keeper, &err) &&
+        scratch_make(&keeper->scratch, keeper->launch, &err) && child_start(keeper, &err);
     /* A full disk under the job's logs fails only this job. It must not pause the queue. */
     bool is_temporary =
         entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
@@ -174,6 +175,7 @@ static int run_job(struct keeper *keeper)
             orphans_end(keeper->record_path, outcome);
     } else {
         fail_to_start(outcome, &err);
+        scratch_remove(&keeper->scratch);
     }
     wake_timer_close(&keeper->wake_timer);
     under_mps_end(keeper);
@@ -207,6 +209,7 @@ static void run_in_this_process(struct keeper *keeper)
         run_job(keeper);
     else
         fail_to_start(keeper->outcome, &err);
+    scratch_remove(&keeper->scratch);
     record_remove(keeper->record_path, &keeper->launch->lot);
     lot_release(&keeper->launch->lot);
     keeper->cache = NULL;
@@ -308,6 +311,8 @@ bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int 
         say("job %" PRId64 ": %s", launch->id, outcome->reason);
     bool recorded = record_outcome(&keeper, err);
     lot_release(&launch->lot);
+    /* It may take long, so the outcome is safe and the GPUs are free first. */
+    scratch_remove(&keeper.scratch);
     save_if_removed(record_fd, record);
     flock(record_fd, LOCK_UN);
     return recorded;

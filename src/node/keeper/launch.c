@@ -34,6 +34,7 @@ const struct field launch_fields[] = {
     STRUCT_FIELD(111, launch, output_naming, log_naming_fields),
     STRUCT_FIELD(112, launch, error_naming, log_naming_fields),
     FIELD(113, launch, record_copy),
+    FIELD(150, launch, scratch_name),
     {0},
 };
 
@@ -68,6 +69,9 @@ bool context_is_within_reach(const struct context *context)
 
 void launch_describe_machine(struct launch *launch, const struct machine *machine)
 {
+    /* Short, since programs put sockets in TMPDIR, and their paths must fit in 108 bytes. */
+    if (launch->spec.script.size)
+        launch->scratch_name = text_format(SCRATCH_PREFIX "%012" PRIx64, random_bits() >> 16);
     launch->boot = text_copy(machine->home.boot);
     launch->local_dir = text_copy(machine->home.local);
     launch->device_dir = text_copy(machine->settings.device_dir);

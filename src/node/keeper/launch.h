@@ -13,6 +13,8 @@ bool context_capture(struct context *context, const struct strings *env, struct 
 /* Whether a child of this process can be given its limits and niceness. */
 bool context_is_within_reach(const struct context *context);
 
+#define SCRATCH_PREFIX "gpulot-tmp."
+
 struct launch {
     int64_t id; /* 0 for `gpulot run` */
     int64_t attempt;
@@ -24,7 +26,8 @@ struct launch {
     struct sizing sizing; /* of an automatic lot, whose first size is in the request */
     int64_t submitted_ms; /* 0 outside a queue */
     struct log_naming output_naming, error_naming;
-    char *record_copy; /* where to save the record if it is at risk, or NULL: see record.h */
+    char *record_copy;  /* where to save the record if it is at risk, or NULL: see record.h */
+    char *scratch_name; /* of a script's own temporary directories: see scratch.h */
     /* Of the machine: */
     char *boot;
     char *local_dir, *device_dir, *sampler_path;
@@ -36,7 +39,7 @@ struct launch {
 
 extern const struct field launch_fields[];
 
-/* Fills in the members that describe the machine. */
+/* Fills in the members that describe the machine, and names the scratch directory of a script. */
 void launch_describe_machine(struct launch *launch, const struct machine *machine);
 /* The path of the log of a job that names none. The caller frees it. */
 char *launch_default_log(const struct launch *launch, const struct home *home);

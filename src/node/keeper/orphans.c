@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "node/keeper/scratch.h"
 
 enum {
     LARGEST_ENVIRONMENT_BYTES = 16 << 20,
@@ -151,6 +152,7 @@ static void sweep_run(const char *path)
     /* If one is stuck in the kernel, the record stays for the next command. */
     if (may_survive && !orphans_end(path, &record.outcome))
         return;
+    scratch_remove_abandoned(&record.launch);
     record_remove(path, &record.launch.lot);
 }
 

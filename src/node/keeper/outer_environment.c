@@ -1,6 +1,7 @@
 #include "node/keeper/outer_environment.h"
 
 #include "core/job/threads.h"
+#include "node/keeper/scratch.h"
 #include "nvidia/names.h"
 
 #define CHANGED "GPULOT_CHANGED" /* the names, separated by spaces */
@@ -71,6 +72,7 @@ void outer_env_note(const struct strings *before, struct strings *env)
 void outer_env_restore(struct strings *env)
 {
     threads_unset(env);
+    scratch_leave(env);
     AUTO(strings) names = {0};
     /* In an environment that was cleared, the cap library has put back the job's GPUs alone. */
     const char *changed = env_get(env, CHANGED);

@@ -7,6 +7,7 @@
 #include "node/keeper/keeper_cache.h"
 #include "node/keeper/observer.h"
 #include "node/keeper/record.h"
+#include "node/keeper/scratch.h"
 #include "node/keeper/wake_timer.h"
 #include "node/ledger/growth.h"
 #include "node/watchdog/monitor.h"
@@ -43,6 +44,7 @@ struct keeper {
     bool has_spawned_daemon;
     struct sample *sample;
     struct mps mps;
+    struct scratch scratch;
     bool interrupted; /* somebody has signalled the job to end */
 
     pid_t child;                /* 0 once it has been reaped */

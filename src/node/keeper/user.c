@@ -8,9 +8,8 @@
 #include "base/file.h"
 #include "node/keeper/exit_codes.h"
 
-bool user_become(struct keeper *keeper, struct error *err)
+bool user_take_ids(const struct launch *launch, struct error *err)
 {
-    struct launch *launch = keeper->launch;
     const struct account *account = &launch->context.account;
     uid_t uid = (uid_t)account->uid;
     gid_t gid = (gid_t)account->gid;
@@ -18,8 +17,14 @@ bool user_become(struct keeper *keeper, struct error *err)
     if (setgroups(account->groups.size / sizeof gid, (void *)account->groups.data) < 0 ||
         setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_system(err, "cannot become user %u", uid);
+    return true;
+}
+
+bool user_become(struct keeper *keeper, struct error *err)
+{
+    struct launch *launch = keeper->launch;
     AUTO(home) home = {0};
-    if (!home_open(&home, &launch->context.env, NULL, err))
+    if (!user_take_ids(launch, err) || !home_open(&home, &launch->context.env, NULL, err))
         return false;
     text_replace(&launch->local_dir, text_copy(home.local));
     text_replace(&launch->sampler_path, home_sampler_path(&home, launch->device_dir));

@@ -5,7 +5,9 @@
 
 #include "node/keeper/running_job.h"
 
-/* Becomes the job's user, and points the launch at that user's own directories. */
+/* Takes the uid and the groups of the job's user. */
+bool user_take_ids(const struct launch *launch, struct error *err);
+/* Does that, and points the launch at that user's own directories. */
 bool user_become(struct keeper *keeper, struct error *err);
 
 /* The next two do nothing unless the system daemon made the launch. */

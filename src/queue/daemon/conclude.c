@@ -1,12 +1,15 @@
 #include "queue/daemon/conclude.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "core/job/units.h"
 #include "node/keeper/orphans.h"
 #include "node/keeper/record.h"
+#include "node/keeper/scratch.h"
 #include "nvidia/mps/supervisor.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/card_health.h"
@@ -46,6 +49,17 @@ static void finish_cgroups(struct record *record)
     cgroups_remove(&record->launch.cgroups);
 }
 
+/* In a process of its own, since it may take long and must be done as the job's user. */
+static void remove_abandoned_scratch(const struct attempt *attempt, const struct record *record)
+{
+    if (!scratch_is_abandoned(&record->launch))
+        return;
+    AUTO(error) err = {0};
+    AUTO_CLOSE int fd = open(record_of(attempt), O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && !spawn_detached((char *[]){"gpulot", "remove-scratch", NULL}, environ, fd, &err))
+        say("cannot remove a job's scratch directory: %s", err.message);
+}
+
 static void add_job_facts(struct queue *queue, const struct job *job, struct attempt_facts *facts)
 {
     facts->ender = (enum ender)job->ender;
@@ -75,6 +89,7 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
         (!may_search || kill_survivors(keepers, attempt, &record)))
         return false;
     finish_cgroups(&record);
+    remove_abandoned_scratch(attempt, &record);
     if (finished || (facts.record == RECORD_INTACT && !never_began))
         fairshare_charge(queue, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
 

@@ -1,4 +1,5 @@
-/* The commands that only gpulot runs: the daemon, a keeper, the sampler and the MPS supervisor. */
+/* The commands that only gpulot runs: the daemon, a keeper, the sampler, the MPS supervisor, and
+ * the removal of the scratch directory that a killed keeper left. */
 
 #include <unistd.h>
 
@@ -6,6 +7,7 @@
 #include "node/fence/fence.h"
 #include "node/keeper/handover.h"
 #include "node/keeper/keeper.h"
+#include "node/keeper/user.h"
 #include "node/machine/drains.h"
 #include "nvidia/mps/supervisor.h"
 #include "queue/daemon/daemon.h"
@@ -44,6 +46,19 @@ static int keeper(const struct arguments *arguments, struct error *err)
     return start_failure_is_temporary(err) ? EXIT_TRY_LATER : EXIT_FAILURE;
 }
 
+/* Descriptor 3 is the job's record. */
+static int remove_scratch(const struct arguments *arguments, struct error *err)
+{
+    AUTO(record) record = {0};
+    if (arguments->operands.count || !record_read("/proc/self/fd/3", &record))
+        return usage_error(err, "only the daemon runs this command");
+    if (record.launch.by_system && !user_take_ids(&record.launch, err))
+        return EXIT_FAILURE;
+    user_give_up_root(&record.launch);
+    scratch_remove_abandoned(&record.launch);
+    return EXIT_SUCCESS;
+}
+
 static int sampler(const struct arguments *arguments, struct error *err)
 {
     if (arguments->operands.count != 1)
@@ -73,4 +88,6 @@ const struct command mps_supervisor_command = {
 const struct command serve_command = {
     .name = "serve", .usage = "serve", .flags = {serve_flags}, .run = serve};
 const struct command keeper_command = {.name = "keeper", .usage = "keeper", .run = keeper};
+const struct command remove_scratch_command = {
+    .name = "remove-scratch", .usage = "remove-scratch", .run = remove_scratch};
 const struct command sampler_command = {.name = "sampler", .usage = "sampler PAGE", .run = sampler};

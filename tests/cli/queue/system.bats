@@ -385,3 +385,18 @@ END
     same "$(ben gpulot show --json 1 | jq -c '.history | map([.state, .reason])')" '[["failed",null],["failed",null]]'
     lacks "$(ben gpulot show 1)" "cannot run"
 }
+
+@test "a killed keeper's scratch directory is removed as the job's user" {
+    lab --gpus 1x8G
+    mkdir -m 1777 site
+    printf '#!/bin/sh\ntouch $SLURM_TMPDIR/own ready; exec sleep 600\n' >job.sh
+    SLURM_TMPDIR=$PWD/site ann gpulot submit job.sh
+    eventually test -e ready
+    scratch=$(echo site/gpulot-tmp.*)
+    mkdir -m 700 "$scratch/roots" && touch "$scratch/roots/file"
+    kill_now "$(of 1 .keeper_pid)"
+    eventually test ! -e "$scratch/own"
+    removal_has_ended() { ! pgrep -u $ANN -f remove-scratch; }
+    eventually removal_has_ended
+    test -e "$scratch/roots/file"
+}

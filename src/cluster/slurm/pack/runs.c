@@ -17,6 +17,7 @@
 #include "node/keeper/handover.h"
 #include "node/keeper/keeper.h"
 #include "node/keeper/orphans.h"
+#include "node/keeper/scratch.h"
 #include "node/machine/survey.h"
 
 enum {
@@ -233,6 +234,7 @@ static enum attempt_next collect(const struct script_run *run, struct outcome *o
             pause_us(POLL_US);
         outcome->ended_ms = outcome->started_ms;
     }
+    scratch_remove_abandoned(&run->launch);
     record_remove(run->record_path, &run->launch.lot);
     struct attempt_decision decision = attempt_decide(&facts);
     attempt_apply(decision, outcome);
