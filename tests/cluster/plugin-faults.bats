@@ -52,11 +52,11 @@ is_refused() {
 
 @test "a job gets the device that Slurm granted, and never the card that gres.conf lacks" {
     local show='env -u CUDA_VISIBLE_DEVICES gpu-client uuids | sort'
-    run -0 batch -w n1 --gres=gpu:b:1 <<<"echo \$SLURM_JOB_GPUS; $show"
+    run -0 batch -w n1 --gres=gpu:b:1 <<<"echo \$GPULOT_SLURM_GPUS; $show"
     same "${lines[*]}" "0 $(uuid_of 0)"
     run -0 batch -w n1 --gres=gpu:3 <<<"$show"
     same "$output" "$({ uuid_of 0 && uuid_of 2 && uuid_of 3; } | sort)"
-    run -0 batch -w n1 --gres=shard:2 <<<"echo \$SLURM_JOB_GPUS; $show; gpu-client total"
+    run -0 batch -w n1 --gres=shard:2 <<<"echo \$GPULOT_SLURM_GPUS; $show; gpu-client total"
     same "${lines[*]}" "0 $(uuid_of 0) 2048"
 }
 
@@ -79,6 +79,8 @@ is_refused() {
     same "${lines[*]}" "$(uuid_of 0) $(uuid_of 0) 4"
     run -0 batch -w n1 --gres=shard:2 <<<'srun env -u CUDA_VISIBLE_DEVICES gpu-client uuids total 2>/dev/null'
     same "${lines[*]}" "$(uuid_of 0) 2048"
+    run -0 batch -w n1 --gres=gpu:b:1 <<<'gpu-client device $SLURM_JOB_GPUS reach; gpulot run -- gpu-client reach'
+    same "${lines[*]}" "$(uuid_of 0) $(uuid_of 0)"
     run -0 batch -w n1 <<<'CUDA_VISIBLE_DEVICES=0 gpu-client count 2>/dev/null'
     same "$output" 0
 }

@@ -22,7 +22,7 @@ teardown() { plugin_logout; }
 
 @test "twelve shares fill a node, three to a card, and each reaches only the card that Slurm chose" {
     local i
-    sbatch --array=0-12 -w n1 --gres=shard:2 --output=%a.out --wrap='echo $SLURM_JOB_GPUS
+    sbatch --array=0-12 -w n1 --gres=shard:2 --output=%a.out --wrap='echo $GPULOT_SLURM_GPUS
         env -u CUDA_VISIBLE_DEVICES gpu-client uuids alloc 1700 touch $SLURM_ARRAY_TASK_ID.ready until go'
     for i in {0..11}; do
         eventually test -e "$i.ready"
@@ -61,7 +61,7 @@ END
 @test "a job on two nodes has a lot on each, on the card that it has there" {
     sbatch -w n1 --gres=gpu:1 --wrap='gpu-client touch ready hold'
     eventually test -e ready
-    run -0 batch -N2 --gres=shard:3 <<<'srun sh -c "echo \$SLURMD_NODENAME \$SLURM_STEP_GPUS \$(gpu-client uuids total try 2500)" | sort'
+    run -0 batch -N2 --gres=shard:3 <<<'srun sh -c "echo \$SLURMD_NODENAME \$GPULOT_SLURM_GPUS \$(gpu-client uuids total try 2500)" | sort'
     same "${lines[0]}" "n1 1 $(card n1 1) 3072 ok"
     same "${lines[1]}" "n2 0 $(card n2 0) 3072 ok"
 }
@@ -107,11 +107,29 @@ END
     sbatch -w n1 --gres=gpu:1 --wrap='gpu-client touch ready hold'
     eventually test -e ready
     run -0 batch -w n1 --gres=gpu:2 <<'END'
-echo "$SLURM_JOB_GPUS $CUDA_VISIBLE_DEVICES ${LD_PRELOAD-none}"
+echo "$GPULOT_SLURM_GPUS $CUDA_VISIBLE_DEVICES ${LD_PRELOAD-none}"
 CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=0,1,2,3 gpu-client uuids try 7000
 END
     same "${lines[*]}" "1,2 0,1 none $(card n1 1) $(card n1 2) ok"
     same "$(keepers)" ""
+}
+
+@test "a script that names its card with SLURM_JOB_GPUS or SLURM_STEP_GPUS reaches it" {
+    local request
+    sbatch -w n1 --gres=gpu:2 --wrap='gpu-client touch ready hold'
+    eventually test -e ready
+    for request in --gres=gpu:1 --gpu-mem=2G; do
+        run -0 batch -w n1 "$request" <<'END'
+echo "$GPULOT_SLURM_GPUS"
+gpu-client device "$SLURM_JOB_GPUS" reach
+CUDA_VISIBLE_DEVICES=$SLURM_JOB_GPUS gpu-client reach
+srun sh -c 'gpu-client device $SLURM_JOB_GPUS reach; gpu-client device $SLURM_STEP_GPUS reach'
+srun --gres=none sh -c 'echo ${GPULOT_SLURM_GPUS-none}'
+END
+        same "$(uniq -c <<<"$output" | xargs)" "1 2 4 $(card n1 2) 1 none"
+    done
+    run -0 batch -w n1 --gres=gpu:2 <<<'CUDA_VISIBLE_DEVICES=$SLURM_JOB_GPUS gpu-client uuids | sort'
+    same "$output" "$(card n1 2,3 | sort)"
 }
 
 @test "tasks bound to one GPU each get theirs, and can still reach their step's others" {

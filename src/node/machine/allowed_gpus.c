@@ -139,7 +139,8 @@ static card_set granted_cards(const struct machine *machine, const char *list)
     }
     if (numbers->count >= machine->sample.gpu_count)
         return all;
-    if (some_node_is_hidden(machine)) /* the visible ones are renumbered, so trust the list */
+    /* A cgroup or gpulot's plugin has renumbered the GPUs and guards the rest: trust the list. */
+    if (some_node_is_hidden(machine) || env_get(&machine->env, SLURM_NUMBERS_VARIABLE))
         return list ? all : 0;
     AUTO_FREE char *joined = strings_join(numbers, ",");
     return visible_cards(machine, joined);

@@ -21,6 +21,7 @@
 #include "cluster/slurm/plugin/option.h"
 #include "cluster/slurm/step/messages.h"
 #include "node/fence/fence.h"
+#include "node/machine/scheduler.h"
 #include "nvidia/names.h"
 
 SPANK_PLUGIN(gpulot, 1)
@@ -163,7 +164,8 @@ int slurm_spank_task_init_privileged(spank_t spank, int count, char **words)
 }
 
 /* Inside the fence the cards have new numbers. --gpu-bind leaves a task only some of its step's,
- * and then a cgroup may hide the rest. */
+ * and then a cgroup may hide the rest. Scripts pass Slurm's own variable to programs as the GPU to
+ * use, so that gets the new numbers too. */
 static void number_task_cards(spank_t spank, struct strings *variables)
 {
     char **items = NULL;
@@ -174,17 +176,24 @@ static void number_task_cards(spank_t spank, struct strings *variables)
     AUTO(strings) bound = {0};
     strings_add_all(&env, items);
     bool has_all = id == SLURM_BATCH_SCRIPT || id == SLURM_INTERACTIVE_STEP;
-    strings_split(&bound, or_empty(env_get(&env, has_all ? JOB_GPUS : STEP_GPUS)), ",");
+    const char *variable = has_all ? JOB_GPUS : STEP_GPUS;
+    strings_split(&bound, or_empty(env_get(&env, variable)), ",");
     AUTO(buffer) visible = {0};
-    size_t reached = 0;
+    size_t reached = 0, own = 0;
     FOR_EACH(card, &state.step_setup.cards) {
         if (card->number && strings_contain(&bound, card->number))
             buffer_printf(&visible, "%s%zu", visible.size ? "," : "", reached);
         reached += access(card->node, R_OK) == 0;
+        own += card->number != NULL;
     }
+    spank_unsetenv(spank, SLURM_NUMBERS_VARIABLE);
     if (!visible.size)
         return;
     env_set(variables, VISIBLE_GPUS_VARIABLE, visible.data);
+    env_set(variables, SLURM_NUMBERS_VARIABLE, env_get(&env, variable));
+    /* With fence=environment the two may differ, and 0 is right both as a device and in the list.
+     */
+    env_set(variables, variable, own == 1 ? "0" : visible.data);
     if (env_get(&env, "GPU_DEVICE_ORDINAL"))
         env_set(variables, "GPU_DEVICE_ORDINAL", visible.data);
     if (reached > bound.count)
