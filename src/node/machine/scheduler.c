@@ -40,6 +40,10 @@ static void read_slurm(struct allocation *allocation, const struct strings *env)
 
 static void read_condor(struct allocation *allocation, const char *machine_ad)
 {
+    /* Slot names are used again; the job's scratch directory is not. */
+    text_replace(&allocation->name,
+                 text_format("condor-%08x", (unsigned)text_hash(machine_ad, strlen(machine_ad))));
+    allocation->cpus = allocation->mem_mib = 0;
     AUTO_FREE char *ad = file_text(machine_ad);
     AUTO(strings) lines = {0};
     strings_split(&lines, or_empty(ad), "\n");
@@ -49,19 +53,37 @@ static void read_condor(struct allocation *allocation, const char *machine_ad)
     }
 }
 
+/* Slurm's variables can be in a slot, from a pilot that runs HTCondor or from `getenv = true`. And
+ * a slot's can be in a Slurm job that it submitted, whose task then has them from its start. */
+static bool is_in_condor_slot(const struct strings *env)
+{
+    const char *machine_ad = env_get(env, "_CONDOR_MACHINE_AD");
+    if (!machine_ad || !env_get(env, "SLURM_JOB_ID"))
+        return machine_ad;
+    struct process task;
+    AUTO_FREE char *assignment = text_format("_CONDOR_MACHINE_AD=%s", machine_ad);
+    return file_exists(machine_ad) &&
+           !(allocation_find_task(env, &task) && process_has_variable(task.pid, assignment));
+}
+
+/* Returns 0 if there is none. In a slot, only a pilot that is running here counts. */
+static int64_t slurm_job_id(const struct strings *env)
+{
+    if (is_in_condor_slot(env) && !allocation_find_task(env, &(struct process){0}))
+        return 0;
+    return leading_number(env_get(env, "SLURM_JOB_ID"));
+}
+
 void allocation_read(struct allocation *allocation, const struct strings *env)
 {
-    int64_t slurm_job = leading_number(env_get(env, "SLURM_JOB_ID"));
-    const char *machine_ad = env_get(env, "_CONDOR_MACHINE_AD");
+    int64_t slurm_job = slurm_job_id(env);
     if (slurm_job) {
         allocation->name = text_format("slurm-%d", (int)slurm_job);
         read_slurm(allocation, env);
-    } else if (machine_ad) {
-        /* Slot names are used again; the job's scratch directory is not. */
-        allocation->name =
-            text_format("condor-%08x", (unsigned)text_hash(machine_ad, strlen(machine_ad)));
-        read_condor(allocation, machine_ad);
     }
+    /* Of a pilot's grant, a slot keeps only the limit on GPUs. */
+    if (is_in_condor_slot(env))
+        read_condor(allocation, env_get(env, "_CONDOR_MACHINE_AD"));
 }
 
 void allocation_free(struct allocation *allocation)
@@ -163,8 +185,8 @@ static enum gpu_counting counting_in(const char *path)
 
 enum gpu_counting slurm_gpu_counting(const struct strings *env)
 {
-    return env_get(env, "SLURM_JOB_ID") ? counting_in(slurm_conf_path(env_get(env, "SLURM_CONF")))
-                                        : COUNTING_UNKNOWN;
+    return slurm_job_id(env) ? counting_in(slurm_conf_path(env_get(env, "SLURM_CONF")))
+                             : COUNTING_UNKNOWN;
 }
 
 /* If its configuration cannot be read, assume that it does. */

@@ -20,7 +20,8 @@ struct allocation {
     int64_t card_shards; /* shards per card; 0 until allocation_size_shards() sets it */
 };
 
-/* Fills a zeroed `allocation` from Slurm's or HTCondor's variables in `env`. */
+/* Fills a zeroed `allocation` from Slurm's or HTCondor's variables in `env`. With both, the
+ * inner allocation decides. */
 void allocation_read(struct allocation *allocation, const struct strings *env);
 void allocation_free(struct allocation *allocation);
 /* Sets `card_shards` by running sinfo, whose answer is cached in the file `cache_path`. */

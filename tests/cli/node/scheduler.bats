@@ -84,6 +84,30 @@ running() {
     run -125 slot gpulot run --cpus 3 -- true
 }
 
+@test "of a slot and a Slurm job, the inner one is the allocation" {
+    machine --gpus 2x8G
+    printf 'Cpus = 2\nMemory = 3000\n' >machine.ad
+    echo 'GresTypes=gpu' >slurm.conf
+    mapfile -t uuids < <(gpulot gpus --json | jq -r '.[].uuid')
+    export SLURM_JOB_ID=7 SLURM_CPUS_ON_NODE=8 SLURM_MEM_PER_NODE=9000 SLURM_CONF=$PWD/slurm.conf
+    export CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=${uuids[1]:0:12}
+    slot=(env "_CONDOR_MACHINE_AD=$PWD/machine.ad")
+    # The command is a child of the job's task.
+    task=(sh -c 'export SLURM_TASK_PID=$$; exec sh -c "\"\$@\"; exit" sh "$@"' sh)
+
+    SLURM_JOB_GPUS=0,1 run -125 "${task[@]}" "${slot[@]}" gpulot run --cpus 3 -- true
+    SLURM_JOB_GPUS=0,1 run -125 "${task[@]}" "${slot[@]}" gpulot run --mem 4G -- true
+    SLURM_JOB_GPUS=0,1 "${task[@]}" "${slot[@]}" gpulot run --cpus 2 -- true
+    # The slot cannot have a GPU that its pilot lacks.
+    SLURM_JOB_GPUS=0 run -125 "${task[@]}" "${slot[@]}" gpulot run -- true
+    # With getenv, the variables are of a Slurm job somewhere else.
+    same "$(SLURM_JOB_GPUS=0 "${slot[@]}" gpulot run -- gpu-client reach)" "${uuids[1]}"
+    # A slot has submitted the Slurm job, from this machine or from another.
+    SLURM_JOB_GPUS=1 "${slot[@]}" "${task[@]}" gpulot run --cpus 8 -- true
+    SLURM_JOB_GPUS=1 _CONDOR_MACHINE_AD=/gone gpulot run --cpus 8 -- true
+    unset SLURM_JOB_ID
+}
+
 @test "where logind kills at logout, submit warns, or the daemon leaves the session" {
     machine --gpus 1x8G
     program busctl 'printf "b true\nas 0\nas 1 \"someone-else\"\n"'
