@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
+#include "node/machine/node_watch.h"
 #include "queue/client/client.h"
-#include "ui/top/node_watch.h"
 #include "ui/top/scene.h"
 
 /* Zero it, then open `client`. */

@@ -1,4 +1,4 @@
-/* The sampler stops reading idle cards, so `top` would miss a program that starts on one outside
+/* The sampler stops reading idle cards, so a watcher would miss a program that starts on one outside
  * gpulot. This uses inotify to notice when such a card's device node is opened. */
 #pragma once
 

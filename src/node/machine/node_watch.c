@@ -1,4 +1,4 @@
-#include "ui/top/node_watch.h"
+#include "node/machine/node_watch.h"
 
 #include <inttypes.h>
 #include <sys/inotify.h>
