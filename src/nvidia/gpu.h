@@ -81,3 +81,9 @@ static inline bool gpu_process_descends_from(const struct gpu_process *process, 
             return true;
     return false;
 }
+
+/* Whether it is that process, or descends from it. */
+static inline bool gpu_process_is_under(const struct gpu_process *process, pid_t owner)
+{
+    return process->pid == owner || gpu_process_descends_from(process, owner);
+}

@@ -27,6 +27,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(settings.default_gpu_mem_mib <= LARGEST_MIB);
     require(settings.kill_grace_seconds >= 0 && settings.kill_grace_seconds <= LONGEST_SECONDS);
     require(settings.keep_history_seconds >= 0 && settings.keep_history_seconds <= LONGEST_SECONDS);
-    require(user_limit_of(&settings.max_gpus, 0) >= 0);
+    require(user_limit_of(&settings.limits.max_gpus, 0) >= 0);
+    int64_t most_seconds = user_limit_of(&settings.limits.max_time, 0);
+    int64_t most_mib = user_limit_of(&settings.limits.max_mem, 0);
+    require(most_seconds >= 0 && most_seconds <= LONGEST_SECONDS);
+    require(!most_mib || (is_real_host_memory(most_mib) && most_mib <= LARGEST_MIB));
+    require(!settings.outside_hook || *settings.outside_hook == '/');
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "compat/sbatch/resources.h"
 #include "core/job/name.h"
 #include "node/keeper/outer_environment.h"
+#include "node/machine/limits.h"
 #include "queue/client/submission.h"
 
 static bool resolve_job(const struct slurm_settings *settings, struct job_spec *spec,
@@ -25,7 +26,14 @@ static bool resolve_job(const struct slurm_settings *settings, struct job_spec *
         return false;
     if (spec->request.gpus == UNSET)
         spec->request.gpus = input.default_gpus;
-    return submission_add(&submission, spec, err);
+    if (!submission_add(&submission, spec, err))
+        return false;
+    /* The step has its own timer. `run` is told the time only where it would assume another. */
+    const struct machine *machine = &client.machine;
+    if (!machine->settings.default_time_seconds && !machine->drains.count &&
+        !user_limit_of(&limits_in_force(machine)->max_time, geteuid()))
+        spec->request.time_seconds = 0;
+    return true;
 }
 
 static void add_flag(struct strings *words, const char *name, int64_t number, const char *unit)
@@ -61,6 +69,7 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
         strings_add(&words, "--gpu-mem=auto");
     else
         add_flag(&words, "gpu-mem", spec.request.gpu_mem_mib, "M");
+    add_flag(&words, "time", spec.request.time_seconds, "s");
     add_flag(&words, "cpus", spec.request.cpus, "");
     add_flag(&words, "mem", spec.request.mem_mib, "M");
     if (spec.gpu_type)

@@ -13,6 +13,7 @@ enum {
     MOST_PER_GPU = 4096,
     DEFAULT_SHARD_MIB = 1024,
     LEAST_AUTO_MIB = 256,
+    LEAST_REAL_HOST_MIB = 64,
 };
 
 /* Each number is UNSET until the user gives it or request_complete() fills it in. */
@@ -44,5 +45,5 @@ char *request_describe_gpus(int64_t gpus, int64_t gpu_mem_mib);
  * MiB, so a smaller figure was meant as something else, as in --mem-per-gpu=1. */
 static inline bool is_real_host_memory(int64_t mib)
 {
-    return mib >= 64;
+    return mib >= LEAST_REAL_HOST_MIB;
 }

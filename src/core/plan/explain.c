@@ -62,6 +62,8 @@ char *plan_reason(enum obstacle obstacle, const struct demand *demand)
             "waiting for %s: the GPUs with room have as many jobs as --max-per-gpu %" PRId64
             " allows",
             gpus, demand->max_per_gpu);
+    case USER_LIMIT:
+        return text_copy("waiting, since its user has reached a limit");
     case EARLIER_JOB:
     case NO_OBSTACLE:
         break;

@@ -72,7 +72,8 @@ static bool offer_in_turn(struct pass *pass, struct pass_user *user)
     if (reserves && obstacle_is_other_jobs(placement.obstacle))
         count_reservation(pass, user, &demand);
     user->stalled_lanes++;
-    *LIST_ADD(&pass->stalled) = (struct stalled_lane){user->lane.id, placement.obstacle};
+    *LIST_ADD(&pass->stalled) =
+        (struct stalled_lane){user->lane.id, placement.obstacle, demand.is_too_long};
     return pass->policy != POLICY_IN_ORDER;
 }
 
@@ -102,10 +103,10 @@ void pass_run(struct pass *pass)
     if (pass->queue->after_turns)
         pass->queue->after_turns(pass);
     /* Without a timeline, every reservation has begun, so there are no gaps. */
-    if (!pass->room->timeline || !pass->room->timeline->count)
-        return;
+    bool has_gaps = pass->room->timeline && pass->room->timeline->count;
     FOR_EACH(stalled, &pass->stalled)
-        if (stalled->obstacle == EARLIER_JOB && !backfill(pass, stalled->lane))
+        if (((has_gaps && stalled->obstacle == EARLIER_JOB) || stalled->is_too_long) &&
+            !backfill(pass, stalled->lane))
             return;
 }
 

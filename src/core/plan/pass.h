@@ -4,7 +4,8 @@
  * Jobs that ask for the same thing, whatever their time limits, share a lane. The pass offers the
  * first job of each lane to the planner, always for the user with the least usage. A job that does
  * not fit reserves room, and its lane is stalled. After that, the lanes that wait only because of a
- * reservation offer their shortest jobs, to fill the gaps. See docs/reference/scheduling.md. */
+ * reservation, or for a planned drain, offer their shortest jobs, to fill the gaps. See
+ * docs/reference/scheduling.md. */
 #pragma once
 
 #include "core/plan/plan.h"
@@ -40,6 +41,7 @@ DEFINE_LIST_FREE(pass_users);
 struct stalled_lane {
     int64_t lane;
     enum obstacle obstacle;
+    bool is_too_long; /* as in its first job's demand */
 };
 
 struct stalled_lanes {

@@ -14,6 +14,7 @@ enum obstacle {
     TOO_FEW_CPUS,
     TOO_LITTLE_MEM,
     FOREIGN_MEMORY, /* processes that gpulot did not start hold what it needs */
+    USER_LIMIT,     /* its user holds as much as the administrator allows */
     GPUS_BUSY,
     GPUS_AT_LIMIT, /* those with room have as many jobs as its `max_per_gpu` */
     CPUS_BUSY,

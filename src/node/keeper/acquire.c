@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "node/machine/limits.h"
 #include "node/machine/survey.h"
 
 enum {
@@ -27,6 +28,13 @@ static enum claim_result try_claims(struct machine *machine, struct waitlist *pl
         if (!drains_restrict_demand(machine, geteuid(), &open)) {
             *obstacle = TOO_FEW_GPUS;
             waitlist_leave(place_in_line);
+            return CLAIM_NO_ROOM;
+        }
+        limits_refresh(machine);
+        if (limits_reached(machine, demand)) {
+            *obstacle = USER_LIMIT;
+            if (will_wait)
+                waitlist_wait_at_limit(place_in_line, machine);
             return CLAIM_NO_ROOM;
         }
         waitlist_begin(place_in_line, machine, &survey.room);

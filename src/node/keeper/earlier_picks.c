@@ -10,6 +10,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "cap/environment.h"
+#include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "nvidia/names.h"
 
@@ -76,6 +77,24 @@ static int64_t held_mib(struct machine *machine, size_t card, const struct proce
     return mib;
 }
 
+static bool leave_room_in_limits(struct machine *machine, const struct process *user,
+                                 const struct demand *demand, struct error *err)
+{
+    AUTO(holders) holders = {0};
+    struct holding held = {0};
+    if (limits_bind(machine))
+        holders_read(machine, &holders);
+    FOR_EACH(holder, &holders)
+        if (holder->owner.pid == user->pid)
+            holding_add(&held, holder->holding);
+    const char *limit =
+        limits_exceeded(machine, geteuid(), held, holding_of_demand(machine, demand));
+    return !limit || error_set(err,
+                               "this script's earlier picks have reached your %s limit, and last "
+                               "until it ends; start each command with `gpulot run`",
+                               limit);
+}
+
 bool earlier_picks_leave_room(struct machine *machine, const struct process *user,
                               const struct demand *demand, struct error *err)
 {
@@ -83,7 +102,7 @@ bool earlier_picks_leave_room(struct machine *machine, const struct process *use
     if (!file_exists(path))
         return true;
     struct survey survey;
-    if (!survey_take(machine, &survey, err))
+    if (!survey_take(machine, &survey, err) || !leave_room_in_limits(machine, user, demand, err))
         return false;
     card_set cards = demand->allowed;
     for (size_t i = 0; i < survey.room.card_count; i++) {

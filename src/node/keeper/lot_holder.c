@@ -121,19 +121,21 @@ static void keep_only_claims(struct lot *lot)
     fd_close_from(above);
 }
 
-static _Noreturn void hold(struct lot *lot, const struct process *user, const char *picks_path)
+static _Noreturn void hold(struct lot *lot, const struct process *user, const char *picks_path,
+                           int64_t seconds)
 {
+    int64_t end_ms = seconds ? monotonic_ms() + seconds * 1000 : INT64_MAX;
     prctl(PR_SET_NAME, "gpulot-holder");
     signals_reset();
     keep_only_claims(lot);
-    while (process_is_alive(user))
+    while (process_is_alive(user) && monotonic_ms() < end_ms)
         pause_us(POLL_US);
     unlink(picks_path);
     _exit(EXIT_SUCCESS);
 }
 
 bool lot_holder_start(struct lot *lot, const struct process *user, const char *picks_path,
-                      struct error *err)
+                      int64_t seconds, struct error *err)
 {
     for (size_t i = 0; lot_claim_at(lot, i); i++)
         claim_set_owner(lot_claim_at(lot, i), user->pid);
@@ -144,7 +146,7 @@ bool lot_holder_start(struct lot *lot, const struct process *user, const char *p
         /* Out of the terminal's reach before we return: a Ctrl-C need not end the script. */
         pid_t holder = setsid() >= 0 && chdir("/") == 0 ? fork() : -1;
         if (holder == 0)
-            hold(lot, user, picks_path);
+            hold(lot, user, picks_path, seconds);
         _exit(holder < 0);
     }
     return (pid > 0 && waitpid(pid, &status, 0) == pid && status == 0) ||

@@ -9,6 +9,7 @@ bool lot_holder_find_caller(struct process *caller);
 /* The lot's GPUs as the caller's CUDA_VISIBLE_DEVICES must name them, or NULL. */
 char *lot_holder_cuda_numbers(const struct machine *machine, const struct lot *lot,
                               struct error *err);
-/* Starts the process that holds the lot until `user` exits, and then removes `picks_path`. */
+/* Starts the process that holds the lot until `user` exits, or for at most `seconds` if that is not
+ * 0, and then removes `picks_path`. */
 bool lot_holder_start(struct lot *lot, const struct process *user, const char *picks_path,
-                      struct error *err);
+                      int64_t seconds, struct error *err);

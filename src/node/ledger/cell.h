@@ -30,6 +30,9 @@ enum column {
     CLAIM_WANTS = 5,   /* these two: see growth.h */
     CLAIM_STARTED = 6,
     CLAIM_ENDS = 7, /* its time limit, in monotonic ms; empty if it has none */
+    /* On the host, where no claim grows, with slots of their own: see limit_wait_take(). */
+    LIMIT_WAIT_UID = 5,
+    LIMIT_WAIT_RENEWED = 6,
     /* The fields of a ticket. A slot belongs to whoever holds its TICKET_SINCE cell. */
     TICKET_SINCE = 8,
     TICKET_GPUS = 9,

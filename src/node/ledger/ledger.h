@@ -41,7 +41,7 @@ DEFINE_LIST_FREE(entries);
 /* Adds an entry for each claim on the ledger, including this process's own. */
 bool ledger_read(const struct ledger *ledger, struct entries *entries, struct error *err);
 
-/* Who made a claim. Both are -1 for a moment after the claim is made. */
+/* Who made a claim. Each is -1 for a moment after the claim is made. */
 struct claim_owner {
     int64_t uid, pid;
 };

@@ -38,12 +38,17 @@ static int oldest_first(const void *a, const void *b)
                                       : three_way(x->slot, y->slot);
 }
 
+static bool has_expired(const struct cell *renewal)
+{
+    return llabs(monotonic_ms() - renewal->value) > EXPIRY_MS;
+}
+
 void tickets_read(const struct ledger *ledger, struct tickets *tickets)
 {
     AUTO(cells) renewals = {0};
     column_read(ledger->fd, TICKET_RENEWED, &renewals);
     FOR_EACH(renewal, &renewals) {
-        if (llabs(monotonic_ms() - renewal->value) > EXPIRY_MS)
+        if (has_expired(renewal))
             continue;
         int64_t value[TICKET_RENEWED];
         bool complete = true;
@@ -65,4 +70,27 @@ void tickets_read(const struct ledger *ledger, struct tickets *tickets)
     }
     if (tickets->count)
         qsort(tickets->items, tickets->count, sizeof *tickets->items, oldest_first);
+}
+
+bool limit_wait_take(const struct ledger *ledger, int64_t uid, struct claim *held)
+{
+    AUTO(error) ignored = {0};
+    return ledger_take_slot(ledger, LIMIT_WAIT_UID, MOST_TICKETS, uid, held, &ignored) ==
+           CLAIM_MADE;
+}
+
+void limit_wait_renew(const struct claim *held)
+{
+    cell_write((int)held->fd, LIMIT_WAIT_RENEWED, held->slot, monotonic_ms());
+}
+
+void limit_waits_read(const struct ledger *ledger, struct cells *uids)
+{
+    AUTO(cells) renewals = {0};
+    uids->count = 0;
+    column_read(ledger->fd, LIMIT_WAIT_RENEWED, &renewals);
+    FOR_EACH(renewal, &renewals)
+        if (!has_expired(renewal))
+            *LIST_ADD(uids) =
+                (struct cell){renewal->slot, cell_read(ledger->fd, LIMIT_WAIT_UID, renewal->slot)};
 }

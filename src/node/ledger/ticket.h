@@ -26,3 +26,11 @@ void ticket_renew(const struct claim *held);
 
 /* Adds the tickets that have not expired, oldest first. */
 void tickets_read(const struct ledger *ledger, struct tickets *tickets);
+
+/* Publishes that a command of this user waits because the user is at a limit. That reserves no
+ * room. It only tells the user's queues not to take what the user may have next. */
+bool limit_wait_take(const struct ledger *ledger, int64_t uid, struct claim *held);
+/* Such a wait expires as a ticket does. */
+void limit_wait_renew(const struct claim *held);
+/* Replaces `uids` with a cell for each wait that has not expired. Its value is the uid. */
+void limit_waits_read(const struct ledger *ledger, struct cells *uids);

@@ -10,12 +10,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "core/job/units.h"
 #include "node/machine/capacity.h"
 
 #define DIRECTORY "drains"
 #define MACHINE "machine"
 #define XID ".xid-"
 #define FAILING ".failing-"
+#define PERIOD ".from-"
 
 /* A user's drains are per host, not per allocation, and are kept where tmp cleaners do not go. */
 static struct drain_directories find_directories(const struct settings *settings, const char *top,
@@ -60,6 +62,28 @@ static char *own_directory(const struct machine *machine)
     return text_copy(directories.own ? directories.own : directories.system);
 }
 
+static bool parse_period(const char *text, struct drain *drain)
+{
+    AUTO(strings) ends = {0};
+    strings_split(&ends, text, "-");
+    if (ends.count != 2 || !text_to_integer(ends.items[0], 0, INT64_MAX / 1000, &drain->at_ms) ||
+        !text_to_integer(ends.items[1], 0, INT64_MAX / 1000, &drain->until_ms))
+        return false;
+    drain->at_ms *= 1000;
+    drain->until_ms *= 1000;
+    return true;
+}
+
+static bool has_ended(const struct drain *drain)
+{
+    return drain->until_ms && drain->until_ms <= wall_ms();
+}
+
+bool drain_is_planned(const struct drain *drain)
+{
+    return drain->at_ms > wall_ms();
+}
+
 /* False if it is not the name of a drain that is still in force. */
 static bool parse_name(const char *name, const struct stat *status, struct drain *drain)
 {
@@ -74,7 +98,7 @@ static bool parse_name(const char *name, const struct stat *status, struct drain
         return text_to_integer(text_after(suffix, FAILING), 0, UINT32_MAX, &drain->uid) &&
                status->st_mtim.tv_sec > wall_ms() / 1000;
     }
-    return !*suffix;
+    return text_after(suffix, PERIOD) ? parse_period(text_after(suffix, PERIOD), drain) : !*suffix;
 }
 
 static void read_drain(const char *directory, const char *name, int64_t owner,
@@ -88,10 +112,16 @@ static void read_drain(const char *directory, const char *name, int64_t owner,
         !parse_name(name, &status, &drain) ||
         status.st_uid != (drain.kind == DRAIN_FAILING ? drain.uid : owner))
         return;
+    if (has_ended(&drain)) {
+        if (owner == geteuid())
+            unlink(path);
+        return;
+    }
     char text[LONGEST_DRAIN_REASON + 1] = "";
     if (read(fd, text, sizeof text - 1) <= 0)
         return;
-    drain.uuid = text_equal(name, MACHINE) ? NULL : text_slice(name, strcspn(name, "."));
+    AUTO_FREE char *target = text_slice(name, strcspn(name, "."));
+    drain.uuid = text_equal(target, MACHINE) ? NULL : text_copy(target);
     drain.reason = text_trimmed(text);
     drain.path = text_copy(path);
     *LIST_ADD(drains) = drain;
@@ -154,20 +184,36 @@ static bool covers(const struct drain *drain, const struct sample *sample, size_
            text_equal(drain->uuid, sample->gpus[gpu->parent].uuid);
 }
 
+/* Finds one that begins within `ahead_ms`. One that is in force is more informative than a planned
+ * one, and a card's own more than the machine's. */
 static const struct drain *find_drain(const struct drains *drains, const struct sample *sample,
-                                      size_t card, int64_t uid)
+                                      size_t card, int64_t uid, int64_t ahead_ms)
 {
     const struct drain *found = NULL;
-    FOR_EACH(drain, drains)
-        if ((drain->kind != DRAIN_FAILING || drain->uid == uid) && covers(drain, sample, card) &&
-            (!found || !found->uuid))
-            found = drain; /* a card's own drain is more informative than the machine's */
+    FOR_EACH(drain, drains) {
+        if ((drain->kind == DRAIN_FAILING && drain->uid != uid) || !covers(drain, sample, card) ||
+            drain->at_ms - wall_ms() > ahead_ms)
+            continue;
+        if (!found || (drain_is_planned(found) ? drain->at_ms < found->at_ms
+                                               : !found->uuid && !drain_is_planned(drain)))
+            found = drain;
+    }
     return found;
 }
 
 const struct drain *drain_on(const struct machine *machine, size_t card, int64_t uid)
 {
-    return find_drain(&machine->drains, &machine->sample, card, uid);
+    return find_drain(&machine->drains, &machine->sample, card, uid, 0);
+}
+
+/* The drain that the job would run into there, or NULL. */
+static const struct drain *drain_in_way(const struct machine *machine, size_t card, int64_t uid,
+                                        struct demand *demand)
+{
+    int64_t ahead_ms = demand->is_brief ? 0 : demand->lasts_ms ? demand->lasts_ms : INT64_MAX;
+    const struct drain *drain = find_drain(&machine->drains, &machine->sample, card, uid, ahead_ms);
+    demand->is_too_long |= drain && drain_is_planned(drain);
+    return drain;
 }
 
 card_set drains_find_cards(const void *directories, const struct sample *sample)
@@ -176,7 +222,7 @@ card_set drains_find_cards(const void *directories, const struct sample *sample)
     read_directories(directories, &drains);
     card_set cards = 0;
     for (size_t card = 0; card < sample->card_count; card++)
-        if (find_drain(&drains, sample, card, geteuid()))
+        if (find_drain(&drains, sample, card, geteuid(), 0))
             cards |= card_bit(card);
     return cards;
 }
@@ -193,7 +239,7 @@ static int64_t find_obstacle(const struct machine *machine, int64_t uid, struct 
 {
     if (!machine->drains.count)
         return -1;
-    if (drain_on(machine, ON_HOST, uid))
+    if (drain_in_way(machine, ON_HOST, uid, demand))
         return ON_HOST;
     struct room room;
     survey_capacity(machine, &room);
@@ -202,7 +248,7 @@ static int64_t find_obstacle(const struct machine *machine, int64_t uid, struct 
         const struct card_room *card = &room.cards[i];
         bool is_suitable = demand->allowed & card_bit(i) && card->working &&
                            card->usable_mib >= demand->gpu_mem_mib;
-        bool drained = drain_on(machine, i, uid);
+        bool drained = drain_in_way(machine, i, uid, demand);
         if (drained)
             demand->allowed &= ~card_bit(i);
         if (is_suitable && drained && first_drained < 0)
@@ -217,16 +263,32 @@ bool drains_restrict_demand(const struct machine *machine, int64_t uid, struct d
     return find_obstacle(machine, uid, demand) < 0;
 }
 
+char *drain_describe(const struct drain *drain)
+{
+    struct buffer text = {0};
+    if (drain_is_planned(drain))
+        buffer_printf(&text, " from %s", time_label(drain->at_ms).text);
+    if (drain->until_ms)
+        buffer_printf(&text, " until %s", time_label(drain->until_ms).text);
+    if (*drain->reason)
+        buffer_printf(&text, ": %s", drain->reason);
+    return buffer_take(&text);
+}
+
 char *drains_explain(const struct machine *machine, int64_t uid, struct demand demand)
 {
     int64_t card = find_obstacle(machine, uid, &demand);
     if (card < 0)
         return NULL;
-    const struct drain *drain = drain_on(machine, (size_t)card, uid);
+    const struct drain *drain = drain_in_way(machine, (size_t)card, uid, &demand);
     AUTO_FREE char *what =
         card == ON_HOST ? text_copy("the machine") : text_format("GPU %" PRId64, card);
-    return text_format("waiting, since %s is drained%s%s", what, *drain->reason ? ": " : "",
-                       drain->reason);
+    AUTO_FREE char *details = drain_describe(drain);
+    if (!drain_is_planned(drain))
+        return text_format("waiting, since %s is drained%s", what, details);
+    return text_format("waiting, since %s run into the drain of %s%s",
+                       demand.lasts_ms ? "its --time would" : "with no --time it could", what,
+                       details);
 }
 
 /* The file appears atomically, and is readable by all whatever the umask. It belongs to `uid`, so
@@ -254,11 +316,15 @@ static bool write_drain(const char *directory, const char *name, const char *rea
     return false;
 }
 
-bool drain_manually(const struct machine *machine, const char *uuid, const char *reason,
-                    struct error *err)
+bool drain_manually(const struct machine *machine, const struct drain *drain, struct error *err)
 {
     AUTO_FREE char *directory = own_directory(machine);
-    return write_drain(directory, uuid ? uuid : MACHINE, reason, geteuid(), wall_ms(), err);
+    AUTO(buffer) name = {0};
+    buffer_add_text(&name, drain->uuid ? drain->uuid : MACHINE);
+    if (drain->at_ms || drain->until_ms)
+        buffer_printf(&name, PERIOD "%" PRId64 "-%" PRId64, drain->at_ms / 1000,
+                      drain->until_ms / 1000);
+    return write_drain(directory, name.data, drain->reason, geteuid(), wall_ms(), err);
 }
 
 bool drain_for_failures(const struct machine *machine, const char *uuid, int64_t uid,

@@ -4,6 +4,7 @@
 
 #include "core/plan/size.h"
 #include "node/machine/cpus.h"
+#include "node/machine/limits.h"
 
 static const struct field claim_fields[] = {FIELD(1, claim, fd), FIELD(2, claim, slot), {0}};
 
@@ -66,6 +67,31 @@ static bool keeps_limit(struct machine *machine, const struct lot *lot, int64_t 
     return true;
 }
 
+/* Others can count a claim against its user's limits from here on. */
+static void mark_with_user(struct machine *machine, struct lot *lot, int64_t uid)
+{
+    FOR_EACH(gpu, &lot->gpus)
+        claim_announce_card(&lot->host, gpu->minor);
+    for (size_t i = 0; limits_bind(machine) && lot_claim_at(lot, i); i++)
+        cell_write((int)lot_claim_at(lot, i)->fd, CLAIM_UID, lot_claim_at(lot, i)->slot, uid);
+}
+
+/* The user's claims are added up after claiming too, for the same reason. */
+static bool keeps_users_limits(struct machine *machine, const struct demand *demand,
+                               const struct lot *lot)
+{
+    if (!limits_bind(machine))
+        return true;
+    AUTO(holders) holders = {0};
+    int64_t uid = uid_of_owner(demand->owner);
+    holders_read(machine, &holders);
+    struct holding others = holders_sum(&holders, uid);
+    holding_add(&others, (struct holding){-1, 0, -demand->cpus, -demand->mem_mib});
+    FOR_EACH(gpu, &lot->gpus)
+        others.gpus -= gpus_worth(machine, 1, gpu->whole ? 0 : gpu->mib);
+    return !limits_exceeded(machine, uid, others, holding_of_demand(machine, demand));
+}
+
 /* NULL unless they are known for every GPU. */
 static char *cpus_near(const struct sample *sample, const struct lot *lot)
 {
@@ -110,6 +136,10 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
     if (result == CLAIM_MADE && demand->max_per_gpu &&
         !keeps_limit(machine, lot, demand->max_per_gpu))
         result = CLAIM_NO_ROOM;
+    if (result == CLAIM_MADE)
+        mark_with_user(machine, lot, uid_of_owner(demand->owner));
+    if (result == CLAIM_MADE && !keeps_users_limits(machine, demand, lot))
+        result = CLAIM_NO_ROOM;
     if (result != CLAIM_MADE) {
         FOR_EACH(gpu, &lot->gpus)
             ledger_withdraw(&machine->cards[gpu->index], &gpu->claim);
@@ -117,8 +147,6 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
         pack_release(lot_fields, lot);
         return result;
     }
-    FOR_EACH(gpu, &lot->gpus)
-        claim_announce_card(&lot->host, gpu->minor);
     if (demand->may_grow)
         prepare_growth(lot, machine, room);
     if (lot->gpus.count > 1)

@@ -29,8 +29,8 @@ struct lot {
 extern const struct field lot_fields[];
 
 /* Claims `demand` on `cards`, as the planner placed it in `room`: all of it or nothing. Returns
- * CLAIM_NO_ROOM if another process was quicker, or if the sampler has released one of the cards.
- * Then call machine_await_cards() and plan again. */
+ * CLAIM_NO_ROOM if another process was quicker, also to take what its user's limits had left, or if
+ * the sampler has released one of the cards. Then call machine_await_cards() and plan again. */
 enum claim_result lot_claim(struct machine *machine, const struct room *room,
                             const struct demand *demand, card_set cards, struct lot *lot,
                             struct error *err);

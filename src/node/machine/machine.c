@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
+#include "node/machine/limits.h"
 
 enum {
     DRIVER_TIMEOUT_MS = 60000
@@ -70,6 +71,7 @@ void machine_free(struct machine *machine)
     sampler_free(&machine->sampler);
     sample_free(&machine->sample);
     drains_free(&machine->drains);
+    published_limits_free(&machine->published);
     ledger_free(&machine->host);
     machine_close_cards(machine);
 }

@@ -21,7 +21,7 @@ enum {
     MAX_QUEUED = 100000
 };
 
-static bool set_directory(char **slot, const char *value, struct error *err)
+static bool set_path(char **slot, const char *value, struct error *err)
 {
     if (*value != '/')
         return error_set(err, "'%s' is not an absolute path", value);
@@ -31,12 +31,12 @@ static bool set_directory(char **slot, const char *value, struct error *err)
 
 static bool set_device_dir(struct settings *settings, const char *value, struct error *err)
 {
-    return set_directory(&settings->device_dir, value, err);
+    return set_path(&settings->device_dir, value, err);
 }
 
 static bool set_system_dir(struct settings *settings, const char *value, struct error *err)
 {
-    return set_directory(&settings->system_dir, value, err);
+    return set_path(&settings->system_dir, value, err);
 }
 
 static bool set_use_gpus(struct settings *settings, const char *value, struct error *err)
@@ -86,17 +86,67 @@ static bool set_scheduler(struct settings *settings, const char *value, struct e
            error_set(err, "'%s' is neither auto nor none", value);
 }
 
+/* Slurm's forms are easy to misread: 90 is minutes, and 1:30 is a minute and a half. */
+static bool parse_duration_with_unit(const char *value, const char *since, int64_t *seconds,
+                                     struct error *err)
+{
+    int64_t parsed;
+    if (!parse_duration(value, &parsed, err))
+        return false;
+    if (parsed && !isalpha((unsigned char)value[strlen(value) - 1]))
+        return error_set(err, "'%s' needs a unit, as in 90d or 12h, since %s", value, since);
+    *seconds = parsed;
+    return true;
+}
+
 static bool set_keep_history(struct settings *settings, const char *value, struct error *err)
 {
-    /* Slurm's forms are easy to misread: 90 is minutes, and 1:30 is a minute and a half. */
-    int64_t seconds;
-    if (!parse_duration(value, &seconds, err))
+    return parse_duration_with_unit(value, "older logs are deleted",
+                                    &settings->keep_history_seconds, err);
+}
+
+static bool parse_time_limit(const char *value, int64_t *seconds, struct error *err)
+{
+    return parse_duration_with_unit(value, "jobs are ended at it", seconds, err);
+}
+
+static bool set_time_default(struct settings *settings, const char *value, struct error *err)
+{
+    return parse_time_limit(value, &settings->default_time_seconds, err);
+}
+
+static bool parse_host_memory(const char *value, int64_t *mib, struct error *err)
+{
+    int64_t parsed;
+    if (!parse_size(value, &parsed, err))
         return false;
-    if (seconds && !isalpha((unsigned char)value[strlen(value) - 1]))
-        return error_set(err, "'%s' needs a unit, as in 90d or 12h, since older logs are deleted",
-                         value);
-    settings->keep_history_seconds = seconds;
+    if (parsed && !is_real_host_memory(parsed))
+        return error_set(err, "no job runs in %s; give a unit, as in 64G", size_label(parsed).text);
+    *mib = parsed;
     return true;
+}
+
+static bool set_mem_default(struct settings *settings, const char *value, struct error *err)
+{
+    return parse_host_memory(value, &settings->default_mem_mib, err);
+}
+
+static bool set_outside_hook(struct settings *settings, const char *value, struct error *err)
+{
+    return set_path(&settings->outside_hook, value, err);
+}
+
+static bool set_gpulot_only(struct settings *settings, const char *value, struct error *err)
+{
+    settings->gpulot_only = strcasecmp(value, "yes") == 0;
+    return settings->gpulot_only || strcasecmp(value, "no") == 0 ||
+           error_set(err, "'%s' is neither yes nor no", value);
+}
+
+static bool parse_count(const char *value, int64_t *count, struct error *err)
+{
+    return text_to_integer(value, 0, INT32_MAX, count) ||
+           error_set(err, "'%s' is not a number, or USER:NUMBER", value);
 }
 
 static bool add_exception(struct user_limit *limit, const char *name, int64_t value,
@@ -109,11 +159,13 @@ static bool add_exception(struct user_limit *limit, const char *name, int64_t va
             return error_set(err, "there is no user '%s'", name);
         uid = user->pw_uid;
     }
-    *LIST_ADD(limit) = (struct user_value){uid, value};
+    *LIST_ADD(&limit->exceptions) = (struct user_value){uid, value};
     return true;
 }
 
-static bool set_user_limit(struct user_limit *limit, const char *value, struct error *err)
+static bool set_user_limit(struct user_limit *limit, const char *value,
+                           bool (*parse)(const char *text, int64_t *number, struct error *err),
+                           struct error *err)
 {
     AUTO(strings) entries = {0};
     strings_split(&entries, value, ",");
@@ -123,8 +175,8 @@ static bool set_user_limit(struct user_limit *limit, const char *value, struct e
         AUTO_FREE char *name = text_trimmed(before);
         AUTO_FREE char *digits = text_trimmed(colon ? colon + 1 : *entry);
         int64_t number;
-        if (!text_to_integer(digits, 0, INT32_MAX, &number))
-            return error_set(err, "'%s' is not a number, or USER:NUMBER", digits);
+        if (!parse(digits, &number, err))
+            return false;
         if (!colon)
             limit->usual = number;
         else if (geteuid() == 0 && !add_exception(limit, name, number, err))
@@ -136,7 +188,7 @@ static bool set_user_limit(struct user_limit *limit, const char *value, struct e
 int64_t user_limit_of(const struct user_limit *limit, int64_t uid)
 {
     int64_t value = limit->usual;
-    FOR_EACH(exception, limit)
+    FOR_EACH(exception, &limit->exceptions)
         if (exception->uid == uid)
             value = exception->value;
     return value;
@@ -144,17 +196,32 @@ int64_t user_limit_of(const struct user_limit *limit, int64_t uid)
 
 static bool set_max_gpus(struct settings *settings, const char *value, struct error *err)
 {
-    return set_user_limit(&settings->max_gpus, value, err);
+    return set_user_limit(&settings->limits.max_gpus, value, parse_count, err);
 }
 
 static bool set_max_running(struct settings *settings, const char *value, struct error *err)
 {
-    return set_user_limit(&settings->max_running, value, err);
+    return set_user_limit(&settings->limits.max_running, value, parse_count, err);
 }
 
 static bool set_max_queued(struct settings *settings, const char *value, struct error *err)
 {
-    return set_user_limit(&settings->max_queued, value, err);
+    return set_user_limit(&settings->limits.max_queued, value, parse_count, err);
+}
+
+static bool set_max_cpus(struct settings *settings, const char *value, struct error *err)
+{
+    return set_user_limit(&settings->limits.max_cpus, value, parse_count, err);
+}
+
+static bool set_max_mem(struct settings *settings, const char *value, struct error *err)
+{
+    return set_user_limit(&settings->limits.max_mem, value, parse_host_memory, err);
+}
+
+static bool set_max_time(struct settings *settings, const char *value, struct error *err)
+{
+    return set_user_limit(&settings->limits.max_time, value, parse_time_limit, err);
 }
 
 static const struct key {
@@ -175,6 +242,13 @@ static const struct key {
     {"MAX_PER_GPU", set_max_per_gpu},
     {"MAX_RUNNING", set_max_running},
     {"MAX_QUEUED", set_max_queued},
+    {"MAX_CPUS", set_max_cpus},
+    {"MAX_MEM", set_max_mem},
+    {"MAX_TIME", set_max_time},
+    {"TIME_DEFAULT", set_time_default},
+    {"MEM_DEFAULT", set_mem_default},
+    {"OUTSIDE_HOOK", set_outside_hook},
+    {"GPULOT_ONLY", set_gpulot_only},
 };
 
 struct reading {
@@ -292,13 +366,14 @@ bool settings_load_leniently(struct settings *settings, const struct strings *en
         .mem_mib = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20,
         .kill_grace_seconds = KILL_GRACE_SECONDS,
         .keep_history_seconds = KEEP_HISTORY_SECONDS,
-        .max_queued.usual = MAX_QUEUED,
+        .limits.max_queued.usual = MAX_QUEUED,
     };
     const char *config = or_empty(env_get(env, "XDG_CONFIG_HOME"));
     AUTO_FREE char *own = *config == '/'
                               ? path_join(config, "gpulot.conf")
                               : path_join(or_empty(env_get(env, "HOME")), ".config/gpulot.conf");
     read_file(settings, "/etc/gpulot.conf");
+    settings->admin_system_dir = text_copy(settings->system_dir);
     read_file(settings, own);
     for (size_t i = 0; i < COUNT(keys); i++) {
         AUTO_FREE char *variable = text_format("GPULOT_%s", keys[i].name);
@@ -325,7 +400,12 @@ void settings_free(struct settings *settings)
     text_replace(&settings->device_dir, NULL);
     text_replace(&settings->system_dir, NULL);
     text_replace(&settings->use_gpus, NULL);
-    free(settings->max_gpus.items);
-    free(settings->max_running.items);
-    free(settings->max_queued.items);
+    text_replace(&settings->admin_system_dir, NULL);
+    text_replace(&settings->outside_hook, NULL);
+    user_values_free(&settings->limits.max_gpus.exceptions);
+    user_values_free(&settings->limits.max_running.exceptions);
+    user_values_free(&settings->limits.max_queued.exceptions);
+    user_values_free(&settings->limits.max_cpus.exceptions);
+    user_values_free(&settings->limits.max_mem.exceptions);
+    user_values_free(&settings->limits.max_time.exceptions);
 }

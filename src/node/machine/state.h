@@ -28,11 +28,19 @@ struct drain {
     char *reason;
     char *path;
     bool by_root;
-    int64_t uid; /* whose jobs are failing */
+    int64_t uid;             /* whose jobs are failing */
+    int64_t at_ms, until_ms; /* since 1970; 0 if it began at once, and if it has no end */
 };
 
 struct drains {
     LIST(struct drain);
+};
+
+/* See limits.h. */
+struct published_limits {
+    char *device_dir;
+    struct user_limits limits;
+    struct user_values ranks; /* 0 for those who have used nothing */
 };
 
 struct machine {
@@ -60,5 +68,8 @@ struct machine {
     struct {
         int64_t minor, instance;
     } opened_for[MOST_CARDS];
-    struct drains drains; /* as of the last survey */
+    struct drains drains;  /* as of the last survey */
+    bool serves_all_users; /* this process is the system daemon */
+    struct published_limits published;
+    int64_t published_due_ms; /* when to read them again */
 };

@@ -97,8 +97,7 @@ int64_t survey_attribute_memory(const struct sample *sample, size_t card,
         listed = true;
         opaque |= !process->visible || process->mib == UNKNOWN_MIB;
         size_t owner = 0;
-        while (owner < claims->count && process->pid != keepers[owner] &&
-               !gpu_process_descends_from(process, keepers[owner]))
+        while (owner < claims->count && !gpu_process_is_under(process, keepers[owner]))
             owner++;
         int64_t mib = larger(process->mib, 0);
         unlisted -= mib;

@@ -1,6 +1,13 @@
 #include "node/machine/waitlist.h"
 
 #include "base/clock.h"
+#include "node/machine/limits.h"
+
+/* A ticket is dated about two years later for each user who has had less than its own. */
+enum {
+    RANK_SHIFT = 36,
+    HIGHEST_RANK = 120
+};
 
 /* MIG instances share their card's minor, so they take the bits from the top down. */
 static uint64_t minor_bit(const struct sample *sample, size_t card)
@@ -51,6 +58,8 @@ void waitlist_begin(struct waitlist *waitlist, struct machine *machine, struct r
 {
     if (waitlist->has_ticket)
         ticket_renew(&waitlist->ticket_claim);
+    if (waitlist->has_limit_wait)
+        limit_wait_renew(&waitlist->limit_wait);
     AUTO(tickets) ahead = {0};
     waitlist->behind.count = 0;
     waitlist_read(waitlist, machine, &ahead, &waitlist->behind);
@@ -71,13 +80,24 @@ static bool asks_the_same(const struct ticket *a, const struct ticket *b)
 {
     return amount_encode(a->gpus) == amount_encode(b->gpus) &&
            amount_encode(a->host) == amount_encode(b->host) && a->minors == b->minors &&
-           a->lasts_ms == b->lasts_ms && a->max_per_gpu == b->max_per_gpu;
+           a->lasts_ms == b->lasts_ms && a->since_ms == b->since_ms &&
+           a->max_per_gpu == b->max_per_gpu;
+}
+
+static void drop_ticket(struct waitlist *waitlist)
+{
+    if (waitlist->has_ticket)
+        claim_release(&waitlist->ticket_claim);
+    waitlist->has_ticket = false;
 }
 
 void waitlist_wait(struct waitlist *waitlist, struct machine *machine, const struct demand *demand)
 {
+    if (!waitlist->has_ticket)
+        waitlist->since_ms = monotonic_ms();
+    int64_t rank = smaller(limits_rank(machine, uid_of_owner(demand->owner)), HIGHEST_RANK);
     struct ticket ticket = {
-        .since_ms = waitlist->has_ticket ? waitlist->own.since_ms : monotonic_ms(),
+        .since_ms = waitlist->since_ms + (rank << RANK_SHIFT),
         .gpus = {demand->gpu_mem_mib, demand->gpus},
         .host = {demand->mem_mib, demand->cpus},
         .lasts_ms = demand->lasts_ms,
@@ -88,18 +108,30 @@ void waitlist_wait(struct waitlist *waitlist, struct machine *machine, const str
             ticket.minors |= minor_bit(&machine->sample, i);
     if (waitlist->has_ticket && asks_the_same(&ticket, &waitlist->own))
         return;
-    waitlist_leave(waitlist);
+    drop_ticket(waitlist);
     AUTO(error) ignored = {0};
     const struct ledger *host = machine_host_ledger(machine, &ignored);
     waitlist->own = ticket;
     waitlist->has_ticket = host && ticket_take(host, &ticket, &waitlist->ticket_claim);
 }
 
+void waitlist_wait_at_limit(struct waitlist *waitlist, struct machine *machine)
+{
+    drop_ticket(waitlist);
+    AUTO(error) ignored = {0};
+    const struct ledger *host = machine_host_ledger(machine, &ignored);
+    if (host && !waitlist->has_limit_wait)
+        waitlist->has_limit_wait = limit_wait_take(host, geteuid(), &waitlist->limit_wait);
+    if (waitlist->has_limit_wait)
+        limit_wait_renew(&waitlist->limit_wait);
+}
+
 void waitlist_leave(struct waitlist *waitlist)
 {
-    if (waitlist->has_ticket)
-        claim_release(&waitlist->ticket_claim);
-    waitlist->has_ticket = false;
+    drop_ticket(waitlist);
+    if (waitlist->has_limit_wait)
+        claim_release(&waitlist->limit_wait);
+    waitlist->has_limit_wait = false;
 }
 
 void waitlist_free(struct waitlist *waitlist)

@@ -1,6 +1,6 @@
 /* The waitlist keeps the gpulot processes on a machine in first-come order. Each holds one ticket,
  * for the first of its jobs that does not fit, and plans as if those with older tickets went
- * first. */
+ * first. Under the system daemon, the tickets of users who have had less all count as older. */
 #pragma once
 
 #include "node/ledger/ticket.h"
@@ -11,6 +11,9 @@ struct waitlist {
     bool has_ticket;
     struct claim ticket_claim;
     struct ticket own;
+    int64_t since_ms; /* when it began to wait */
+    bool has_limit_wait;
+    struct claim limit_wait;
     struct tickets behind;  /* as of waitlist_begin() */
     bool has_other_waiters; /* also as of waitlist_begin() */
 };
@@ -29,5 +32,8 @@ void waitlist_reserve_behind(struct waitlist *waitlist, const struct machine *ma
 
 /* Takes a ticket for `demand`. If we have one already, it keeps its age. */
 void waitlist_wait(struct waitlist *waitlist, struct machine *machine, const struct demand *demand);
+/* Gives up our ticket, so that nothing is reserved for a job whose user is at a limit. Until
+ * waitlist_leave(), that user's queues start no job. Call it about once a second. */
+void waitlist_wait_at_limit(struct waitlist *waitlist, struct machine *machine);
 void waitlist_leave(struct waitlist *waitlist);
 void waitlist_free(struct waitlist *waitlist);

@@ -8,6 +8,7 @@
 #include "core/plan/explain.h"
 #include "node/keeper/spec_check.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "nvidia/mps/control.h"
 
@@ -70,9 +71,11 @@ static int64_t find_bad_line(const struct admission *admission, const struct job
     }
     struct room room;
     survey_capacity(admission->machine, &room);
+    struct request counted = spec->request;
+    counted.mem_mib = demand->mem_mib; /* with the lot, on a GPU that uses the host's memory */
     switch (plan_admit(&room, demand, err)) {
     case NO_OBSTACLE:
-        return -1;
+        return limits_check_request(admission->machine, geteuid(), &counted, err) ? -1 : 0;
     case TOO_FEW_CPUS:
         return lines->cpus;
     case TOO_LITTLE_MEM:
@@ -86,11 +89,10 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
                      const struct sbatch_lines *lines, struct demand *demand, struct error *err)
 {
     const struct machine *machine = admission->machine;
-    if (spec->request.max_per_gpu == UNSET)
-        spec->request.max_per_gpu = machine->settings.max_per_gpu;
+    limits_refresh(admission->machine);
+    limits_complete_request(machine, &spec->request);
     if (spec->mps)
         spec->request.max_per_gpu = tighter_limit(spec->request.max_per_gpu, MPS_MOST_CLIENTS);
-    request_complete(&spec->request, machine->settings.default_gpu_mem_mib);
     if (!spec->name)
         spec->name = job_name_of_argv(spec->argv.items);
     if (spec->request.gpus && !admission_find_cards(admission, err))

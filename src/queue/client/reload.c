@@ -7,6 +7,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/limits.h"
 #include "queue/client/submission.h"
 
 enum {
@@ -119,12 +120,10 @@ static bool merge_specs(const struct job_spec *stored, const struct job_spec *be
 /* Returns the members that differ, and UNSET for the rest. One whose line was removed gets its
  * default. */
 static struct request request_edits(const struct request *before, const struct request *after,
-                                    const struct settings *settings)
+                                    const struct machine *machine)
 {
     struct request edits = request_unset(), complete = *after;
-    if (complete.max_per_gpu == UNSET)
-        complete.max_per_gpu = settings->max_per_gpu;
-    request_complete(&complete, settings->default_gpu_mem_mib);
+    limits_complete_request(machine, &complete);
     for (const struct field *member = request_fields; member->kind; member++) {
         size_t at = member->offset;
         if (memcmp((const char *)before + at, (const char *)after + at, sizeof(int64_t)) != 0)
@@ -176,7 +175,7 @@ static bool reload_script(struct submission *submission, const struct request *f
         !read_both(submission, &stored, text, &before, &after, err) ||
         !merge_specs(&stored, &before, &after, &merged, err))
         return false;
-    script->changes = request_edits(&before.request, &after.request, &machine->settings);
+    script->changes = request_edits(&before.request, &after.request, machine);
     request_override(&merged.request, &script->changes);
     request_override(&merged.request, flags);
     if (submission->owner && merged.request.gpus > stored.request.gpus)

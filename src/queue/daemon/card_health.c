@@ -97,8 +97,10 @@ void health_note(struct card_health *health, const struct attempt *attempt,
 
 static struct demand probe_demand(const struct machine *machine, const char *uuid, int64_t mib)
 {
-    struct demand demand = {
-        .gpus = 1, .gpu_mem_mib = mib, .allowed = cards_from_uuids(&machine->sample, uuid)};
+    struct demand demand = {.gpus = 1,
+                            .gpu_mem_mib = mib,
+                            .allowed = cards_from_uuids(&machine->sample, uuid),
+                            .is_brief = true};
     demand_adjust_for_hardware(&demand, machine);
     return demand;
 }
@@ -221,7 +223,7 @@ void health_narrow(const struct card_health *health, int64_t owner, struct deman
     /* On a drained machine even a job that needs no GPU must wait, so give it a demand that never
      * fits. */
     if (!drains_restrict_demand(&health->queue->machine, uid_of(health, owner), demand))
-        *demand = (struct demand){.gpus = 1};
+        *demand = (struct demand){.gpus = 1, .is_too_long = demand->is_too_long, .owner = owner};
 }
 
 char *health_explain(const struct card_health *health, int64_t owner, const struct demand *demand)

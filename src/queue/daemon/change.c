@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "node/machine/limits.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/ending.h"
 #include "queue/daemon/find.h"
@@ -61,7 +62,9 @@ static bool move_lane(struct queue *queue, struct job *job, const struct questio
     lane.cpus = request.cpus;
     lane.mem_mib = request.mem_mib;
     lane.max_per_gpu = request.max_per_gpu;
-    if (!validate_request(&request, err) || !validate_lane(queue, &lane, err))
+    limits_refresh(&queue->machine);
+    if (!validate_request(&request, err) || !validate_lane(queue, &lane, err) ||
+        !limits_check_request(&queue->machine, uid_of_owner(job->owner), &request, err))
         return error_context(err, "job %" PRId64, job->id);
     job->lane = lane_find(&queue->store, &lane);
     job->rank = -request.priority;

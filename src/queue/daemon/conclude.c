@@ -16,6 +16,7 @@
 #include "queue/daemon/cgroups.h"
 #include "queue/daemon/ending.h"
 #include "queue/daemon/fairshare.h"
+#include "queue/daemon/gpu_hours.h"
 #include "queue/daemon/launch.h"
 #include "queue/store/earlier_attempts.h"
 
@@ -90,8 +91,10 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
         return false;
     finish_cgroups(&record);
     remove_abandoned_scratch(attempt, &record);
-    if (finished || (facts.record == RECORD_INTACT && !never_began))
+    if (finished || (facts.record == RECORD_INTACT && !never_began)) {
         fairshare_charge(queue, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));
+        gpu_hours_add_attempt(queue, attempt, &record);
+    }
 
     AUTO(job) job = {0};
     job_load(&queue->store, attempt->job, &job);

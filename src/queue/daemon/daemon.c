@@ -17,9 +17,11 @@
 #include "queue/daemon/change.h"
 #include "queue/daemon/connections.h"
 #include "queue/daemon/listener.h"
+#include "queue/daemon/outside_use.h"
 #include "queue/daemon/prune.h"
 #include "queue/daemon/submit.h"
 #include "queue/daemon/suspend.h"
+#include "queue/daemon/unqueued.h"
 #include "queue/store/integrity.h"
 
 enum {
@@ -36,6 +38,8 @@ struct daemon {
     struct executor executor;
     struct queue_scheduler scheduler;
     struct pruner pruner;
+    struct unqueued_counter unqueued;
+    struct outside_watch outside;
     struct dispatcher dispatcher;
     int64_t write_again_ms; /* a read-only store is not tried again before this */
     bool needs_successor;   /* it is stopping because its directories are not the right ones */
@@ -46,6 +50,7 @@ static void connect_parts(struct daemon *daemon)
 {
     struct queue *queue = &daemon->queue;
     queue->machine.tolerates_file_error = true;
+    queue->machine.serves_all_users = queue->is_system;
     daemon->health = (struct card_health){queue};
     daemon->executor = (struct executor){queue, &daemon->health, .keepers.events = -1};
     daemon->scheduler = (struct queue_scheduler){queue, &daemon->health, &daemon->executor};
@@ -58,6 +63,10 @@ static void daemon_free(struct daemon *daemon)
     executor_free(&daemon->executor);
     scheduler_free(&daemon->scheduler);
     card_health_free(&daemon->health);
+    outside_watch_free(&daemon->outside);
+    unqueued_free(&daemon->queue);
+    holders_free(&daemon->queue.holders);
+    cells_free(&daemon->queue.limit_waits);
     store_free(&daemon->queue.store);
     machine_free(&daemon->queue.machine);
 }
@@ -233,6 +242,8 @@ static bool take_turn(struct daemon *daemon, struct connections *connections, st
     bool answers = !executor_is_recovering(&daemon->executor);
     if (answers)
         connections_answer(connections, &daemon->dispatcher, true);
+    unqueued_count_if_due(&daemon->unqueued, &daemon->queue, daemon->dispatcher.stopping);
+    outside_watch_if_due(&daemon->outside, &daemon->queue);
     if (!daemon->dispatcher.stopping && !is_halted(daemon))
         schedule_if_due(&daemon->scheduler);
     if (answers)
@@ -260,6 +271,8 @@ static int64_t next_deadline(struct daemon *daemon, const struct connections *co
     int64_t deadline = connections_deadline(connections);
     deadline = smaller(deadline, executor_deadline(&daemon->executor));
     deadline = smaller(deadline, suspends_deadline(&daemon->queue.attempts));
+    deadline = smaller(deadline, unqueued_deadline(&daemon->unqueued, &daemon->queue));
+    deadline = smaller(deadline, outside_watch_deadline(&daemon->outside, &daemon->queue));
     if (is_halted(daemon))
         return has_unfinished_jobs(daemon) ? smaller(deadline, monotonic_ms() + HALT_CHECK_MS)
                                            : deadline;

@@ -9,6 +9,7 @@ struct demand demand_as_asked(const struct queue *queue, const struct lane *lane
     /* A personal daemon's jobs have their submit's setting in their request. */
     int64_t imposed = queue->is_system ? queue->machine.settings.max_per_gpu : 0;
     demand.max_per_gpu = tighter_limit(lane->max_per_gpu, imposed);
+    demand.owner = lane->owner;
     demand_adjust_for_hardware(&demand, &queue->machine);
     return demand;
 }
@@ -19,6 +20,8 @@ struct demand demand_with_limit(const struct card_health *health, const struct l
     struct demand demand = demand_as_asked(health->queue, lane);
     demand.lasts_ms =
         lot_lasts_ms(time_seconds, health->queue->machine.settings.kill_grace_seconds);
+    /* A hook, which is known by its priority, must not wait days to tell of a job's end. */
+    demand.is_brief = lane->head_rank == -INT32_MAX && !lane->gpus && !time_seconds;
     health_narrow(health, lane->owner, &demand);
     return demand;
 }

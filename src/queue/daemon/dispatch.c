@@ -9,6 +9,7 @@
 #include "queue/daemon/change.h"
 #include "queue/daemon/event_pages.h"
 #include "queue/daemon/find.h"
+#include "queue/daemon/gpu_hours.h"
 #include "queue/daemon/scripts.h"
 #include "queue/daemon/submit.h"
 #include "queue/daemon/summary.h"
@@ -48,7 +49,7 @@ static const enum effect effects[] = {
     [ASK_REQUEUE] = CHANGES,      [ASK_SUSPEND] = MAY_BE_UNDONE,
     [ASK_RESUME] = MAY_BE_UNDONE, [ASK_SUMMARY] = READS,
     [ASK_BROWSE] = READS,         [ASK_EVENTS] = READS,
-    [ASK_SCRIPTS] = READS,
+    [ASK_SCRIPTS] = READS,        [ASK_GPU_HOURS] = READS,
 };
 
 static bool answer_verb(struct dispatcher *dispatcher, const struct question *question,
@@ -72,6 +73,8 @@ static bool answer_verb(struct dispatcher *dispatcher, const struct question *qu
         return answer_where(&queue->store, question, answer, err);
     case ASK_SCRIPTS:
         return answer_scripts(&queue->store, question, answer, err);
+    case ASK_GPU_HOURS:
+        return answer_gpu_hours(queue, question, answer, err);
     case ASK_LIST:
         return answer_list(&dispatcher->viewer, question, answer, err);
     case ASK_BROWSE:

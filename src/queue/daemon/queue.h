@@ -4,6 +4,7 @@
 
 #include "node/machine/machine.h"
 #include "queue/daemon/running.h"
+#include "queue/daemon/use.h"
 #include "queue/store/cancel_log.h"
 #include "queue/store/jobs.h"
 
@@ -14,6 +15,10 @@ struct queue {
     struct machine machine;
     struct store store;
     struct attempts attempts;
+    struct unqueued_uses unqueued;
+    /* For users' limits, as of the last pass: see fairshare_read_holdings(). */
+    struct holders holders;
+    struct cells limit_waits;
     bool is_system;  /* the daemon is root, and serves all users */
     bool needs_pass; /* set it after any change that may let a job start; the scheduler clears it */
 };

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "core/plan/explain.h"
 #include "node/keeper/orphans.h"
+#include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "queue/daemon/demand.h"
 #include "queue/daemon/dependencies.h"
@@ -30,6 +31,7 @@ struct round {
     struct lane lane;              /* the latest that was given to the pass */
     sqlite3_stmt *whole_gpu_lanes; /* a query that is under way */
     int starts;
+    bool met_limit;      /* a job waits for its user's other claims to end */
     bool needs_waitlist; /* we need our place among the machine's waiters */
 };
 
@@ -72,6 +74,53 @@ static bool can_skip(void *context, const struct lane *lane, int64_t seconds)
     return pass_can_skip(turn->pass, turn->user, &least);
 }
 
+/* The demand of the lane's first job, with an automatic lot at the size that it would get. */
+static struct demand sized_demand(const struct queue_scheduler *scheduler, const struct lane *lane,
+                                  const struct room *room)
+{
+    struct demand demand = demand_of_head(scheduler->health, lane);
+    auto_size_demand(scheduler->queue, lane, room, &demand);
+    if (lane->kind)
+        limits_shrink_lot(&scheduler->queue->machine, &demand);
+    return demand;
+}
+
+/* The setting that has been lowered, since the lane's submit, below what one job needs; or NULL. */
+static const char *limit_below_job(const struct queue *queue, const struct lane *lane)
+{
+    if (!limits_bind(&queue->machine))
+        return NULL;
+    struct demand demand = demand_as_asked(queue, lane);
+    return limits_exceeded(&queue->machine, uid_of_owner(lane->owner), (struct holding){0},
+                           holding_of_demand(&queue->machine, &demand));
+}
+
+static const char *limit_reached(const struct queue_scheduler *scheduler, const struct lane *lane,
+                                 const struct room *room)
+{
+    if (!limits_bind(&scheduler->queue->machine))
+        return NULL;
+    struct demand demand = demand_as_asked(scheduler->queue, lane);
+    if (lane->kind)
+        demand.gpu_mem_mib =
+            larger(sized_demand(scheduler, lane, room).gpu_mem_mib, LEAST_AUTO_MIB);
+    return fairshare_limit_reached(scheduler->queue, &demand);
+}
+
+bool schedule_is_at_limit(const struct queue_scheduler *scheduler, const struct lane *lane)
+{
+    return limit_reached(scheduler, lane, NULL) ||
+           fairshare_has_limit_wait(scheduler->queue, lane->owner);
+}
+
+static bool is_within_limits(struct round *round, const struct lane *lane)
+{
+    bool is_within = !limit_reached(round->scheduler, lane, &round->survey.room) &&
+                     !fairshare_has_limit_wait(round->scheduler->queue, lane->owner);
+    round->met_limit |= !is_within;
+    return is_within;
+}
+
 static bool next_lane(struct pass *pass, struct pass_user *user)
 {
     struct round *round = pass->context;
@@ -80,7 +129,6 @@ static bool next_lane(struct pass *pass, struct pass_user *user)
     lane_free(lane);
     *lane = (struct lane){user->lane.id, .head_rank = user->lane.rank, .head_job = user->lane.job,
                           .owner = user->owner};
-    AUTO(error) ignored = {0};
     do {
         /* The first lanes that wait are all offered, so that each gets its exact reason. */
         if (user->stalled_lanes < MOST_RESERVING_LANES
@@ -88,10 +136,9 @@ static bool next_lane(struct pass *pass, struct pass_user *user)
                 : !lane_next_skipping(&scheduler->lane_blocks, &scheduler->queue->store, lane,
                                       can_skip, &(struct turn){pass, user}))
             return false;
-        /* A lane is left out if max_gpus has been lowered since its submit. */
-    } while (!fairshare_admit(scheduler->queue, lane, &ignored));
+    } while (limit_below_job(scheduler->queue, lane));
     /* A user at a limit waits in order, or small jobs could keep a large one out. */
-    return !fairshare_limit_reached(scheduler->queue, lane) && give_lane(lane, &user->lane);
+    return is_within_limits(round, lane) && give_lane(lane, &user->lane);
 }
 
 static bool next_whole_gpu_lane(struct pass *pass, struct pass_lane *lane)
@@ -115,9 +162,8 @@ static bool shortest_job(struct pass *pass, struct pass_lane *lane)
     struct round *round = pass->context;
     struct queue_scheduler *scheduler = round->scheduler;
     lane_load(&scheduler->queue->store, lane->id, &round->lane);
-    return !fairshare_limit_reached(scheduler->queue, &round->lane) &&
-           lane_skip_to_shortest(&scheduler->queue->store, &round->lane) &&
-           give_lane(&round->lane, lane);
+    return lane_skip_to_shortest(&scheduler->queue->store, &round->lane) &&
+           is_within_limits(round, &round->lane) && give_lane(&round->lane, lane);
 }
 
 static int64_t running_in_array(struct pass *pass, int64_t array)
@@ -146,6 +192,7 @@ static bool start(struct pass *pass, const struct pass_lane *offered, const stru
     }
     if (result == CLAIM_FAILED || !executor_prepare(scheduler->executor, &round->lane, &lot))
         return pause_for_trouble(scheduler);
+    fairshare_note_start(scheduler->queue, demand);
     if (!round->needs_waitlist)
         waitlist_leave(&scheduler->waitlist);
     if (++round->starts == MOST_STARTS)
@@ -184,6 +231,12 @@ static void offer_suspended_jobs(struct pass *pass, const struct lane *lane)
          resume_list_next(scheduler->queue, &round->resume_list, pass->room, lane, &next);) {
         struct attempt *attempt = attempt_of(&scheduler->queue->attempts, next.job);
         struct demand demand = resume_demand(scheduler->queue, attempt);
+        demand.owner = attempt->owner;
+        if (!fairshare_may_resume(scheduler->queue, &demand)) {
+            attempt->suspend.obstacle = USER_LIMIT;
+            round->met_limit = true;
+            continue;
+        }
         preempt_for(scheduler->queue, &round->resume_list, pass->room, &next, &demand);
         attempt->suspend.obstacle = plan_place(pass->room, &demand).obstacle;
         after_offer(pass, &demand, attempt->suspend.obstacle);
@@ -201,8 +254,7 @@ static struct demand prepare_offer(struct pass *pass, const struct pass_lane *of
     const struct lane *lane = &round->lane;
     if (in_turn)
         offer_suspended_jobs(pass, lane);
-    struct demand demand = demand_of_head(round->scheduler->health, lane);
-    auto_size_demand(round->scheduler->queue, lane, pass->room, &demand);
+    struct demand demand = sized_demand(round->scheduler, lane, pass->room);
     if (in_turn)
         preempt_for(round->scheduler->queue, &round->resume_list, pass->room,
                     &(struct waiter){offered->job, lane->owner, -offered->rank}, &demand);
@@ -267,6 +319,7 @@ static bool take_survey(struct queue_scheduler *scheduler, struct survey *survey
     /* Jobs that need no GPU go on while the driver does not answer. */
     for (size_t i = 0; !sampled && i < survey->room.card_count; i++)
         survey->room.cards[i].working = false;
+    fairshare_read_holdings(scheduler->queue);
     if (needs_gpus)
         health_start_probes(scheduler->health, &survey->room);
     return true;
@@ -290,7 +343,7 @@ static void run_pass(struct queue_scheduler *scheduler)
     free(scheduler->stalled.items);
     scheduler->stalled = pass.stalled;
     pass.stalled = (struct stalled_lanes){0};
-    if (!scheduler->stalled.count && !round.resume_list.any)
+    if (!scheduler->stalled.count && !round.resume_list.any && !round.met_limit)
         return;
     bool others = machine_is_shared(scheduler, &round);
     plan_within(scheduler, others ? POLL_MS : KEEP_PLACE_MS);
@@ -323,7 +376,17 @@ void schedule_if_due(struct queue_scheduler *scheduler)
     scheduler->due_ms = smaller(scheduler->due_ms, health_probes_deadline(scheduler->health));
 }
 
-char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane)
+static char *explain_lowered_limit(const struct queue *queue, const struct lane *lane)
+{
+    AUTO(error) refusal = {0};
+    struct demand demand = demand_as_asked(queue, lane);
+    struct request request = {demand.gpus, demand.gpu_mem_mib, demand.cpus, demand.mem_mib};
+    limits_check_request(&queue->machine, uid_of_owner(lane->owner), &request, &refusal);
+    return text_format("cannot start: it %s", or_empty(refusal.message));
+}
+
+char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane,
+                      int64_t time_seconds)
 {
     if (scheduler->executor->trouble.message)
         return text_format("waiting, since gpulot %s", scheduler->executor->trouble.message);
@@ -331,13 +394,16 @@ char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane
                            attempts_in_array(&scheduler->queue->attempts, lane->array_id)))
         return text_format("waiting, since its array may run only %" PRId64 " at once",
                            lane->at_once);
-    AUTO(error) refusal = {0};
-    if (!fairshare_admit(scheduler->queue, lane, &refusal))
-        return text_format("cannot start: it %s", refusal.message);
-    const char *limit = fairshare_limit_reached(scheduler->queue, lane);
+    if (limit_below_job(scheduler->queue, lane))
+        return explain_lowered_limit(scheduler->queue, lane);
+    const char *limit = limit_reached(scheduler, lane, NULL);
     if (limit)
         return text_format("waiting, since its user has reached the %s limit", limit);
+    if (fairshare_has_limit_wait(scheduler->queue, lane->owner))
+        return text_copy("waiting behind a `gpulot run` of its user, who is at a limit");
     struct demand demand = demand_as_asked(scheduler->queue, lane);
+    demand.lasts_ms =
+        lot_lasts_ms(time_seconds, scheduler->queue->machine.settings.kill_grace_seconds);
     char *drained = health_explain(scheduler->health, lane->owner, &demand);
     if (drained)
         return drained;

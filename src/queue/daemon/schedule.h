@@ -28,6 +28,9 @@ static inline int64_t scheduler_deadline(const struct queue_scheduler *scheduler
 {
     return scheduler->queue->needs_pass ? 0 : scheduler->due_ms;
 }
-/* Returns why the lane's ready jobs are waiting. The caller frees it. */
-char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane);
+/* Whether its user's limits keep the lane's jobs from starting now. */
+bool schedule_is_at_limit(const struct queue_scheduler *scheduler, const struct lane *lane);
+/* Returns why a ready job of the lane, with this time limit, is waiting. The caller frees it. */
+char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane,
+                      int64_t time_seconds);
 void scheduler_free(struct queue_scheduler *scheduler);

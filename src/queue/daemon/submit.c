@@ -7,6 +7,7 @@
 #include "core/job/kind.h"
 #include "core/job/units.h"
 #include "node/keeper/launch.h"
+#include "node/machine/limits.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/find.h"
@@ -127,7 +128,9 @@ static bool add_job(struct submit_state *submit, const struct batch_job *given, 
     auto_size_choose_lane(&lane, request->gpu_mem_mib, &spec, directory);
     if (lane.kind)
         lane.kind = kind_in_batch(&submit->kinds, lane.kind, directory, lane.owner);
-    if (submit->queue->is_system && !validate_lane(submit->queue, &lane, err))
+    if (submit->queue->is_system &&
+        (!validate_lane(submit->queue, &lane, err) ||
+         !limits_check_request(&submit->queue->machine, submit->owner, request, err)))
         return error_context(err, "%s", spec.name);
     if (submit->last_id - submit->earlier_id + larger((int64_t)array.count, 1) > MOST_JOBS_A_SUBMIT)
         return refuse_count(err);

@@ -6,7 +6,6 @@
 #include "core/plan/explain.h"
 #include "node/machine/allowed_gpus.h"
 #include "node/machine/survey.h"
-#include "queue/daemon/fairshare.h"
 
 enum {
     SAMPLE_AGE_MS = 60000,
@@ -67,12 +66,13 @@ bool validate_lane(struct queue *queue, struct lane *lane, struct error *err)
     demand_adjust_for_hardware(&demand, machine);
     if (lane->kind && demand.mem_mib != lane->mem_mib)
         return error_set(err, "its GPU uses the host's memory, where a lot cannot be automatic");
-    return !plan_admit(&room, &demand, err) && fairshare_admit(queue, lane, err);
+    return !plan_admit(&room, &demand, err);
 }
 
 int64_t queue_room_for_user(struct queue *queue, int64_t owner)
 {
-    int64_t most = queue->is_system ? user_limit_of(&queue->machine.settings.max_queued, owner) : 0;
+    int64_t most =
+        queue->is_system ? user_limit_of(&queue->machine.settings.limits.max_queued, owner) : 0;
     if (!most)
         return INT64_MAX;
     return most - SQL_VALUE(&queue->store,
@@ -86,5 +86,5 @@ bool queue_full_error(const struct queue *queue, int64_t owner, struct error *er
     return error_set(err,
                      "that would leave you with more than the %" PRId64
                      " unfinished jobs that max_queued allows",
-                     user_limit_of(&queue->machine.settings.max_queued, owner));
+                     user_limit_of(&queue->machine.settings.limits.max_queued, owner));
 }

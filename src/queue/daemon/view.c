@@ -7,7 +7,6 @@
 #include "node/keeper/record.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/dependencies.h"
-#include "queue/daemon/fairshare.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/launch.h"
 #include "queue/daemon/suspend.h"
@@ -33,7 +32,7 @@ static char *reason_of(const struct queue_scheduler *scheduler, const struct job
         return text_copy("held until `gpulot release`");
     if (job->state == JOB_PENDING)
         return job->blocked ? dependencies_reason(&scheduler->queue->store, job)
-                            : schedule_reason(scheduler, lane);
+                            : schedule_reason(scheduler, lane, job->time_seconds);
     if (job_is_under_way(job->state))
         return job->ender ? text_copy("being ended") : NULL;
     return text_copy(job->outcome.reason);
@@ -103,7 +102,7 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
         .is_earlier = is_earlier,
         .was_requeued = is_earlier && job.ender == ENDED_TO_REQUEUE,
     };
-    if (job.state == JOB_PENDING && !job.blocked && !fairshare_limit_reached(queue, lane))
+    if (job.state == JOB_PENDING && !job.blocked && !schedule_is_at_limit(viewer->scheduler, lane))
         view->estimated_start_ms = estimate_start_ms(&viewer->estimates, viewer->scheduler, id);
     struct attempt *attempt = job_is_under_way(job.state) ? attempt_of(&queue->attempts, id) : NULL;
     if (attempt) {

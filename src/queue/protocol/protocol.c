@@ -65,6 +65,8 @@ const struct field question_fields[] = {
     FIELD(60, question, shells),
     FIELD(61, question, parent_job),
     FIELD(62, question, for_wait),
+    FIELD(130, question, since_ms),
+    FIELD(131, question, until_ms),
     FIELD(90, question, awaits_any),
     LIST_FIELD(63, question, scripts, job_script_fields),
     {0},
@@ -138,6 +140,13 @@ static const struct field batch_view_fields[] = {
     {0},
 };
 
+static const struct field gpu_total_fields[] = {
+    FIELD(1, gpu_total, uid),
+    FIELD(2, gpu_total, groups),
+    FIELD(3, gpu_total, gpu_ms),
+    {0},
+};
+
 const struct field answer_fields[] = {
     FIELD(1, answer, error),
     FIELD(2, answer, ask_again),
@@ -157,6 +166,7 @@ const struct field answer_fields[] = {
     FIELD(12, answer, pruned_seq),
     FIELD(13, answer, keeps_attempts),
     FIELD(60, answer, is_for_shell),
+    LIST_FIELD(130, answer, gpu_totals, gpu_total_fields),
     LIST_FIELD(61, answer, scripts, job_script_fields),
     {0},
 };

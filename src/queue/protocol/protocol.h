@@ -5,6 +5,7 @@
 #include "core/job/context.h"
 #include "core/job/outcome.h"
 #include "core/job/selector.h"
+#include "core/job/socket_name.h"
 #include "core/job/spec.h"
 
 /* New members need no new version. ASK_STATUS and ASK_STOP work between any two. */
@@ -36,7 +37,8 @@ enum verb {
     ASK_WHERE = 19,   /* the jobs whose parameters match `where`, and `param_names` */
     ASK_SUSPEND = 20, /* these two answer before the keepers have acted */
     ASK_RESUME = 21,
-    ASK_SCRIPTS = 22, /* `scripts`, with their specs if `with_detail` is set */
+    ASK_GPU_HOURS = 30, /* `gpu_totals`, from `since_ms` to `until_ms` */
+    ASK_SCRIPTS = 22,   /* `scripts`, with their specs if `with_detail` is set */
 };
 
 enum filter {
@@ -130,6 +132,7 @@ struct question {
      * wait's ASK_FIND: leave out what has been reported, even if that leaves nothing. */
     int64_t awaits_any;
     struct job_scripts scripts; /* for ASK_RETRY: those to replace */
+    int64_t since_ms, until_ms; /* for ASK_GPU_HOURS; since 1970 */
     int64_t scope;
     int64_t is_repeated; /* after an answer of ask_again */
     int64_t asker;       /* set by the daemon: the owner of the asker's jobs */
@@ -193,6 +196,13 @@ static inline int64_t batch_unfinished(const struct batch_view *batch)
     return batch->jobs - batch->done - batch->failed - batch->cancelled;
 }
 
+/* How long a user held GPUs while in these groups. */
+struct gpu_total {
+    int64_t uid;
+    char *groups; /* gids, with white space between them */
+    int64_t gpu_ms;
+};
+
 struct answer {
     char *error;
     int64_t ask_again; /* this daemon is making way for another */
@@ -216,6 +226,9 @@ struct answer {
     int64_t is_for_shell; /* the jobs found for a wait are one shell's, and not all of the user's */
     struct job_scripts scripts;
     struct strings param_names; /* of all the jobs that were searched, matching or not */
+    struct {
+        LIST(struct gpu_total);
+    } gpu_totals;
     struct job_events events;
     int64_t last_seq;   /* the `after_seq` of the next page */
     int64_t pruned_seq; /* the last of the events asked about that has been pruned, or 0 */
@@ -237,8 +250,6 @@ void message_pack(const struct field *fields, const void *object, struct buffer 
 int64_t message_missing(const struct buffer *in);
 bool message_unpack(const struct field *fields, const struct buffer *in, void *object,
                     struct error *err);
-
-#define SOCKET_NAME "socket"
 
 /* Each returns a socket of that name in a directory, or -1 with errno set. The directory is the
  * home's local one, or system_dir for the system daemon. Its mode decides who can connect. */

@@ -1,12 +1,19 @@
 /* gpulot drain and undrain. They need no daemon: one with waiting jobs rereads the drains. */
 
+#include <inttypes.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "compat/sbatch/values.h"
+#include "core/job/units.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/survey.h"
 #include "ui/cli/commands.h"
 
 static const struct flag drain_flags[] = {
     {"reason", "TEXT", "the reason, shown to users whose jobs wait", 'r'},
+    {"at", "TIME", "begin then, such as 2030-01-20T08:00; jobs that would run into it wait"},
+    {"until", "TIME", "end then, such as 17:00 or now+2hours (default: at undrain)"},
     {0},
 };
 
@@ -42,20 +49,59 @@ static char *label(size_t card)
     return card == ON_HOST ? text_copy("the machine") : text_format("GPU %zu", card);
 }
 
-static bool drain_one(const struct client *client, size_t card, const char *reason,
-                      struct error *err)
+static void say_overrunning_jobs(struct machine *machine, size_t card, int64_t at_ms)
 {
-    const struct machine *machine = &client->machine;
-    const char *uuid = card == ON_HOST ? NULL : machine->sample.gpus[card].uuid;
+    AUTO(error) ignored = {0};
+    AUTO(timeline) ends = {0};
+    struct survey survey;
+    if (!survey_with_timeline(machine, &survey, &ends, &ignored))
+        return;
+    int64_t jobs = card == ON_HOST ? survey.host_claims : survey.room.cards[card].claims;
+    FOR_EACH(end, &ends)
+        jobs -= end->card == card && end->at_ms - survey.room.now_ms <= at_ms - wall_ms();
+    if (jobs > 0)
+        say("%" PRId64 " job%s on it may still be running then, and will not be ended", jobs,
+            plural(jobs));
+}
+
+static bool drain_one(struct client *client, size_t card, struct drain drain, struct error *err)
+{
+    struct machine *machine = &client->machine;
+    drain.uuid = card == ON_HOST ? NULL : machine->sample.gpus[card].uuid;
     AUTO_FREE char *what = label(card);
-    if (uuid && !*uuid)
+    if (drain.uuid && !*drain.uuid)
         return error_set(err, "%s is lost and its UUID is unknown; no job starts on it", what);
-    if (!drain_manually(machine, uuid, reason, err))
+    if (!drain_manually(machine, &drain, err))
         return false;
-    say("%s is drained for %s; running jobs continue", what,
+    drain.reason = "";
+    AUTO_FREE char *period = drain_describe(&drain);
+    bool is_planned = drain_is_planned(&drain);
+    say("%s %s drained%s for %s; %s", what, is_planned ? "will be" : "is", period,
         geteuid() == 0        ? "all users"
         : client->uses_system ? "your own runs, but not for the system's queue"
-                              : "your own queue and runs");
+                              : "your own queue and runs",
+        is_planned ? "only jobs whose --time ends before then start" : "running jobs continue");
+    if (is_planned)
+        say_overrunning_jobs(machine, card, drain.at_ms);
+    return true;
+}
+
+static bool read_period(const struct arguments *arguments, struct drain *drain, struct error *err)
+{
+    const char *at = argument(arguments, "at"), *until = argument(arguments, "until");
+    int64_t now = wall_ms() / 1000, begin = 0, end = 0;
+    if (at && !parse_begin(at, now, &begin, err))
+        return error_context(err, "--at");
+    /* A time of day alone means the next such time after the beginning. */
+    bool is_time_of_day =
+        until && strchr(until, ':') && !until[strspn(until, "0123456789: apmAPM")];
+    if (until && !parse_begin(until, is_time_of_day ? larger(begin, now) : now, &end, err))
+        return error_context(err, "--until");
+    if (until && end <= larger(begin, now))
+        return error_set(err, "--until: %s is not after %s", time_label(end * 1000).text,
+                         begin > now ? time_label(begin * 1000).text : "now");
+    drain->at_ms = begin > now ? begin * 1000 : 0;
+    drain->until_ms = end * 1000;
     return true;
 }
 
@@ -64,12 +110,15 @@ static int drain(const struct arguments *arguments, struct error *err)
     AUTO_FREE char *reason = text_trimmed(or_empty(argument(arguments, "reason")));
     if (strlen(reason) > LONGEST_DRAIN_REASON)
         return usage_error(err, "--reason takes at most %d bytes", LONGEST_DRAIN_REASON);
+    struct drain wanted = {.reason = reason};
+    if (!read_period(arguments, &wanted, err))
+        return EXIT_USAGE;
     AUTO(client) client = {0};
     card_set cards = 0;
     bool done = open_and_choose(arguments, &client, &cards, err) &&
-                (cards || drain_one(&client, ON_HOST, reason, err));
+                (cards || drain_one(&client, ON_HOST, wanted, err));
     for (size_t i = 0; done && i < MOST_CARDS; i++)
-        done = !(cards & card_bit(i)) || drain_one(&client, i, reason, err);
+        done = !(cards & card_bit(i)) || drain_one(&client, i, wanted, err);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -109,8 +158,14 @@ static int undrain(const struct arguments *arguments, struct error *err)
     card_set wide = cards_with_instances(&machine->sample, cards);
     FOR_EACH(one, &machine->drains) {
         bool chosen = one->uuid ? cards_from_uuids(&machine->sample, one->uuid) & wide : !cards;
-        if ((chosen || all) && may_lift(one) && !drain_remove(one, err))
+        if (!chosen && !all)
+            continue;
+        if (may_lift(one) && !drain_remove(one, err))
             return EXIT_FAILURE;
+        AUTO_FREE char *details = drain_describe(one);
+        if (drain_is_planned(one))
+            say("%s the drain that was planned%s",
+                may_lift(one) ? "cancelled" : "only root can cancel", details);
     }
     drains_read(machine);
     bool open = cards || report(machine, ON_HOST, err);
@@ -136,7 +191,8 @@ const struct command drain_command = {
         "Name each GPU by index or UUID; name none to drain the whole machine. Running jobs\n"
         "continue. Root's drain applies to all users; anyone else's applies only to their own\n"
         "queue and runs.",
-    .example = "gpulot drain 3 --reason 'fan is failing'",
+    .example = "gpulot drain 3 --reason 'fan is failing'\n"
+               "gpulot drain --at 2030-01-20T08:00 --until 12:00 --reason 'new driver'",
     .flags = {drain_flags},
     .run = drain,
 };

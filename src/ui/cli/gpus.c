@@ -9,6 +9,7 @@
 #include "core/job/units.h"
 #include "node/keeper/nested.h"
 #include "node/keeper/orphans.h"
+#include "node/machine/outside_processes.h"
 #include "node/machine/survey.h"
 #include "queue/client/admission.h"
 #include "ui/cli/commands.h"
@@ -35,6 +36,7 @@ struct row {
     bool offered;
     const struct drain *drain;
     struct uids failing;
+    struct outside_processes outside;
     LIST(struct holder); /* by user */
 };
 
@@ -42,6 +44,7 @@ static void row_free(struct row *row)
 {
     free(row->items);
     free(row->failing.items);
+    outside_processes_free(&row->outside);
 }
 
 static int by_user(const void *a, const void *b)
@@ -123,6 +126,21 @@ static json_t *json_of_holders(const struct row *row)
     return claims;
 }
 
+static json_t *json_of_outside(const struct row *row)
+{
+    json_t *processes = json_array();
+    FOR_EACH(one, &row->outside) {
+        const struct process_label *label = &one->label;
+        json_array_append_new(
+            processes,
+            json_pack("{so so sI so so so}", "user", json_text(label->user), "uid",
+                      integer_if(label->uid >= 0, label->uid), "pid", (json_int_t)one->listed->pid,
+                      "program", json_text(label->program), "command", json_text(label->command),
+                      "mib", integer_if(one->listed->mib >= 0, one->listed->mib)));
+    }
+    return processes;
+}
+
 static json_t *json_of_row(const struct row *row)
 {
     json_t *object = json_pack(
@@ -133,6 +151,7 @@ static json_t *json_of_row(const struct row *row)
         "foreign_mib", (json_int_t)row->foreign_mib, "free_mib", (json_int_t)free_mib(row), "jobs",
         (json_int_t)row->room->claims);
     json_object_set_new(object, "claims", json_of_holders(row));
+    json_object_set_new(object, "outside", json_of_outside(row));
     json_t *failing = json_array();
     FOR_EACH(uid, &row->failing)
         json_array_append_new(failing, json_integer(*uid));
@@ -148,6 +167,8 @@ static char *describe_state(const struct row *row)
 {
     AUTO(buffer) state = {0};
     buffer_add_text(&state, state_of(row));
+    if (row->drain && row->drain->until_ms && !row->gpu->lost)
+        buffer_printf(&state, " until %s", time_label(row->drain->until_ms).text);
     if (reason_of(row))
         buffer_printf(&state, ": %s", reason_of(row));
     FOR_EACH(uid, &row->failing) {
@@ -179,6 +200,35 @@ static void print_holders(const struct row *row)
     }
 }
 
+static void print_outside(const struct row *row)
+{
+    FOR_EACH(one, &row->outside) {
+        const struct process_label *label = &one->label;
+        AUTO_FREE char *user = text_format("  %s", label->user ? label->user : "(hidden)");
+        AUTO_FREE char *what =
+            text_format("outside gpulot: %s, process %d",
+                        label->program ? label->program : "a program", one->listed->pid);
+        TABLE_PRINT_ROW(stdout, widths, "", user, "", "",
+                        one->listed->mib >= 0 ? size_label(one->listed->mib).text : "", "", "",
+                        what);
+    }
+}
+
+static void print_planned_drains(const struct machine *machine)
+{
+    FOR_EACH(drain, &machine->drains) {
+        const struct gpu *gpu = drain->uuid ? survey_find_gpu(&machine->sample, drain->uuid) : NULL;
+        if (!drain_is_planned(drain) || (drain->uuid && !gpu))
+            continue;
+        AUTO_FREE char *details = drain_describe(drain);
+        AUTO_FREE char *printable = text_printable(details);
+        if (gpu)
+            printf("GPU %td will be drained%s\n", gpu - machine->sample.gpus, printable);
+        else
+            printf("The machine will be drained%s\n", printable);
+    }
+}
+
 static void print_row(const struct row *row)
 {
     AUTO_FREE char *state = describe_state(row);
@@ -187,6 +237,7 @@ static void print_row(const struct row *row)
                     size_label(row->gpu->used_mib).text, size_label(free_mib(row)).text,
                     number_cell(row->room->claims).text, state);
     print_holders(row);
+    print_outside(row);
 }
 
 static void print_host(const struct room *room)
@@ -224,6 +275,9 @@ static int gpus(const struct arguments *arguments, struct error *err)
         if (!row.offered && !all)
             continue;
         read_holders(machine, &row);
+        /* Inside a lot or shards, the other jobs on the card would look as if they had no claim. */
+        if (!machine->enclosure.ledger_prefix && !machine->allocation.shards && row.room->working)
+            outside_processes_find(machine, i, &row.outside);
         drains_list_failing(machine, i, &row.failing);
         if (json) {
             json_print_item(json_of_row(&row), &printed);
@@ -238,6 +292,8 @@ static int gpus(const struct arguments *arguments, struct error *err)
         json_end_array(printed);
     else if (printed)
         print_host(&survey.room);
+    if (!json)
+        print_planned_drains(machine);
     if (!admission.cards)
         error_set(err, "%s", admission.why_no_cards.message);
     return machine->sample.gpu_count ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -247,9 +303,9 @@ const struct command gpus_command = {
     .name = "gpus",
     .usage = "gpus [OPTION...]",
     .summary = "List the GPUs, and how much of each is claimed and used",
-    .details =
-        "Under each GPU are the users who have claims on it. FREE is the largest lot that could\n"
-        "start now.",
+    .details = "Under each GPU are the users who have claims on it, and the processes that use it "
+               "outside\n"
+               "gpulot. FREE is the largest lot that could start now.",
     .example = "gpulot gpus",
     .flags = {flags, json_flags},
     .no_operands = true,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/job/units.h"
 #include "node/keeper/earlier_picks.h"
 #include "node/keeper/launch.h"
 #include "node/keeper/lot_holder.h"
@@ -65,10 +66,14 @@ static int pick(const struct arguments *arguments, struct error *err)
     machine_narrow_to_job(machine);
     if (machine->settings.default_gpu_mem_mib == AUTO_MIB)
         machine->settings.default_gpu_mem_mib = 0;
+    /* It has no --time or --mem with which to override these. */
+    machine->settings.default_time_seconds = machine->settings.default_mem_mib = 0;
     if (!admission_check(&admission, &launch.spec, NULL, &demand, err) ||
         !is_allowed(machine, &demand, err))
         return EXIT_FAILURE;
     demand.cpus = 0; /* pick claims GPUs only */
+    demand.mem_mib -= launch.spec.request.mem_mib;
+    int64_t seconds = launch.spec.request.time_seconds; /* from max_time */
     bool will_wait = !argument(arguments, "no-wait");
     if (will_wait && !earlier_picks_leave_room(machine, &user, &demand, err))
         return EXIT_FAILURE;
@@ -78,9 +83,11 @@ static int pick(const struct arguments *arguments, struct error *err)
     AUTO_FREE char *numbers = lot_holder_cuda_numbers(machine, &launch.lot, err);
     AUTO_FREE char *picks = earlier_picks_path(machine, &user);
     if (!numbers || !earlier_picks_add(picks, numbers, err) ||
-        !lot_holder_start(&launch.lot, &user, picks, err))
+        !lot_holder_start(&launch.lot, &user, picks, seconds, err))
         return EXIT_FAILURE;
     puts(numbers);
+    if (seconds && !argument(arguments, "quiet"))
+        say("the claim lasts at most %s, which is max_time", duration_label(seconds).text);
     if (!argument(arguments, "quiet"))
         say("picked %s until process %d (%s) ends, with no fence and no memory cap; `gpulot run` "
             "has both",

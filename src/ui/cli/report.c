@@ -2,12 +2,16 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/terminal.h"
+#include "compat/sbatch/values.h"
+#include "core/job/units.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
 #include "ui/cli/outages.h"
 #include "ui/report/formats.h"
 #include "ui/report/gather.h"
+#include "ui/report/gpu_hours.h"
 
 enum {
     USUAL_LINES = 5,
@@ -19,6 +23,9 @@ static const struct flag flags[] = {
     {"everyone", NULL, "all users' jobs, if the system daemon serves them"},
     {"lines", "N", "show N lines of each log (default: 5; with 0, no log is read)", 'n'},
     {"like", "ID", "print only the ids of the jobs that failed in the same way as ID"},
+    {"gpu-hours", NULL, "show the GPU-hours of each user and Unix group, from the system daemon"},
+    {"since", "TIME", "for --gpu-hours: count from then, such as 2030-01-01 or now-7days"},
+    {"until", "TIME", "for --gpu-hours: count up to then (default: now)"},
     {"csv", NULL, "print CSV, one row for each job"},
     {"html", NULL, "print one self-contained page, with a timeline for each GPU"},
     {0},
@@ -74,6 +81,52 @@ static bool print_csv(struct client *client, struct question *question, struct e
     return true;
 }
 
+static bool read_time(const struct arguments *arguments, const char *name, int64_t *ms,
+                      struct error *err)
+{
+    int64_t seconds;
+    if (!argument(arguments, name))
+        return true;
+    if (!parse_past_time(argument(arguments, name), wall_ms() / 1000, &seconds, err))
+        return error_context(err, "--%s", name);
+    *ms = seconds * 1000;
+    return true;
+}
+
+static int report_gpu_hours(const struct arguments *arguments, struct error *err)
+{
+    static const char *const own[] = {"gpu-hours", "since", "until", "everyone", "json", "csv"};
+    FOR_EACH(given, arguments) {
+        bool applies = false;
+        for (size_t i = 0; i < COUNT(own); i++)
+            applies |= text_equal(given->flag->name, own[i]);
+        if (!applies)
+            return usage_error(err, "--gpu-hours cannot be used with --%s", given->flag->name);
+    }
+    if (arguments->operands.count)
+        return usage_error(err, "--gpu-hours covers all jobs, and takes no ID");
+    AUTO(gpu_hours) hours = {.until_ms = wall_ms()};
+    if (!read_time(arguments, "since", &hours.since_ms, err) ||
+        !read_time(arguments, "until", &hours.until_ms, err))
+        return EXIT_USAGE;
+    if (hours.until_ms <= hours.since_ms)
+        return usage_error(err, "the period ends before it begins: it is from %s until %s",
+                           time_label(hours.since_ms).text, time_label(hours.until_ms).text);
+    AUTO(client) client = {0};
+    AUTO(answer) answer = {0};
+    struct question question = {
+        .verb = ASK_GPU_HOURS, .since_ms = hours.since_ms, .until_ms = hours.until_ms};
+    if (!client_open(&client, err) || !client_ask(&client, &question, &answer, err))
+        return EXIT_FAILURE;
+    gpu_hours_sum(&hours, &answer);
+    terminal_adopt_locale();
+    if (argument(arguments, "json"))
+        json_print(gpu_hours_json(&hours));
+    else
+        (argument(arguments, "csv") ? gpu_hours_print_csv : gpu_hours_print_text)(stdout, &hours);
+    return EXIT_SUCCESS;
+}
+
 static int report(const struct arguments *arguments, struct error *err)
 {
     int64_t lines = USUAL_LINES, like = 0;
@@ -84,6 +137,9 @@ static int report(const struct arguments *arguments, struct error *err)
     bool html = argument(arguments, "html");
     if (json + csv + html + (like > 0) > 1)
         return usage_error(err, "choose one of --json, --csv, --html and --like");
+    if (argument(arguments, "gpu-hours") || argument(arguments, "since") ||
+        argument(arguments, "until"))
+        return report_gpu_hours(arguments, err);
     AUTO(client) client = {.scope =
                                argument(arguments, "everyone") ? EVERYONES_JOBS : OWN_UNLESS_NAMED};
     AUTO(question) question = {0};
@@ -119,7 +175,8 @@ const struct command report_command = {
     .details =
         "With no ID, it covers all your jobs. Similar failures are grouped into one entry, with\n"
         "the end of a log and a command to run them again.\n\n" IDS_HELP,
-    .example = "gpulot report --batch\ngpulot report --html >report.html",
+    .example = "gpulot report --batch\ngpulot report --html >report.html\n"
+               "gpulot report --gpu-hours --since now-30days",
     .flags = {flags, json_flags},
     .run = report,
 };

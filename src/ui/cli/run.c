@@ -15,6 +15,7 @@
 #include "node/keeper/orphans.h"
 #include "node/keeper/restart_daemon.h"
 #include "node/keeper/saved_input.h"
+#include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "queue/client/admission.h"
 #include "ui/cli/commands.h"
@@ -56,6 +57,9 @@ int await_lot(struct machine *machine, const struct demand *demand, bool will_wa
         if (polls % SWEEP_EVERY == 0 && !nested_has_keeper(machine))
             restart_daemon_for_orphans(machine->home.local, machine->env.items);
         AUTO_FREE char *reason = drains_explain(machine, geteuid(), *demand);
+        const char *limit = obstacle == USER_LIMIT ? limits_reached(machine, demand) : NULL;
+        if (!reason && limit)
+            reason = text_format("waiting, since you have reached your %s limit", limit);
         if (!reason)
             reason = plan_reason(obstacle, demand);
         if (!will_wait) {
@@ -77,7 +81,9 @@ static void choose_initial_lot(struct machine *machine, struct demand *demand,
     AUTO(error) ignored = {0};
     struct survey survey;
     survey_take(machine, &survey, &ignored);
-    launch->spec.request.gpu_mem_mib = demand->gpu_mem_mib = plan_ample_mib(&survey.room, demand);
+    demand->gpu_mem_mib = plan_ample_mib(&survey.room, demand);
+    limits_shrink_lot(machine, demand);
+    launch->spec.request.gpu_mem_mib = demand->gpu_mem_mib;
     demand->may_grow = true;
     launch->sizing = (struct sizing){SIZE_AMPLE, .first_mib = demand->gpu_mem_mib};
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "node/keeper/nested.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "ui/report/log_tail.h"
 
@@ -105,8 +106,8 @@ static void describe_machine(struct client *client, struct history *history)
         card->foreign_mib = card->display_mib; /* other foreign memory is temporary */
         history->card_names[i] = text_copy(machine->sample.gpus[i].name);
     }
-    if (client->uses_system)
-        history->max_running = user_limit_of(&machine->settings.max_running, history->uid);
+    limits_refresh(&client->machine);
+    history->max_running = user_limit_of(&limits_in_force(machine)->max_running, history->uid);
 }
 
 static void add_job(const struct job_view *job, void *history)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/outside_processes.h"
 #include "node/machine/survey.h"
 #include "ui/top/watch.h"
 
@@ -12,7 +13,6 @@ enum {
     FRESH_MS = 200,
     STALE_MS = 5000,
     NO_GPU_PAUSE_MS = 10000, /* each refresh would start a new sampler */
-    LONGEST_COMMAND = 512
 };
 
 void watch_free(struct watch *watch)
@@ -21,43 +21,30 @@ void watch_free(struct watch *watch)
     client_free(&watch->client);
 }
 
-static void name_process(struct consumer *consumer, const struct gpu_process *process)
+static void name_process(struct consumer *consumer, const struct process_label *label)
 {
-    struct process found;
-    bool visible = process->visible && process_read(process->pid, &found);
-    AUTO(strings) words = {0};
-    if (visible)
-        process_read_strings(process->pid, "cmdline", LONGEST_COMMAND, &words);
-    consumer->pid = process->pid;
-    consumer->name = text_copy(visible ? found.name : "?");
-    consumer->command = words.count ? strings_join(&words, " ") : text_copy(consumer->name);
-    AUTO_FREE char *path = text_format("/proc/%d", process->pid);
-    struct stat status;
+    consumer->pid = label->process.pid;
+    consumer->name = text_copy(label->program ? label->program : "?");
+    consumer->command = text_copy(label->command ? label->command : "?");
     if (!consumer->user)
-        consumer->user =
-            visible && !stat(path, &status) ? name_of_user(status.st_uid) : text_copy("?");
-}
-
-static bool is_under(const struct gpu_process *process, int64_t keeper)
-{
-    return process->pid == keeper || gpu_process_descends_from(process, (pid_t)keeper);
+        consumer->user = text_copy(label->user ? label->user : "?");
 }
 
 static void add_claim(const struct sample *sample, size_t index, struct claim_owner by,
-                      struct consumer claim, struct card *card, bool *claimed)
+                      struct consumer claim, struct card *card)
 {
     const struct gpu_process *largest = NULL;
     FOR_EACH(process, &sample->processes)
-        if (process->gpu == (int64_t)index && is_under(process, by.pid)) {
-            claimed[process - sample->processes.items] = true;
+        if (process->gpu == (int64_t)index && gpu_process_is_under(process, (pid_t)by.pid))
             largest = largest && largest->mib >= process->mib ? largest : process;
-        }
     claim.kind = by.uid == geteuid() ? OWN_CLAIM : OTHERS_CLAIM;
     claim.user = by.uid < 0 ? text_copy("?") : name_of_user((uid_t)by.uid);
-    if (largest)
-        name_process(&claim, largest);
-    else
+    if (largest) {
+        AUTO(process_label) label = process_label_read(largest);
+        name_process(&claim, &label);
+    } else {
         claim.command = text_copy(claim.used_mib ? "(hidden)" : "(no process on the GPU)");
+    }
     *LIST_ADD(card) = claim;
 }
 
@@ -70,22 +57,19 @@ static void add_consumers(struct machine *machine, size_t index, struct card *ca
     if (ledger)
         ledger_read(ledger, &claims, &ignored);
     AUTO_FREE int64_t *used = allocate(claims.count + 1, sizeof *used);
-    AUTO_FREE bool *claimed = allocate(sample->processes.count + 1, sizeof *claimed);
     card->foreign_mib = survey_attribute_memory(sample, index, ledger, &claims, used);
     for (size_t i = 0; i < claims.count; i++) {
         struct consumer claim = {.claimed_mib = claims.items[i].amount.mib, .used_mib = used[i]};
         card->claimed_mib += claim.claimed_mib;
-        add_claim(sample, index, ledger_claim_owner(ledger, &claims.items[i]), claim, card,
-                  claimed);
+        add_claim(sample, index, ledger_claim_owner(ledger, &claims.items[i]), claim, card);
     }
-    /* If all memory in use is accounted for, a process that we cannot see belongs to a claim. */
-    FOR_EACH(process, &sample->processes)
-        if (process->gpu == (int64_t)index && !claimed[process - sample->processes.items] &&
-            (card->foreign_mib || (process->visible && process->mib == UNKNOWN_MIB))) {
-            struct consumer *consumer = LIST_ADD(card);
-            *consumer = (struct consumer){NO_CLAIM, 0, larger(process->mib, 0)};
-            name_process(consumer, process);
-        }
+    AUTO(outside_processes) outside = {0};
+    outside_processes_find(machine, index, &outside);
+    FOR_EACH(one, &outside) {
+        struct consumer *consumer = LIST_ADD(card);
+        *consumer = (struct consumer){NO_CLAIM, 0, larger(one->listed->mib, 0)};
+        name_process(consumer, &one->label);
+    }
 }
 
 static char *why_unavailable_of(const struct watch *watch, size_t index, bool working)
@@ -99,8 +83,10 @@ static char *why_unavailable_of(const struct watch *watch, size_t index, bool wo
         return text_copy("lost");
     if (gpu->partitioned)
         return text_copy("partitioned (MIG)");
-    if (drain)
-        return text_format("drained%s%s", *drain->reason ? ": " : "", drain->reason);
+    if (drain) {
+        AUTO_FREE char *details = drain_describe(drain);
+        return text_format("drained%s", details);
+    }
     if (!working)
         return text_copy("unusable");
     return watch->offered & card_bit(index) ? NULL

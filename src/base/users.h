@@ -1,0 +1,14 @@
+/* The user and the groups of another process. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/text.h"
+
+/* The real uid of the process, or -1 if it cannot be read. */
+int64_t process_uid(pid_t pid);
+/* Its gid and then its supplementary groups, as numbers with white space between them. Empty if
+ * they cannot be read. */
+char *process_groups(pid_t pid);
+/* The group's name, or the gid as text if there is none. */
+char *name_of_group(gid_t gid);
