@@ -54,8 +54,8 @@ bool nvidia_has_card_nodes(const char *directory)
 }
 
 /* The driver's table has lines such as "gpu0/gi1/access 12" and "gpu0/gi1/ci0/access 13". */
-bool nvidia_list_other_instance_nodes(const char *directory, int64_t minor, int64_t id,
-                                      struct strings *nodes)
+static bool list_capability_nodes(const char *directory, int64_t minor, int64_t id, bool of_others,
+                                  struct strings *nodes)
 {
     AUTO_FREE char *path = path_join(directory, "../proc/driver/nvidia-caps/mig-minors");
     AUTO_FREE char *table = file_text(path);
@@ -65,10 +65,27 @@ bool nvidia_list_other_instance_nodes(const char *directory, int64_t minor, int6
     AUTO_FREE char *own = text_format("%sgi%" PRId64 "/", card, id);
     for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
         const char *number = strrchr(line, ' ');
-        if (number && text_after(line, card) && !text_after(line, own))
-            strings_take(nodes, text_format("%s/nvidia-caps/nvidia-cap%s", directory, number + 1));
+        if (number && text_after(line, card) && !text_after(line, own) == of_others)
+            strings_take(nodes,
+                         text_format("%s/" CAPABILITY_NODE_PREFIX "%s", directory, number + 1));
     }
     return true;
+}
+
+bool nvidia_list_other_instance_nodes(const char *directory, int64_t minor, int64_t id,
+                                      struct strings *nodes)
+{
+    return list_capability_nodes(directory, minor, id, true, nodes);
+}
+
+void nvidia_list_instance_nodes(const char *directory, int64_t minor, int64_t id,
+                                struct strings *nodes)
+{
+    AUTO(strings) possible = {0};
+    list_capability_nodes(directory, minor, id, false, &possible);
+    FOR_EACH(node, &possible)
+        if (file_exists(*node))
+            strings_add(nodes, *node);
 }
 
 size_t nvidia_count_all_cards(const char *directory)
@@ -95,6 +112,15 @@ static bool read_information(const char *path, struct gpu *card)
     return has_minor;
 }
 
+static bool has_instances(const char *directory, int64_t minor)
+{
+    AUTO_FREE char *path =
+        text_format("%s/../proc/driver/nvidia/capabilities/gpu%" PRId64 "/mig", directory, minor);
+    AUTO(strings) instances = {0};
+    list_directory(path, &instances);
+    return instances.count;
+}
+
 static int by_text(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -111,7 +137,8 @@ bool nvidia_read_all_cards(const char *directory, struct sample *cards)
         AUTO_FREE char *path = text_format("%s/%s/information", list, addresses.items[i]);
         if (!read_information(path, &cards->gpus[i]))
             return false;
+        cards->gpus[i].partitioned = has_instances(directory, cards->gpus[i].minor);
     }
-    cards->gpu_count = addresses.count;
+    cards->gpu_count = cards->card_count = addresses.count;
     return true;
 }

@@ -6,6 +6,9 @@
 #include "nvidia/gpu.h"
 #include "nvidia/names.h"
 
+/* How the path of a MIG instance's node starts, within `directory`. */
+#define CAPABILITY_NODE_PREFIX "nvidia-caps/nvidia-cap"
+
 enum {
     NO_MINOR = -1
 };
@@ -23,8 +26,12 @@ bool nvidia_has_card_nodes(const char *directory);
  * `id`. Returns false, with errno, if descriptors or memory ran out. */
 bool nvidia_list_other_instance_nodes(const char *directory, int64_t minor, int64_t id,
                                       struct strings *nodes);
+/* Adds those of GPU instance `id` itself that exist: its own, and then its compute instances'. */
+void nvidia_list_instance_nodes(const char *directory, int64_t minor, int64_t id,
+                                struct strings *nodes);
 
 /* These use the kernel driver's own list of cards, which includes those that a cgroup hides. The
- * second fills in only their names and minor numbers, and returns false if there is no list. */
+ * second fills in only their names, minor numbers and `partitioned`, and returns false if there is
+ * no list. */
 size_t nvidia_count_all_cards(const char *directory);
 bool nvidia_read_all_cards(const char *directory, struct sample *cards);

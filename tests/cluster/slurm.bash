@@ -84,7 +84,7 @@ nodes_start() {
 
 nodes_stop() {
     # shellcheck disable=SC2034
-    local SLURM_DAEMONS=("${NODES[@]/%/-machine}" slurmctld munged)
+    local SLURM_DAEMONS=("${NODES[@]/%/-machine}" slurmctld slurmdbd mariadbd munged)
     cluster_stop
 }
 

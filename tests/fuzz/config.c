@@ -1,9 +1,10 @@
 /* Any bytes, as a Slurm site's files, give a description of a node or an error. A form feed ends
- * each file. */
+ * each file. The same bytes are also read as an answer of sacctmgr's. */
 
+#include "cluster/slurm/config/accounting.h"
 #include "cluster/slurm/config/plugin_options.h"
 #include "cluster/slurm/config/plugstack.h"
-#include "cluster/slurm/config/site.h"
+#include "cluster/slurm/config/review.h"
 #include "fuzz.h"
 
 static void put_files(const uint8_t *data, size_t size)
@@ -25,6 +26,18 @@ static void put_files(const uint8_t *data, size_t size)
     }
 }
 
+static void review_accounting(const struct site *site, const uint8_t *data, size_t size)
+{
+    AUTO(review) review = {0};
+    AUTO(buffer) lines = {0};
+    AUTO_FREE char *table = text_slice((const char *)data, size);
+    accounting_write(site, 7, &lines);
+    require(strstr(lines.data, "AccountingStorageTRES="));
+    accounting_review(site, 7, &review);
+    accounting_review_table(site, 7, LIMITS_OF_QOS, table, &review);
+    accounting_review_table(site, 7, LIMITS_OF_ASSOCIATIONS, table, &review);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO(site) site = {0};
@@ -32,6 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(error) err = {0};
     struct plugin_options options = {0};
     put_files(data, size);
+    review_accounting(&site, data, size);
     if (!site_read(&site, "./slurm.conf", "n1", &err) || !plugstack_read(&plugstack, &site, &err) ||
         (plugstack.words.count > 2 &&
          !plugin_options_parse(plugstack.words.items + 2, plugstack.words.count - 2, &options,
@@ -44,5 +58,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(device->count >= 0 && device->place);
     require(options.shard_mib >= 0);
     site_constrains_devices(&site);
+    review_accounting(&site, data, size);
     return 0;
 }

@@ -113,10 +113,15 @@ cluster_prepare() {
     write_configuration
 }
 
+start_munge() {
+    [[ -S $CLUSTER/munge.socket ]] ||
+        start_daemon munged --key-file="$CLUSTER/munge.key" --socket="$CLUSTER/munge.socket" \
+            --pid-file="$CLUSTER/munged.pid" --log-file="$CLUSTER/munged.log" \
+            --seed-file="$CLUSTER/munge.seed"
+}
+
 start_controller() {
-    start_daemon munged --key-file="$CLUSTER/munge.key" --socket="$CLUSTER/munge.socket" \
-        --pid-file="$CLUSTER/munged.pid" --log-file="$CLUSTER/munged.log" \
-        --seed-file="$CLUSTER/munge.seed" && start_daemon slurmctld
+    start_munge && start_daemon slurmctld
 }
 
 cluster_start() {

@@ -22,7 +22,10 @@ static void review_slurm(struct checkup *checkup)
                     err.message ? err.message : "they have no node of this host's name");
         return;
     }
-    review_site(&site, &plugstack, &checkup->machine.sample, &review);
+    /* This user's choice of GPUs says nothing about the site's. */
+    struct node_gpus gpus = {&checkup->machine.sample, ~(card_set)0,
+                             checkup->machine.settings.device_dir};
+    review_site(&site, &plugstack, &gpus, &review);
     const char *fix = "ask the administrator: `gpulot slurm config` prints the lines";
     /* These are real problems only if the site has enabled the plugin. */
     FOR_EACH(problem, &review.problems)

@@ -42,7 +42,7 @@ static void find_candidates(const struct site *site, const struct sample *cards,
             *LIST_ADD(candidates) =
                 (struct numbered){nvidia_minor_of_file(listed->file), 0, listed};
     size_t first = candidates->count;
-    for (size_t i = 0; site->detects && i < cards->gpu_count; i++)
+    for (size_t i = 0; site->detects && i < cards->card_count; i++)
         if (numbering_of_minor(candidates, cards->gpus[i].minor) < 0)
             *LIST_ADD(candidates) = (struct numbered){cards->gpus[i].minor};
     if (candidates->count > first)
@@ -77,7 +77,7 @@ static void take(struct numbering *candidates, const struct sample *cards, struc
 static void sort_as_nvml(struct numbering *numbering, const struct sample *cards)
 {
     struct numbering sorted = {0};
-    for (size_t i = 0; i < cards->gpu_count; i++)
+    for (size_t i = 0; i < cards->card_count; i++)
         FOR_EACH(device, numbering)
             if (device->minor == cards->gpus[i].minor)
                 *LIST_ADD(&sorted) = *device;

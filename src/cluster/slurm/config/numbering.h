@@ -1,6 +1,7 @@
 /* Which card Slurm means by each number in SLURM_JOB_GPUS. slurmd does not say, so this repeats its
  * rules: take the types in the order of the node's Gres=, and for each type as many devices from
- * gres.conf as Gres= declares. With AutoDetect, then sort them in NVML's order. */
+ * gres.conf as Gres= declares. With AutoDetect, then sort them in NVML's order.
+ * Where AutoDetect finds MIG instances, the rule differs between releases, and this is not it. */
 #pragma once
 
 #include "cluster/slurm/config/site.h"

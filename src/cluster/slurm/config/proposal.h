@@ -1,15 +1,13 @@
-/* The configuration lines that declare a node's cards to Slurm, in NVML's order, and divide them
- * into shards. */
+/* The configuration lines that declare a node's GPUs to Slurm, in NVML's order, and divide its
+ * whole cards into shards. */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
-#include "nvidia/gpu.h"
+#include "cluster/slurm/config/findings.h"
 
 struct proposal {
     const char *node;
-    const char *device_dir;
-    const struct sample *cards;
+    struct node_gpus gpus;
+    const struct site *site; /* the files that the lines will go into; zeroed if there are none */
     int64_t shard_mib;
     const char *plugin_path;
 };
@@ -21,5 +19,6 @@ struct proposed_file {
 
 extern const struct proposed_file proposed_files[];
 
-/* Fails if the node's name is invalid, a card is lost, or no card can hold a shard. */
+/* Fails if the node's name is invalid, an offered GPU is lost, or the node has neither room for a
+ * shard nor a MIG instance. */
 bool proposal_check(const struct proposal *proposal, struct error *err);

@@ -100,7 +100,7 @@ static bool read_devices(struct resource *resource, const struct conf_line *line
     const char *parts = conf_line_value(line, "MultipleFiles");
     const char *list = parts ? parts : conf_line_value(line, "File");
     const char *count = conf_line_value(line, "Count");
-    struct listed listed = {line->place, conf_line_value(line, "Type"), .is_part = parts};
+    struct listed listed = {line->place, conf_line_value(line, "Type"), .parts = parts};
     AUTO(strings) files = {0};
     if (!expand(line, list ? list : conf_line_value(line, "Files"), &files, err))
         return false;
@@ -136,6 +136,7 @@ static bool read_gres(struct site *site, struct error *err)
     }
     const char *method = here ? here : everywhere;
     site->detects = method && strcasecmp(method, "off") != 0;
+    site->detects_by_nvml = method && strcasecmp(method, "nvml") == 0;
     return true;
 }
 

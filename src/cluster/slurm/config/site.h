@@ -15,7 +15,7 @@ struct listed {
     const char *type;
     char *file; /* NULL if the line names none */
     int64_t count;
-    bool is_part; /* MultipleFiles: a MIG instance of the card that `file` is */
+    const char *parts; /* MultipleFiles=, for a MIG instance of the card that `file` is; or NULL */
 };
 
 struct resource {
@@ -33,6 +33,7 @@ struct site {
     struct conf slurm, gres, cgroup;
     const char *node_place; /* NULL if slurm.conf does not name the node */
     bool detects;           /* AutoDetect is on */
+    bool detects_by_nvml;
     struct resource gpu, shard;
 };
 

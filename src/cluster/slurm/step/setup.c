@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/process.h"
+#include "cluster/slurm/config/mig.h"
 #include "cluster/slurm/step/job_directory.h"
 #include "cluster/slurm/step/private_sampler.h"
 #include "core/job/units.h"
@@ -36,20 +37,25 @@ static bool read_cards(struct step_keeper *keeper, struct error *err)
     return keeper->cards.gpu_count || error_set(err, "found no GPU: %s", keeper->cards.problem);
 }
 
-static bool number_cards(struct step_keeper *keeper, struct numbering *numbering, struct error *err)
+/* Sets `*is_part` if Slurm's numbers cannot be told, because it has detected MIG instances. */
+static bool number_cards(struct step_keeper *keeper, struct numbering *numbering, bool *is_part,
+                         struct error *err)
 {
     const char *device_dir = keeper->settings.device_dir;
     AUTO_FREE struct sample *listed = allocate(1, sizeof *listed);
     if (keeper->site.detects && !nvidia_read_all_cards(device_dir, listed)) {
         if (!read_cards(keeper, err))
             return false;
-        if (keeper->cards.gpu_count < nvidia_count_nodes(device_dir))
+        if (keeper->cards.card_count < nvidia_count_nodes(device_dir))
             return error_set(err, "cannot tell how AutoDetect numbered the GPUs, as some are "
                                   "hidden; gres.conf needs AutoDetect=off and File=");
         *listed = keeper->cards;
     }
+    *is_part = mig_is_used(listed);
     numbering_find(&keeper->site, listed, numbering);
-    return true;
+    return !*is_part || !keeper->grant.shards ||
+           error_set(err, "cannot tell how AutoDetect numbered the GPUs, as some are MIG "
+                          "instances; " SEE_CHECK);
 }
 
 static void add_card(struct step_keeper *keeper, int64_t minor, const char *number)
@@ -65,7 +71,7 @@ static bool find_cards(struct step_keeper *keeper, bool *is_part, struct error *
     AUTO(numbering) numbering = {0};
     *is_part =
         strstr(or_empty(env_get(&keeper->step.env, VISIBLE_GPUS_VARIABLE)), INSTANCE_UUID_PREFIX);
-    if (!*is_part && !number_cards(keeper, &numbering, err))
+    if (!*is_part && !number_cards(keeper, &numbering, is_part, err))
         return false;
     for (size_t i = 0; i < grant->numbers.count && !*is_part; i++) {
         size_t number = strtoul(grant->numbers.items[i], NULL, 10);
@@ -73,7 +79,7 @@ static bool find_cards(struct step_keeper *keeper, bool *is_part, struct error *
             return error_set(err, "Slurm granted GPU %zu, but %s gives %s only %zu; " SEE_CHECK,
                              number, keeper->site.gres_path, keeper->site.node, numbering.count);
         const struct numbered *device = &numbering.items[number];
-        *is_part = device->listed && device->listed->is_part;
+        *is_part = device->listed && device->listed->parts;
         keeper->card_shards += device->shards;
         if (device->minor != NO_MINOR)
             add_card(keeper, device->minor, grant->numbers.items[i]);
@@ -125,7 +131,7 @@ static bool order_cards(struct step_keeper *keeper, struct error *err)
         if (!gpu || gpu->lost)
             return error_set(err, "its GPU, %s, does not answer; " SEE_CHECK, card->node);
     }
-    for (size_t i = 0; i < keeper->cards.gpu_count; i++) {
+    for (size_t i = 0; i < keeper->cards.card_count; i++) {
         const char *number = NULL;
         FOR_EACH(card, &own.cards)
             if (nvidia_minor_of_file(card->node) == keeper->cards.gpus[i].minor)

@@ -100,6 +100,21 @@ TEST(a_mig_instance_is_one_device_and_another_vendors_has_no_minor)
           "0/0 -1/0 1/0");
 }
 
+TEST(the_drivers_list_tells_which_cards_have_mig_instances)
+{
+    char directory[] = "/tmp/gpulot-numbering.XXXXXX";
+    assert_non_null(mkdtemp(directory));
+    put_driver_list(directory);
+    put(directory, "proc/driver/nvidia/capabilities/gpu3/mig/gi1/access", "");
+    AUTO_FREE char *devices = path_join(directory, "dev");
+    AUTO_FREE struct sample *cards = allocate(1, sizeof *cards);
+    bool read = nvidia_read_all_cards(devices, cards);
+    remove_tree(directory);
+    assert_true(read);
+    for (size_t i = 0; i < 4; i++)
+        assert_int_equal(cards->gpus[i].partitioned, i == 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +124,7 @@ int main(void)
         cmocka_unit_test(autodetect_takes_the_first_device_files_and_sorts_them_as_nvml),
         cmocka_unit_test(shards_are_dealt_out_or_listed_by_card),
         cmocka_unit_test(a_mig_instance_is_one_device_and_another_vendors_has_no_minor),
+        cmocka_unit_test(the_drivers_list_tells_which_cards_have_mig_instances),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
