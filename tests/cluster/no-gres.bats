@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2154
 
 load slurm
+load wrong-gpu
 
 setup_file() {
     # shellcheck disable=SC2034
@@ -10,6 +11,7 @@ setup_file() {
     nodes_prepare
     sed -i '/^GresTypes=/d; s/ Gres=.*//' "$CLUSTER/slurm.conf"
     : >"$CLUSTER/gres.conf"
+    add_partition_of_n1
     nodes_start
 }
 teardown_file() { nodes_stop; }
@@ -17,20 +19,27 @@ setup() { login; }
 teardown() { cancel_all; }
 
 @test "four jobs that pick in the same instant get four different GPUs" {
-    cat >job <<'END'
+    write_programs
+    cat >job <<END
 #!/bin/bash
-touch "ready-$1"
+touch "ready-\$1"
 until [[ -e go ]]; do sleep 0.01; done
-export CUDA_VISIBLE_DEVICES=$(gpulot pick --no-wait 1)
-gpu-client uuids touch "up-$1" until up-1 until up-2 until up-3 until up-4 >>seen
+$(how_to 'free GPU' 2)
+gpu-client uuids touch "up-\$1" until up-1 until up-2 until up-3 until up-4 >>seen
 END
     for n in 1 2 3 4; do
-        sbatch -Q -w n1 job "$n"
+        sbatch -Q job "$n"
     done
     eventually ls ready-{1,2,3,4}
     touch go
     eventually cluster_is_empty
     same "$(sort seen)" "$(on n1 gpu-client uuids | sort)"
+}
+
+@test "four jobs that search for a free GPU themselves all take one, but not under gpulot run" {
+    write_programs
+    all_on_one_gpu 'sbatch --array=1-4 --wrap ./train'
+    same "$(gpus_seen "$(how_to 'free GPU' 1)")" "$(on n1 gpu-client uuids | sort)"
 }
 
 @test "pack takes whole nodes when it is told to" {
