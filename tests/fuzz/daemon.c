@@ -15,7 +15,7 @@
 #define UUID "GPU-fuzz"
 
 enum {
-    SEEDED_VERBS = 24,
+    SEEDED_VERBS = ASK_GPU_HOURS + 1,
     MOST_TURNS = 12,
     OWNER = 1 /* of the jobs that the seeds submit */
 };
@@ -121,6 +121,7 @@ static void write_seeds(const struct queue *queue)
                                    .changes = request_unset(),
                                    .selectors = {(char *[]){"a*", "4", NULL}, 2},
                                    .ids = {&all, 1},
+                                   .until_ms = INT64_MAX,
                                    .most = 5});
         add_turn(&visit, number % 3,
                  (struct question){.verb = ASK_LIST,
@@ -192,7 +193,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (!visit.is_system && may_be_a_long_array(data, size)))
         return 0;
     struct settings settings = queue.machine.settings;
-    queue.is_system = visit.is_system;
+    queue.machine.serves_all_users = queue.is_system = visit.is_system;
     struct card_health health = {&queue};
     struct executor executor = {&queue, &health};
     struct queue_scheduler scheduler = {&queue, &health, &executor};

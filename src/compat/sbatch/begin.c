@@ -184,14 +184,19 @@ bool parse_past_time(const char *text, int64_t now_seconds, int64_t *seconds, st
     return parse_time(text, now_seconds, false, seconds, err);
 }
 
-bool parse_begin_option(const char *text, int64_t now_ms, int64_t *begin_ms, struct error *err)
+bool parse_time_or_delay(const char *text, int64_t now_ms, int64_t *ms, struct error *err)
 {
     int64_t seconds;
-    now_ms = now_ms ? now_ms : wall_ms();
     bool is_delay = *text == '+';
     if (!(is_delay ? parse_duration(text + 1, &seconds, err)
                    : parse_begin(text, now_ms / 1000, &seconds, err)))
-        return error_context(err, "--begin");
-    *begin_ms = larger(seconds, 0) * 1000 + (is_delay ? now_ms : 0);
+        return false;
+    *ms = larger(seconds, 0) * 1000 + (is_delay ? now_ms : 0);
     return true;
+}
+
+bool parse_begin_option(const char *text, int64_t now_ms, int64_t *begin_ms, struct error *err)
+{
+    return parse_time_or_delay(text, now_ms ? now_ms : wall_ms(), begin_ms, err) ||
+           error_context(err, "--begin");
 }

@@ -8,7 +8,9 @@
 bool parse_begin(const char *text, int64_t now_seconds, int64_t *seconds, struct error *err);
 /* Like parse_begin(), but an omitted day or year means the current one. */
 bool parse_past_time(const char *text, int64_t now_seconds, int64_t *seconds, struct error *err);
-/* Parses gpulot's own --begin, which also takes "+" and a duration, into milliseconds since 1970.
+/* Like parse_begin(), but it also takes "+" and a duration, and works in milliseconds. */
+bool parse_time_or_delay(const char *text, int64_t now_ms, int64_t *ms, struct error *err);
+/* Parses gpulot's own --begin in that way, into milliseconds since 1970.
  * If `now_ms` is 0 it reads the clock. */
 bool parse_begin_option(const char *text, int64_t now_ms, int64_t *begin_ms, struct error *err);
 

@@ -107,6 +107,9 @@ static bool set_keep_history(struct settings *settings, const char *value, struc
 
 static bool parse_time_limit(const char *value, int64_t *seconds, struct error *err)
 {
+    /* In max_time, 24:00:00 would otherwise read as no limit for the user with uid 24. */
+    if (text_after(value, "00"))
+        return error_set(err, "write the time with a unit, as in 2d or 12h, and not with colons");
     return parse_duration_with_unit(value, "jobs are ended at it", seconds, err);
 }
 

@@ -13,7 +13,7 @@
 static const struct flag drain_flags[] = {
     {"reason", "TEXT", "the reason, shown to users whose jobs wait", 'r'},
     {"at", "TIME", "begin then, such as 2030-01-20T08:00; jobs that would run into it wait"},
-    {"until", "TIME", "end then, such as 17:00 or now+2hours (default: at undrain)"},
+    {"until", "TIME", "end then, such as 17:00, or +2h after it begins (default: at undrain)"},
     {0},
 };
 
@@ -89,19 +89,21 @@ static bool drain_one(struct client *client, size_t card, struct drain drain, st
 static bool read_period(const struct arguments *arguments, struct drain *drain, struct error *err)
 {
     const char *at = argument(arguments, "at"), *until = argument(arguments, "until");
-    int64_t now = wall_ms() / 1000, begin = 0, end = 0;
-    if (at && !parse_begin(at, now, &begin, err))
+    int64_t now_ms = wall_ms() / 1000 * 1000, begin_ms = now_ms;
+    if (at && !parse_time_or_delay(at, now_ms, &begin_ms, err))
         return error_context(err, "--at");
-    /* A time of day alone means the next such time after the beginning. */
-    bool is_time_of_day =
-        until && strchr(until, ':') && !until[strspn(until, "0123456789: apmAPM")];
-    if (until && !parse_begin(until, is_time_of_day ? larger(begin, now) : now, &end, err))
+    begin_ms = larger(begin_ms, now_ms);
+    drain->at_ms = begin_ms > now_ms ? begin_ms : 0;
+    if (!until)
+        return true;
+    /* A duration, or a time of day alone, counts from the beginning. */
+    bool follows =
+        *until == '+' || (strchr(until, ':') && !until[strspn(until, "0123456789: apmAPM")]);
+    if (!parse_time_or_delay(until, follows ? begin_ms : now_ms, &drain->until_ms, err))
         return error_context(err, "--until");
-    if (until && end <= larger(begin, now))
-        return error_set(err, "--until: %s is not after %s", time_label(end * 1000).text,
-                         begin > now ? time_label(begin * 1000).text : "now");
-    drain->at_ms = begin > now ? begin * 1000 : 0;
-    drain->until_ms = end * 1000;
+    if (drain->until_ms <= begin_ms)
+        return error_set(err, "--until: %s is not after %s", time_label(drain->until_ms).text,
+                         drain->at_ms ? time_label(begin_ms).text : "now");
     return true;
 }
 

@@ -35,6 +35,7 @@ struct row {
     const struct supply *host_mib;
     bool offered;
     const struct drain *drain;
+    const struct machine *machine;
     struct uids failing;
     struct outside_processes outside;
     LIST(struct holder); /* by user */
@@ -141,6 +142,18 @@ static json_t *json_of_outside(const struct row *row)
     return processes;
 }
 
+static json_t *json_of_planned_drains(const struct row *row)
+{
+    json_t *planned = json_array();
+    FOR_EACH(drain, &row->machine->drains)
+        if (drain_is_planned(drain) && (!drain->uuid || text_equal(drain->uuid, row->gpu->uuid)))
+            json_array_append_new(
+                planned, json_pack("{sI so so}", "at", (json_int_t)drain->at_ms / 1000, "until",
+                                   integer_if(drain->until_ms, drain->until_ms / 1000), "reason",
+                                   json_text(*drain->reason ? drain->reason : NULL)));
+    return planned;
+}
+
 static json_t *json_of_row(const struct row *row)
 {
     json_t *object = json_pack(
@@ -152,6 +165,7 @@ static json_t *json_of_row(const struct row *row)
         (json_int_t)row->room->claims);
     json_object_set_new(object, "claims", json_of_holders(row));
     json_object_set_new(object, "outside", json_of_outside(row));
+    json_object_set_new(object, "planned_drains", json_of_planned_drains(row));
     json_t *failing = json_array();
     FOR_EACH(uid, &row->failing)
         json_array_append_new(failing, json_integer(*uid));
@@ -271,7 +285,8 @@ static int gpus(const struct arguments *arguments, struct error *err)
                          survey.foreign_mib[i],
                          &survey.room.mem_mib,
                          admission.cards & card_bit(i),
-                         drain_on(machine, i, geteuid())};
+                         drain_on(machine, i, geteuid()),
+                         machine};
         if (!row.offered && !all)
             continue;
         read_holders(machine, &row);

@@ -18,7 +18,7 @@ teardown() {
 @test "jobs that would run into a planned drain wait, and shorter ones behind them go on" {
     machine --gpus 2x8G
     holder running --gpu-mem 1G
-    run -0 gpulot drain --at now+2hours --until now+3hours --reason 'new driver'
+    run -0 gpulot drain --at +2h --until +1h --reason 'new driver'
     contains "$output" "1 job on it may still be running then"
     gpulot submit --time 5h -- true
     gpulot submit -- true
@@ -30,6 +30,7 @@ teardown() {
     contains "$(of 3 .reason)" "with no --time it could run into"
     contains "$(gpulot gpus)" "The machine will be drained from 2"
     same "$(gpulot gpus --json | jq -c 'map(.state)')" '["shared","free"]'
+    same "$(gpulot gpus --json | jq -c '.[1].planned_drains | map([(.until - .at), .reason])')" '[[3600,"new driver"]]'
     run -75 gpulot run --no-wait --time 2h -- true
     contains "$output" ": new driver"
     gpulot run --no-wait --time 1h -- true

@@ -163,6 +163,8 @@ waits_for() {
         until [ -e ready ]; do sleep 0.02; done; gpulot run --no-wait --gpu-mem 1G -- true; s=$?; touch second; wait; exit $s'
     GPULOT_MAX_TIME=24 run ! gpulot run -- true
     contains "$output" "'24' needs a unit"
+    GPULOT_MAX_TIME=24:00:00 run ! gpulot run -- true
+    contains "$output" "not with colons"
     GPULOT_MEM_DEFAULT=16 run ! gpulot run -- true
     contains "$output" "give a unit"
 }
