@@ -120,6 +120,9 @@ char *forecast_describe(const struct forecast *forecast)
 {
     const struct demand *demand = &forecast->limited;
     struct buffer out = {0};
+    if (forecast->user_limit && forecast->within_user_limit < forecast->at_once)
+        return text_format("%" PRId64 " at once, limited by your %s", forecast->within_user_limit,
+                           forecast->user_limit);
     if (forecast->at_once == forecast->jobs)
         return forecast->jobs == 1 ? text_copy("it fits")
                                    : text_format("all %" PRId64 " at once", forecast->jobs);

@@ -18,6 +18,9 @@ struct forecast {
     enum obstacle limit;
     struct demand limited; /* the first job that did not fit */
     bool gpus_full;
+    /* The caller may set these: the user's limit that the jobs reach, after how many of them. */
+    const char *user_limit;
+    int64_t within_user_limit;
 };
 
 /* Begins a forecast with no jobs, on `room` without its claims. */

@@ -9,6 +9,7 @@
 #include "node/keeper/launch.h"
 #include "node/keeper/nested.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "nvidia/names.h"
 #include "queue/client/shells.h"
@@ -130,6 +131,22 @@ static bool check_directory(const struct job_spec *spec, struct error *err)
            error_system(err, "--chdir: cannot enter %s", spec->directory);
 }
 
+static void forecast_limits(struct submission *submission, const struct demand *demand,
+                            int64_t count)
+{
+    const struct machine *machine = &submission->client->machine;
+    struct forecast *forecast = &submission->forecast;
+    if (!limits_bind(machine))
+        return;
+    struct holding one = holding_of_demand(machine, demand);
+    /* No more than fit on the machine need be tried. */
+    for (; count && !forecast->user_limit && submission->held.jobs < forecast->at_once; count--) {
+        forecast->within_user_limit = submission->held.jobs;
+        forecast->user_limit = limits_exceeded(machine, geteuid(), submission->held, one);
+        holding_add(&submission->held, one);
+    }
+}
+
 bool submission_add(struct submission *submission, struct job_spec *spec, struct error *err)
 {
     struct demand demand;
@@ -147,6 +164,7 @@ bool submission_add(struct submission *submission, struct job_spec *spec, struct
         open = demand;
     }
     forecast_add(&submission->forecast, &open, larger((int64_t)array.count, 1), array.at_once);
+    forecast_limits(submission, &open, larger((int64_t)array.count, 1));
     if (submission->forecast.jobs > MOST_JOBS_A_SUBMIT)
         return error_set(err, "one submit takes at most %d jobs; do it in parts",
                          MOST_JOBS_A_SUBMIT);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/plan/explain.h"
+#include "node/machine/holdings.h"
 #include "queue/client/admission.h"
 #include "queue/client/client.h"
 
@@ -13,6 +14,7 @@ struct submission {
     struct forecast forecast;
     bool has_automatic, has_unbounded_vllm;
     char *drained;                /* why the first job that a drain holds up will wait, or NULL */
+    struct holding held;          /* by those jobs that fit within the user's limits */
     struct demand largest;        /* for each resource, the most that any one job asks for */
     struct strings dependencies;  /* selectors of the jobs that these depend on */
     struct sbatch_result scripts; /* notes on those that were read */

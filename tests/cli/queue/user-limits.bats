@@ -52,6 +52,7 @@ waits_for() {
         contains "$output" "more than the 2 GPUs that max_gpus allows"
     done
     as $BEN gpulot run --gpus 3 -- true
+    contains "$(as $BEN gpulot submit --dry-run --array 1-9 -- true)" "3 at once, limited by your max_gpus"
 
     gpulot hold 2
     touch first.end
