@@ -162,7 +162,8 @@ bool admission_suggest_scheduler(enum scheduler owner, const struct demand *need
                       share ? need->gpu_mem_mib : need->gpus, need->cpus);
         if (is_real_host_memory(need->mem_mib / need->cpus))
             buffer_printf(&way, " -a request_memory=%" PRId64, need->mem_mib);
-        buffer_printf(&way, " %s", quoted);
+        /* Newer versions pass the environment only if asked, and older ones lack -getenv. */
+        buffer_printf(&way, " -a getenv=true %s", quoted);
     }
     return error_set(
         err,
