@@ -15,6 +15,7 @@
 #include "nvidia/gpu.h"
 
 #define FILE_PREFIX "gpulot-report-"
+#define WANTS_UPDATE_ATTRIBUTE "WantsUpdate"
 
 enum {
     LONGEST_REASON_BYTES = 1000,
@@ -47,6 +48,7 @@ void report_write(const struct report *report, int64_t peak_mib, enum hold_code 
     AUTO_FREE char *brief = text_format("%.*s", LONGEST_REASON_BYTES, reason);
     AUTO(buffer) ad = {0};
     classad_add_string(&ad, "Name", report->slot);
+    buffer_printf(&ad, WANTS_UPDATE_ATTRIBUTE " = %-5s\n", report->wants_update ? "true" : "false");
     classad_add_string(&ad, HOLD_REASON_ATTRIBUTE, brief);
     buffer_printf(&ad, HOLD_CODE_ATTRIBUTE " = %d\n" PEAK_ATTRIBUTE " = %" PRId64 "\n", code,
                   peak_mib);
@@ -117,7 +119,8 @@ static void add_ad(const struct classad *report, pid_t job, struct strings *ads)
     buffer_printf(&ad, PEAK_ATTRIBUTE " = %" PRId64 "\n" HOLD_CODE_ATTRIBUTE " = %" PRId64 "\n",
                   peak_mib, code);
     classad_add_string(&ad, HOLD_REASON_ATTRIBUTE, reason);
-    buffer_printf(&ad, "- for_%s\n", tag);
+    buffer_printf(&ad, "- for_%s%s", tag,
+                  classad_is_true(report, WANTS_UPDATE_ATTRIBUTE) ? UPDATE_REQUEST : "\n");
     strings_take(ads, buffer_take(&ad));
 }
 

@@ -15,6 +15,9 @@
 #define HOLD_CODE_ATTRIBUTE "GpulotHoldSubCode"
 #define HOLD_REASON_ATTRIBUTE "GpulotHoldReason"
 
+/* The end of an ad that makes the startd update its slots at once. */
+#define UPDATE_REQUEST " update:true\n"
+
 /* A held job's HoldReasonSubCode. */
 enum hold_code {
     NO_HOLD = 0,
@@ -26,6 +29,7 @@ enum hold_code {
 struct report {
     char *path, *slot;
     int fd;
+    bool wants_update; /* the wrapper is waiting for its peak to reach the starter */
 };
 
 /* Creates and locks the wrapper's report file. Fails if no monitor is watching `directory`. */

@@ -22,6 +22,8 @@
 enum {
     LOCAL_UNIVERSE = 12,
     HOLD_TIMEOUT_MS = 60000,
+    UPDATE_TIMEOUT_MS = 10000,
+    UPDATE_POLL_US = 100000,
     SHORTEST_JOB_US = 1050000,
 };
 
@@ -58,6 +60,12 @@ static int64_t count_or(const struct classad *ad, const char *name, int64_t othe
     return otherwise;
 }
 
+/* An expression counts as a request. */
+static bool asks_for_gpus(const struct classad *job)
+{
+    return classad_value(job, "RequestGPUs") && count_or(job, "RequestGPUs", 1);
+}
+
 static bool read_slot(struct wrap *wrap, struct error *err)
 {
     const char *path = getenv("_CONDOR_MACHINE_AD");
@@ -67,12 +75,17 @@ static bool read_slot(struct wrap *wrap, struct error *err)
     wrap->scratch = path_directory(path);
     wrap->record_path = path_join(wrap->scratch, SLOT_HOME "/job");
     wrap->is_session = record_is_locked(wrap->record_path);
-    return classad_read(path, &wrap->slot, err) &&
-           (slot_grant_read(&wrap->slot, &wrap->grant, err) ||
-            error_set(err,
-                      "%s: %s; the administrator should restart the startd with the file from "
-                      "`gpulot condor config` last in its configuration",
-                      path, err->message));
+    if (!classad_read(path, &wrap->slot, err))
+        return false;
+    if (!slot_grant_read(&wrap->slot, &wrap->grant, err))
+        return error_set(err,
+                         "%s: %s; the administrator should restart the startd with the file from "
+                         "`gpulot condor config` last in its configuration",
+                         path, err->message);
+    /* A static slot has its cards whatever its job asked for. */
+    if (!classad_is_true(&wrap->slot, "DynamicSlot") && !asks_for_gpus(&wrap->job))
+        strings_free(&wrap->grant.uuids);
+    return true;
 }
 
 /* With `getenv = true` a job brings along gpulot's variables from where it was submitted. */
@@ -188,11 +201,38 @@ static bool start_reporting(struct wrap *wrap, struct error *err)
     return wrap->report.path || report_open(&wrap->report, directory, name, err);
 }
 
-/* The startd rewrites this file only every UPDATE_INTERVAL, and the starter takes the job's last
- * usage from it when the wrapper exits. */
+/* The starter takes the job's last usage from the file .update.ad when the wrapper exits, but the
+ * startd rewrites that file only every UPDATE_INTERVAL. With STARTER_NESTED_SCRATCH it is in a
+ * directory that only HTCondor can write, and otherwise in the scratch directory. */
+#define UPDATE_AD ".update.ad"
+#define NESTED_DIRECTORY "../htcondor"
+
+static bool has_final_peak(const struct wrap *wrap, const char *path)
+{
+    AUTO(classad) ad = {0};
+    AUTO(error) ignored = {0};
+    classad_read(path, &ad, &ignored);
+    return count_or(&ad, PEAK_ATTRIBUTE, -1) == wrap->outcome.peak_mib;
+}
+
+static void request_nested_update(struct wrap *wrap)
+{
+    AUTO_FREE char *directory = path_join(wrap->scratch, NESTED_DIRECTORY);
+    AUTO_FREE char *path = path_join(directory, UPDATE_AD);
+    if (!wrap->report.path || !file_exists(directory) || has_final_peak(wrap, path))
+        return;
+    wrap->report.wants_update = true;
+    report_peak(wrap, &wrap->outcome);
+    for (int64_t deadline = monotonic_ms() + UPDATE_TIMEOUT_MS;
+         !has_final_peak(wrap, path) && monotonic_ms() < deadline;)
+        pause_us(UPDATE_POLL_US);
+    wrap->report.wants_update = false;
+}
+
+/* The startd of HTCondor 23 does not update a slot on request, so write the peak ourselves. */
 static void leave_final_peak(const struct wrap *wrap)
 {
-    AUTO_FREE char *path = path_join(wrap->scratch, ".update.ad");
+    AUTO_FREE char *path = path_join(wrap->scratch, UPDATE_AD);
     AUTO_FREE char *line = text_format(PEAK_ATTRIBUTE " = %" PRId64 "\n", wrap->outcome.peak_mib);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
     if (fd >= 0)
@@ -265,6 +305,7 @@ int condor_wrap(const struct strings *argv, int *signal)
     }
     int64_t start_us = monotonic_us();
     AUTO(hold_reason) hold = keep_job(&wrap);
+    request_nested_update(&wrap);
     report_hold(&wrap, &hold);
     if (wrap.grant.uuids.count && !wrap.is_session)
         finish_gpu_job(&wrap, start_us);

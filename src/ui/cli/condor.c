@@ -15,7 +15,7 @@
 
 enum {
     MOST_REPEATS = 1000,
-    MONITOR_POLL_MS = 500,     /* a reconfigured startd may forget earlier reports */
+    MONITOR_POLL_MS = 250,
     MONITOR_REPEAT_MS = 60000, /* a startd that is reconfigured may forget what it was told */
 };
 
@@ -111,8 +111,9 @@ static int monitor(const struct arguments *arguments, struct error *err)
         bool repeat = monotonic_ms() >= repeat_ms;
         if (repeat)
             repeat_ms = monotonic_ms() + MONITOR_REPEAT_MS;
+        /* The startd passes over a slot whose starter has not yet reported, so keep asking. */
         FOR_EACH(ad, &ads)
-            if (repeat || !strings_contain(&told, *ad))
+            if (repeat || strstr(*ad, UPDATE_REQUEST) || !strings_contain(&told, *ad))
                 fputs(*ad, stdout);
         strings_free(&told);
         told = ads;
