@@ -59,6 +59,15 @@ configure() {
     restart_startd
 }
 
+# configure_without_gpulot: a machine that hands out whole GPUs, with what standard input holds.
+# condor_gpu_discovery does not find simulated ones.
+configure_without_gpulot() {
+    as root rm -f /etc/condor/config.d/99-gpulot.conf
+    { cat && echo 'MACHINE_RESOURCE_INVENTORY_GPUs = /usr/local/bin/gpulot condor discover'; } |
+        as root tee /etc/condor/config.d/50-site.conf >/dev/null
+    restart_startd
+}
+
 restart_startd() {
     if as root pgrep -x condor_master >/dev/null; then
         as root condor_off -fast -startd >/dev/null

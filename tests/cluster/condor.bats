@@ -23,9 +23,9 @@ teardown() {
 }
 
 # until_known MIB: a job's last command. This pool rewrites a job's usage every two seconds, which
-# could otherwise undo the wrapper's last word on it.
+# on HTCondor 23 could otherwise undo the wrapper's last word on it.
 until_known() {
-    echo "until grep -qsx 'GPUsMemoryUsage = $1' \$_CONDOR_SCRATCH_DIR/.update.ad; do sleep 0.2; done"
+    echo "until grep -qsx 'GPUsMemoryUsage = $1' \$_CONDOR_SCRATCH_DIR/.update.ad \$_CONDOR_SCRATCH_DIR/../htcondor/.update.ad; do sleep 0.2; done"
 }
 
 @test "shares fill each card and no more, whoever owns them" {
@@ -93,7 +93,9 @@ until_known() {
     job small 'gpu-client total' 'request_gpus = 1' 'require_gpus = GlobalMemoryMb < 9000' 'gpus_minimum_capability = 7.5'
     job large 'gpu-client total' 'request_gpus = 1' 'gpus_minimum_memory = 10G'
     job sized 'gpu-client total' 'request_gpus = 1' 'request_gpumemory = 10000'
-    finished small large sized
+    job pair 'gpu-client uuids' 'request_gpus = 2' 'require_gpus = GlobalMemoryMb < 9000'
+    finished small large sized pair
+    same "$(sort pair.0.out)" "$( (card 0 && card 1) | sort)"
     same "$(cat small.0.out large.0.out sized.0.out | xargs)" "7936 16128 16128"
 }
 
@@ -278,17 +280,15 @@ END
 }
 
 @test "under HTCondor's usual configuration, gpulot run keeps to the slot's card" {
-    as root rm -f /etc/condor/config.d/99-{gpulot,z}.conf
-    echo 'MACHINE_RESOURCE_INVENTORY_GPUs = /usr/local/bin/gpulot condor discover' |
-        as root tee /etc/condor/config.d/50-site.conf
-    restart_startd
+    as root rm -f /etc/condor/config.d/99-z.conf
+    configure_without_gpulot </dev/null
     COUNT=2 job whole 'echo $CUDA_VISIBLE_DEVICES; gpulot run --gpu-mem 1G -- gpu-client reach; gpulot run --gpus 2 -- true' 'request_gpus = 1'
     OWNER=bob job plain 'gpulot run -- true'
     run -125 as alice gpulot run --gpu-mem 2G -- true
     contains "$output" "condor_run -a request_gpus=1 "
     finished whole plain
     for out in whole.{0,1}.out; do
-        same "$(tail -n 1 "$out" | cut -c 1-12)" "$(head -n 1 "$out")"
+        same "$(tail -n 1 "$out" | cut -c 1-12)" "$(head -c 12 "$out")"
     done
     same "$(attribute whole ExitCode | xargs) $(attribute plain ExitCode)" "125 125 125"
     contains "$(cat plain.0.err)" "request_gpus"

@@ -8,13 +8,19 @@
 #include "cluster/htcondor/slot.h"
 #include "nvidia/names.h"
 
+enum {
+    /* Divided among 256 slots, this still leaves each more than any card has. */
+    COUNTER_MIB = 256000000,
+    SLOT_TYPES = 10, /* the default of MAX_SLOT_TYPES */
+};
+
 struct card {
     const struct gpu *gpu;
     int64_t mib;
     bool takes_shares;
 };
 
-/* Sorted by id, as HTCondor sorts them. A card's index here is the N of GpuMemN. */
+/* Sorted by id, as HTCondor sorts them. A card's index here is the N of its attributes. */
 struct cards {
     struct card items[MOST_CARDS];
     size_t count;
@@ -38,50 +44,6 @@ static bool check_config_path(const char *path, struct error *err)
     return true;
 }
 
-static void write_resources(const struct site *site, const struct cards *cards, struct buffer *out)
-{
-    AUTO(strings) list = {0};
-    for (size_t i = 0; i < cards->count; i++)
-        strings_add(&list, cards->items[i].gpu->uuid);
-    AUTO_FREE char *uuids = strings_join(&list, ",");
-    buffer_printf(out,
-                  "# The cards. GpuMemN counts the MiB that are left on each.\n"
-                  "GPULOT_UUIDS = %s\n"
-                  "MACHINE_RESOURCE_INVENTORY_GPUs = %s condor discover --only $(GPULOT_UUIDS)\n",
-                  uuids, site->program);
-    int64_t total = 0;
-    for (size_t i = 0; i < cards->count; i++) {
-        const struct card *card = &cards->items[i];
-        AUTO_FREE char *name = text_printable(card->gpu->name);
-        buffer_printf(out, "# %s (%s)%s\nMACHINE_RESOURCE_" COUNTER_PREFIX "%zu = %" PRId64 "\n",
-                      name, card_id_of(card->gpu->uuid).text,
-                      card->takes_shares ? "" : ", given whole only", i, card->mib);
-        total += card->mib;
-    }
-    buffer_printf(out,
-                  "# condor_submit makes a share require this total; the counters above decide.\n"
-                  "MACHINE_RESOURCE_GpuMemory = %" PRId64 "\n\n",
-                  total);
-}
-
-static void write_fit(const struct card *card, size_t place, struct buffer *out)
-{
-    struct card_id id = card_id_of(card->gpu->uuid);
-    /* Not MY.: once evalInEachContext() has found RequireGPUs, MY is the job. */
-    AUTO_FREE char *properties = text_format("GPUs_GPU_%s", id.text + strlen(CARD_UUID_PREFIX));
-    buffer_printf(out, "GpulotFits%zu = int(( \\\n", place);
-    buffer_printf(out,
-                  "    MY." COUNTER_PREFIX "%zu >= MY.GpulotMib && (MY.GpulotWhole > 0 ? "
-                  "MY." COUNTER_PREFIX "%zu == %" PRId64 " : %s) && \\\n",
-                  place, place, card->mib, card->takes_shares ? "MY.GpulotMib > 0" : "false");
-    buffer_printf(out,
-                  "    (MY.DynamicSlot =?= true || isClassAd(%s) && \\\n"
-                  "     !stringListIMember(\"%s\", MY.OfflineGPUs ?: \"\") && \\\n"
-                  "     evalInEachContext(TARGET.RequireGPUs, {%s})[0] =!= false)) =?= true)\n",
-                  properties, id.text, properties);
-    buffer_printf(out, "STARTD_ATTRS = $(STARTD_ATTRS) GpulotFits%zu\n", place);
-}
-
 /* "0 + MY.PREFIX0 + MY.PREFIX2" */
 static char *sum_of(const char *prefix, card_set places)
 {
@@ -91,6 +53,79 @@ static char *sum_of(const char *prefix, card_set places)
         if (places & card_bit(i))
             buffer_printf(&out, " + MY.%s%zu", prefix, i);
     return buffer_take(&out);
+}
+
+static card_set all_places(const struct cards *cards)
+{
+    card_set all = 0;
+    for (size_t i = 0; i < cards->count; i++)
+        all |= card_bit(i);
+    return all;
+}
+
+static void write_counter(const struct card *card, size_t place, struct buffer *out)
+{
+    struct card_id id = card_id_of(card->gpu->uuid);
+    AUTO_FREE char *name = text_printable(card->gpu->name);
+    AUTO_FREE char *counter = text_format(COUNTER_PREFIX "%zu", place);
+    buffer_printf(out, "# %s (%s)%s\nMACHINE_RESOURCE_%s = %d\n", name, id.text,
+                  card->takes_shares ? "" : ", given whole only", counter, COUNTER_MIB);
+    buffer_printf(out,
+                  MEMORY_PREFIX "%zu = MY.DynamicSlot =?= true ? MY.%s : \\\n"
+                                "    !stringListIMember(\"%s\", MY.AssignedGPUs ?: \"\") || \\\n"
+                                "    stringListIMember(\"%s\", MY.OfflineGPUs ?: \"\") ? 0 : \\\n"
+                                "    %" PRId64 " - (MY.TotalSlot%s - MY.%s)\n",
+                  place, counter, id.text, id.text, card->mib, counter, counter);
+    buffer_printf(out, "STARTD_ATTRS = $(STARTD_ATTRS) " MEMORY_PREFIX "%zu\n", place);
+}
+
+static void write_resources(const struct site *site, const struct cards *cards, struct buffer *out)
+{
+    AUTO(strings) list = {0};
+    for (size_t i = 0; i < cards->count; i++)
+        strings_add(&list, cards->items[i].gpu->uuid);
+    AUTO_FREE char *uuids = strings_join(&list, ",");
+    buffer_printf(
+        out,
+        "# The cards. GpuMemN is the MiB that a slot has left on each. HTCondor divides\n"
+        "# every counter among all slots, so the counters are oversized, and only what has\n"
+        "# been taken from them matters.\n"
+        "GPULOT_UUIDS = %s\n"
+        "MACHINE_RESOURCE_GPUs =\n"
+        "MACHINE_RESOURCE_INVENTORY_GPUs = %s condor discover --only $(GPULOT_UUIDS)\n",
+        uuids, site->program);
+    for (size_t i = 0; i < cards->count; i++)
+        write_counter(&cards->items[i], i, out);
+    buffer_add_text(out, "if defined MACHINE_RESOURCE_NAMES\n"
+                         "    MACHINE_RESOURCE_NAMES = $(MACHINE_RESOURCE_NAMES) GPUs");
+    for (size_t i = 0; i < cards->count; i++)
+        buffer_printf(out, " " COUNTER_PREFIX "%zu", i);
+    buffer_add_text(out, "\nendif\n");
+    AUTO_FREE char *total = sum_of(MEMORY_PREFIX, all_places(cards));
+    buffer_printf(out,
+                  "# condor_submit makes a share require this total; the policy below decides.\n"
+                  "GpuMemory = %s\n"
+                  "STARTD_ATTRS = $(STARTD_ATTRS) GpuMemory\n\n",
+                  total);
+}
+
+/* evalInEachContext() changes the scope for the rest of the expression, and the negotiator inlines
+ * every GpulotFitsN into one. After it, the card's properties are found only without "MY.", and
+ * only if the job has RequireGPUs. So nothing else here may depend on them. */
+static void write_fit(const struct card *card, size_t place, struct buffer *out)
+{
+    AUTO_FREE char *properties =
+        text_format("GPUs_GPU_%s", card_id_of(card->gpu->uuid).text + strlen(CARD_UUID_PREFIX));
+    buffer_printf(out, "GpulotFits%zu = int(( \\\n", place);
+    buffer_printf(out,
+                  "    MY." MEMORY_PREFIX "%zu >= MY.GpulotMib && (MY.GpulotWhole > 0 ? "
+                  "MY." MEMORY_PREFIX "%zu == %" PRId64 " : %s) && \\\n",
+                  place, place, card->mib, card->takes_shares ? "MY.GpulotMib > 0" : "false");
+    buffer_printf(out,
+                  "    (MY.DynamicSlot =?= true || \\\n"
+                  "     evalInEachContext(TARGET.RequireGPUs, {%s})[0] =!= false)) =?= true)\n",
+                  properties);
+    buffer_printf(out, "STARTD_ATTRS = $(STARTD_ATTRS) GpulotFits%zu\n", place);
 }
 
 /* Whole cards are assigned from the first upwards, like HTCondor's own ids, starting with those
@@ -125,6 +160,35 @@ static bool are_alike(const struct cards *cards)
     return true;
 }
 
+static void write_acceptance(const struct cards *cards, struct buffer *out)
+{
+    AUTO_FREE char *fitting = sum_of("GpulotFits", all_places(cards));
+    buffer_printf(
+        out,
+        "\n# A GPU job needs room, and a wrapper, which Docker and VM jobs do not get. A static "
+        "slot\n"
+        "# takes no shares. A slot that is used again must hold exactly what the next job asks "
+        "for.\n"
+        "GPULOT_NO_GPU = MY.GpulotWhole == 0 && MY.GpulotMib == 0\n"
+        "GPULOT_UNWRAPPED = TARGET.WantDocker =?= true || TARGET.JobUniverse =?= 13 || \\\n"
+        "    (TARGET.WantDockerImage && MY.HasDocker) =?= true\n"
+        "GPULOT_ROOM = (MY.PartitionableSlot =?= true || MY.DynamicSlot =?= true || "
+        "MY.GpulotWhole > 0) && \\\n"
+        "    !($(GPULOT_UNWRAPPED)) && %s >= max({1, MY.GpulotWhole})\n"
+        "GPULOT_EXACT = MY.DynamicSlot =!= true || (MY.GPUs ?: 0) == MY.GpulotWhole && \\\n"
+        "    (MY.GpulotWhole > 0 || MY.GpuMemory == MY.GpulotMib)\n"
+        "GPULOT_ACCEPTS = ($(GPULOT_NO_GPU) || $(GPULOT_ROOM)) && ($(GPULOT_EXACT))\n"
+        "START = ($(START:true)) && $(GPULOT_ACCEPTS)\n",
+        fitting);
+    for (int type = 1; type < SLOT_TYPES; type++)
+        buffer_printf(out,
+                      "if defined SLOT_TYPE_%d_START\n"
+                      "    SLOT_TYPE_%d_START = ($(SLOT_TYPE_%d_START)) && $(GPULOT_ACCEPTS)\n"
+                      "endif\n",
+                      type, type, type);
+    buffer_add_text(out, "\n");
+}
+
 static void write_policy(const struct cards *cards, struct buffer *out)
 {
     buffer_add_text(
@@ -136,28 +200,11 @@ static void write_policy(const struct cards *cards, struct buffer *out)
              "GpulotWhole = int(TARGET.RequestGPUs ?: 0)\n"
              "GpulotMib = ceiling(TARGET.RequestGpuMemory ?: 0)\n"
              "STARTD_ATTRS = $(STARTD_ATTRS) GpulotWhole GpulotMib\n");
-    card_set all = 0;
     for (size_t i = 0; i < cards->count; i++) {
         write_fit(&cards->items[i], i, out);
         write_consumption(cards, i, out);
-        all |= card_bit(i);
     }
-    AUTO_FREE char *fitting = sum_of("GpulotFits", all);
-    AUTO_FREE char *held = sum_of(COUNTER_PREFIX, all);
-    buffer_printf(
-        out,
-        "\n# A GPU job needs room, and a wrapper, which Docker and VM jobs do not get. A slot that "
-        "is\n"
-        "# used again must hold exactly what the next job asks for.\n"
-        "GPULOT_NO_GPU = MY.GpulotWhole == 0 && MY.GpulotMib == 0\n"
-        "GPULOT_UNWRAPPED = TARGET.WantDocker =?= true || TARGET.JobUniverse =?= 13 || \\\n"
-        "    (TARGET.WantDockerImage && MY.HasDocker) =?= true\n"
-        "GPULOT_ROOM = (MY.PartitionableSlot =?= true || MY.DynamicSlot =?= true) && \\\n"
-        "    !($(GPULOT_UNWRAPPED)) && %s >= max({1, MY.GpulotWhole})\n"
-        "GPULOT_EXACT = MY.DynamicSlot =!= true || (MY.GPUs ?: 0) == MY.GpulotWhole && \\\n"
-        "    (MY.GpulotWhole > 0 || ((%s) ?: 0) == MY.GpulotMib)\n"
-        "START = ($(START:true)) && ($(GPULOT_NO_GPU) || $(GPULOT_ROOM)) && ($(GPULOT_EXACT))\n\n",
-        fitting, held);
+    write_acceptance(cards, out);
     if (!are_alike(cards))
         buffer_add_text(
             out, "# These cards differ, and a slot that is used again would be chosen by the\n"
@@ -207,7 +254,7 @@ static void write_monitor(const struct site *site, struct buffer *out)
         "STARTD_CRON_GPULOT_PERIOD = 10\n"
         "STARTER.STARTD_CRON_GPULOT_METRICS = PEAK:GPUsMemory\n"
         "STARTD_JOB_ATTRS = $(STARTD_JOB_ATTRS) JobPid\n"
-        "STARTER_INITIAL_UPDATE_INTERVAL = 2\n\n"
+        "STARTER_INITIAL_UPDATE_INTERVAL = 1\n\n"
         "# It also passes on the wrapper's reason for holding a job.\n"
         "GPULOT_HOLD = ((MY." PID_ATTRIBUTE " == TARGET.JobPid && MY." HOLD_CODE_ATTRIBUTE
         " > 0) =?= true)\n"

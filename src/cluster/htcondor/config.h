@@ -1,7 +1,8 @@
-/* Writes the drop-in configuration file for an execute machine. Each card is a machine resource
- * GpuMemN, counted in MiB. A consumption policy takes part of one resource for a share, or all of
- * it for a whole card, so HTCondor itself never mixes the two on a card. The policy is local to the
- * machine: jobs are not rewritten, and no other host changes. */
+/* Writes the drop-in configuration file for an execute machine. Each card has a counter, which is a
+ * machine resource in MiB. A consumption policy takes a share from one counter, or a card's whole
+ * size for a whole card, so HTCondor itself never mixes the two on a card. A slot offers only the
+ * cards that HTCondor assigned to it, so the file suits any division of the machine into slots. The
+ * policy is local to the machine: jobs are not rewritten, and no other host changes. */
 #pragma once
 
 #include "core/plan/plan.h"

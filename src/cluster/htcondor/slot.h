@@ -5,14 +5,17 @@
 #include "cluster/htcondor/classad.h"
 
 /* What the drop-in file adds to every slot's ad. */
-#define COUNTER_PREFIX "GpuMem"
+#define COUNTER_PREFIX "GpulotCounter"
+#define MEMORY_PREFIX                                                          \
+    "GpuMem" /* an expression; in a file from gpulot 0.1.0, the counter itself \
+              */
 #define CARDS_ATTRIBUTE "GpulotCards" /* the UUID for each counter */
 #define DEVICE_DIR_ATTRIBUTE "GpulotDeviceDir"
 #define REPORTS_ATTRIBUTE "GpulotReports"
 #define SITE_WRAPPER_ATTRIBUTE "GpulotSiteWrapper"
 
 struct slot_grant {
-    struct strings uuids; /* none for a job that asked for no GPU */
+    struct strings uuids; /* none in a slot that has no GPU */
     int64_t gpu_mem_mib;  /* 0 for whole cards */
 };
 

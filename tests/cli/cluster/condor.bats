@@ -46,7 +46,7 @@ slot() {
 @test "config covers the machine whatever the caller's CUDA_VISIBLE_DEVICES, and refuses what it cannot write" {
     machine --gpus 2x8G
     CUDA_VISIBLE_DEVICES=0 run -0 gpulot condor config
-    contains "$output" "MACHINE_RESOURCE_GpuMem1 = 7936"
+    contains "$output" "7936 - (MY.TotalSlotGpulotCounter1 - MY.GpulotCounter1)"
     run -2 gpulot condor config --whole-only 0,2
     contains "$output" "'2' is not the index"
     run -2 gpulot condor config --site-wrapper /nonexistent
@@ -110,4 +110,20 @@ slot() {
     same "${lines[-1]}" "- for_slot1_1"
     lacks "$(cat told)" slot1_2
     [[ ! -e reports/gpulot-report-dead && -e reports/other ]]
+}
+
+@test "a wrapper asks the startd for an update, and stays until the starter has its last peak" {
+    machine --gpus 2x8G
+    slot scratch 2000
+    mkdir htcondor
+    in_background gpulot condor monitor reports >told
+    eventually test -k reports
+    in_background sh -c 'gpulot condor wrap -- gpu-client alloc 1000; cp htcondor/.update.ad at-exit'
+    echo 'GPUsMemoryUsage = 0' >htcondor/.update.ad
+    # The first request may come too early for the startd.
+    eventually awk '$0 == "- for_scratch update:true" { n++ } END { exit n < 8 }' told
+    peak=$(grep '^GPUsMemoryUsage = 12..$' told | tail -n 1)
+    echo "$peak" >htcondor/.update.ad
+    eventually test -s at-exit
+    contains "$(cat at-exit)" "GPUsMemoryUsage = 12"
 }

@@ -130,6 +130,8 @@ TEST(any_bytes_are_an_ad_or_an_error)
     }
 }
 
+#define COUNTERS(a, b, c) "GpulotCounter0 = " #a "\nGpulotCounter1 = " #b "\nGpulotCounter2 = " #c
+
 TEST(the_counters_say_what_a_slot_was_granted)
 {
     static const struct {
@@ -137,6 +139,13 @@ TEST(the_counters_say_what_a_slot_was_granted)
         int64_t mib;
         const char *problem;
     } cases[] = {
+        {SLOT "GPUs = 0\nGpuMemory = 0 + MY.GpuMem0\n" COUNTERS(0, 2000, 0), "GPU-b", 2000},
+        {SLOT "GPUs = 2\n" COUNTERS(8, 0, 9), "GPU-a,GPU-c", 0},
+        {SLOT "GPUs = 0\n" COUNTERS(0, 0, 0), ""},
+        {SLOT "GPUs = 0\n" COUNTERS(8, 0, 9), .problem = "memory on 2"},
+        {SLOT "GPUs = 1\n" COUNTERS(0, 0, 0), .problem = "memory on 0"},
+        {SLOT "DynamicSlot = false\nAssignedGPUs = \"GPU-c\"\n" COUNTERS(5, 5, 5), "GPU-c", 0},
+        /* With a file from gpulot 0.1.0: */
         {SLOT "GPUs = 0\nGpuMemory = 2000\nGpuMem0 = 0\nGpuMem1 = 2000\nGpuMem2 = 0", "GPU-b",
          2000},
         {SLOT "GPUs = 2\nAssignedGPUs = \"GPU-a,GPU-b\"\nGpuMem0 = 8\nGpuMem1 = 0\nGpuMem2 = 9",
