@@ -127,6 +127,21 @@ static bool some_node_is_hidden(const struct machine *machine)
     return nvidia_count_nodes(machine->settings.device_dir) > machine->sample.gpu_count;
 }
 
+/* Slurm has its own numbers for the GPUs of a node with MIG instances, and there it names the
+ * granted ones by UUID. Returns those, unless `list` is not such a list. */
+static card_set granted_by_uuid(const struct machine *machine, const char *list)
+{
+    const struct sample *sample = &machine->sample;
+    AUTO(strings) entries = {0};
+    strings_split(&entries, or_empty(list), ",");
+    if (sample->gpu_count == sample->card_count || entries.count > machine->allocation.gpus.count)
+        return 0;
+    card_set cards = 0;
+    FOR_EACH(entry, &entries)
+        cards |= card_by_uuid(sample, *entry);
+    return cards;
+}
+
 /* Where Slurm does not constrain devices, a script that sets CUDA_VISIBLE_DEVICES=0 must not get
  * another job's card. So Slurm's own variables decide, whenever they are set. */
 static card_set granted_cards(const struct machine *machine, const char *list)
@@ -137,6 +152,9 @@ static card_set granted_cards(const struct machine *machine, const char *list)
         enum gpu_counting counting = slurm_gpu_counting(&machine->env);
         return counting == COUNTS_NO_GPUS || (counting == COUNTING_UNKNOWN && list) ? all : 0;
     }
+    card_set named = granted_by_uuid(machine, list);
+    if (named)
+        return named;
     if (numbers->count >= machine->sample.gpu_count)
         return all;
     /* A cgroup or gpulot's plugin has renumbered the GPUs and guards the rest: trust the list. */

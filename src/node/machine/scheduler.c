@@ -1,5 +1,6 @@
 #include "node/machine/scheduler.h"
 
+#include <limits.h>
 #include <regex.h>
 #include <sys/stat.h>
 
@@ -7,6 +8,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "nvidia/names.h"
 
 /* Where slurmd keeps the file that it has fetched from the controller. */
 #define CONFIGLESS_CACHE "/run/slurm/conf/slurm.conf"
@@ -20,6 +22,28 @@ static int64_t leading_number(const char *text)
     return text ? smaller(larger(strtoll(text, NULL, 10), 0), INT32_MAX) : 0;
 }
 
+/* A batch job inherits the SLURM_STEP_* variables of the shell that submitted it. */
+static bool is_in_batch_script(const struct strings *env)
+{
+    const char *of_job = env_get(env, "SLURM_JOB_GPUS"), *of_step = env_get(env, "SLURM_STEP_GPUS");
+    if (!env_get(env, "SLURM_STEP_ID"))
+        return of_job;
+    /* The task's parent calls itself "slurmstepd: [JOB.STEP]", unless /proc hides it. */
+    struct process task;
+    AUTO(strings) title = {0};
+    if (allocation_find_task(env, &task))
+        process_read_strings(task.parent, "cmdline", PATH_MAX, &title);
+    if (title.count && text_after(title.items[0], "slurmstepd: ["))
+        return strstr(title.items[0], ".batch");
+    if (!of_job || !of_step || text_equal(of_job, of_step))
+        return false;
+    AUTO(strings) listed = {0};
+    strings_split(&listed, of_step, ",");
+    int64_t granted = leading_number(env_get(env, "SLURM_GPUS_ON_NODE"));
+    return granted && (granted != (int64_t)listed.count ||
+                       text_equal(env_get(env, VISIBLE_GPUS_VARIABLE), of_job));
+}
+
 static void read_slurm(struct allocation *allocation, const struct strings *env)
 {
     allocation->cpus = leading_number(env_get(env, "SLURM_CPUS_ON_NODE"));
@@ -31,9 +55,10 @@ static void read_slurm(struct allocation *allocation, const struct strings *env)
     if (!allocation->mem_mib)
         allocation->mem_mib = leading_number(env_get(env, "SLURM_MEM_PER_GPU")) *
                               leading_number(env_get(env, "SLURM_GPUS_ON_NODE"));
-    const char *gpus = env_get(env, "SLURM_STEP_GPUS");
+    bool in_step = !is_in_batch_script(env);
+    const char *gpus = in_step ? env_get(env, "SLURM_STEP_GPUS") : NULL;
     strings_split(&allocation->gpus, or_empty(gpus ? gpus : env_get(env, "SLURM_JOB_GPUS")), ",");
-    const char *step = env_get(env, "SLURM_STEP_ID");
+    const char *step = in_step ? env_get(env, "SLURM_STEP_ID") : NULL;
     allocation->step = step ? leading_number(step) + 1 : 0;
     allocation->shards = leading_number(env_get(env, "SLURM_SHARDS_ON_NODE"));
 }
