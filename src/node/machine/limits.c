@@ -133,7 +133,8 @@ static int64_t mem_for_cpus(const struct machine *machine, int64_t cpus, int64_t
 {
     int64_t most_cpus = tighter_limit(
         machine->settings.cpus, user_limit_of(&limits_in_force(machine)->max_cpus, geteuid()));
-    return smaller(most_mib, machine->settings.mem_mib) * smaller(cpus, most_cpus) / most_cpus;
+    return smaller(most_mib, machine->settings.mem_mib) * smaller(cpus, most_cpus) /
+           larger(most_cpus, 1);
 }
 
 void limits_complete_request(const struct machine *machine, struct request *request)

@@ -177,7 +177,7 @@ static bool set_user_limit(struct user_limit *limit, const char *value,
         AUTO_FREE char *before = text_slice(*entry, colon ? (size_t)(colon - *entry) : 0);
         AUTO_FREE char *name = text_trimmed(before);
         AUTO_FREE char *digits = text_trimmed(colon ? colon + 1 : *entry);
-        int64_t number;
+        int64_t number = 0;
         if (!parse(digits, &number, err))
             return false;
         if (!colon)
