@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) >/dev/null && cmake --build build --parallel $(JOBS)
 
-.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-faults test-upgrade test-docs test-dist bench install dist clean
+.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-mpi test-faults test-upgrade test-docs test-dist bench install dist clean
 .NOTPARALLEL:
 
 # Changes nothing outside build/.
@@ -40,6 +40,11 @@ test-nvidia:
 	@scripts/fetch-nvidia
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/run nvidia
+
+test-mpi:
+	@scripts/setup build test mpi
+	@$(call build,-DGPULOT_TESTS=ON)
+	@tests/run mpi
 
 test-faults:
 	@scripts/setup build test

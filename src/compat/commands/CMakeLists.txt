@@ -1,4 +1,4 @@
-gpulot_folder(commands client)
+gpulot_folder(commands client mpi)
 
 # Each of Slurm's commands is a link to the program, which looks at the name that it was given.
 function(link_commands folder)

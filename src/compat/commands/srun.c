@@ -1,5 +1,6 @@
 /* srun: starts tasks inside the job that it is called from. */
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/env.h"
@@ -8,6 +9,7 @@
 #include "compat/commands/programs.h"
 #include "compat/commands/step_slots.h"
 #include "compat/commands/tasks.h"
+#include "compat/mpi/mpi.h"
 
 static int64_t timeout_seconds(const struct slurm_settings *settings)
 {
@@ -35,11 +37,6 @@ static int run_step(const struct slurm_settings *settings, char *const *command,
         describe_plain_job(job, env);
     if (!check_job(settings, env, err) || !step_plan(settings, env, &step, err))
         return EXIT_FAILURE;
-    const char *mpi = setting_text(settings, SET_MPI);
-    if (mpi && !text_equal(mpi, "none") && step.tasks > 1)
-        slurm_say("warning: --mpi=%s is ignored, so MPI ranks will not find each other; start an "
-                  "MPI program with mpirun",
-                  mpi);
     if (setting(settings, SET_TEST_ONLY))
         return EXIT_SUCCESS;
     AUTO_FREE char *path = text_format("%s" STEPS_SUFFIX, getenv(RECORD_VARIABLE));
@@ -63,6 +60,10 @@ static int run(char **argv, struct error *err)
         return print_slurm_help(&srun_command);
     if (setting(&settings, SET_VERSION))
         return print_slurm_version();
+    if (text_equal(setting_text(&settings, SET_MPI), "list"))
+        return fputs(MPI_TYPES, stdout) < 0;
+    if (!mpi_check_type(setting_text(&settings, SET_MPI), err))
+        return EXIT_FAILURE;
     char *const *command = argv + reader.next;
     if (!*command || text_equal(*command, ":")) {
         error_set(err, *command ? "gpulot has no heterogeneous steps" : "no command to run");
@@ -86,6 +87,7 @@ const struct slurm_command srun_command = {
     "  -c, --cpus-per-task N  --gres gpu:N  -G, --gpus N  --gpus-per-task N  --gpu-bind HOW\n"
     "  --overlap              do not wait for CPUs or GPUs that other steps hold\n"
     "  -i, -o, -e PATTERN     the tasks' streams; %t is the rank    -l, --label\n"
+    "  --mpi none|pmi2|pmix   how MPI tasks find each other (default: both PMI and PMIx)\n"
     "  -K, --kill-on-bad-exit  -t, --time  -D, --chdir  --export  --multi-prog  --pty\n\n"
     "Example:\n  srun --ntasks 2 --gpus-per-task 1 python train.py\n",
     run,

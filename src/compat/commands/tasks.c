@@ -1,10 +1,12 @@
 #include "compat/commands/tasks.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +19,7 @@
 #include "compat/commands/multi_prog.h"
 #include "compat/commands/programs.h"
 #include "compat/commands/streams.h"
+#include "compat/mpi/mpi.h"
 #include "node/watchdog/bypass.h"
 
 enum {
@@ -35,18 +38,21 @@ struct task_group {
     struct job_identity job;
     struct buffer programs; /* the file of --multi-prog */
     struct streams streams;
-    LIST(pid_t); /* by rank; 0 once reaped */
+    struct mpi mpi;
+    struct rlimit open_files; /* for the tasks; srun itself needs some for each of them */
+    LIST(pid_t);              /* by rank; 0 once reaped */
     int64_t running;
     int status;
     int64_t deadline_ms; /* on job_clock_ms() */
     bool ending;
     bool warned;
-    bool kill_on_bad_exit;
+    int64_t kill_on_bad_exit; /* or UNSET */
 };
 
 static void task_group_free(struct task_group *group)
 {
     streams_free(&group->streams);
+    mpi_free(&group->mpi);
     buffer_free(&group->programs);
     free(group->items);
 }
@@ -72,23 +78,43 @@ static struct job_identity identity_of(const struct strings *env)
     };
 }
 
+/* What one task starts with. */
+struct task_start {
+    int64_t rank;
+    struct strings argv, env;
+    int streams[3];
+    int pmi_fd;
+};
+
+static void task_start_free(struct task_start *task)
+{
+    strings_free(&task->argv);
+    strings_free(&task->env);
+    for (int stream = 0; stream < 3; stream++)
+        fd_close(&task->streams[stream]);
+    fd_close(&task->pmi_fd);
+}
+
 /* As in Slurm, a task that cannot start exits with errno. */
-static _Noreturn void become_task(const struct task_group *group, int64_t task, char *const *argv,
-                                  const int fds[3], pid_t srun)
+static _Noreturn void become_task(const struct task_group *group, struct task_start *task,
+                                  pid_t srun)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != srun)
         _exit(EXIT_FAILURE);
     signals_reset();
     for (int stream = 0; stream < 3; stream++)
-        dup2(fds[stream], stream);
-    struct strings env = *group->env; /* this process's own copy, since the fork */
-    step_task_environment(group->step, task, &env);
-    env_set_number(&env, "SLURM_TASK_PID", getpid());
+        dup2(task->streams[stream], stream);
+    if (task->pmi_fd >= 0)
+        fcntl(task->pmi_fd, F_SETFD, 0);
+    setrlimit(RLIMIT_NOFILE, &group->open_files);
+    step_task_environment(group->step, task->rank, &task->env);
+    env_set_number(&task->env, "SLURM_TASK_PID", getpid());
+    char *const *argv = task->argv.items;
     const char *directory = setting_text(group->settings, SET_CHDIR);
     bool entered = !directory || chdir(directory) == 0;
     if (entered) {
-        environ = env.items;
+        environ = task->env.items;
         watchdog_bypass_cap(false); /* --export may have changed LD_PRELOAD */
         execvp(argv[0], argv);
     }
@@ -124,20 +150,19 @@ static bool read_programs(struct task_group *group, struct error *err)
     return true;
 }
 
-static bool start_task(struct task_group *group, int64_t task, struct error *err)
+static bool start_task(struct task_group *group, int64_t rank, struct error *err)
 {
-    AUTO(strings) argv = {0};
-    int fds[3] = {-1, -1, -1};
-    pid_t srun = getpid(), pid = -1;
-    if (command_of(group, task, &argv, err) && streams_open(&group->streams, task, fds, err) &&
-        (pid = fork()) < 0)
-        error_system(err, "cannot start task %" PRId64, task);
-    if (pid == 0)
-        become_task(group, task, argv.items, fds, srun);
-    for (int stream = 0; stream < 3; stream++)
-        fd_close(&fds[stream]);
-    if (pid < 0)
+    AUTO(task_start) task = {rank, .streams = {-1, -1, -1}, .pmi_fd = -1};
+    strings_add_all(&task.env, group->env->items);
+    if (!command_of(group, rank, &task.argv, err) ||
+        !streams_open(&group->streams, rank, task.streams, err) ||
+        !mpi_add_task(&group->mpi, rank, &task.env, &task.pmi_fd, err))
         return false;
+    pid_t srun = getpid(), pid = fork();
+    if (pid < 0)
+        return error_system(err, "cannot start task %" PRId64, rank);
+    if (pid == 0)
+        become_task(group, &task, srun);
     *LIST_ADD(group) = pid;
     group->running++;
     return true;
@@ -186,7 +211,19 @@ static void reap(struct task_group *group)
         FOR_EACH(task, group)
             if (*task == pid)
                 record_exit(group, task - group->items, status);
-    if (group->status && group->running && group->kill_on_bad_exit && !group->ending)
+}
+
+/* MPI tasks would wait for a failed one for ever, so -K is their default. */
+static void end_step_if_failed(struct task_group *group)
+{
+    const struct mpi_world *world = &group->mpi.world;
+    bool needs_every_task =
+        group->kill_on_bad_exit == UNSET ? world->members > 0 : group->kill_on_bad_exit;
+    if (group->ending || !group->running)
+        return;
+    if (world->abort_text)
+        end_step(group, world->abort_text);
+    else if (group->status && needs_every_task)
         end_step(group, "a task failed");
 }
 
@@ -219,21 +256,25 @@ static void take_signal(struct task_group *group, int signals)
 static void supervise(struct task_group *group, int signals)
 {
     size_t count = group->streams.relays.count;
-    AUTO_FREE struct pollfd *watched = allocate(count + 1, sizeof *watched);
+    size_t total = count + 1 + mpi_watch_count(&group->mpi);
+    AUTO_FREE struct pollfd *watched = allocate(total, sizeof *watched);
     while (group->running) {
         for (size_t i = 0; i < count; i++)
             watched[i] = (struct pollfd){group->streams.relays.items[i].from, POLLIN};
         watched[count] = (struct pollfd){signals, POLLIN};
+        mpi_watch(&group->mpi, &watched[count + 1]);
         int64_t left_ms = group->deadline_ms == NEVER ? NEVER : group->deadline_ms - job_clock_ms();
         if (left_ms <= 0)
             end_step(group, "its time is up");
         else
-            poll(watched, count + 1, (int)smaller(left_ms, INT32_MAX));
+            poll(watched, total, (int)smaller(left_ms, INT32_MAX));
         for (size_t i = 0; i < count; i++)
             if (watched[i].revents)
                 streams_relay(&group->streams, &group->streams.relays.items[i]);
+        mpi_serve(&group->mpi, &watched[count + 1]);
         if (watched[count].revents)
             take_signal(group, signals);
+        end_step_if_failed(group);
     }
 }
 
@@ -276,7 +317,7 @@ static void read_options(struct task_group *group)
         .label = setting(settings, SET_LABEL) || env_number(group->env, "SLURM_LABELIO", 0),
     };
     group->kill_on_bad_exit = kill_option ? !text_equal(kill_option->value, "0")
-                                          : env_number(group->env, "SLURM_KILL_BAD_EXIT", 0) > 0;
+                                          : env_number(group->env, "SLURM_KILL_BAD_EXIT", UNSET);
     group->deadline_ms = limit_seconds ? job_clock_ms() + limit_seconds * 1000 : NEVER;
 }
 
@@ -287,14 +328,20 @@ int tasks_run(const struct slurm_settings *settings, const struct step *step, ch
     read_options(&group);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     AUTO_CLOSE int signals = catch_signals();
-    bool started =
-        (signals >= 0 || error_system(err, "cannot catch signals")) && read_programs(&group, err);
+    getrlimit(RLIMIT_NOFILE, &group.open_files);
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){group.open_files.rlim_max, group.open_files.rlim_max});
+    bool started = (signals >= 0 || error_system(err, "cannot catch signals")) &&
+                   read_programs(&group, err) &&
+                   mpi_start(&group.mpi, setting_text(settings, SET_MPI), step->tasks, env, err);
     for (int64_t task = 0; started && task < step->tasks; task++)
         started = start_task(&group, task, err);
     if (started) {
         streams_feed(&group.streams);
         supervise(&group, signals);
     }
+    int status = group.mpi.world.abort_text ? group.mpi.world.abort_status : group.status;
+    mpi_free(&group.mpi);
     kill_remaining_processes();
-    return started ? group.status : EXIT_FAILURE;
+    return started ? status : EXIT_FAILURE;
 }

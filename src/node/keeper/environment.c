@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "core/job/frameworks.h"
 #include "core/job/threads.h"
+#include "core/script/mpi_variables.h"
 #include "node/keeper/outer_environment.h"
 #include "node/machine/cpus.h"
 #include "nvidia/names.h"
@@ -108,6 +109,7 @@ void job_environment(struct keeper *keeper, bool kernel_fenced, struct strings *
         apply_env_options(&launch->spec, env);
     scratch_export(&keeper->scratch, launch, env);
     if (launch->id) {
+        mpi_variables_remove(env);
         env_setf(env, "GPULOT_JOB_ID", "%" PRId64, launch->id);
         env_set(env, "PWD", launch->spec.directory);
     } else if (!env_get(env, "GPULOT_JOB_ID")) {

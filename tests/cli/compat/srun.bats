@@ -166,3 +166,36 @@ srun -o 1 printenv SLURM_PROCID
 END
     same "$(xargs <log)" "100000 100000 100000 0: y 1: y 2: y 1"
 }
+
+# tests/mpi has the real libraries.
+@test "tasks get a PMI server, unless there is one of them or --mpi=none" {
+    finish '-n 2' <<'END'
+srun bash -c 'for request in "init pmi_version=1" "put key=$PMI_RANK value=from $PMI_RANK" barrier_in \
+        "get key=$((1 - PMI_RANK))"; do
+    echo "cmd=$request" >&$PMI_FD && read -r reply <&$PMI_FD
+done; echo "$PMI_RANK/$PMI_SIZE ${reply#*value=}"' | sort
+srun -n 1 --mpi=pmi2 srun -n 1 sh -c 'echo inner=$PMI_FD'
+srun --mpi=none sh -c 'echo none=$PMI_FD$PMIX_RANK'
+END
+    same "$(xargs <log)" "0/2 from 1 1/2 from 0 inner= none= none="
+}
+
+@test "a wrong --mpi, PMIx without its library, and nonsense on PMI_FD each fail with the cause" {
+    program mpirun false
+    mkdir lib && touch lib/libpmix.so.2
+    finish '-n 2' <<'END'
+! srun --mpi=pmx touch ran && ! srun --mpi=pmix touch ran &&
+    ! srun bash -c 'echo hello >&$PMI_FD; sleep 60'
+END
+    contains "$(<log)" "'pmx' is not none, pmi2 or pmix"
+    contains "$(<log)" "--mpi=pmix needs libpmix"
+    contains "$(<log)" "wrote something to PMI_FD"
+    [[ ! -e ran ]]
+}
+
+@test "a job that a task submits is no member of the task's MPI world" {
+    finish '' <<<'srun --mpi=pmi2 gpulot submit --gpus 0 -- env'
+    timeout 60 gpulot wait 2
+    contains "$(gpulot logs 2)" GPULOT_JOB_ID=2
+    same "$(gpulot logs 2 | grep -E '^PMIX?_')" ""
+}

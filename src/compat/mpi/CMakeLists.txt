@@ -1,0 +1,1 @@
+gpulot_folder(mpi script ${CMAKE_DL_LIBS})
