@@ -43,14 +43,21 @@ static bool submits_a_job(const struct child *child)
     return is_named(child, "sbatch") || is_named(child, "condor_submit");
 }
 
+/* -w may stand among other letters, as in -fw. */
+static bool is_writable_option(const char *word)
+{
+    if (word[0] == '-' && word[1] != '-')
+        return word[1 + strspn(word + 1, "cCefinpu")] == 'w';
+    return strcmp(word, "--writable") == 0 || strcmp(word, "--writable=true") == 0;
+}
+
 /* An image that is being built or written to may have no mount points for our files. */
 static bool runs_a_container(const struct child *child)
 {
     if (!is_named(child, "apptainer") && !is_named(child, "singularity"))
         return false;
     for (char *const *word = child->argv + 1; *word; word++) {
-        if (strcmp(*word, "build") == 0 || strcmp(*word, "--writable") == 0 ||
-            strcmp(*word, "-w") == 0)
+        if (strcmp(*word, "build") == 0 || is_writable_option(*word))
             return false;
         if (strstr(*word, ".sif") || strstr(*word, "://")) /* the rest is the user's command */
             break;

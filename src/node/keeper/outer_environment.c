@@ -1,5 +1,6 @@
 #include "node/keeper/outer_environment.h"
 
+#include "cap/environment.h"
 #include "core/job/threads.h"
 #include "node/keeper/scratch.h"
 #include "nvidia/names.h"
@@ -76,8 +77,8 @@ void outer_env_restore(struct strings *env)
     AUTO(strings) names = {0};
     /* In an environment that was cleared, the cap library has put back the job's GPUs alone. */
     const char *changed = env_get(env, CHANGED);
-    if (!changed && env_get(env, "GPULOT_RECORD"))
-        changed = "GPULOT_RECORD " VISIBLE_GPUS_VARIABLE;
+    if (!changed && env_get(env, RECORD_VARIABLE))
+        changed = RECORD_VARIABLE " " VISIBLE_GPUS_VARIABLE;
     strings_split(&names, or_empty(changed), " ");
     FOR_EACH(name, &names) {
         AUTO_FREE char *key = text_format("%s%s", is_list(*name) ? ADDED : OUTER, *name);

@@ -158,6 +158,8 @@ END
         "$LIBRARY,/data $LIBRARY,/data $LIBRARY"
     same "$(in_lot -- env -i bin/apptainer exec a.sif true)" "$LIBRARY $LIBRARY $LIBRARY"
     same "$(in_lot -- env -i bin/apptainer build a.sif a.def)" "  "
+    same "$(in_lot -- env -i bin/apptainer shell -fw sandbox)" "  "
+    same "$(in_lot -- env -i bin/apptainer exec -B/work a.sif true)" "$LIBRARY $LIBRARY $LIBRARY"
 }
 
 @test "at the environment level, env -i does not show a job the other GPUs" {
