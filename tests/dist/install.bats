@@ -54,7 +54,7 @@ is_complete() {
     "$ROOT/packaging/check-symbols" "$1/lib/gpulot"
     contains "$(as_user man -M "$1/share/man" gpulot submit)" --gpu-mem
     ls "$1"/share/{bash-completion/completions/gpulot,zsh/*/_gpulot,fish/vendor_completions.d/gpulot.fish}
-    ls "$1"/share/doc/gpulot/{README.md,LICENSE,docs/how-to/install.md,licences/{inih,jansson,ncurses,sqlite3}}
+    ls "$1"/share/doc/gpulot/{README.md,LICENSE,docs/how-to/install.md,licences/{csv,inih,jansson,ncurses,sqlite3}}
     [[ ! -e /usr/include/slurm/spank.h ]] || ls "$1/lib/gpulot/spank_gpulot.so"
 }
 

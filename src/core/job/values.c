@@ -58,7 +58,14 @@ void job_values_add_difference(struct job_values *values, const char *text)
 
 char *job_values_label(const struct job_values *values)
 {
-    return values->differences.count ? strings_join(&values->differences, " ") : NULL;
+    struct buffer label = {0};
+    FOR_EACH(difference, &values->differences) {
+        bool fits = label.size + strlen(*difference) <= LONGEST_DIFFERENCE_BYTES;
+        buffer_printf(&label, "%s%s", label.size ? " " : "", fits ? *difference : "...");
+        if (!fits)
+            break;
+    }
+    return values->differences.count ? buffer_take(&label) : NULL;
 }
 
 void job_values_export(const struct job_values *values, struct strings *env)

@@ -7,7 +7,7 @@
 enum {
     MOST_PARAMS = 200,
     LARGEST_PARAMS_BYTES = 64 << 10, /* all the names and values of one job */
-    MOST_DIFFERENCES = 16,
+    MOST_DIFFERENCES = 64,
     LONGEST_DIFFERENCE_BYTES = 200,
 };
 
@@ -30,7 +30,8 @@ void job_values_free(struct job_values *values);
 bool job_values_check(const struct job_values *values, struct error *err);
 /* Adds a difference, shortened if need be. Does nothing if the job has as many as it may. */
 void job_values_add_difference(struct job_values *values, const char *text);
-/* The differences as one line for the caller to free, or NULL if there are none. */
+/* The differences as one line for the caller to free, or NULL if there are none. A long line ends
+ * in "..." in place of the later ones. */
 char *job_values_label(const struct job_values *values);
 /* Sets each parameter's variable in `env`, both as the name is spelled and in capitals. */
 void job_values_export(const struct job_values *values, struct strings *env);

@@ -84,7 +84,21 @@ static bool visit_line(const char *line, command_visitor *visit, void *context, 
     return visit(line, context, err);
 }
 
-bool command_list_each(const char *path, command_visitor *visit, void *context, struct error *err)
+static bool visit_lines(const char *text, const char *path, command_visitor *visit, void *context,
+                        struct error *err)
+{
+    AUTO_FREE char *copy = text_copy(text);
+    const char *line_end = strchr(copy, '\n') ? "\n" : "\r";
+    char *rest = copy;
+    int64_t count = 0;
+    for (int64_t number = 1; rest; number++)
+        if (!visit_line(strsep(&rest, line_end), visit, context, &count, err))
+            return error_context(err, "%s:%" PRId64, path, number);
+    return count || error_set(err, "%s has no commands", path);
+}
+
+bool command_list_preview_each(const char *path, command_visitor *preview, command_visitor *visit,
+                               void *context, struct error *err)
 {
     AUTO(buffer) text = {0};
     bool is_stdin = text_equal(path, "-");
@@ -96,11 +110,11 @@ bool command_list_each(const char *path, command_visitor *visit, void *context, 
     if (!read_list(is_stdin ? STDIN_FILENO : file, path, &text, err))
         return false;
     normalize_line_ends(&text);
-    const char *line_end = strchr(text.data, '\n') ? "\n" : "\r";
-    char *rest = text.data;
-    int64_t count = 0;
-    for (int64_t number = 1; rest; number++)
-        if (!visit_line(strsep(&rest, line_end), visit, context, &count, err))
-            return error_context(err, "%s:%" PRId64, path, number);
-    return count || error_set(err, "%s has no commands", path);
+    return (!preview || visit_lines(text.data, path, preview, context, err)) &&
+           visit_lines(text.data, path, visit, context, err);
+}
+
+bool command_list_each(const char *path, command_visitor *visit, void *context, struct error *err)
+{
+    return command_list_preview_each(path, NULL, visit, context, err);
 }

@@ -69,7 +69,8 @@ bool answer_where(struct store *store, const struct question *question, struct a
             return false;
         id_ranges_tidy(&awaited.ids);
         add_matches(store, question, &awaited.ids, answer);
-        if (answer->ids.count) /* otherwise the user means jobs that were waited for before */
+        /* If none matches, the user means jobs that were waited for before. */
+        if (answer->ids.count || question->awaits_any)
             return true;
     }
     AUTO(id_ranges) found = {0};

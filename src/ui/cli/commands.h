@@ -46,7 +46,7 @@ void select_operands(const struct arguments *arguments, struct question *questio
 /* Whether the user chose jobs, by operands or by --where. */
 bool names_jobs(const struct arguments *arguments);
 /* Call it after select_operands(). If --where was given, it replaces the request's selection with
- * the `ids` of the jobs in it that match. Fails if none does. */
+ * the `ids` of the jobs in it that match. Fails if none does, except for `wait --any`. */
 bool select_where(const struct arguments *arguments, struct client *client,
                   struct question *question, struct error *err);
 /* Applies `verb` to the jobs that are named, or with --all to all. Returns 0 or an exit status. */

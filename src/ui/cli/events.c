@@ -5,6 +5,7 @@
 
 #include "queue/client/event_reader.h"
 #include "ui/cli/commands.h"
+#include "ui/cli/json.h"
 
 static const struct flag flags[] = {
     {"follow", NULL, "keep printing events as they happen", 'f'},
@@ -16,9 +17,16 @@ static const struct flag flags[] = {
 static void print_event(const struct job_event *event)
 {
     printf("{\"seq\": %" PRId64 ", \"time\": %.3f, \"id\": %" PRId64
-           ", \"state\": \"%s\", \"attempt\": %" PRId64 "}\n",
+           ", \"state\": \"%s\", \"attempt\": %" PRId64,
            event->seq, (double)event->time_ms / 1000, event->job, job_state_name(event->state),
            event->attempt);
+    if (event->values.params.count || event->values.differences.count) {
+        fputs(", \"params\": ", stdout);
+        json_print_inline(json_params(&event->values));
+        fputs(", \"differences\": ", stdout);
+        json_print_inline(json_texts(&event->values.differences));
+    }
+    puts("}");
 }
 
 static int events(const struct arguments *arguments, struct error *err)

@@ -63,6 +63,8 @@ json_t *json_of_job(const struct job_view *job)
     } members[] = {
         {"id", json_integer(job->id)},
         {"name", json_text(job->name)},
+        {"params", json_params(&job->values)},
+        {"differences", json_texts(&job->values.differences)},
         {"uid", json_integer(job->uid)},
         {"state", json_text(job_state_name(job->state))},
         {"reason", json_text(job->reason)},
@@ -152,6 +154,11 @@ void json_print(json_t *value)
 {
     dump(value, JSON_INDENT(2));
     putchar('\n');
+}
+
+void json_print_inline(json_t *value)
+{
+    dump(value, 0);
 }
 
 void json_print_item(json_t *value, int64_t *printed)

@@ -8,13 +8,14 @@
 #include "base/terminal.h"
 #include "queue/client/log.h"
 #include "ui/cli/commands.h"
+#include "ui/cli/labelled_logs.h"
 
 enum {
     FOLLOW_MS = 100
 };
 
 static const struct flag flags[] = {
-    {"follow", NULL, "keep printing until the job has finished", 'f'},
+    {"follow", NULL, "keep printing until the jobs have finished", 'f'},
     {"stderr", NULL, "print the error log, if the job has a separate one"},
     {0},
 };
@@ -77,24 +78,30 @@ static bool print_log(struct client *client, struct question *question, bool fol
 
 static int logs(const struct arguments *arguments, struct error *err)
 {
-    if (arguments->operands.count != 1)
-        return usage_error(err, "logs needs one job's id or name");
+    if (!names_jobs(arguments))
+        return usage_error(err, "logs needs a job's id or name");
     AUTO(client) client = {0};
-    AUTO(question) question = {0};
+    AUTO(question) question = {.verb = ASK_FIND, .latest_of_name = true};
+    AUTO(answer) found = {0};
     select_operands(arguments, &question);
-    bool printed =
-        client_open(&client, err) && print_log(&client, &question, argument(arguments, "follow"),
-                                               argument(arguments, "stderr"), err);
+    if (!client_open(&client, err) || !select_where(arguments, &client, &question, err) ||
+        !client_ask(&client, &question, &found, err))
+        return EXIT_FAILURE;
+    bool follow = argument(arguments, "follow"), errors = argument(arguments, "stderr");
+    bool printed = id_ranges_size(&found.ids) > 1
+                       ? print_labelled_logs(&client, &found.ids, follow, errors, err)
+                       : print_log(&client, &question, follow, errors, err);
     return printed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command logs_command = {
     .name = "logs",
-    .usage = "logs [OPTION...] ID",
-    .summary = "Print a job's output",
+    .usage = "logs [OPTION...] ID...",
+    .summary = "Print the output of jobs",
     .details =
-        "On a terminal, colours and other control sequences are removed. A pipe gets every byte.",
-    .example = "gpulot logs -f 17",
-    .flags = {flags},
+        "On a terminal, colours and other control sequences are removed. A pipe gets every byte.\n"
+        "With several jobs, each line begins with its job's id and values.\n\n" IDS_HELP,
+    .example = "gpulot logs -f 17\ngpulot logs --where lr=1e-3 | grep accuracy",
+    .flags = {flags, where_flags},
     .run = logs,
 };

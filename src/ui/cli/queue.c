@@ -19,13 +19,14 @@ enum {
     MOST_PIPED_JOBS = 50,
     USUAL_COLUMNS = 80,
     USUAL_ROWS = 24,
-    FEWEST_ROWS = 16
+    FEWEST_ROWS = 16,
+    NARROWEST_NAME = 20,
+    WIDEST_NAME = 60
 };
-
-static const int widths[] = {7, 10, 20, 11, 5, 9, 9, 7, 0};
 
 static const struct flag flags[] = {
     {"all", NULL, "include finished jobs", 'a'},
+    {"failed", NULL, "only unsuccessful jobs, except those that you cancelled"},
     {"mine", NULL, "only your jobs, if the system daemon serves all users"},
     {"each", NULL, "print a line for each job, however many there are"},
     {0},
@@ -40,6 +41,7 @@ struct table {
     char *kind; /* the reason that the last few jobs share */
     int64_t of_kind;
     struct id_ranges folded;
+    struct table_shape shape; /* for the width of the names */
 };
 
 static void end_kind(struct table *table)
@@ -66,9 +68,11 @@ static bool fold(struct table *table, const struct job_view *job)
     return true;
 }
 
-static void print_row(const struct job_view *job, void *context)
+static void print_row(struct table *table, const struct job_view *job)
 {
-    struct table *table = context;
+    int name_columns =
+        (int)smaller(larger(table->shape.label_columns, NARROWEST_NAME), WIDEST_NAME);
+    const int widths[] = {7, 10, name_columns, 11, 5, 9, 9, 7, 0};
     if (table->rows++ == 0)
         TABLE_PRINT_ROW(stdout, widths, "ID", table->names_users ? "USER" : NULL, "NAME", "STATE",
                         "GPU", "LOT", "PEAK", "TIME", "REASON");
@@ -92,6 +96,24 @@ static void print_row(const struct job_view *job, void *context)
                     outcome->started_ms ? duration_label(ms / 1000).text : "-", remark);
 }
 
+/* Rows are printed as their pages arrive, and each page may widen the column of names. */
+static bool print_table(struct client *client, struct question *question, struct table *table,
+                        struct error *err)
+{
+    AUTO(answer) page = {0};
+    question->verb = ASK_LIST;
+    do {
+        if (!client_ask(client, question, &page, err))
+            return false;
+        table_shape_fit_jobs(&table->shape, &page);
+        FOR_EACH(job, &page.jobs) {
+            print_row(table, job);
+            question_advance(question, job);
+        }
+    } while (page.more);
+    return true;
+}
+
 static void print_json(const struct job_view *job, void *printed)
 {
     json_print_item(json_of_job(job), printed);
@@ -112,6 +134,7 @@ static bool print_batches(struct client *client, const struct answer *summary,
     if (!client_ask(client, &question, &jobs, err))
         return false;
     struct table_shape shape = table_shape_for(summary, client->uses_system, wall_ms());
+    table_shape_fit_jobs(&shape, &jobs);
     draw_queue(screen, summary, &jobs, &shape);
     AUTO_FREE char *text = screen_text(screen);
     fputs(text, stdout);
@@ -134,12 +157,14 @@ static bool print_if_long(struct client *client, bool utf8, bool *printed, struc
 
 static int queue(const struct arguments *arguments, struct error *err)
 {
-    bool json = argument(arguments, "json"), named = arguments->operands.count;
-    bool all = named || argument(arguments, "all");
+    bool json = argument(arguments, "json"), named = names_jobs(arguments);
+    bool failed = argument(arguments, "failed"),
+         all = named || failed || argument(arguments, "all");
     AUTO(client) client = {.scope = argument(arguments, "mine") ? OWN_JOBS : EVERYONES_JOBS};
-    AUTO(question) question = {.filter = all ? ANY_JOB : UNFINISHED_JOBS, .with_detail = json};
+    AUTO(question) question = {.with_detail = json};
+    question.filter = failed ? FAILED_JOBS : all ? ANY_JOB : UNFINISHED_JOBS;
     select_operands(arguments, &question);
-    if (!client_open(&client, err))
+    if (!client_open(&client, err) || !select_where(arguments, &client, &question, err))
         return EXIT_FAILURE;
     struct table table = {!named && !argument(arguments, "each"), client.uses_system};
     bool utf8 = !json && terminal_adopt_locale(), printed = false;
@@ -150,13 +175,15 @@ static int queue(const struct arguments *arguments, struct error *err)
         return EXIT_SUCCESS;
     }
     bool listed = (json ? client_list(&client, &question, print_json, &table.rows, err)
-                        : client_list(&client, &question, print_row, &table, err));
+                        : print_table(&client, &question, &table, err));
     end_kind(&table);
     free(table.user);
     if (listed && json)
         json_end_array(table.rows);
     else if (listed && !table.rows)
-        say(all ? "there are no jobs" : "no job is waiting or running; --all shows finished ones");
+        say(failed ? "no job has failed"
+            : all  ? "there are no jobs"
+                   : "no job is waiting or running; --all shows finished ones");
     if (listed && !json)
         outages_say(&client);
     return listed ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -168,9 +195,9 @@ const struct command queue_command = {
     .summary = "List the jobs that are waiting or running",
     .details =
         "If the jobs do not fit on the screen, they are summarised by batch, unless you give\n"
-        "--each, --all, --json or an ID.\n" IDS_HELP,
-    .example =
-        "gpulot queue\ngpulot queue --all --json | jq '.[] | select(.state == \"failed\").name'",
-    .flags = {flags, json_flags},
+        "--each, --all, --failed, --where, --json or an ID.\n" IDS_HELP,
+    .example = "gpulot queue\ngpulot queue --failed --where lr=1e-3\n"
+               "gpulot queue --all --json | jq '.[] | select(.state == \"failed\").name'",
+    .flags = {flags, where_flags, json_flags},
     .run = queue,
 };

@@ -91,6 +91,14 @@ static void print_outcome(const struct job_view *job)
         field("attempts", "%" PRId64, job->attempt);
 }
 
+static void print_values(const struct job_values *values)
+{
+    AUTO_FREE char *label = job_values_label(values);
+    field("differs in", "%s", or_empty(label));
+    FOR_EACH(param, &values->params)
+        field("parameter", "%s", *param);
+}
+
 /* "failed, exit code 1, ran for 3s from TIME, on GPU 0, peak 1 GiB" */
 static char *describe_attempt(const struct job_view *job)
 {
@@ -144,6 +152,7 @@ static void print_job(const struct job_view *job, void *context)
     }
     if (job->array_id)
         field("array task", "%" PRId64 "_%" PRId64, job->array_id, job->array_index);
+    print_values(&job->values);
     field("state", "%s", job_state_name(job->state));
     field("reason", "%s", or_empty(job->reason));
     print_request(job);
@@ -198,12 +207,12 @@ static bool show_text(struct client *client, struct question *question, struct e
 
 static int show(const struct arguments *arguments, struct error *err)
 {
-    if (!arguments->operands.count)
+    if (!names_jobs(arguments))
         return usage_error(err, "show needs a job's id or name");
     AUTO(client) client = {0};
     AUTO(question) question = {0};
     select_operands(arguments, &question);
-    bool shown = client_open(&client, err) &&
+    bool shown = client_open(&client, err) && select_where(arguments, &client, &question, err) &&
                  (argument(arguments, "json") ? show_json : show_text)(&client, &question, err);
     return shown ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -215,6 +224,6 @@ const struct command show_command = {
     .details = IDS_HELP
     "\nWith --json the ID must name one job; `gpulot queue --json ID...` takes several.",
     .example = "gpulot show 17",
-    .flags = {json_flags},
+    .flags = {where_flags, json_flags},
     .run = show,
 };

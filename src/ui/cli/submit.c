@@ -8,10 +8,12 @@
 
 #include "base/file.h"
 #include "core/job/name.h"
+#include "core/sweep/line_differences.h"
 #include "queue/client/command_list.h"
 #include "queue/client/submission.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
+#include "ui/cli/sweep.h"
 
 enum {
     FEW_SCRIPTS = 3
@@ -19,6 +21,9 @@ enum {
 
 static const struct flag flags[] = {
     {"array", "SPEC", "a job for each index: 0-99, 1,5,9-20:2, or 1-500%10 for 10 at once"},
+    {"param", "NAME=LIST",
+     "a job for each value, as in lr=1e-3,1e-1 or seed=0-9; several make a grid"},
+    {"params", "FILE", "a job for each row of a CSV file, whose first row names the parameters"},
     {"hold", NULL, "do not start until `gpulot release`"},
     {"on-batch-end", "CMD", "run this shell command when all the jobs have finished"},
     {"from", "FILE", "a job for each line of FILE (- for standard input), run by /bin/sh -c"},
@@ -31,13 +36,15 @@ struct submit {
     const struct arguments *arguments;
     struct job_spec from_flags;
     struct submission *submission;
+    struct sweep *sweep;
+    struct line_survey *lines; /* of the --from file that is being read */
 };
 
 static bool add(const struct submit *submit, struct job_spec *spec, struct error *err)
 {
     spec->hold |= argument(submit->arguments, "hold") != NULL;
     return apply_job_flags(submit->arguments, spec, err) &&
-           submission_add(submit->submission, spec, err);
+           sweep_add(submit->sweep, submit->submission, spec, err);
 }
 
 static bool add_script(const struct submit *submit, const char *path, struct error *err)
@@ -62,31 +69,47 @@ static bool add_script(const struct submit *submit, const char *path, struct err
            add(submit, &spec, err);
 }
 
-static bool add_command(const struct submit *submit, char *const *argv, const char *name,
-                        struct error *err)
+static bool add_command(const struct submit *submit, char *const *argv, struct error *err)
 {
-    AUTO(job_spec) spec = {.request = request_unset(), .name = text_copy(name)};
+    AUTO(job_spec) spec = {.request = request_unset()};
     strings_add_all(&spec.argv, argv);
     return add(submit, &spec, err);
 }
 
-static bool add_line(const char *line, void *submit, struct error *err)
+static bool survey_line(const char *line, void *context, struct error *err)
 {
-    AUTO_FREE char *name = job_name_of_line(line);
-    return add_command(submit, (char *[]){"/bin/sh", "-c", (char *)line, NULL}, name, err);
+    (void)err;
+    line_survey_add(((struct submit *)context)->lines, line);
+    return true;
 }
 
-static bool add_all(struct submit *submit, struct error *err)
+static bool add_line(const char *line, void *context, struct error *err)
+{
+    struct submit *submit = context;
+    AUTO(job_spec) spec = {.request = request_unset(), .name = job_name_of_line(line)};
+    strings_add_all(&spec.argv, (char *[]){"/bin/sh", "-c", (char *)line, NULL});
+    line_survey_describe(submit->lines, line, &spec.values);
+    return sweep_check_size(submit->sweep, submit->lines->lines, submit->from_flags.array, err) &&
+           add(submit, &spec, err);
+}
+
+static bool add_lines(struct submit submit, const char *path, struct error *err)
+{
+    AUTO(line_survey) lines = {0};
+    submit.lines = &lines;
+    return command_list_preview_each(path, survey_line, add_line, &submit, err);
+}
+
+static bool add_all(const struct submit *submit, struct error *err)
 {
     const struct arguments *arguments = submit->arguments;
     if (arguments->command.count)
-        return add_command(submit, arguments->command.items, NULL, err);
+        return add_command(submit, arguments->command.items, err);
     FOR_EACH(path, &arguments->operands)
         if (!add_script(submit, *path, err))
             return false;
     FOR_EACH(given, arguments)
-        if (text_equal(given->flag->name, "from") &&
-            !command_list_each(given->value, add_line, submit, err))
+        if (text_equal(given->flag->name, "from") && !add_lines(*submit, given->value, err))
             return false;
     return true;
 }
@@ -190,14 +213,20 @@ static int submit(const struct arguments *arguments, struct error *err)
     AUTO(job_spec) from_flags = {.request = request_unset()};
     if (!apply_job_flags(arguments, &from_flags, err))
         return EXIT_USAGE;
+    AUTO(sweep) sweep = {0};
+    if (!sweep_read(&sweep, arguments, err) ||
+        !sweep_check_size(&sweep, larger((int64_t)arguments->operands.count, 1), from_flags.array,
+                          err))
+        return EXIT_USAGE;
     AUTO(client) client = {0};
     AUTO(submission) submission = {0};
     AUTO(answer) answer = {0};
-    struct submit work = {arguments, from_flags, &submission};
+    struct submit work = {arguments, from_flags, &submission, &sweep};
     bool done = open_for_starting(arguments, &client, err) &&
                 (from_flags.request.gpus ? submission_begin : submission_begin_without_gpus)(
                     &submission, &client, err) &&
-                add_all(&work, err) && finish(&work, &answer, err);
+                add_all(&work, err) && sweep_check_unused(&sweep, arguments->operands.count, err) &&
+                finish(&work, &answer, err);
     if (done && answer.ids.count && argument(arguments, "wait"))
         return wait_for_ids(&client, &answer.ids, err);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -210,9 +239,13 @@ const struct command submit_command = {
     .summary = "Queue jobs, and print their ids",
     .details =
         "Scripts may have #SBATCH and #GPULOT lines, which the options override. Jobs run in\n"
-        "this directory with this environment. If any job is invalid, none is queued.",
-    .example = "gpulot submit --gpu-mem 2G jobs/*.sbatch\n"
-               "gpulot submit --array 1-100 -- sh -c 'python fit.py $GPULOT_ARRAY_INDEX'",
+        "this directory with this environment. If any job is invalid, none is queued.\n\n"
+        "With --param or --params, each job gets its value in place of {NAME} in the command, and\n"
+        "in $GPULOT_PARAM_NAME. A shell never runs a value as code.",
+    .example =
+        "gpulot submit --gpu-mem 2G jobs/*.sbatch\n"
+        "gpulot submit --param lr=1e-3,1e-2 --param seed=0-4 -- python train.py {lr} {seed}\n"
+        "gpulot submit --array 1-100 -- sh -c 'python fit.py $GPULOT_ARRAY_INDEX'",
     .flags = {lot_flags, start_flags, queue_flags, context_flags, flags, json_flags},
     .takes_command = true,
     .run = submit,

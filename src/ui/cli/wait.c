@@ -8,6 +8,7 @@
 #include "queue/client/shells.h"
 #include "queue/client/submitted_jobs.h"
 #include "ui/cli/commands.h"
+#include "ui/cli/failed_values.h"
 #include "ui/cli/outages.h"
 #include "ui/cli/progress.h"
 #include "ui/report/gather.h"
@@ -56,8 +57,6 @@ static bool prepare_find(const struct arguments *arguments, const struct client 
 static bool narrow_find(const struct arguments *arguments, struct client *client,
                         struct question *find, struct error *err)
 {
-    if (!argument(arguments, "where"))
-        return true;
     bool found = select_where(arguments, client, find, err);
     find->for_wait = false;
     find->filter = ANY_JOB;
@@ -167,7 +166,7 @@ static bool say_failures(struct client *client, const struct id_ranges *ids, str
         say("did not succeed: %s; `gpulot report %s` says why, and "
             "`gpulot retry --failed %s` runs them again",
             list, span, span);
-    return true;
+    return say_failed_values(client, &found.ids, err);
 }
 
 static bool say_refusals(struct client *client, const struct id_ranges *ids, struct error *err)
@@ -305,9 +304,13 @@ static int wait_for_jobs(const struct arguments *arguments, struct error *err)
         return EXIT_USAGE;
     if (!client_open(&client, err))
         return EXIT_FAILURE;
-    if (prepare_find(arguments, &client, &find) &&
-        !(narrow_find(arguments, &client, &find, err) &&
-          await_chosen(&client, &find, limit, &found, &counts, err)))
+    bool has_jobs = prepare_find(arguments, &client, &find);
+    if (has_jobs && argument(arguments, "where")) {
+        if (!narrow_find(arguments, &client, &find, err))
+            return EXIT_FAILURE;
+        has_jobs = find.ids.count;
+    }
+    if (has_jobs && !await_chosen(&client, &find, limit, &found, &counts, err))
         return EXIT_FAILURE;
     if (counts.ids.count) {
         AUTO(answer) first = {0};

@@ -51,12 +51,13 @@ bool select_where(const struct arguments *arguments, struct client *client,
         .selectors = question->selectors,
         .latest_of_name = question->latest_of_name,
         .for_wait = question->for_wait,
+        .awaits_any = question->awaits_any,
         .shells = question->shells,
     };
     AUTO(answer) found = {0};
     if (!client_ask(client, &find, &found, err))
         return false;
-    if (!found.ids.count)
+    if (!found.ids.count && !question->awaits_any)
         return refuse_unmatched(&where, &found.param_names, err);
     strings_free(&question->selectors);
     id_ranges_free(&question->ids);

@@ -115,6 +115,8 @@ void history_add(struct history *history, const struct job_view *job)
         .first_earlier = first_earlier,
         .earlier_count = history->earlier.count - first_earlier,
     };
+    if (job->values.params.count || job->values.differences.count)
+        pack_copy(job_values_fields, &job->values, &added.values);
     if (job->is_earlier)
         *LIST_ADD(&history->earlier) = added;
     else
@@ -142,6 +144,7 @@ struct past_job *history_find(const struct history *history, int64_t id)
 static void past_job_free(struct past_job *job)
 {
     free(job->name);
+    job_values_free(&job->values);
     free(job->reason);
     free(job->remedy);
     free(job->culprits);

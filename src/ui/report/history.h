@@ -30,6 +30,7 @@ const char *cause_name(enum cause cause);
 struct past_job {
     int64_t id, batch, uid;
     char *name;
+    struct job_values values;
     enum job_state state;
     enum cause cause;
     struct request request; /* for an automatic lot, with its final size */

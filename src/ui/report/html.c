@@ -98,6 +98,10 @@ static void put_failure(FILE *out, const struct analysis *report, const struct f
     fputs("<article>", out);
     element(out, "h3", title);
     element(out, "p class=quiet", jobs);
+    AUTO(strings) values = {0};
+    describe_values(report, failure, &values);
+    FOR_EACH(text, &values)
+        element(out, "p", *text);
     element(out, "p class=quiet", log);
     if (failure->lines.count) {
         fputs("<div class=log>", out);
@@ -116,6 +120,10 @@ static void put_failures(FILE *out, const struct analysis *report)
 {
     size_t count = report->failures.count;
     fputs("<section id=failures><h2>Failures</h2>\n", out);
+    AUTO(strings) shared = {0};
+    describe_shared_values(report, SHOWN_BATCHES, &shared);
+    FOR_EACH(sentence, &shared)
+        element(out, "p", *sentence);
     for (size_t i = 0; i < count && i < SHOWN_FAILURES; i++)
         put_failure(out, report, &report->failures.items[i]);
     if (count > SHOWN_FAILURES)
@@ -128,7 +136,10 @@ static void put_jobs(FILE *out, const struct past_job *jobs, size_t count, int64
     for (size_t i = 0; i < count; i++) {
         const struct past_job *job = &jobs[i];
         fprintf(out, "%s\n[%" PRId64 ",%" PRId64 ",", i ? "," : "", job->id, job->batch);
-        put_string(out, job->name);
+        AUTO_FREE char *values = job_values_label(&job->values);
+        AUTO_FREE char *name =
+            text_format("%s%s%s", job->name, values ? " " : "", or_empty(values));
+        put_string(out, name);
         fprintf(out, ",\"%s\",\"%s\",%" PRId64 ",%" PRId64, job_state_name(job->state),
                 or_empty(cause_name(job->cause)), job->exit_code, job->peak_mib);
         if (job->started_ms)

@@ -2,6 +2,7 @@
 
 #include "ui/report/formats.h"
 #include "ui/report/json_text.h"
+#include "ui/report/shared_values.h"
 
 static json_t *seconds(int64_t ms)
 {
@@ -55,6 +56,27 @@ static json_t *of_group(const struct group *jobs)
                      json_text(name), "uid", (json_int_t)group_last(jobs)->uid);
 }
 
+static json_t *of_shared_values(const struct history *history, const struct group *jobs)
+{
+    AUTO(shared_values) shared = {0};
+    shared_values_find(&shared, history, jobs);
+    return json_pack("{so}", "shared", json_texts(&shared.common));
+}
+
+static json_t *of_sweep_jobs(const struct history *history)
+{
+    json_t *rows = json_array();
+    FOR_EACH(job, history)
+        if (job->values.params.count || job->values.differences.count)
+            json_array_append_new(rows, json_pack("{sI sI ss so so so}", "id", (json_int_t)job->id,
+                                                  "batch", (json_int_t)job->batch, "state",
+                                                  job_state_name(job->state), "cause",
+                                                  json_text(cause_name(job->cause)), "params",
+                                                  json_params(&job->values), "differences",
+                                                  json_texts(&job->values.differences)));
+    return rows;
+}
+
 static json_t *of_card(const struct history *history, const struct card_usage *card)
 {
     return joined(json_pack("{sI so so sI sI so}", "index", (json_int_t)card->card, "name",
@@ -71,6 +93,7 @@ static json_t *of_batch(const struct history *history, const struct group *batch
     struct usage usage = usage_of(history, batch);
     json_t *object = json_pack("{sI so}", "batch", (json_int_t)group_last(batch)->batch,
                                "submitted", seconds(group_last(batch)->submitted_ms));
+    object = joined(object, of_shared_values(history, batch));
     return joined(joined(object, of_group(batch)), of_usage(&usage));
 }
 
@@ -83,7 +106,7 @@ static json_t *of_advice(const struct advice *advice)
                             integer_if(advice->at_once, advice->at_once)));
 }
 
-static json_t *of_failure(const struct failure *failure)
+static json_t *of_failure(const struct history *history, const struct failure *failure)
 {
     const struct past_job *job = group_last(&failure->jobs);
     json_t *example =
@@ -91,7 +114,7 @@ static json_t *of_failure(const struct failure *failure)
                   integer_if(job->exit_code, job->exit_code), "signal",
                   integer_if(job->signal, job->signal), "log", json_text(job->log), "message",
                   json_text(job->error_line), "lines", json_texts(&failure->lines));
-    return joined(of_group(&failure->jobs),
+    return joined(joined(of_group(&failure->jobs), of_shared_values(history, &failure->jobs)),
                   json_pack("{ss so sb so so so}", "cause", cause_name(failure->cause), "title",
                             json_text(failure->title), "mixed", failure->is_mixed, "hint",
                             json_text(failure->hint), "retry", json_text(failure->retry), "example",
@@ -109,8 +132,8 @@ json_t *report_json(const struct analysis *report)
     FOR_EACH(advice, &report->advices)
         json_array_append_new(advices, of_advice(advice));
     FOR_EACH(failure, &report->failures)
-        json_array_append_new(failures, of_failure(failure));
+        json_array_append_new(failures, of_failure(report->history, failure));
     return joined(of_usage(&report->usage),
-                  json_pack("{so so so so}", "gpus", gpus, "batches", batches, "advice", advices,
-                            "failures", failures));
+                  json_pack("{so so so so so}", "gpus", gpus, "batches", batches, "advice", advices,
+                            "failures", failures, "sweep", of_sweep_jobs(report->history)));
 }

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/text.h"
+#include "core/job/values.h"
 
 /* Returns JSON null for NULL. Invalid UTF-8 is escaped, because jansson would reject the string. */
 static inline json_t *json_text(const char *text)
@@ -18,6 +18,17 @@ static inline json_t *json_texts(const struct strings *strings)
     FOR_EACH(text, strings)
         json_array_append_new(array, json_text(*text));
     return array;
+}
+
+/* A job's parameters, as an object of strings. */
+static inline json_t *json_params(const struct job_values *values)
+{
+    json_t *object = json_object();
+    FOR_EACH(param, &values->params) {
+        AUTO_FREE char *name = param_name(*param);
+        json_object_set_new(object, name, json_text(param_value(*param)));
+    }
+    return object;
 }
 
 /* Returns JSON null unless `known`. */

@@ -4,9 +4,11 @@
 #include <stdio.h>
 
 #include "base/process.h"
+#include "ui/report/shared_values.h"
 
 enum {
     MOST_RANGES = 4,
+    MOST_JOBS_WITH_VALUES = 5,
     LONGEST_CELL_BYTES = 32
 };
 
@@ -164,6 +166,40 @@ char *describe_jobs(const struct analysis *report, const struct group *jobs)
     AUTO_FREE char *user = uid == report->history->uid ? NULL : name_of_user((uid_t)uid);
     return text_format("job%s %s (%s)%s%s", plural((int64_t)jobs->count), list, name,
                        user ? " of " : "", or_empty(user));
+}
+
+void describe_values(const struct analysis *report, const struct failure *failure,
+                     struct strings *lines)
+{
+    AUTO(shared_values) shared = {0};
+    shared_values_find(&shared, report->history, &failure->jobs);
+    if (shared.jobs > 1 && shared.common.count) {
+        AUTO_FREE char *values = strings_join(&shared.common, " and ");
+        strings_take(lines, text_format("each has %s", values));
+        return;
+    }
+    FOR_EACH(job, &failure->jobs) {
+        AUTO_FREE char *label = job_values_label(&(*job)->values);
+        if (label && lines->count == MOST_JOBS_WITH_VALUES) {
+            strings_add(lines, "`gpulot queue --failed` shows the values of the rest");
+            return;
+        }
+        if (label)
+            strings_take(lines, text_format("job %" PRId64 " has %s", (*job)->id, label));
+    }
+}
+
+void describe_shared_values(const struct analysis *report, size_t most, struct strings *lines)
+{
+    for (size_t i = 0; i < report->batches.count && i < most; i++) {
+        const struct group *batch = &report->batches.items[i];
+        AUTO(shared_values) shared = {0};
+        shared_values_find(&shared, report->history, batch);
+        AUTO_FREE char *sentence = shared_values_describe(&shared);
+        AUTO_FREE char *jobs = sentence ? describe_jobs(report, batch) : NULL;
+        if (sentence)
+            strings_take(lines, text_format("Of %s, %s", jobs, sentence));
+    }
 }
 
 char *describe_log(const struct analysis *report, const struct failure *failure)

@@ -24,6 +24,11 @@ void table_of_batches(const struct analysis *report, size_t most, struct grid *g
 
 /* "jobs 1-500 (clip-*)" or "job 7 (train)" */
 char *describe_jobs(const struct analysis *report, const struct group *jobs);
+/* Adds the values that a failure's jobs share, or else a line with the values of each of a few. */
+void describe_values(const struct analysis *report, const struct failure *failure,
+                     struct strings *lines);
+/* Adds a sentence for each of the `most` latest batches whose failures all share a value. */
+void describe_shared_values(const struct analysis *report, size_t most, struct strings *lines);
 /* What to say above a failure's log lines, or in their place. NULL if nothing. */
 char *describe_log(const struct analysis *report, const struct failure *failure);
 /* The error line by which the jobs were grouped, if it is not among the lines shown; else NULL. */

@@ -49,6 +49,10 @@ static void print_failure(FILE *out, const struct analysis *report, const struct
     line(out, "%zu job%s: %s", failure->jobs.count, plural((int64_t)failure->jobs.count),
          failure->title);
     line(out, "  %s", jobs);
+    AUTO(strings) values = {0};
+    describe_values(report, failure, &values);
+    FOR_EACH(text, &values)
+        line(out, "  %s", *text);
     if (log)
         line(out, "  %s", log);
     if (earlier) {
@@ -85,4 +89,10 @@ void report_print_text(FILE *out, const struct analysis *report)
     for (size_t i = 0; i < report->failures.count && i < SHOWN_FAILURES; i++)
         print_failure(out, report, &report->failures.items[i]);
     print_rest(out, report->failures.count, SHOWN_FAILURES);
+    AUTO(strings) shared = {0};
+    describe_shared_values(report, SHOWN_BATCHES, &shared);
+    if (shared.count)
+        fputc('\n', out);
+    FOR_EACH(sentence, &shared)
+        line(out, "%s", *sentence);
 }

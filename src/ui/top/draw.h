@@ -18,7 +18,10 @@ void draw_foreign_row(struct screen *screen, const struct scene *scene);
 void draw_consumers(struct screen *screen, const struct scene *scene, int rows);
 
 /* draw_jobs.c */
-char *job_label(const struct job_view *job); /* its name, plus "[index]" for an array task */
+/* Its name, "[index]" for an array task, and the values that tell it from the rest of its batch. */
+char *job_label(const struct job_view *job);
+/* The same, but without the name if it has such values. */
+char *job_short_label(const struct job_view *job);
 /* Why the job waits or how it failed, in a few words. NULL if there is nothing to say. */
 char *job_remark(const struct job_view *job, int64_t now_ms);
 struct label batch_ids_label(const struct batch_view *batch); /* "1-90", or "7" for one job */
@@ -30,6 +33,7 @@ struct table_shape {
     int id_columns; /* the width of a job's id, or of a batch's range of ids */
     bool names_users;
     int64_t now_ms;
+    int label_columns; /* of the longest label of a job that has values, or 0 */
 };
 
 /* Each draws one row. The caller ends it, and so can highlight it. */
@@ -38,6 +42,8 @@ void draw_batch(struct screen *screen, const struct table_shape *shape,
                 const struct batch_view *batch);
 void draw_job_heading(struct screen *screen, const struct table_shape *shape);
 void draw_job(struct screen *screen, const struct table_shape *shape, const struct job_view *job);
+/* Makes room in the rows of jobs for the values of these. */
+void table_shape_fit_jobs(struct table_shape *shape, const struct answer *jobs);
 /* Makes the id column wide enough for every job and batch in the summary. */
 struct table_shape table_shape_for(const struct answer *summary, bool names_users, int64_t now_ms);
 

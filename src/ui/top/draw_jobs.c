@@ -4,19 +4,51 @@
 #include <stdio.h>
 
 #include "base/process.h"
+#include "base/terminal.h"
 #include "ui/top/draw.h"
 
 enum {
     USER_COLUMNS = 8,
     WIDEST_NAME = 32,
     BATCH_FIGURES = 31, /* the columns after the bar */
+    JOB_FIGURES = 46,   /* the columns after a job's name, with a few for its remark */
     LOT_BAR = 10
 };
 
+static char *label_with_name(const struct job_view *job, const char *name)
+{
+    struct buffer label = {0};
+    AUTO_FREE char *values = job_values_label(&job->values);
+    buffer_add_text(&label, or_empty(name));
+    if (job->array_id)
+        buffer_printf(&label, "[%" PRId64 "]", job->array_index);
+    if (values)
+        buffer_printf(&label, "%s%s", label.size ? " " : "", values);
+    return buffer_take(&label);
+}
+
 char *job_label(const struct job_view *job)
 {
-    return job->array_id ? text_format("%s[%" PRId64 "]", job->name, job->array_index)
-                         : text_copy(or_empty(job->name));
+    return label_with_name(job, job->name);
+}
+
+char *job_short_label(const struct job_view *job)
+{
+    return label_with_name(job, job->values.differences.count ? NULL : job->name);
+}
+
+static int label_columns(const struct job_view *job)
+{
+    AUTO_FREE char *label = job_label(job);
+    AUTO_FREE char *printable = text_printable(label);
+    return columns_of(printable);
+}
+
+void table_shape_fit_jobs(struct table_shape *shape, const struct answer *jobs)
+{
+    FOR_EACH(job, &jobs->jobs)
+        if (job->values.differences.count)
+            shape->label_columns = (int)larger(shape->label_columns, label_columns(job));
 }
 
 char *job_remark(const struct job_view *job, int64_t now_ms)
@@ -61,9 +93,9 @@ struct table_shape table_shape_for(const struct answer *summary, bool names_user
     return (struct table_shape){(int)columns, names_users, now_ms};
 }
 
-/* The columns that batches and jobs share. */
-static void draw_identity(struct screen *screen, const struct table_shape *shape, const char *id,
-                          int64_t uid, const char *name)
+/* Draws the columns that batches and jobs share, up to the name. Returns the name's usual width. */
+static int draw_identity(struct screen *screen, const struct table_shape *shape, const char *id,
+                         int64_t uid)
 {
     screen_cell(screen, FAINT, shape->id_columns, "%s", id);
     if (shape->names_users) {
@@ -71,7 +103,16 @@ static void draw_identity(struct screen *screen, const struct table_shape *shape
         screen_cell(screen, PLAIN, USER_COLUMNS, "%s", user);
     }
     int columns = (screen->width - screen->column - BATCH_FIGURES) * 2 / 5;
-    screen_cell(screen, PLAIN, (int)smaller(larger(columns, 8), WIDEST_NAME), "%s", name);
+    return (int)smaller(larger(columns, 8), WIDEST_NAME);
+}
+
+/* The same for a job, whose name's column is wider if there are values to show. */
+static int draw_job_identity(struct screen *screen, const struct table_shape *shape, const char *id,
+                             int64_t uid)
+{
+    int usual = draw_identity(screen, shape, id, uid);
+    return (int)larger(usual,
+                       smaller(shape->label_columns, screen->width - screen->column - JOB_FIGURES));
 }
 
 static int progress_columns(const struct screen *screen)
@@ -81,7 +122,7 @@ static int progress_columns(const struct screen *screen)
 
 void draw_batch_heading(struct screen *screen, const struct table_shape *shape)
 {
-    draw_identity(screen, shape, "BATCH", -1, "NAME");
+    screen_cell(screen, PLAIN, draw_identity(screen, shape, "BATCH", -1), "NAME");
     screen_cell(screen, PLAIN, progress_columns(screen), "PROGRESS");
     screen_put(screen, PLAIN, "  DONE  FAIL  RUN   WAIT   LEFT");
 }
@@ -114,7 +155,8 @@ static void draw_count(struct screen *screen, enum style style, int columns, int
 void draw_batch(struct screen *screen, const struct table_shape *shape,
                 const struct batch_view *batch)
 {
-    draw_identity(screen, shape, batch_ids_label(batch).text, batch->uid, or_empty(batch->name));
+    int columns = draw_identity(screen, shape, batch_ids_label(batch).text, batch->uid);
+    screen_cell(screen, PLAIN, columns, "%s", or_empty(batch->name));
     draw_progress(screen, batch, progress_columns(screen) - 5);
     draw_count(screen, GOOD, 6, batch->done);
     draw_count(screen, BAD, 5, batch->failed);
@@ -132,7 +174,7 @@ void draw_batch(struct screen *screen, const struct table_shape *shape,
 
 void draw_job_heading(struct screen *screen, const struct table_shape *shape)
 {
-    draw_identity(screen, shape, "JOB", -1, "NAME");
+    screen_cell(screen, PLAIN, draw_job_identity(screen, shape, "JOB", -1), "NAME");
     screen_put(screen, PLAIN, "STATE     GPU   LOT  PEAK   TIME");
 }
 
@@ -173,9 +215,10 @@ static void draw_run(struct screen *screen, const struct job_view *job, int64_t 
 void draw_job(struct screen *screen, const struct table_shape *shape, const struct job_view *job)
 {
     AUTO_FREE char *id = text_format("%" PRId64, job->id);
-    AUTO_FREE char *name = job_label(job);
     AUTO_FREE char *remark = job_remark(job, shape->now_ms);
-    draw_identity(screen, shape, id, job->uid, name);
+    int columns = draw_job_identity(screen, shape, id, job->uid);
+    AUTO_FREE char *name = shape->label_columns > columns ? job_short_label(job) : job_label(job);
+    screen_cell(screen, PLAIN, columns, "%s", name);
     screen_cell(screen, style_of(job->state), 9, "%s",
                 job->state == JOB_OVER_MEMORY ? "over-mem" : job_state_name(job->state));
     if (job->outcome.started_ms)

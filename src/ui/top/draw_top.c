@@ -143,6 +143,7 @@ static void draw_jobs(struct screen *screen, const struct scene *scene,
 static int draw_queue_lists(struct screen *screen, const struct scene *scene)
 {
     struct table_shape shape = table_shape_for(&scene->summary, scene->names_users, scene->now_ms);
+    table_shape_fit_jobs(&shape, &scene->jobs);
     int batches =
         (int)smaller((int64_t)scene->summary.batches.count,
                      scene->pane == JOBS_PANE ? !scene->every_batch
