@@ -74,7 +74,8 @@ void check_scheduler(struct checkup *checkup)
     bool slurm = checkup->owner == SCHEDULER_SLURM;
     add_finding(checkup, "scheduler", LIMITED,
                 slurm ? "run gpulot inside an allocation: `srun --gres=gpu:1 gpulot doctor`"
-                      : "run gpulot inside a job: `condor_run -a request_gpus=1 gpulot doctor`",
+                      : "run gpulot inside a job: `condor_run -a request_gpus=1 -a getenv=true "
+                        "gpulot doctor`",
                 "%s manages this machine's GPUs, so gpulot uses them only inside its jobs",
                 slurm ? "Slurm" : "HTCondor");
     if (!slurm)
