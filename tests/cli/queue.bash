@@ -11,6 +11,11 @@ is() {
     [[ $(of "$1" .state) == "$2" ]]
 }
 
+# lot_is JOB MIB
+lot_is() {
+    [[ $(of "$1" .gpu_mem_mib) == "$2" ]]
+}
+
 # states: those of all jobs, in order.
 states() {
     gpulot queue --all --json | jq -r 'map(.state) | join(" ")'

@@ -26,7 +26,7 @@ static bool read_numbers(char *const *words, size_t count, int64_t *numbers)
 static size_t lane_of(struct replay *replay, struct demand demand)
 {
     FOR_EACH(lane, &replay->lanes)
-        if (memcmp(&lane->demand, &demand, offsetof(struct demand, may_grow)) == 0)
+        if (memcmp(&lane->demand, &demand, offsetof(struct demand, is_brief)) == 0)
             return (size_t)(lane - replay->lanes.items);
     LIST_ADD(&replay->lanes)->demand = demand;
     return replay->lanes.count - 1;

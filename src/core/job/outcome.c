@@ -1,5 +1,12 @@
 #include "core/job/outcome.h"
 
+static const struct field update_reply_fields[] = {
+    FIELD(1, update_reply, problem),
+    FIELD(2, update_reply, last_applied),
+    FIELD(3, update_reply, last_refused),
+    {0},
+};
+
 /* The state comes last, so a record that was cut short does not look finished. */
 const struct field outcome_fields[] = {
     FIELD(1, outcome, started_ms),
@@ -21,6 +28,7 @@ const struct field outcome_fields[] = {
     FIELD(30, outcome, token),
     STRUCT_FIELD(83, outcome, sizing, sizing_fields),
     STRUCT_FIELD(93, outcome, suspension, suspension_fields),
+    STRUCT_FIELD(90, outcome, update, update_reply_fields),
     FIELD(50, outcome, mps),
     FIELD(61, outcome, leftovers),
     FIELD(62, outcome, leftovers_used_gpu),

@@ -14,6 +14,17 @@ enum mps_use {
     MPS_AVOIDED = 3  /* it runs without MPS, because an earlier attempt had such a fault */
 };
 
+/* A keeper's answers to `gpulot update`, by the numbers of the requests. */
+struct update_reply {
+    int64_t last_applied, last_refused;
+    char *problem; /* why it refused that one */
+};
+
+static inline int64_t update_last_answered(const struct update_reply *reply)
+{
+    return larger(reply->last_applied, reply->last_refused);
+}
+
 struct outcome {
     int64_t started_ms; /* since 1970; written before the job's process exists */
     int64_t keeper_pid, keeper_born;
@@ -30,6 +41,7 @@ struct outcome {
     int64_t mps;        /* an enum mps_use */
     int64_t has_exit_code, exit_code, signal;
     struct suspension suspension;
+    struct update_reply update;
     char *leftovers; /* the processes that were ended because its command had exited, or NULL */
     int64_t leftovers_used_gpu;
     int64_t ended_ms;

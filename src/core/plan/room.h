@@ -87,7 +87,6 @@ struct demand {
     card_set allowed;
     int64_t lasts_ms;    /* how long it can hold its lot; 0 if there is no limit */
     int64_t max_per_gpu; /* a share starts only on cards with fewer claims; 0 for any */
-    bool may_grow;       /* its lot is automatic */
     bool is_brief;       /* it has no time limit, but need not wait for a planned drain */
     bool is_too_long;    /* a planned drain keeps it from GPUs that a shorter job could have */
     int64_t owner;       /* the uid of its user, if root claims for that user */

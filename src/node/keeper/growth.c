@@ -94,7 +94,9 @@ static void read_card(struct keeper *keeper, size_t place, struct card *card)
 
 static void note_size(struct keeper *keeper, int64_t mib)
 {
-    sizing_of(keeper)->lot_mib = keeper->launch->spec.request.gpu_mem_mib = mib;
+    keeper->launch->spec.request.gpu_mem_mib = mib;
+    if (sizing_of(keeper)->origin)
+        sizing_of(keeper)->lot_mib = mib;
     FOR_EACH(gpu, &keeper->launch->lot.gpus)
         gpu->mib = mib;
 }
@@ -119,7 +121,7 @@ static void shrink(struct keeper *keeper, int64_t mib)
 static bool enlarge(struct keeper *keeper, const struct card *cards, int64_t mib)
 {
     const struct lot *lot = &keeper->launch->lot;
-    int64_t from_mib = sizing_of(keeper)->lot_mib;
+    int64_t from_mib = keeper->launch->spec.request.gpu_mem_mib;
     for (size_t i = 0; i < lot->gpus.count; i++) {
         if (lot->gpus.items[i].ledger_path &&
             !claim_enlarge(&keeper->growth.ledgers[i], &lot->gpus.items[i].claim, from_mib, mib,
@@ -130,6 +132,31 @@ static bool enlarge(struct keeper *keeper, const struct card *cards, int64_t mib
     }
     note_size(keeper, watchdog_resize(&keeper->watchdog, mib));
     return true;
+}
+
+/* Reads each of the job's cards. Returns the largest lot for which all of them have room. */
+static int64_t read_cards(struct keeper *keeper, struct card *cards)
+{
+    int64_t room_mib = INT64_MAX;
+    if (keeper->sampler.page)
+        sampler_read(&keeper->sampler, monotonic_us() - SAMPLE_AGE_MS * INT64_C(1000),
+                     SAMPLE_TIMEOUT_MS, keeper->sample);
+    for (size_t i = 0; i < keeper->launch->lot.gpus.count; i++) {
+        read_card(keeper, i, &cards[i]);
+        room_mib = smaller(room_mib, cards[i].room_mib);
+    }
+    return room_mib;
+}
+
+bool growth_enlarge(struct keeper *keeper, int64_t mib, struct error *err)
+{
+    size_t count = keeper->launch->lot.gpus.count;
+    AUTO_FREE struct card *cards = allocate(count + 1, sizeof *cards);
+    bool has_grown = read_cards(keeper, cards) >= mib && enlarge(keeper, cards, mib);
+    for (size_t i = 0; i < count; i++)
+        entries_free(&cards[i].claims);
+    return has_grown ||
+           error_set(err, "its GPU no longer has room for a lot of %s", size_label(mib).text);
 }
 
 int64_t growth_waited_ms(const struct keeper *keeper)
@@ -251,17 +278,12 @@ static void grow(struct keeper *keeper, struct watchdog_need need)
 {
     const struct lot *lot = &keeper->launch->lot;
     const struct sizing *sizing = sizing_of(keeper);
-    sampler_read(&keeper->sampler, monotonic_us() - SAMPLE_AGE_MS * INT64_C(1000),
-                 SAMPLE_TIMEOUT_MS, keeper->sample);
     AUTO_FREE struct card *cards = allocate(lot->gpus.count, sizeof *cards);
     /* Take a little extra, so that not every allocation has to ask, and take back what was released
      * while waiting. */
     int64_t mib = larger(need.mib + need.pending_mib + larger(LEAST_STEP_MIB, need.mib / 32),
                          sizing->origin == SIZE_AMPLE ? 0 : sizing->first_mib);
-    for (size_t i = 0; i < lot->gpus.count; i++) {
-        read_card(keeper, i, &cards[i]);
-        mib = smaller(mib, cards[i].room_mib);
-    }
+    mib = smaller(mib, read_cards(keeper, cards));
     if (mib >= need.mib && (mib <= sizing->lot_mib || enlarge(keeper, cards, mib))) {
         stop_wanting(keeper);
     } else if (need.is_blocked && need.mib > smallest_card_mib(lot, false)) {

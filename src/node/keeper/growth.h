@@ -5,7 +5,11 @@
 
 #include "node/keeper/running_job.h"
 
-/* None of these does anything for a lot that is not automatic. Call growth_open() before the job
+/* Enlarges a lot of a fixed size: first its claims, and then its cap. Fails, with nothing changed,
+ * if one of its cards has no room. */
+bool growth_enlarge(struct keeper *keeper, int64_t mib, struct error *err);
+
+/* None of the rest does anything for a lot that is not automatic. Call growth_open() before the job
  * starts. */
 void growth_open(struct keeper *keeper);
 /* Grows or shrinks the lot as the job needs. Returns whether the outcome's sizing has changed. If

@@ -34,6 +34,7 @@ const struct field launch_fields[] = {
     STRUCT_FIELD(111, launch, output_naming, log_naming_fields),
     STRUCT_FIELD(112, launch, error_naming, log_naming_fields),
     FIELD(113, launch, record_copy),
+    FIELD(90, launch, takes_updates),
     FIELD(150, launch, scratch_name),
     {0},
 };

@@ -26,8 +26,9 @@ struct launch {
     struct sizing sizing; /* of an automatic lot, whose first size is in the request */
     int64_t submitted_ms; /* 0 outside a queue */
     struct log_naming output_naming, error_naming;
-    char *record_copy;  /* where to save the record if it is at risk, or NULL: see record.h */
-    char *scratch_name; /* of a script's own temporary directories: see scratch.h */
+    char *record_copy;     /* where to save the record if it is at risk, or NULL: see record.h */
+    char *scratch_name;    /* of a script's own temporary directories: see scratch.h */
+    int64_t takes_updates; /* its keeper answers a struct update_request; an older one does not */
     /* Of the machine: */
     char *boot;
     char *local_dir, *device_dir, *sampler_path;

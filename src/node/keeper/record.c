@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/process.h"
+#include "node/keeper/suspend_request.h"
 #include "nvidia/names.h"
 
 enum {
@@ -17,12 +19,21 @@ enum {
     LARGEST_RECORD_BYTES = 64 << 20
 };
 
+static const struct field update_fields[] = {
+    FIELD(1, update_request, time_seconds),
+    FIELD(2, update_request, lot_mib),
+    FIELD(3, update_request, number),
+    {0},
+};
+
 /* Tag 9 is taken by suspend_request.c. */
 static const struct field record_fields[] = {
     STRUCT_FIELD(1, record, launch, launch_fields),
     STRUCT_FIELD(2, record, outcome, outcome_fields),
+    LIST_FIELD(10, record, updates, update_fields),
     {0},
 };
+static const struct field updates_only[] = {LIST_FIELD(10, record, updates, update_fields), {0}};
 static const struct field launch_only[] = {STRUCT_FIELD(1, record, launch, launch_fields), {0}};
 static const struct field outcome_only[] = {STRUCT_FIELD(2, record, outcome, outcome_fields), {0}};
 
@@ -67,6 +78,32 @@ bool record_append(int fd, const struct outcome *outcome, struct error *err)
 {
     return append(fd, outcome_only, &(struct record){.outcome = *outcome}) ||
            error_system(err, "cannot write the job's record");
+}
+
+bool record_append_update(const char *path, struct update_request update, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return (fd >= 0 && append(fd, updates_only, &(struct record){.updates = {&update, 1}})) ||
+           error_system(err, "cannot write %s", path);
+}
+
+struct update_request record_latest_update(int fd)
+{
+    AUTO(record) record = {0};
+    AUTO(buffer) bytes = {0};
+    AUTO(error) ignored = {0};
+    if (lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, LARGEST_RECORD_BYTES, &bytes, &ignored))
+        unpack(updates_only, bytes.data, bytes.size, &record, &ignored);
+    size_t count = record.updates.count;
+    return count ? record.updates.items[count - 1] : (struct update_request){0};
+}
+
+void keeper_signal_request(const struct outcome *outcome)
+{
+    struct process keeper;
+    if (outcome->job_pid && !outcome->state && process_read((pid_t)outcome->keeper_pid, &keeper) &&
+        keeper.born == outcome->keeper_born)
+        process_signal(&keeper, SUSPEND_REQUEST_SIGNAL);
 }
 
 void record_reserve_room(int fd)

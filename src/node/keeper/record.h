@@ -17,9 +17,19 @@
 #define OFFSPRING_SUFFIX ".submitted"
 #define LEDGER_INFIX "."
 
+/* The daemon asks the keeper to enforce these from now on. Only the latest request counts. */
+struct update_request {
+    int64_t number;       /* from 1 */
+    int64_t time_seconds; /* 0 for no limit */
+    int64_t lot_mib;      /* 0 for whole GPUs or an automatic lot, which stay as they are */
+};
+
 struct record {
     struct launch launch;
     struct outcome outcome;
+    struct {
+        LIST(struct update_request);
+    } updates;
 };
 
 /* Writes the launch to a new record, and returns a locked descriptor or -1. An older record of that
@@ -27,6 +37,13 @@ struct record {
 int record_create(const char *path, const struct launch *launch, struct error *err);
 /* Appends the outcome. For members that are zero, readers still see what was appended before. */
 bool record_append(int fd, const struct outcome *outcome, struct error *err);
+/* Appends the request. The caller then calls keeper_signal_request(). */
+bool record_append_update(const char *path, struct update_request update, struct error *err);
+/* Returns the last request in the record, or zeros. */
+struct update_request record_latest_update(int fd);
+/* Tells the attempt's keeper to read the requests in its record. It does nothing until the job has
+ * started, since before that the signal would kill the keeper. */
+void keeper_signal_request(const struct outcome *outcome);
 /* Allocates disk space for later appends, where the file system can. The job's end can then be
  * recorded even if its log has filled the disk. */
 void record_reserve_room(int fd);

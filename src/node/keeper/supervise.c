@@ -13,6 +13,7 @@
 #include "node/keeper/leftovers.h"
 #include "node/keeper/memory_check.h"
 #include "node/keeper/suspend.h"
+#include "node/keeper/update.h"
 
 enum {
     KILL_AGAIN_MS = 20,
@@ -24,6 +25,7 @@ enum {
 struct deadlines {
     int64_t tick, warning, limit, term, kill;
     int64_t waited_ms; /* for room to grow, by which the limit has been put off */
+    int64_t began;     /* of the time that counts against the limit; it is put off likewise */
     bool ending, killing, has_ticked;
     int64_t held_since, held_warning, held_limit; /* saved while the job is suspended */
 };
@@ -96,16 +98,21 @@ static void hold_clock(struct deadlines *due, bool hold)
     } else if (!hold && due->held_since) {
         due->warning = postponed(due->held_warning, monotonic_ms() - due->held_since);
         due->limit = postponed(due->held_limit, monotonic_ms() - due->held_since);
+        due->began += monotonic_ms() - due->held_since;
         due->held_since = 0;
     }
+}
+
+static bool is_ending(const struct deadlines *due)
+{
+    return due->ending || due->term != NEVER || due->kill != NEVER;
 }
 
 /* Returns whether the job is running, and so has the usual deadlines. */
 static bool step_suspension(struct keeper *keeper, struct suspender *suspender,
                             struct deadlines *due, enum job_state *end_state)
 {
-    bool ending = due->ending || due->term != NEVER || due->kill != NEVER;
-    enum job_activity activity = suspender_step(suspender, keeper, ending);
+    enum job_activity activity = suspender_step(suspender, keeper, is_ending(due));
     hold_clock(due, activity != JOB_IS_ACTIVE);
     if (activity == JOB_IS_ACTIVE)
         return true;
@@ -125,6 +132,7 @@ static void follow_growth(struct keeper *keeper, struct deadlines *due, enum job
 {
     int64_t ms = growth_waited_ms(keeper) - due->waited_ms;
     due->waited_ms += ms;
+    due->began += ms;
     due->limit = postponed(due->limit, ms);
     due->warning = postponed(due->warning, ms);
     if (keeper->outcome->sizing.outgrown_mib && *end_state == JOB_RUNNING) {
@@ -204,16 +212,31 @@ static void take_signal(struct keeper *keeper, const siginfo_t *info, struct dea
         growth_interrupt(keeper);
 }
 
+static void set_limit(struct deadlines *due, const struct job_spec *spec)
+{
+    bool was_warned = due->limit != NEVER && due->warning == NEVER;
+    int64_t seconds = spec->request.time_seconds;
+    due->limit = seconds ? due->began + seconds * 1000 : NEVER;
+    due->warning = NEVER;
+    /* Not at once, even if the warning is as long as the limit: the job has set no trap yet. */
+    if (seconds && spec->warning.signal)
+        due->warning = larger(due->limit - spec->warning.seconds * 1000, due->began + 1000);
+    if (was_warned && due->warning <= monotonic_ms())
+        due->warning = NEVER;
+}
+
 static struct deadlines first_deadlines(const struct job_spec *spec)
 {
     int64_t now = monotonic_ms();
-    struct deadlines due = {now + MONITOR_TICK_MS, NEVER, NEVER, NEVER, NEVER};
-    if (spec->request.time_seconds)
-        due.limit = now + spec->request.time_seconds * 1000;
-    /* Not at once, even if the warning is as long as the limit: the job has set no trap yet. */
-    if (spec->request.time_seconds && spec->warning.signal)
-        due.warning = larger(due.limit - spec->warning.seconds * 1000, now + 1000);
+    struct deadlines due = {now + MONITOR_TICK_MS, NEVER, NEVER, NEVER, NEVER, .began = now};
+    set_limit(&due, spec);
     return due;
+}
+
+static void take_update(struct keeper *keeper, struct deadlines *due)
+{
+    if (update_take_request(keeper, monotonic_ms() - due->began, is_ending(due)))
+        set_limit(due, &keeper->launch->spec);
 }
 
 void supervise(struct keeper *keeper)
@@ -229,12 +252,14 @@ void supervise(struct keeper *keeper)
         int64_t ms = remains ? larger(next - monotonic_ms(), 0) : 0;
         siginfo_t info;
         int signal = signals_await(handled, ms, &info);
-        if (signal == SUSPEND_REQUEST_SIGNAL && !keeper->foreground)
+        if (signal == SUSPEND_REQUEST_SIGNAL && !keeper->foreground) {
             suspender.has_new_request = true;
-        else if (signal > 0)
+            take_update(keeper, &due);
+        } else if (signal > 0) {
             take_signal(keeper, &info, &due, &end_state);
-        else if (!remains)
+        } else if (!remains) {
             break;
+        }
         reap(keeper, &due);
         if ((remains = job_remains(keeper)) &&
             step_suspension(keeper, &suspender, &due, &end_state))

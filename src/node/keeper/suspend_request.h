@@ -7,6 +7,7 @@
 
 #include "base/serialize.h"
 
+/* It announces the requests of `gpulot update` too. */
 #define SUSPEND_REQUEST_SIGNAL SIGIO
 
 enum suspend_action {

@@ -40,6 +40,11 @@ bool cell_write(int fd, enum column column, int64_t slot, int64_t value)
            set_lock(fd, F_UNLCK, start + length, LARGEST_CELL_VALUE + 2 - length);
 }
 
+void cell_clear(int fd, enum column column, int64_t slot)
+{
+    set_lock(fd, F_UNLCK, offset_of(column, slot), LARGEST_CELL_VALUE + 1);
+}
+
 bool cell_share(int fd, enum column column, int64_t slot)
 {
     return set_lock(fd, F_RDLCK, offset_of(column, slot), 1);

@@ -55,6 +55,8 @@ DEFINE_LIST_FREE(cells);
 
 /* Locks the cell with that value. Fails with EAGAIN or EACCES if another open file holds it. */
 bool cell_write(int fd, enum column column, int64_t slot, int64_t value);
+/* Empties a cell that was written through `fd`. */
+void cell_clear(int fd, enum column column, int64_t slot);
 /* Takes a shared lock on the cell, which then reads as 0. Many processes can hold it at once. */
 bool cell_share(int fd, enum column column, int64_t slot);
 /* The cell's value, or -1 if it is empty. Locks taken through `fd` itself are never seen. */

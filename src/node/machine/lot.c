@@ -147,13 +147,11 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
         pack_release(lot_fields, lot);
         return result;
     }
-    if (demand->may_grow)
-        prepare_growth(lot, machine, room);
+    prepare_growth(lot, machine, room);
     if (lot->gpus.count > 1)
         lot->near_cpus = cpus_near(&machine->sample, lot);
-    for (size_t i = 0; demand->lasts_ms && lot_claim_at(lot, i); i++)
-        cell_write((int)lot_claim_at(lot, i)->fd, CLAIM_ENDS, lot_claim_at(lot, i)->slot,
-                   room->now_ms + demand->lasts_ms);
+    if (demand->lasts_ms)
+        lot_set_end(lot, room->now_ms + demand->lasts_ms);
     return result;
 }
 
@@ -162,6 +160,17 @@ struct claim *lot_claim_at(struct lot *lot, size_t number)
     if (number < lot->gpus.count)
         return &lot->gpus.items[number].claim;
     return number == lot->gpus.count ? &lot->host : NULL;
+}
+
+void lot_set_end(struct lot *lot, int64_t end_ms)
+{
+    for (size_t i = 0; lot_claim_at(lot, i); i++) {
+        const struct claim *claim = lot_claim_at(lot, i);
+        if (end_ms)
+            cell_write((int)claim->fd, CLAIM_ENDS, claim->slot, end_ms);
+        else
+            cell_clear((int)claim->fd, CLAIM_ENDS, claim->slot);
+    }
 }
 
 void lot_release(struct lot *lot)

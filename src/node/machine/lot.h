@@ -10,7 +10,7 @@ struct lot_gpu {
     int64_t mib; /* the size of the lot, or of the card */
     struct claim claim;
     int64_t instance; /* as in struct gpu */
-    /* For a lot that may grow: */
+    /* For making the lot larger: */
     char *ledger_path;             /* NULL for a whole claim */
     int64_t usable_mib, reach_mib; /* see core/plan/size.h */
     int64_t is_enclosed;           /* inside a job or shards: ignore the card's other users */
@@ -37,6 +37,8 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
 
 /* The lot's claim with that index: first the GPUs', then the host's, then NULL. */
 struct claim *lot_claim_at(struct lot *lot, size_t number);
+/* Tells all planners when the claims will be gone, on the monotonic clock; 0 if that is unknown. */
+void lot_set_end(struct lot *lot, int64_t end_ms);
 /* Releases every claim, even if other processes have inherited the descriptors. */
 void lot_release(struct lot *lot);
 /* Keeps the sampler reading its GPUs for a while, even if they are drained or unused. */

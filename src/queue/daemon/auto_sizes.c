@@ -90,7 +90,6 @@ struct sizing auto_size_demand(struct queue *queue, const struct lane *lane,
         survey_capacity(&queue->machine, &bare);
         room = &bare;
     }
-    demand->may_grow = true;
     struct sizing sizing = size_from_history(&queue->store, lane);
     int64_t largest_mib = plan_largest_mib(room, demand); /* 0 until the cards have been seen */
     sizing.requeue_up_to_mib = largest_mib ? larger(largest_mib, LEAST_AUTO_MIB) : LARGEST_MIB;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "node/machine/limits.h"
+#include "queue/daemon/assign_request.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/ending.h"
 #include "queue/daemon/find.h"
@@ -54,23 +54,13 @@ static bool move_lane(struct queue *queue, struct job *job, const struct questio
         text_replace(&lane.allowed, text_copy(script->gpus));
     request_override(&request, &question->changes);
     request_complete(&request, 0);
-    lane.gpus = request.gpus;
     AUTO(launch) launch = {0};
     if (request.gpu_mem_mib == AUTO_MIB)
         launch_load(&queue->store, &queue->machine.home, job, &lane, &launch);
     auto_size_choose_lane(&lane, request.gpu_mem_mib, &launch.spec, launch.context.directory);
-    lane.cpus = request.cpus;
-    lane.mem_mib = request.mem_mib;
-    lane.max_per_gpu = request.max_per_gpu;
-    limits_refresh(&queue->machine);
-    if (!validate_request(&request, err) || !validate_lane(queue, &lane, err) ||
-        !limits_check_request(&queue->machine, uid_of_owner(job->owner), &request, err))
-        return error_context(err, "job %" PRId64, job->id);
-    job->lane = lane_find(&queue->store, &lane);
-    job->rank = -request.priority;
-    job->time_seconds = request.time_seconds;
-    job->retries = job->retries_left = request.retries;
-    return true;
+    job->retries_left = request.retries;
+    return job_assign_request(queue, job, &lane, &request, err) ||
+           error_context(err, "job %" PRId64, job->id);
 }
 
 static bool applies(const struct queue *queue, enum verb verb, const struct job *job)

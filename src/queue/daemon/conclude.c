@@ -18,6 +18,7 @@
 #include "queue/daemon/fairshare.h"
 #include "queue/daemon/gpu_hours.h"
 #include "queue/daemon/launch.h"
+#include "queue/daemon/running_update.h"
 #include "queue/store/earlier_attempts.h"
 
 /* As their subreaper, we have inherited the children of any keeper of ours that was killed. */
@@ -90,6 +91,7 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
         (!may_search || kill_survivors(keepers, attempt, &record)))
         return false;
     finish_cgroups(&record);
+    running_update_conclude(queue, attempt, &record);
     remove_abandoned_scratch(attempt, &record);
     if (finished || (facts.record == RECORD_INTACT && !never_began)) {
         fairshare_charge(queue, attempt, attempt->started_ms + outcome_ran_ms(outcome, wall_ms()));

@@ -19,6 +19,7 @@
 #include "queue/daemon/listener.h"
 #include "queue/daemon/outside_use.h"
 #include "queue/daemon/prune.h"
+#include "queue/daemon/running_update.h"
 #include "queue/daemon/submit.h"
 #include "queue/daemon/suspend.h"
 #include "queue/daemon/unqueued.h"
@@ -235,6 +236,7 @@ static bool take_turn(struct daemon *daemon, struct connections *connections, st
 {
     executor_check(&daemon->executor);
     suspends_check(&daemon->queue);
+    running_updates_check(&daemon->queue);
     if (is_halted(daemon))
         explain_halt(daemon);
     else
@@ -273,6 +275,7 @@ static int64_t next_deadline(struct daemon *daemon, const struct connections *co
     deadline = smaller(deadline, suspends_deadline(&daemon->queue.attempts));
     deadline = smaller(deadline, unqueued_deadline(&daemon->unqueued, &daemon->queue));
     deadline = smaller(deadline, outside_watch_deadline(&daemon->outside, &daemon->queue));
+    deadline = smaller(deadline, running_updates_deadline(&daemon->queue.attempts));
     if (is_halted(daemon))
         return has_unfinished_jobs(daemon) ? smaller(deadline, monotonic_ms() + HALT_CHECK_MS)
                                            : deadline;

@@ -13,6 +13,7 @@
 #include "queue/daemon/scripts.h"
 #include "queue/daemon/submit.h"
 #include "queue/daemon/summary.h"
+#include "queue/daemon/update.h"
 #include "queue/daemon/wait_scope.h"
 #include "queue/daemon/where.h"
 
@@ -49,14 +50,16 @@ static const enum effect effects[] = {
     [ASK_REQUEUE] = CHANGES,      [ASK_SUSPEND] = MAY_BE_UNDONE,
     [ASK_RESUME] = MAY_BE_UNDONE, [ASK_SUMMARY] = READS,
     [ASK_BROWSE] = READS,         [ASK_EVENTS] = READS,
-    [ASK_SCRIPTS] = READS,        [ASK_GPU_HOURS] = READS,
+    [ASK_SCRIPTS] = READS,        [ASK_UPDATE] = MAY_BE_UNDONE,
+    [ASK_GPU_HOURS] = READS,
 };
 
 static bool answer_verb(struct dispatcher *dispatcher, const struct question *question,
                         struct answer *answer, struct error *err)
 {
     struct queue *queue = dispatcher->queue;
-    bool adds_work = question->verb == ASK_SUBMIT || question->verb == ASK_RETRY;
+    bool adds_work =
+        question->verb == ASK_SUBMIT || question->verb == ASK_RETRY || question->verb == ASK_UPDATE;
     if (adds_work && !settings_check(&queue->machine.settings, err))
         return false;
     switch (question->verb) {
@@ -71,6 +74,8 @@ static bool answer_verb(struct dispatcher *dispatcher, const struct question *qu
                    : find_asked(&queue->store, question, INT64_MAX, &answer->ids, err);
     case ASK_WHERE:
         return answer_where(&queue->store, question, answer, err);
+    case ASK_UPDATE:
+        return answer_update(dispatcher->viewer.scheduler, question, answer, err);
     case ASK_SCRIPTS:
         return answer_scripts(&queue->store, question, answer, err);
     case ASK_GPU_HOURS:

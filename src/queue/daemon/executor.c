@@ -14,6 +14,7 @@
 #include "queue/daemon/conclude.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/launch.h"
+#include "queue/daemon/running_update.h"
 #include "queue/daemon/suspend.h"
 
 #define COPY_PREFIX "ended-"
@@ -121,7 +122,8 @@ bool executor_recover(struct executor *executor, struct error *err)
             continue;
         struct attempt *attempt = add_attempt(executor, &job);
         attempt->phase = ADOPTED;
-        if (!attempt_find_record(attempt) || !suspend_state_recover(executor->queue, attempt))
+        if (!attempt_find_record(attempt) || !suspend_state_recover(executor->queue, attempt) ||
+            !running_update_recover(executor->queue, attempt))
             return error_system(err, "cannot read %s", attempt->record_path);
     }
     /* Any other record was left by a daemon that died just before or just after a commit. */
@@ -174,6 +176,7 @@ bool executor_prepare(struct executor *executor, const struct lane *lane, struct
     attempt->lot = *lot;
     attempt->demand.gpu_mem_mib = launch.spec.request.gpu_mem_mib;
     suspend_state_init(executor->queue, attempt, &launch);
+    launch.takes_updates = true;
     launch.by_system = executor->queue->is_system;
     /* The system daemon's records are not in /var/tmp, and its keepers give up root. */
     launch.record_copy = launch.by_system ? NULL : text_copy(attempt->record_copy);

@@ -133,17 +133,35 @@ static struct holding holding_to_resume(const struct queue *queue, const struct 
                             .cpus = demand->cpus};
 }
 
+static struct holding held_by(const struct queue *queue, int64_t owner)
+{
+    struct holding held = holders_sum(&queue->holders, uid_of_owner(owner));
+    FOR_EACH(attempt, &queue->attempts)
+        if (attempt->owner == owner && attempt->phase != CONCLUDED &&
+            attempt->suspend.phase == SUSPENSION_AWAY)
+            holding_add(&held, holding_to_resume(queue, &attempt->demand));
+    return held;
+}
+
 const char *fairshare_limit_reached(const struct queue *queue, const struct demand *demand)
 {
     if (!limits_bind(&queue->machine))
         return NULL;
-    int64_t uid = uid_of_owner(demand->owner);
-    struct holding held = holders_sum(&queue->holders, uid);
-    FOR_EACH(attempt, &queue->attempts)
-        if (attempt->owner == demand->owner && attempt->phase != CONCLUDED &&
-            attempt->suspend.phase == SUSPENSION_AWAY)
-            holding_add(&held, holding_to_resume(queue, &attempt->demand));
-    return limits_exceeded(&queue->machine, uid, held, holding_of_demand(&queue->machine, demand));
+    return limits_exceeded(&queue->machine, uid_of_owner(demand->owner),
+                           held_by(queue, demand->owner),
+                           holding_of_demand(&queue->machine, demand));
+}
+
+const char *fairshare_take_growth(struct queue *queue, int64_t owner, int64_t gpus,
+                                  int64_t more_mib)
+{
+    if (!limits_bind(&queue->machine))
+        return NULL;
+    int64_t uid = uid_of_owner(owner);
+    struct holding held = held_by(queue, owner);
+    struct holding more = {.gpus = gpus_worth(&queue->machine, gpus, more_mib)};
+    *LIST_ADD(&queue->holders) = (struct holder){{uid, -1}, -1, more};
+    return limits_exceeded(&queue->machine, uid, (struct holding){.gpus = held.gpus}, more);
 }
 
 bool fairshare_may_resume(const struct queue *queue, const struct demand *demand)

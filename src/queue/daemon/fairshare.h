@@ -29,6 +29,10 @@ void fairshare_read_holdings(struct queue *queue);
 void fairshare_note_start(struct queue *queue, const struct demand *demand);
 /* Returns the name of the setting that keeps a job from starting now, or NULL. */
 const char *fairshare_limit_reached(const struct queue *queue, const struct demand *demand);
+/* The same for adding `more_mib` to a running job's lot on each of its GPUs. It counts that as held
+ * until the holdings are read again. */
+const char *fairshare_take_growth(struct queue *queue, int64_t owner, int64_t gpus,
+                                  int64_t more_mib);
 /* The same for resuming a suspended job. */
 bool fairshare_may_resume(const struct queue *queue, const struct demand *demand);
 /* Whether a `run` or `pick` of this user's is waiting at a limit. It goes before the queue. */

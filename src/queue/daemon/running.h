@@ -18,6 +18,13 @@ struct suspend_state {
     bool lacks_room;        /* its keeper could not claim the room that the planner saw */
 };
 
+/* A change of an attempt's time limit or lot: see running_update.h. */
+struct update_state {
+    bool is_pending; /* its keeper has not answered */
+    int64_t number;  /* of the request; 0 until that has been written to the record */
+    int64_t check_due_ms;
+};
+
 /* A job that the store has as running or suspended. */
 struct attempt {
     enum {
@@ -44,6 +51,7 @@ struct attempt {
     bool keeps_record;
     bool must_end; /* it is to be ended, and its keeper has not been told yet */
     struct suspend_state suspend;
+    struct update_state update;
 };
 
 /* The path at which its record can be opened. */
@@ -60,6 +68,7 @@ bool attempt_find_record(struct attempt *attempt);
 struct attempts {
     LIST(struct attempt);
     bool any_suspension; /* one has been preemptible or asked to suspend; saves searching if not */
+    bool any_update;     /* likewise, one has had an update */
 };
 
 /* Returns the job's attempt, or NULL if it has none that is still going on. */

@@ -91,9 +91,8 @@ bool scripts_validate(const struct question *question, struct error *err)
     return true;
 }
 
-/* The other tasks of the array keep the old spec, so the new one needs a row of its own. Both are
- * listed for the pruner, which deletes them with the array's last task. */
-static int64_t add_array_spec(struct store *store, const struct job *job, const struct buffer *spec)
+/* Both specs are listed for the pruner, which deletes them with the array's last task. */
+int64_t array_spec_add(struct store *store, const struct job *job, const struct buffer *spec)
 {
     sqlite3_stmt *insert =
         SQL(store, "INSERT INTO specs SELECT NULL, context, terms, ?2 FROM specs WHERE id = ?1",
@@ -113,18 +112,15 @@ void script_replace(struct store *store, struct script_replacer *replacer,
     } else {
         if (replacer->script != script || replacer->old_spec != job->spec)
             *replacer = (struct script_replacer){script, job->spec,
-                                                 add_array_spec(store, job, &script->spec)};
+                                                 array_spec_add(store, job, &script->spec)};
         job->spec = replacer->new_spec;
     }
     AUTO(job_spec) spec = {0};
     AUTO(error) ignored = {0};
     if (!unpack(job_spec_fields, script->spec.data, script->spec.size, &spec, &ignored))
         return; /* scripts_validate() has ruled this out */
-    text_replace(&job->name, text_copy(spec.name));
+    job_set_spec(store, job, job->spec, spec.name);
     job->begin_ms = spec.begin_ms;
     if (script->changes_fence)
         text_replace(&job->fence, NULL);
-    sqlite3_stmt *update =
-        SQL(store, "UPDATE jobs SET spec = ?2, name = ?3 WHERE id = ?1", job->id, job->spec);
-    store_value(store, bind_text(update, 3, job->name));
 }

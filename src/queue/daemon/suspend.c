@@ -87,15 +87,6 @@ bool suspend_send_request(struct queue *queue, struct attempt *attempt,
     return true;
 }
 
-/* Does nothing until the job has started, since before that the signal would kill the keeper. */
-static void signal_keeper(const struct outcome *outcome)
-{
-    struct process keeper;
-    if (outcome->job_pid && !outcome->state && process_read((pid_t)outcome->keeper_pid, &keeper) &&
-        keeper.born == outcome->keeper_born)
-        process_signal(&keeper, SUSPEND_REQUEST_SIGNAL);
-}
-
 static void store_state(struct queue *queue, const struct attempt *attempt)
 {
     int64_t phase = attempt->suspend.phase;
@@ -116,7 +107,7 @@ static void read_keeper_progress(struct queue *queue, struct attempt *attempt)
     if (!record_read_outcome(record_of(attempt), &outcome))
         return;
     if (reported->last_handled != suspend->number)
-        signal_keeper(&outcome);
+        keeper_signal_request(&outcome);
     if (reported->phase == suspend->phase && reported->last_handled == suspend->last_handled)
         return;
     if (reported->phase == SUSPENSION_AWAY && suspend->phase != SUSPENSION_AWAY &&

@@ -46,11 +46,16 @@ bool validate_request(const struct request *request, struct error *err)
            error_set(err, "the request is malformed");
 }
 
+void refresh_known_cards(struct machine *machine)
+{
+    machine_refresh(machine, SAMPLE_AGE_MS, machine->sample.taken_us ? 0 : SAMPLE_WAIT_MS);
+}
+
 bool validate_lane(struct queue *queue, struct lane *lane, struct error *err)
 {
     struct machine *machine = &queue->machine;
     if (lane->gpus)
-        machine_refresh(machine, SAMPLE_AGE_MS, machine->sample.taken_us ? 0 : SAMPLE_WAIT_MS);
+        refresh_known_cards(machine);
     card_set cards = cards_from_uuids(&machine->sample, or_empty(lane->allowed));
     if (queue->is_system && lane->gpus) {
         card_set offered;

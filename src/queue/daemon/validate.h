@@ -18,3 +18,7 @@ bool validate_lane(struct queue *queue, struct lane *lane, struct error *err);
 int64_t queue_room_for_user(struct queue *queue, int64_t owner);
 /* Sets the error for one job too many, and returns false. */
 bool queue_full_error(const struct queue *queue, int64_t owner, struct error *err);
+
+/* Makes the machine's sample good enough to tell which cards there are. It waits for the driver
+ * only if there has been no sample yet. */
+void refresh_known_cards(struct machine *machine);

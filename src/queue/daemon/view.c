@@ -111,6 +111,7 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
             record_read_outcome(record_of(attempt), &view->outcome);
         view->outcome.has_exit_code = false;
         suspend_describe(queue, attempt, view);
+        view->is_updating = attempt->update.is_pending;
     } else {
         pack_copy(outcome_fields, &job.outcome, &view->outcome);
     }

@@ -39,6 +39,16 @@ static const struct field job_script_fields[] = {
     FIELD(9, job_script, holds), {0},
 };
 
+static const struct field job_update_fields[] = {
+    FIELD(1, job_update, options),       FIELD(2, job_update, add_seconds),
+    FIELD(3, job_update, sets_begin),    FIELD(4, job_update, begin_ms),
+    FIELD(5, job_update, sets_at_once),  FIELD(6, job_update, at_once),
+    FIELD(7, job_update, first),         FIELD(8, job_update, drops_after),
+    FIELD(9, job_update, drops_mps),     FIELD(10, job_update, drops_preemptible),
+    FIELD(11, job_update, only_waiting), FIELD(12, job_update, on_end),
+    FIELD(13, job_update, gpus),         {0},
+};
+
 const struct field question_fields[] = {
     FIELD(1, question, version),
     FIELD(2, question, verb),
@@ -68,6 +78,7 @@ const struct field question_fields[] = {
     FIELD(130, question, since_ms),
     FIELD(131, question, until_ms),
     FIELD(90, question, awaits_any),
+    STRUCT_FIELD(91, question, update, job_update_fields),
     LIST_FIELD(63, question, scripts, job_script_fields),
     {0},
 };
@@ -96,6 +107,7 @@ static const struct field job_view_fields[] = {
     FIELD(19, job_view, at_once),
     FIELD(20, job_view, requeue),
     FIELD(70, job_view, is_changing),
+    FIELD(90, job_view, is_updating),
     FIELD(71, job_view, preemptible),
     FIELD(50, job_view, batch),
     FIELD(21, job_view, is_earlier),

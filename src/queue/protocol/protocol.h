@@ -39,6 +39,7 @@ enum verb {
     ASK_RESUME = 21,
     ASK_GPU_HOURS = 30, /* `gpu_totals`, from `since_ms` to `until_ms` */
     ASK_SCRIPTS = 22,   /* `scripts`, with their specs if `with_detail` is set */
+    ASK_UPDATE = 23,    /* answers before the keepers have acted: see queue/daemon/update.h */
 };
 
 enum filter {
@@ -101,6 +102,18 @@ struct job_scripts {
     LIST(struct job_script); /* in the order of their ids */
 };
 
+/* What ASK_UPDATE changes. Zeroed, it changes nothing. */
+struct job_update {
+    struct strings options; /* NAME=VALUE, for job_option_apply() */
+    int64_t add_seconds;    /* to the time limit; may be negative */
+    int64_t sets_begin, begin_ms;
+    int64_t sets_at_once, at_once;
+    int64_t first, only_waiting;
+    int64_t drops_after, drops_mps, drops_preemptible;
+    char *on_end; /* NULL leaves the hook, and "" removes it */
+    char *gpus;   /* the UUIDs of those that the asker may use, if the options choose among them */
+};
+
 struct question {
     int64_t version;
     int64_t verb;
@@ -131,6 +144,7 @@ struct question {
     /* For ASK_AWAIT: answer once any one has finished, with the earliest of those in `ids`. For a
      * wait's ASK_FIND: leave out what has been reported, even if that leaves nothing. */
     int64_t awaits_any;
+    struct job_update update;
     struct job_scripts scripts; /* for ASK_RETRY: those to replace */
     int64_t since_ms, until_ms; /* for ASK_GPU_HOURS; since 1970 */
     int64_t scope;
@@ -153,6 +167,7 @@ struct job_view {
     int64_t awaits_jobs;
     int64_t begin_ms;
     int64_t at_once;     /* its array's limit, or 0 */
+    int64_t is_updating; /* its keeper has not yet taken the time and the lot of `request` */
     int64_t is_changing; /* it is on its way to being suspended or resumed */
     int64_t
         is_earlier; /* this is the job at the end of an attempt, after which it was queued again */

@@ -91,6 +91,15 @@ void job_save(struct store *store, const struct job *job)
               job->reported);
 }
 
+void job_set_spec(struct store *store, struct job *job, int64_t spec, const char *name)
+{
+    job->spec = spec;
+    text_replace(&job->name, text_copy(name));
+    sqlite3_stmt *update =
+        SQL(store, "UPDATE jobs SET spec = ?2, name = ?3 WHERE id = ?1", job->id, spec);
+    store_value(store, bind_text(update, 3, job->name));
+}
+
 void job_free(struct job *job)
 {
     free(job->gpus);
@@ -206,6 +215,14 @@ static void load_terms(struct store *store, int64_t spec, const struct field *fi
     sqlite3_stmt *row = SQL(store, "SELECT terms FROM specs WHERE id = ?", spec);
     if (store_row(store, row))
         column_unpack(store, row, 0, fields, resolved);
+}
+
+void spec_rewrite(struct store *store, int64_t id, const struct resolved_spec *resolved,
+                  const struct buffer *packed_spec)
+{
+    sqlite3_stmt *update = SQL(store, "UPDATE specs SET terms = ?2, data = ?3 WHERE id = ?1", id);
+    bind_packed(update, 2, resolved_spec_fields, resolved);
+    store_value(store, bind_bytes(update, 3, packed_spec));
 }
 
 void resolved_spec_load(struct store *store, int64_t spec, struct resolved_spec *resolved)

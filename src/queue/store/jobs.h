@@ -52,6 +52,8 @@ bool job_load(struct store *store, int64_t id, struct job *job);
 /* Writes the members that can change, and logs an event if the state did. Change a state only
  * through this function. */
 void job_save(struct store *store, const struct job *job);
+/* Sets and writes the two members that job_save() leaves alone. */
+void job_set_spec(struct store *store, struct job *job, int64_t spec, const char *name);
 void job_free(struct job *job);
 /* The highest id in use, or 0. */
 int64_t last_job_id(struct store *store);
@@ -104,6 +106,9 @@ struct resolved_spec {
 /* Each returns the id of the row. A context that is already stored is not stored again. */
 int64_t context_save(struct store *store, const struct context *context);
 int64_t spec_save(struct store *store, int64_t context, const struct resolved_spec *resolved,
+                  const struct buffer *packed_spec);
+/* Replaces a stored spec, for all the jobs that have it. */
+void spec_rewrite(struct store *store, int64_t id, const struct resolved_spec *resolved,
                   const struct buffer *packed_spec);
 void resolved_spec_load(struct store *store, int64_t spec, struct resolved_spec *resolved);
 void resolved_spec_free(struct resolved_spec *resolved);

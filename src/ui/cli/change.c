@@ -5,7 +5,7 @@
 #include "queue/client/admission.h"
 #include "queue/client/reload.h"
 #include "queue/client/shells.h"
-#include "ui/cli/commands.h"
+#include "ui/cli/change.h"
 
 enum {
     MOST_RANGES = 8
@@ -18,7 +18,7 @@ static const struct flag retry_flags[] = {
     {0},
 };
 
-static void say_changed(const char *did, const struct id_ranges *ids)
+void say_changed(const char *did, const struct id_ranges *ids)
 {
     AUTO_FREE char *list = id_ranges_describe(ids, MOST_RANGES);
     int64_t count = id_ranges_size(ids);

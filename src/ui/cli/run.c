@@ -84,7 +84,6 @@ static void choose_initial_lot(struct machine *machine, struct demand *demand,
     demand->gpu_mem_mib = plan_ample_mib(&survey.room, demand);
     limits_shrink_lot(machine, demand);
     launch->spec.request.gpu_mem_mib = demand->gpu_mem_mib;
-    demand->may_grow = true;
     launch->sizing = (struct sizing){SIZE_AMPLE, .first_mib = demand->gpu_mem_mib};
 }
 

@@ -44,6 +44,34 @@ starts_later_after() {
     lacks "$(of 1 .fence_reason)" "cannot start the job"
 }
 
+@test "an update of a running job is made exactly once, at whichever step the daemon is killed" {
+    holder a --gpu-mem 1000 --time 1000s
+    eventually test -e a.ready
+    local count=0
+    for step in storing synced sending sent recording recorded signalling; do
+        count=$((count + 1))
+        board trap daemon $step kill
+        gpulot update --time +1s --gpu-mem $((1000 + count)) a
+        was_hit daemon $step
+        same "$(of a '[.time_limit_seconds, .gpu_mem_mib]')" "[$((1000 + count)),$((1000 + count))]"
+        same "$(claimed)" "$((1000 + count)) 0"
+    done
+}
+
+@test "an update whose keeper is killed before it answers is taken back, and leaves no claim" {
+    holder a --gpu-mem 1G
+    eventually test -e a.ready
+    keeper=$(of a .keeper_pid)
+    kill -STOP "$keeper"
+    in_background gpulot update --gpu-mem 2G a 2>said
+    eventually lot_is a 2048
+    kill_now "$keeper"
+    wait $! && false
+    contains "$(<said)" "it ended first"
+    same "$(of a '[.state, .gpu_mem_mib]')" '["lost",1024]'
+    eventually claimed_is "0 0"
+}
+
 @test "a submit that is refused because fsync failed is not found by the next daemon" {
     gpulot submit --hold -- true
     board trap daemon syncing EIO

@@ -1,0 +1,47 @@
+#include "node/keeper/update.h"
+
+#include "base/clock.h"
+#include "core/plan/plan.h"
+#include "node/keeper/growth.h"
+
+/* Whatever can fail comes before the first change. */
+static bool apply(struct keeper *keeper, const struct update_request *update, int64_t ran_ms,
+                  struct error *err)
+{
+    struct launch *launch = keeper->launch;
+    struct request *request = &launch->spec.request;
+    if (suspension_is_on(&keeper->outcome->suspension))
+        return error_set(err, "it has been suspended");
+    if (update->time_seconds && !keeper->wake_timer.is_open &&
+        !wake_timer_open(&keeper->wake_timer, err))
+        return false;
+    if (update->lot_mib > request->gpu_mem_mib && !growth_enlarge(keeper, update->lot_mib, err))
+        return false;
+    if (update->time_seconds == request->time_seconds)
+        return true;
+    request->time_seconds = update->time_seconds;
+    int64_t lasts_ms = lot_lasts_ms(request->time_seconds, launch->kill_grace_seconds);
+    lot_set_end(&launch->lot, lasts_ms ? monotonic_ms() - ran_ms + lasts_ms : 0);
+    return true;
+}
+
+bool update_take_request(struct keeper *keeper, int64_t ran_ms, bool is_ending)
+{
+    struct update_reply *reply = &keeper->outcome->update;
+    struct update_request update = record_latest_update(keeper->record_fd);
+    int64_t old_seconds = keeper->launch->spec.request.time_seconds;
+    AUTO(error) err = {0};
+    if (!update.number)
+        return false;
+    if (update.number > update_last_answered(reply)) {
+        if (is_ending ? error_set(&err, "it is already ending")
+                      : apply(keeper, &update, ran_ms, &err)) {
+            reply->last_applied = update.number;
+        } else {
+            reply->last_refused = update.number;
+            text_replace(&reply->problem, text_copy(err.message));
+        }
+    }
+    record_append(keeper->record_fd, keeper->outcome, &err);
+    return keeper->launch->spec.request.time_seconds != old_seconds;
+}

@@ -1,0 +1,22 @@
+#include "queue/daemon/assign_request.h"
+
+#include "node/machine/limits.h"
+#include "queue/daemon/validate.h"
+
+bool job_assign_request(struct queue *queue, struct job *job, struct lane *lane,
+                        const struct request *request, struct error *err)
+{
+    lane->gpus = request->gpus;
+    lane->cpus = request->cpus;
+    lane->mem_mib = request->mem_mib;
+    lane->max_per_gpu = request->max_per_gpu;
+    limits_refresh(&queue->machine);
+    if (!validate_request(request, err) || !validate_lane(queue, lane, err) ||
+        !limits_check_request(&queue->machine, uid_of_owner(job->owner), request, err))
+        return false;
+    job->lane = lane_find(&queue->store, lane);
+    job->rank = -request->priority;
+    job->time_seconds = request->time_seconds;
+    job->retries = request->retries;
+    return true;
+}
