@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from history import FINISHED, check_attempts, check_events
-from workload import Order
+from workload import GROWTH_MIB, Order, Update
 from world import USABLE_MIB
 
 # A submit that fails after its question went out says that it cannot tell.
@@ -29,6 +29,7 @@ class Evidence:
     events_read: list[dict] = field(default_factory=list)  # by --since, meanwhile
     cancelled_ns: dict[int, int] = field(default_factory=dict)  # acknowledged then
     said_cancelled: set[int] = field(default_factory=set)  # by gpulot cancel
+    updates: list[Update] = field(default_factory=list)
     # At the end, the exit codes of: wait, wait, wait for every id, and wait.
     verdicts: list[int] = field(default_factory=list)
     hangs: list[str] = field(default_factory=list)
@@ -139,6 +140,32 @@ def check_answers(evidence: Evidence) -> Violations:
             yield "false answer", f"the waits exited with {evidence.verdicts}"
 
 
+def check_updates(evidence: Evidence, orders: dict[str, Order]) -> Violations:
+    """One that succeeded was made once, one that was refused never, and any other at most once."""
+    by_task = defaultdict(list)
+    for update in evidence.updates:
+        by_task[update.task].append(update)
+    for job in evidence.stated:
+        order = orders[job["name"]]
+        own = by_task[job["name"], job["array_index"] or 0]
+        made = [update for update in own if update.made_ns]
+        possible = [update for update in own if not update.is_refused]
+        least, most = (
+            order.seconds + sum(update.more_seconds for update in some)
+            for some in (made, possible)
+        )
+        lots = {
+            order.lot_mib + GROWTH_MIB * any(update.grows for update in some)
+            for some in (made, possible)
+        }
+        seconds, mib = job["time_limit_seconds"] or 0, job["gpu_mem_mib"]
+        if not least <= seconds <= most or not (order.auto or mib in lots):
+            yield (
+                "false update",
+                f"job {job['id']} has {seconds} s and {mib} MiB after {order} and {own}",
+            )
+
+
 def check_history(
     evidence: Evidence, orders: dict[str, Order], runs: dict[Task, list[Run]]
 ) -> Violations:
@@ -167,22 +194,35 @@ def check_runs(orders: dict[str, Order], runs: dict[Task, list[Run]]) -> Violati
             yield "overbooked", f"{task} had more cards than the {order.gpus} it asked"
 
 
-def tenancies(order: Order, run: Run) -> Iterator[tuple[int, int, int]]:
+def tenancies(
+    order: Order, run: Run, grown_ns: int | None
+) -> Iterator[tuple[int, int, int]]:
     """From when until when it certainly had how many MiB on each of its cards."""
     for first_ns, last_ns in run.stints.values():
+        if grown_ns and grown_ns < last_ns:
+            yield max(first_ns, grown_ns), last_ns, GROWTH_MIB
         if not order.auto:
             yield first_ns, last_ns, order.lot_mib or USABLE_MIB
         elif run.holding_ns and run.holding_ns < last_ns:
             yield max(first_ns, run.holding_ns), last_ns, order.needs_mib
 
 
-def check_cards(orders: dict[str, Order], runs: dict[Task, list[Run]]) -> Violations:
+def check_cards(
+    orders: dict[str, Order], runs: dict[Task, list[Run]], updates: list[Update]
+) -> Violations:
+    grown_ns = {
+        update.task: update.made_ns
+        for update in reversed(updates)
+        if update.grows and update.made_ns
+    }
     changes = [
         change
         for task, own in runs.items()
         for run in own
         for card in run.cards
-        for first_ns, last_ns, mib in tenancies(orders[task[0]], run)
+        for first_ns, last_ns, mib in tenancies(
+            orders[task[0]], run, grown_ns.get(task)
+        )
         for change in [(first_ns, mib, card, task), (last_ns + 1, -mib, card, task)]
     ]
     booked: dict[str, Counter] = defaultdict(Counter)
@@ -199,9 +239,10 @@ def check(evidence: Evidence) -> list[tuple[str, str]]:
         *(("hang", what) for what in evidence.hangs),
         *(check_states(evidence, runs) if evidence.stated is not None else ()),
         *(check_answers(evidence) if evidence.stated is not None else ()),
+        *(check_updates(evidence, orders) if evidence.stated is not None else ()),
         *(check_history(evidence, orders, runs) if evidence.events is not None else ()),
         *check_runs(orders, runs),
-        *check_cards(orders, runs),
+        *check_cards(orders, runs, evidence.updates),
         *(("claim left", node) for node in evidence.claims),
         *(("process left", process) for process in evidence.processes),
         *(("stray signal", signal) for signal in evidence.signals),

@@ -162,6 +162,7 @@ def play(plan: Plan) -> dict:
     for bystander in list(world.bystanders):
         world.dismiss(bystander)
     evidence.cancelled_ns = workload.cancelled_ns
+    evidence.updates = workload.updates
     evidence.signals = world.signalled
     evidence.journal = workload.journal_lines()
     violations = check(evidence)

@@ -1,7 +1,9 @@
-"""What the users of a round do: submit, run, cancel, suspend, resume, list, wait and read events."""
+"""What the users of a round do: submit, run, update, cancel, suspend, resume, list, wait and read
+events."""
 
 import json
 import random
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +15,8 @@ ANSWER_SECONDS = 90
 FOREVER_MS = 10**9
 # What a job leaves of its lot for its context.
 SPARE_MIB = 700
+GROWTH_MIB = 1000
+LONG_SECONDS = 10**7  # a time limit that no job reaches
 
 
 @dataclass
@@ -29,9 +33,21 @@ class Order:
     retries: int
     endless: bool
     stray: str = "none"  # the process that it leaves behind: see witness.c
+    seconds: int = 0  # its time limit
     status: int | None = None
     ids: list[int] = field(default_factory=list)
     complaint: str = ""
+
+
+@dataclass
+class Update:
+    """One `update` of one job, and what came of the command."""
+
+    task: tuple[str, int]
+    more_seconds: int
+    grows: bool  # to GROWTH_MIB more than its order had
+    is_refused: bool = False
+    made_ns: int | None = None  # when the command reported success
 
 
 class Workload:
@@ -39,6 +55,7 @@ class Workload:
         self.world = world
         self.chance = chance
         self.orders: list[Order] = []
+        self.updates: list[Update] = []
         self.cancelled: set[int] = set()
         self.cancelled_ns: dict[int, int] = {}  # when `cancel` reported success
         self.said_cancelled: set[int] = set()
@@ -83,7 +100,8 @@ class Workload:
         words += pick([[]] * 8 + [["--preemptible"], ["--priority", "1"]]) * queued
         words += ["--array", f"1-{order.tasks}"] * (order.tasks > 1)
         words += ["--retries", "1"] * order.retries
-        words += ["--time", "1s"] * order.endless
+        order.seconds = 1 if order.endless else pick([0, LONG_SECONDS])
+        words += ["--time", f"{order.seconds}s"] * bool(order.seconds)
         strays = ["child", "daemon", "stranger"] * (queued or self.runs_leave_strays)
         order.stray = pick(["none"] * 12 + strays)
         job = [
@@ -114,6 +132,33 @@ class Workload:
         self.cancelled.add(job)
         self.command("cancel", ["cancel", str(job)], answered)
 
+    def update(self, job: int, task: tuple[str, int]) -> None:
+        order = self.orders[int(task[0][1:])]
+        if order.verb != "submit":
+            return
+        grows = bool(order.lot_mib) and not order.auto and self.chance.random() < 0.7
+        update = Update(task, int(bool(order.seconds)), grows)
+        self.updates.append(update)
+        words = ["--gpu-mem", str(order.lot_mib + GROWTH_MIB)] * grows
+        words += ["--time", "+1s"] * update.more_seconds
+
+        def answered(code: int, _output: str, complaint: str) -> None:
+            refusals = ("nothing was changed", "nothing to update", "could not change")
+            update.is_refused = any(text in complaint for text in refusals)
+            if code == 0:
+                update.made_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+        self.command("update", ["update", *(words or ["--first"]), str(job)], answered)
+
+    def read_journal(self) -> None:
+        """Jobs are short, so only one that has just begun is still running for its update."""
+        text = self.reader.read().decode()
+        self.begun += text.count(" begin ")
+        latest = re.findall(r"(t\d+) (\d+) \d+ \d+ begin (\d+)\n", text)[-1:]
+        for tag, index, job in latest:
+            if "update" not in self.busy and self.chance.random() < 0.5:
+                self.update(int(job), (tag, int(index)))
+
     def take_listing(self, code: int, output: str, _: str) -> None:
         if code == 0:
             self.unfinished = json.loads(output)
@@ -124,7 +169,7 @@ class Workload:
         self.events += [json.loads(line) for line in output.split("\n")[:-1]]
 
     def go_on(self) -> None:
-        self.begun += self.reader.read().count(b" begin ")
+        self.read_journal()
         for seat in ("submit-1", "submit-2"):
             if seat not in self.busy and self.backlog < BACKLOG:
                 self.place_order(seat, "submit")
@@ -142,6 +187,9 @@ class Workload:
             self.place_order("run", "run")
         if "cancel" not in self.busy and self.unfinished:
             self.cancel(self.chance.choice(self.unfinished)["id"])
+        if "update" not in self.busy and self.unfinished and self.chance.random() < 0.3:
+            job = self.chance.choice(self.unfinished)
+            self.update(job["id"], (job["name"], job["array_index"] or 0))
         for verb, state in [("suspend", "running"), ("resume", "suspended")]:
             jobs = [job for job in self.unfinished if job["state"] == state]
             if jobs and verb not in self.busy:
