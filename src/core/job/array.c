@@ -56,6 +56,13 @@ bool array_parse(const char *text, struct array *array, struct error *err)
     return true;
 }
 
+struct array_shape array_shape_of(const struct array *array)
+{
+    return array->count ? (struct array_shape){(int64_t)array->count, array->items[0],
+                                               array->items[array->count - 1], array->step}
+                        : (struct array_shape){0};
+}
+
 void array_free(struct array *array)
 {
     free(array->items);

@@ -41,9 +41,7 @@ static bool resolve_spec(const struct submit_state *submit, const struct job_spe
         resolved->batch = (struct id_range){
             submit->earlier_id + 1,
             submit->earlier_id + smaller(larger(submit->batch->task_count, 1), MOST_JOBS_A_SUBMIT)};
-    if (array->count)
-        resolved->array = (struct array_shape){(int64_t)array->count, array->items[0],
-                                               array->items[array->count - 1], array->step};
+    resolved->array = array_shape_of(array);
     FOR_EACH(dependency, &spec->after) {
         struct condition *condition = LIST_ADD(&resolved->conditions);
         *condition = (struct condition){
