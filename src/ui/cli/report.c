@@ -63,21 +63,33 @@ static bool print_like(const struct analysis *report, int64_t id, struct error *
     return error_set(err, "job %" PRId64 " is not among the failures", id);
 }
 
-static void print_row(const struct job_view *job, void *has_begun)
+struct csv_printer {
+    const struct strings *param_names;
+    bool has_begun;
+};
+
+static void print_row(const struct job_view *job, void *context)
 {
-    if (!*(bool *)has_begun)
-        csv_print_headings(stdout);
-    *(bool *)has_begun = true;
-    csv_print_job(stdout, job);
+    struct csv_printer *printer = context;
+    if (!printer->has_begun)
+        csv_print_headings(stdout, printer->param_names);
+    printer->has_begun = true;
+    csv_print_job(stdout, job, printer->param_names);
 }
 
 static bool print_csv(struct client *client, struct question *question, struct error *err)
 {
-    bool has_begun = false;
-    if (!client_list(client, question, print_row, &has_begun, err))
+    struct question where = {
+        .verb = ASK_WHERE, .ids = question->ids, .selectors = question->selectors};
+    AUTO(answer) found = {0};
+    AUTO(error) ignored = {0};
+    /* A daemon from before an upgrade rejects this verb, but has no parameters either. */
+    client_ask(client, &where, &found, &ignored);
+    struct csv_printer printer = {&found.param_names};
+    if (!client_list(client, question, print_row, &printer, err))
         return false;
-    if (!has_begun)
-        csv_print_headings(stdout);
+    if (!printer.has_begun)
+        csv_print_headings(stdout, printer.param_names);
     return true;
 }
 
@@ -103,7 +115,7 @@ static int report_gpu_hours(const struct arguments *arguments, struct error *err
         if (!applies)
             return usage_error(err, "--gpu-hours cannot be used with --%s", given->flag->name);
     }
-    if (arguments->operands.count)
+    if (names_jobs(arguments))
         return usage_error(err, "--gpu-hours covers all jobs, and takes no ID");
     AUTO(gpu_hours) hours = {.until_ms = wall_ms()};
     if (!read_time(arguments, "since", &hours.since_ms, err) ||
@@ -145,7 +157,8 @@ static int report(const struct arguments *arguments, struct error *err)
     AUTO(question) question = {0};
     select_operands(arguments, &question);
     if (!client_open(&client, err) ||
-        (argument(arguments, "batch") && !gather_widen_to_batches(&client, &question, err)))
+        (argument(arguments, "batch") && !gather_widen_to_batches(&client, &question, err)) ||
+        !select_where(arguments, &client, &question, err))
         return EXIT_FAILURE;
     if (csv)
         return print_csv(&client, &question, err) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -177,6 +190,6 @@ const struct command report_command = {
         "the end of a log and a command to run them again.\n\n" IDS_HELP,
     .example = "gpulot report --batch\ngpulot report --html >report.html\n"
                "gpulot report --gpu-hours --since now-30days",
-    .flags = {flags, json_flags},
+    .flags = {flags, where_flags, json_flags},
     .run = report,
 };

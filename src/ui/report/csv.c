@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/env.h"
 #include "ui/report/formats.h"
 
 static bool begins_formula(const char *text)
@@ -64,15 +65,38 @@ static void put_seconds(FILE *out, bool known, int64_t ms)
         fprintf(out, "%.3f", (double)larger(ms, 0) / 1000);
 }
 
-void csv_print_headings(FILE *out)
+/* A negative number is no formula, and should stay a number. */
+static void put_param(FILE *out, const char *value)
 {
-    fputs("id,name,batch,uid,state,cause,exit_code,signal,gpus,gpu_count,gpu_mem_mib,peak_mib,"
-          "hit_lot,wanted_mib,cpus,mem_mib,time_limit_seconds,attempts,array_id,array_index,"
-          "submitted,started,ended,wait_seconds,run_seconds,reason\r\n",
-          out);
+    char *end;
+    bool is_number = value && *value == '-' && !value[strspn(value, "0123456789.eE+-")] &&
+                     (strtod(value, &end), !*end);
+    if (is_number)
+        fprintf(out, ",%s", value);
+    else
+        put_text(out, value);
 }
 
-void csv_print_job(FILE *out, const struct job_view *job)
+void csv_print_headings(FILE *out, const struct strings *param_names)
+{
+    static const char fixed[] =
+        "id,name,batch,uid,state,cause,exit_code,signal,gpus,gpu_count,gpu_mem_mib,peak_mib,"
+        "hit_lot,wanted_mib,cpus,mem_mib,time_limit_seconds,attempts,array_id,array_index,"
+        "submitted,started,ended,wait_seconds,run_seconds,reason";
+    AUTO(strings) taken = {0};
+    strings_split(&taken, fixed, ",");
+    fputs(fixed, out);
+    FOR_EACH(name, param_names) {
+        char *heading = text_copy(*name);
+        while (strings_contain(&taken, heading))
+            text_replace(&heading, text_format("param_%s", heading));
+        put_text(out, heading);
+        strings_take(&taken, heading);
+    }
+    fputs("\r\n", out);
+}
+
+void csv_print_job(FILE *out, const struct job_view *job, const struct strings *param_names)
 {
     const struct request *request = &job->request;
     const struct outcome *outcome = &job->outcome;
@@ -106,5 +130,7 @@ void csv_print_job(FILE *out, const struct job_view *job)
     put_seconds(out, outcome->started_ms && outcome->ended_ms,
                 outcome_ran_ms(outcome, outcome->ended_ms));
     put_text(out, job->reason);
+    FOR_EACH(name, param_names)
+        put_param(out, env_get(&job->values.params, *name));
     fputs("\r\n", out);
 }

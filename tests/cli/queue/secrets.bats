@@ -81,3 +81,22 @@ no_command_line_has() {
     lacks "$seen" "$secret"
     no_command_line_has "$secret"
 }
+
+@test "under the system daemon, only the owner and root see a job's values, or can search by them" {
+    lab --gpus 2x8G
+    serve_all
+    secret=sesame$$
+    as 61001 gpulot submit --gpu-mem 1G --param "key=$secret,other" --param seed=0-1 -- false '{key}' '{seed}'
+    eventually count_is failed 4
+    for words in 'queue --all' 'queue --all --json' 'show 1' 'wait 1-2' events 'report 1-4'{,' --json',' --csv',' --html'}; do
+        # shellcheck disable=SC2086
+        {
+            contains "$(as 61001 gpulot $words 2>&1)" "$secret"
+            contains "$(gpulot $words 2>&1)" "$secret"
+            lacks "$(as 61002 gpulot $words 2>&1)" "$secret"
+        }
+    done
+    same "$(gpulot queue --json --where "key=$secret" | jq length)" 2
+    run -1 as 61002 gpulot queue --where "key=$secret" 1-4
+    same "$output" "gpulot: --where: no job has a parameter 'key'"
+}

@@ -105,6 +105,13 @@ six_jobs() {
     shows '^10 +lr=2 seed=1 +held'
 }
 
+@test "the CSV has a column for each parameter, in which a value is never a formula" {
+    gpulot submit --hold --param 'lr=-1e-3,-1+2' --param name=x -- true
+    gpulot submit --hold --param 'note=a\,"b"' -- true
+    same "$(gpulot report --csv | tr -d '\r' | grep -o '\(reason\|release`\),.*' | cut -d , -f 2-)" \
+        "$(printf '%s\n' lr,param_name,note -1e-3,x, "'-1+2,x," ',,"a,""b"""')"
+}
+
 @test "failures that share no value are listed with theirs" {
     gpulot submit --gpu-mem 1G --param a=1,2 --param b=1,2 -- test '{a}' = '{b}'
     run -1 gpulot wait
