@@ -31,7 +31,7 @@ test-slurm:
 	@tests/run slurm
 
 test-cluster:
-	@scripts/setup build test slurm
+	@scripts/setup build test slurm ssh
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/run cluster
 

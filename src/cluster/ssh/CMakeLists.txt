@@ -1,0 +1,1 @@
+gpulot_folder(ssh client)
