@@ -19,6 +19,8 @@ static const struct key_help {
     {"l", "follow the job's log; there, e switches to its error log"},
     {"c", "cancel the job or the batch, after asking"},
     {"h u", "hold what has not started; release it"},
+    {"F", "move the job or the batch to the front of your waiting jobs"},
+    {"t m a", "change the time limit; the GPU memory; how many run at once"},
     {"r", "retry the job, or the batch's failures, after asking"},
     {"p", "list the processes on the GPUs, everyone's"},
     {"s", "start the daemon, to see held and finished jobs"},
@@ -225,7 +227,8 @@ static const char *keys_of(const struct scene *scene)
 static void draw_last_row(struct screen *screen, const struct scene *scene)
 {
     if (scene->typed) {
-        screen_put(screen, STRONG, "Find by name, state or id: ");
+        screen_put(screen, STRONG, "%s",
+                   scene->prompt ? scene->prompt : "Find by name, state or id: ");
         screen_put(screen, PLAIN, "%s", scene->typed);
         screen_put(screen, CHOSEN, " ");
         return;

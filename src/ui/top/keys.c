@@ -37,13 +37,9 @@ static struct effect go_back(struct scene *scene)
     return nothing;
 }
 
-static struct effect type_filter(struct scene *scene, int key)
+static void edit_typed(struct scene *scene, int key)
 {
     size_t length = strlen(scene->typed);
-    if (key == PRESS_ENTER) {
-        text_replace(&scene->matching, length ? text_copy(scene->typed) : NULL);
-        list_jobs(scene, ANY_JOB, true);
-    }
     if (key == PRESS_ENTER || key == PRESS_ESCAPE) {
         text_replace(&scene->typed, NULL);
     } else if (key == PRESS_BACKSPACE) {
@@ -53,7 +49,27 @@ static struct effect type_filter(struct scene *scene, int key)
     } else if (key >= ' ' && key <= UINT8_MAX && length < LONGEST_NAME) {
         text_replace(&scene->typed, text_format("%s%c", scene->typed, key));
     }
+}
+
+static struct effect type_filter(struct scene *scene, int key)
+{
+    if (key == PRESS_ENTER) {
+        text_replace(&scene->matching, *scene->typed ? text_copy(scene->typed) : NULL);
+        list_jobs(scene, ANY_JOB, true);
+    }
+    edit_typed(scene, key);
     return key == PRESS_ENTER ? refetch : nothing;
+}
+
+static struct effect type_value(struct scene *scene, struct change update, int key)
+{
+    text_replace(&scene->entered, text_copy(scene->typed));
+    edit_typed(scene, key);
+    if (scene->typed)
+        scene->proposed = update;
+    else
+        text_replace(&scene->prompt, NULL);
+    return key == PRESS_ENTER && *scene->entered ? (struct effect){.change = update} : nothing;
 }
 
 static int within(int64_t value, int64_t most)
@@ -149,7 +165,7 @@ static struct effect propose(struct scene *scene, enum verb verb)
     change.filter = verb != ASK_RETRY ? UNFINISHED_JOBS : job ? ANY_JOB : FAILED_JOBS;
     if (!job)
         scene->batch = batch->first;
-    if (verb == ASK_HOLD || verb == ASK_RELEASE)
+    if (verb == ASK_HOLD || verb == ASK_RELEASE || verb == ASK_UPDATE)
         return (struct effect){.change = change};
     int64_t count = job                  ? job_has_finished(job->state) == (verb == ASK_RETRY)
                     : verb == ASK_CANCEL ? batch_unfinished(batch)
@@ -161,6 +177,21 @@ static struct effect propose(struct scene *scene, enum verb verb)
         scene->notice =
             text_format("There is nothing here to %s.", verb == ASK_CANCEL ? "cancel" : "retry");
     }
+    return nothing;
+}
+
+/* With a `request`, the user is first asked to type the option's value. */
+static struct effect propose_update(struct scene *scene, const char *option, const char *request)
+{
+    struct effect effect = propose(scene, ASK_UPDATE);
+    effect.change.option = option;
+    if (!effect.change.verb || !request)
+        return effect;
+    struct id_range ids = effect.change.ids;
+    AUTO_FREE char *list = id_ranges_describe(&(struct id_ranges){&ids, 1}, 1);
+    scene->proposed = effect.change;
+    scene->prompt = text_format("Job%s %s: %s: ", plural(ids.last - ids.first + 1), list, request);
+    scene->typed = text_copy("");
     return nothing;
 }
 
@@ -193,6 +224,14 @@ static struct effect press_in_list(struct scene *scene, int key)
         return propose(scene, ASK_HOLD);
     case 'u':
         return propose(scene, ASK_RELEASE);
+    case 'F':
+        return propose_update(scene, "first", NULL);
+    case 't':
+        return propose_update(scene, "time", "time limit, such as 2h or +30m");
+    case 'm':
+        return propose_update(scene, "gpu-mem", "GPU memory, such as 4G");
+    case 'a':
+        return propose_update(scene, "at-once", "how many of the array at once, or 0");
     case 'r':
         return propose(scene, ASK_RETRY);
     default:
@@ -205,6 +244,8 @@ struct effect scene_press(struct scene *scene, int key, int rows)
     struct change proposed = scene->proposed;
     scene->proposed = (struct change){0};
     text_replace(&scene->notice, NULL);
+    if (scene->prompt)
+        return type_value(scene, proposed, key);
     if (proposed.verb)
         return key == 'y' || key == 'Y' ? (struct effect){.change = proposed} : nothing;
     if (scene->typed)

@@ -28,6 +28,8 @@ void scene_free(struct scene *scene)
     free(scene->log_problem);
     free(scene->matching);
     free(scene->typed);
+    free(scene->prompt);
+    free(scene->entered);
     free(scene->notice);
 }
 

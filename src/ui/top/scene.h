@@ -54,12 +54,14 @@ enum daemon_presence {
     DAEMON_SILENT,
 };
 
-/* A cancel, hold, release or retry. It names jobs by id, because the lists may change while the
- * user is asked to confirm. */
+/* A cancel, hold, release, retry or update. It names jobs by id, because the lists may change while
+ * the user is asked to confirm. */
 struct change {
     enum verb verb; /* 0 for none */
     struct id_range ids;
     enum filter filter;
+    const char
+        *option; /* for an update: one of `gpulot update`, with the scene's `entered` value */
 };
 
 struct scene {
@@ -90,7 +92,9 @@ struct scene {
     int64_t log_job;
     bool log_errors;
 
-    char *typed;            /* not NULL while the user types a filter */
+    char *typed;            /* not NULL while the user types a filter, or a value */
+    char *prompt;           /* what is asked for, if it is a value for `proposed` */
+    char *entered;          /* the latest such value */
     char *notice;           /* on the last row, until the next key */
     struct change proposed; /* the change that `notice` asks the user to confirm */
 };

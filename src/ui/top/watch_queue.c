@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "queue/client/update.h"
 #include "queue/store/store.h"
 #include "ui/top/watch.h"
 
@@ -90,7 +91,7 @@ void watch_queue(struct watch *watch, struct scene *scene, int rows)
     }
 }
 
-static bool ask_starting_daemon(struct watch *watch, struct scene *scene, struct question question,
+static bool ask_starting_daemon(struct watch *watch, struct scene *scene, struct question *question,
                                 struct answer *answer)
 {
     AUTO(error) err = {0};
@@ -98,7 +99,8 @@ static bool ask_starting_daemon(struct watch *watch, struct scene *scene, struct
         error_set(&err, "the daemon is not answering");
     else if (watch->client.uses_system && !client_find_daemon(&watch->client))
         error_set(&err, "the daemon that serves all users is not running");
-    else if (client_ask(&watch->client, &question, answer, &err))
+    else if ((question->verb == ASK_UPDATE ? client_update : client_ask)(&watch->client, question,
+                                                                         answer, &err))
         return true;
     text_replace(&scene->notice, text_copy(err.message));
     return false;
@@ -107,7 +109,7 @@ static bool ask_starting_daemon(struct watch *watch, struct scene *scene, struct
 void watch_start_daemon(struct watch *watch, struct scene *scene)
 {
     AUTO(answer) answer = {0};
-    ask_starting_daemon(watch, scene, (struct question){.verb = ASK_STATUS}, &answer);
+    ask_starting_daemon(watch, scene, &(struct question){.verb = ASK_STATUS}, &answer);
 }
 
 void watch_change(struct watch *watch, struct scene *scene, struct change change)
@@ -115,13 +117,19 @@ void watch_change(struct watch *watch, struct scene *scene, struct change change
     static const char *const past[] = {[ASK_CANCEL] = "Cancelled",
                                        [ASK_HOLD] = "Held",
                                        [ASK_RELEASE] = "Released",
-                                       [ASK_RETRY] = "Queued again"};
-    struct question question = {.verb = change.verb,
-                                .ids = {&change.ids, 1},
-                                .filter = change.filter,
-                                .changes = request_unset()};
+                                       [ASK_RETRY] = "Queued again",
+                                       [ASK_UPDATE] = "Updated"};
+    AUTO(question) question = {
+        .verb = change.verb, .filter = change.filter, .changes = request_unset()};
+    id_ranges_add(&question.ids, change.ids.first, change.ids.last);
     AUTO(answer) answer = {0};
-    if (!ask_starting_daemon(watch, scene, question, &answer))
+    AUTO(error) err = {0};
+    if (change.option &&
+        !update_add_option(&question.update, change.option, scene->entered, &err)) {
+        text_replace(&scene->notice, text_copy(err.message));
+        return;
+    }
+    if (!ask_starting_daemon(watch, scene, &question, &answer))
         return;
     int64_t count = id_ranges_size(&answer.ids);
     text_replace(&scene->notice,

@@ -72,6 +72,28 @@ lot() {
     eventually count_is cancelled 3
 }
 
+@test "keys move a job to the front, and change its time, its lot and its array's limit" {
+    machine --gpus 1x8G
+    holder work --array 1-4%1 --gpu-mem 1G --time 1h
+    on_terminal 80 24 gpulot top
+    shows '^1 +work\[1\] +running'
+    press t
+    shows '^Jobs 1-4: time limit'
+    press +30m Enter
+    shows 'Updated: 4 jobs'
+    press Enter m soon Enter
+    shows "gpu-mem: 'soon'"
+    press m 3G Escape
+    shows 'q quit'
+    press m 2G Enter
+    eventually claimed_is 2048
+    press Down Down F
+    shows 'Updated: 1 job'
+    press a 2 Enter
+    eventually count_is running 2
+    same "$(states) $(of 1 .time_limit_seconds)" "running pending running pending 5400"
+}
+
 @test "a log is followed, and nothing in it, in a name or in a command reaches the terminal" {
     machine --gpus 1x8G
     title=$'\e]2;owned\a'
