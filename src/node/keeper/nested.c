@@ -49,7 +49,9 @@ bool machine_narrow_to_job(struct machine *machine)
     const struct request *request = &outer.launch.spec.request;
     enclosure_free(&machine->enclosure);
     machine->enclosure.ledger_prefix = text_format("%s" LEDGER_INFIX, path);
-    machine->enclosure.gpu_mem_mib = request->gpu_mem_mib;
+    /* An update may have enlarged the lot since its launch. */
+    AUTO_FREE char *count = text_format("%s" COUNT_SUFFIX, path);
+    machine->enclosure.gpu_mem_mib = larger(request->gpu_mem_mib, watchdog_read_lot_mib(count));
     /* A job inside an automatic lot makes it grow like any other of its processes. */
     if (outer.launch.sizing.origin && outer.launch.lot.gpus.count)
         machine->enclosure.gpu_mem_mib = outer.launch.lot.gpus.items[0].reach_mib;

@@ -62,3 +62,13 @@ void watchdog_answer(struct watchdog *watchdog, bool refuse)
     file->answers++;
     syscall(SYS_futex, &file->answers, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
+
+int64_t watchdog_read_lot_mib(const char *path)
+{
+    struct count count;
+    if (!count_open(&count, path))
+        return 0;
+    int64_t mib = count_mib(count.file->lot_bytes);
+    count_close(&count);
+    return mib;
+}

@@ -135,6 +135,8 @@ struct watchdog_need {
 struct watchdog_need watchdog_need(const struct watchdog *watchdog);
 /* Sets the lot to `mib`, but never below what the job has now. Returns the new size. */
 int64_t watchdog_resize(struct watchdog *watchdog, int64_t mib);
+/* The present size of the lot whose count file is at `path`. 0 for whole cards or no such file. */
+int64_t watchdog_read_lot_mib(const char *path);
 /* Wakes the processes that asked for a larger lot. They try again or, with `refuse`, fail. */
 void watchdog_answer(struct watchdog *watchdog, bool refuse);
 

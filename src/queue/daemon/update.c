@@ -18,6 +18,10 @@
 #include "queue/daemon/update_spec.h"
 #include "queue/daemon/validate.h"
 
+enum {
+    MOST_OPTIONS = 1000
+};
+
 /* What one update carries from job to job. */
 struct updater {
     struct queue *queue;
@@ -345,6 +349,8 @@ bool answer_update(const struct queue_scheduler *scheduler, const struct questio
     AUTO(id_ranges) chosen = {0};
     if (update->at_once < 0 || update->at_once > INT32_MAX || update->begin_ms < 0)
         return error_set(err, "the request is malformed");
+    if (update->options.count > MOST_OPTIONS)
+        return error_set(err, "an update takes at most %d options", MOST_OPTIONS);
     if (!update_apply_options(update, &given, err) ||
         !find_asked(&queue->store, question, INT64_MAX, &chosen, err))
         return false;

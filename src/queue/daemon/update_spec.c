@@ -66,6 +66,29 @@ static bool resolve_dependencies(struct store *store, const struct job *job,
     return true;
 }
 
+/* Scripts size their thread pools by these, so they follow a change as they follow the flags of
+ * `submit`. `request` has the new values. */
+static void adjust_slurm_variables(const struct job_update *update, const struct request *request,
+                                   struct strings *variables)
+{
+    int64_t tasks = 1;
+    text_to_integer(or_empty(env_get(variables, "SLURM_NTASKS")), 1, INT32_MAX, &tasks);
+    int64_t gpus = larger(request->gpus, 1);
+    const struct {
+        const char *option, *name;
+        int64_t value;
+    } followers[] = {
+        {"cpus", "SLURM_CPUS_PER_TASK", larger(request->cpus / tasks, 1)},
+        {"cpus", "SLURM_CPUS_PER_GPU", larger(request->cpus / gpus, 1)},
+        {"mem", "SLURM_MEM_PER_NODE", request->mem_mib},
+        {"mem", "SLURM_MEM_PER_CPU", request->mem_mib / larger(request->cpus, 1)},
+        {"mem", "SLURM_MEM_PER_GPU", request->mem_mib / gpus},
+    };
+    for (size_t i = 0; i < COUNT(followers); i++)
+        if (update_has_option(update, followers[i].option) && env_get(variables, followers[i].name))
+            env_set_number(variables, followers[i].name, followers[i].value);
+}
+
 static bool rewrite(struct store *store, const struct job_update *update,
                     struct updated_spec *updated, const struct job *job, struct error *err)
 {
@@ -83,6 +106,7 @@ static bool rewrite(struct store *store, const struct job_update *update,
     if (!update_apply_options(update, spec, err) ||
         (changes_dependencies(update) && !resolve_dependencies(store, job, updated, err)))
         return false;
+    adjust_slurm_variables(update, &spec->request, &spec->variables);
     spec->request = submitted; /* the job's row and its lane hold the present one */
     spec->mps &= !update->drops_mps;
     spec->preemptible &= !update->drops_preemptible;

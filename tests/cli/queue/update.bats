@@ -222,3 +222,18 @@ refused() {
     gpulot update --time 10m 1
     gpulot wait --timeout 1m
 }
+
+@test "a script's thread counts follow its new CPUs, and a run inside it sees its larger lot" {
+    machine --gpus 1x8G
+    printf '%s\n' '#!/bin/sh' '#SBATCH -c 1 --mem 100M --hold -o out' 'gpu-client touch up until grown' \
+        'echo $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE' \
+        'gpulot run --gpu-mem 2G -- printenv GPULOT_GPU_MEM' >job.sh
+    gpulot submit --gpu-mem 1G job.sh
+    gpulot update --cpus 2 --mem 200M 1
+    gpulot release 1
+    eventually test -e up
+    gpulot update --gpu-mem 3G 1
+    touch grown
+    gpulot wait
+    same "$(xargs <out)" "2 200 2048"
+}
