@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load slurm
+load pack
 load ../cli/queue
 
 setup_file() {
@@ -15,21 +16,6 @@ setup_file() {
 teardown_file() { nodes_stop; }
 setup() { login; }
 teardown() { cancel_all; }
-
-# script NAME BODY [SBATCH-OPTION...]
-script() {
-    printf '#!/bin/bash\n#SBATCH --time=1 %s\n%s\n' "${*:3}" "$2" >"$1"
-}
-
-# pack_has FILTER: a jq filter is true of the status.
-pack_has() {
-    gpulot slurm status --json | jq -e "$1"
-}
-
-# pack_is FILTER VALUE
-pack_is() {
-    same "$(gpulot slurm status --json | jq -rc "$1")" "$2"
-}
 
 has_lines() {
     (($(wc -l <"$1") >= $2))
@@ -245,13 +231,19 @@ END
     same "$(gpulot slurm status --dir 'the %x pack' --json | jq -c '[.done, .failed]')" "[4,0]"
 }
 
-@test "a script too large for the cards fails with the reason, and allocations with no work are cancelled" {
+@test "a script too large for every node's cards fails with the reason" {
     script huge $'#GPULOT --gpu-mem 12G\ntrue'
     script fine true
-    sbatch -Q -w n2 --gres=gpu:4 --wrap 'sleep 600'
-    run -1 gpulot slurm pack --wait -N 2 --gres=gpu:4 huge fine
+    run -1 gpulot slurm pack --wait huge fine
     contains "$output" "huge: failed: huge: asks for 12 GiB on one GPU; the largest here has 7.75 GiB"
-    pack_is '[.done, (.allocations | map(.state))]' '[1,["COMPLETED","CANCELLED"]]'
+    pack_is '[.done, (.allocations | map(.node) | sort)]' '[1,["n1","n2"]]'
+}
+
+@test "allocations with no work are cancelled" {
+    script fine true --array=1-2
+    sbatch -Q -w n2 --gres=gpu:4 --wrap 'sleep 600'
+    gpulot slurm pack --wait -N 2 --gres=gpu:4 fine
+    pack_is '.allocations | map(.state)' '["COMPLETED","CANCELLED"]'
 }
 
 @test "after a fault under MPS its victim runs again without, and the culprit fails alone" {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "cluster/slurm/pack/requests.h"
 #include "cluster/slurm/pack/start.h"
 #include "cluster/slurm/pack/worker.h"
 #include "compat/sbatch/options.h"
@@ -27,7 +28,8 @@ static const struct flag flags[] = {
     {FOR_SCRIPT "time", "D",
      "time limit for each script, such as 90s or 2h; a bare number is minutes"},
     {"retries", "N", "run a script again, up to N times, if it fails"},
-    {"gpu-type", "TEXT", "use only GPUs with TEXT in their name; 'any' allows all"},
+    {"gpu-type", "TEXT",
+     "use only GPUs of this Slurm type, or with TEXT in their name; 'any' allows all"},
     {"fence", "LEVEL", "require this fence: namespace, landlock or environment"},
     {"list", "FILE", "read script paths from FILE, one per line (- for standard input)"},
     {"sbatch", "OPTION", "pass on an option that only this site's sbatch has"},
@@ -110,35 +112,42 @@ static void say_script_notes(struct script_reader *reader)
             unlimited, unlimited == 1 ? " has" : "s have");
 }
 
+/* "2 allocations of: OPTIONS", for each type of GPU. */
+static char *describe_requests(const struct plan *plan)
+{
+    struct buffer text = {0};
+    FOR_EACH(request, &plan->requests) {
+        AUTO_FREE char *options = strings_shell_line(&request->options);
+        if (request->count)
+            buffer_printf(&text, "%s%" PRId64 " allocation%s of: %s", text.size ? "; and " : "",
+                          request->count, plural(request->count), options);
+    }
+    return buffer_take(&text);
+}
+
 static bool submit_round(const struct arguments *arguments, const struct allocation_options *user,
                          struct script_reader *reader, bool *published, struct error *err)
 {
     struct round *round = reader->round;
-    const struct plan *plan = &round->plan;
-    struct node_size node;
-    AUTO(allocation_size) shape = {0};
-    if (!node_size_query(user, &reader->needs, &node, err) ||
-        !allocation_size_choose(&shape, user, &reader->needs, plan->tasks, node, err))
+    struct plan *plan = &round->plan;
+    if (!requests_plan(plan, user, &reader->needs, err))
         return false;
-    FOR_EACH(given, arguments)
-        if (text_equal(given->flag->name, "sbatch"))
-            strings_add(&shape.options, given->value);
     say_script_notes(reader);
     bool dry = argument(arguments, "dry-run");
     AUTO(strings) jobs = {0};
-    if (!dry && !(*published = round_start(round, &shape, &jobs, err)))
+    if (!dry && !(*published = round_start(round, &jobs, err)))
         return false;
     FOR_EACH(job, &jobs)
         puts(*job);
     fflush(stdout);
-    int64_t count = dry ? shape.allocations : (int64_t)jobs.count;
-    AUTO_FREE char *options = strings_shell_line(&shape.options);
+    AUTO_FREE char *requests = describe_requests(plan);
     AUTO_FREE char *before = text_format(" (%" PRId64 " more are done already)", plan->done_before);
-    if (count < shape.allocations)
-        say("sbatch took only %" PRId64 " of the allocations, which will do all the work", count);
-    say("%s %" PRId64 " script%s%s into %" PRId64 " allocation%s of: %s",
-        dry ? "would pack" : "packed", plan->tasks, plural(plan->tasks),
-        plan->done_before ? before : "", count, plural(count), options);
+    if (!dry && (int64_t)jobs.count < plan->allocations)
+        say("sbatch took only %zu of the allocations, which will do all the work", jobs.count);
+    say("%s %" PRId64 " script%s%s into %s", dry ? "would pack" : "packed", plan->tasks,
+        plural(plan->tasks), plan->done_before ? before : "", requests);
+    if (plan->objection)
+        say(OBJECTION_FORMAT, plan->objection);
     return true;
 }
 
@@ -147,7 +156,7 @@ static bool check_idle(const struct round *latest, struct error *err)
     AUTO(allocations) allocations = {0};
     if (!latest->plan.number)
         return true;
-    if (!allocations_query(&allocations, latest, err))
+    if (!allocations_query(&allocations, latest, 0, err))
         return false;
     int64_t live = allocations_live(&allocations);
     AUTO_FREE char *name = round_job_name(latest);
@@ -169,7 +178,8 @@ static bool add_round(const struct arguments *arguments, const struct job_spec *
     if (!settings_load(&settings, &env, err) ||
         !round_open_latest(&latest, pack_directory(arguments), err) || !check_idle(&latest, err))
         return false;
-    struct script_reader reader = {&round, overrides, settings.default_gpu_mem_mib};
+    struct script_reader reader = {&round, overrides, settings.default_gpu_mem_mib,
+                                   user->asked.gpu_type};
     bool fine = round_create(&round, &latest, err) && read_scripts(arguments, &reader, err);
     if (fine && round.plan.tasks)
         fine = submit_round(arguments, user, &reader, published, err);
@@ -193,6 +203,9 @@ static int pack_scripts(const struct arguments *arguments, struct error *err)
         !argument_integer(arguments, "nodes", 1, MOST_ALLOCATIONS, &user.most_allocations, err) ||
         !allocation_options_read(&user, &arguments->passed, err))
         return EXIT_USAGE;
+    FOR_EACH(given, arguments)
+        if (text_equal(given->flag->name, "sbatch"))
+            strings_add(&user.site_options, given->value);
     bool published = false;
     if (!add_round(arguments, &overrides, &user, &published, err))
         return EXIT_FAILURE;
@@ -209,9 +222,11 @@ static int pack_scripts(const struct arguments *arguments, struct error *err)
 static int work(const struct arguments *arguments, struct error *err)
 {
     const struct strings *operands = &arguments->operands;
-    if (operands->count != 2)
+    if (operands->count < 2)
         return usage_error(err, "only the allocations of `gpulot slurm pack` run this command");
-    return pack_work(operands->items[0], operands->items[1], err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return pack_work(operands->items[0], operands->items[1], operands->items + 2, err)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }
 
 const struct command slurm_pack_command = {
@@ -233,4 +248,4 @@ const struct command slurm_pack_command = {
 };
 
 const struct command slurm_work_command = {
-    .name = "slurm work", .usage = "slurm work DIRECTORY TOKEN", .run = work};
+    .name = "slurm work", .usage = "slurm work DIRECTORY TOKEN [ARGUMENT...]", .run = work};

@@ -16,6 +16,7 @@ enum {
     FIRST_PAUSE_MS = 500,
     LONGEST_PAUSE_MS = 30000,
     MOST_FAILED_POLLS = 20,
+    MOST_HOPELESS_POLLS = 5,
 };
 
 const struct flag pack_flags[] = {
@@ -38,23 +39,57 @@ static void draw(struct progress *progress, const struct round_progress *totals)
     progress_draw(progress, &answer);
 }
 
+/* Says why the first allocation that has an obstacle does not start. NULL if none has. */
+static char *describe_obstacle(const struct allocations *allocations)
+{
+    FOR_EACH(entry, allocations) {
+        bool is_final;
+        const char *obstacle = allocation_obstacle(entry, &is_final);
+        if (obstacle)
+            return text_format("Slurm %s start allocation %" PRId64 ": %s (%s)%s",
+                               is_final ? "will never" : "cannot now", entry->job, obstacle,
+                               entry->reason,
+                               is_final ? "; cancel it, and pack again with other options" : "");
+    }
+    return NULL;
+}
+
+static bool none_can_start(const struct allocations *allocations)
+{
+    FOR_EACH(entry, allocations) {
+        bool is_final;
+        allocation_obstacle(entry, &is_final);
+        if (entry->phase != ALLOCATION_ENDED && !is_final)
+            return false;
+    }
+    return true;
+}
+
 /* Polls at growing intervals, and tolerates a restart of Slurm's controller. */
 static bool await_end(const struct round *round, struct round_progress *totals, struct error *err)
 {
     bool draws = progress_can_be_seen();
     struct progress progress = {0};
     int64_t began_ms = monotonic_ms();
-    int failed_polls = 0;
-    while (failed_polls < MOST_FAILED_POLLS &&
+    int failed_polls = 0, hopeless_polls = 0;
+    AUTO_FREE char *said = NULL;
+    while (failed_polls < MOST_FAILED_POLLS && hopeless_polls < MOST_HOPELESS_POLLS &&
            (failed_polls || allocations_live(&totals->allocations))) {
+        AUTO_FREE char *obstacle = describe_obstacle(&totals->allocations);
+        if (obstacle && !text_equal(obstacle, said)) {
+            progress_erase(&progress);
+            say("%s", obstacle);
+            text_replace(&said, text_copy(obstacle));
+        }
         if (draws && !failed_polls)
             draw(&progress, totals);
         pause_us(1000 *
                  smaller(FIRST_PAUSE_MS + (monotonic_ms() - began_ms) / 20, LONGEST_PAUSE_MS));
         error_free(err);
         bool answered = draws ? round_progress_read(totals, round, err)
-                              : allocations_query(&totals->allocations, round, err);
+                              : allocations_query(&totals->allocations, round, 0, err);
         failed_polls = answered ? 0 : failed_polls + 1;
+        hopeless_polls = answered && none_can_start(&totals->allocations) ? hopeless_polls + 1 : 0;
     }
     progress_erase(&progress);
     return !failed_polls && round_progress_read(totals, round, err);
@@ -68,10 +103,11 @@ static void print_json(const struct round *round, const struct round_progress *t
             &totals->per_allocation[entry - totals->allocations.items];
         json_array_append_new(
             allocations,
-            json_pack("{sI so so sI sI sI}", "job", (json_int_t)entry->job, "state",
+            json_pack("{sI so so sI sI sI so}", "job", (json_int_t)entry->job, "state",
                       json_text(entry->state), "node", json_text(*entry->node ? entry->node : NULL),
                       "restarts", (json_int_t)entry->restarts, "running",
-                      (json_int_t)share->running, "finished", (json_int_t)share->finished));
+                      (json_int_t)share->running, "finished", (json_int_t)share->finished, "reason",
+                      json_text(entry->phase == ALLOCATION_WAITING ? entry->reason : NULL)));
     }
     FOR_EACH(failure, &totals->failures)
         json_array_append_new(failures,
@@ -128,6 +164,17 @@ static void print_failures(const struct round_progress *totals)
     print_rest(totals->failures.count);
 }
 
+static void print_obstacle(const struct plan *plan, const struct allocations *allocations)
+{
+    AUTO_FREE char *text = describe_obstacle(allocations);
+    FOR_EACH(entry, allocations)
+        if (!text && plan->objection && entry->phase == ALLOCATION_WAITING)
+            text = text_format(OBJECTION_FORMAT, plan->objection);
+    AUTO_FREE char *safe = text_printable(or_empty(text));
+    if (text)
+        printf("\n%s.\n", safe);
+}
+
 static bool has_output(const struct round *round)
 {
     AUTO_FREE char *path = round_path(round, "slurm");
@@ -148,6 +195,7 @@ static void print_text(const struct round *round, const struct round_progress *t
         printf(", %" PRId64 " %s", left, active ? "waiting" : "unfinished");
     putchar('\n');
     print_allocations(totals);
+    print_obstacle(&round->plan, &totals->allocations);
     print_failures(totals);
     AUTO_FREE char *name = round_job_name(round);
     AUTO_FREE char *path = text_printable(round->path);

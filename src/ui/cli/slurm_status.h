@@ -12,3 +12,6 @@ const char *pack_directory(const struct arguments *arguments);
 /* Prints the pack's progress, first waiting for it to end if --wait was given. Returns the exit
  * status. */
 int show_pack(const struct arguments *arguments, bool as_json, struct error *err);
+
+/* For a plan's `objection`. */
+#define OBJECTION_FORMAT "Slurm does not expect to start such an allocation (%s)"

@@ -1,1 +1,1 @@
-gpulot_folder(pack client)
+gpulot_folder(pack commands)

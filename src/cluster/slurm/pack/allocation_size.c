@@ -4,18 +4,14 @@
 #include <unistd.h>
 
 #include "base/env.h"
-#include "base/process.h"
 #include "cluster/slurm/pack/worker.h"
-#include "compat/sbatch/options.h"
+#include "compat/sbatch/settings.h"
 #include "core/job/units.h"
 #include "node/machine/scheduler.h"
 
 #define PARTITION "SLURM_JOB_PARTITION"
 
 enum {
-    CHUNKS_PER_ALLOCATION = 16, /* so that they finish at about the same time */
-    USUAL_LARGEST_CHUNK = 100,
-    MOST_CHUNKS = 30000, /* each may be two links to one file, of which ext4 allows 65,000 */
     USUAL_MINUTES = 240,
     MEM_PERCENT = 90, /* nodes often keep some for the system */
 };
@@ -50,6 +46,27 @@ static const char *reason_to_refuse(const struct slurm_option *option)
     }
 }
 
+static bool read_gpu_options(struct allocation_options *user, const struct strings *env,
+                             struct error *err)
+{
+    static const enum setting counts[] = {SET_GPUS, SET_GPUS_PER_NODE, SET_GPUS_PER_SOCKET,
+                                          SET_GPUS_PER_TASK};
+    struct slurm_settings settings = {0};
+    struct option_reader reader = {FOR_SBATCH, user->options.items};
+    AUTO(sbatch_result) unused = {0};
+    if (!settings_read_environment(&settings, env, &unused, err) ||
+        !settings_read_command_line(&settings, &reader, &unused, err))
+        return false;
+    user->gres = text_copy(setting_text(&settings, SET_GRES));
+    for (size_t i = 0; i < COUNT(counts); i++) {
+        const struct given *given = setting(&settings, counts[i]);
+        if (given)
+            strings_take(&user->gpu_options,
+                         text_format("--%s=%s", given->option->name, given->value));
+    }
+    return true;
+}
+
 bool allocation_options_read(struct allocation_options *user, const struct strings *options,
                              struct error *err)
 {
@@ -64,6 +81,8 @@ bool allocation_options_read(struct allocation_options *user, const struct strin
             return error_set(err, "--%s cannot be given to a pack's allocations: %s", option->name,
                              reason_to_refuse(option));
         user->exclusive |= option->setting == SET_EXCLUSIVE && !reader.value;
+        if (text_equal(option->name, "exclude"))
+            text_replace(&user->excluded_nodes, text_copy(reader.value));
         if (text_equal(option->name, "time-min") &&
             !parse_slurm_duration(reader.value, &user->least_seconds, err))
             return error_context(err, "--time-min");
@@ -74,7 +93,7 @@ bool allocation_options_read(struct allocation_options *user, const struct strin
     struct sbatch_command command = {.options = *options, .wrap = "true"};
     struct sbatch_input input = {
         .command = &command, .env = &env, .default_gpus = 1, .machine.card_mib = ASSUMED_CARD_MIB};
-    if (!sbatch_read(&input, &user->asked, &unused, err))
+    if (!sbatch_read(&input, &user->asked, &unused, err) || !read_gpu_options(user, &env, err))
         return false;
     return user->asked.request.gpu_mem_mib == UNSET ||
            error_set(err, "a pack asks Slurm for whole GPUs and divides them itself; give "
@@ -84,51 +103,18 @@ bool allocation_options_read(struct allocation_options *user, const struct strin
 void allocation_options_free(struct allocation_options *user)
 {
     strings_free(&user->options);
+    strings_free(&user->site_options);
+    strings_free(&user->gpu_options);
+    free(user->gres);
+    free(user->excluded_nodes);
     job_spec_free(&user->asked);
 }
 
-static int64_t least_known(int64_t so_far, int64_t value)
+const char *allocation_partition(const struct allocation_options *user,
+                                 const struct script_needs *needs)
 {
-    return so_far ? smaller(so_far, value) : value;
-}
-
-struct node_size node_size_parse(const char *sinfo_output, bool only_default, const char *gpu_type)
-{
-    struct node_size size = {0};
-    AUTO(strings) lines = {0};
-    strings_split(&lines, sinfo_output, "\n");
-    FOR_EACH(line, &lines) {
-        AUTO(strings) fields = {0};
-        strings_split(&fields, *line, "|");
-        int64_t gpus = fields.count == 4 ? gres_count(fields.items[3], "gpu") : 0;
-        if (!gpus || (only_default && !strchr(fields.items[0], '*')) ||
-            (gpu_type && !strcasestr(fields.items[3], gpu_type)))
-            continue;
-        int64_t cpus = strtoll(fields.items[1], NULL, 10), mib = strtoll(fields.items[2], NULL, 10);
-        size.gpus = least_known(size.gpus, gpus);
-        size.cpus_per_gpu = least_known(size.cpus_per_gpu, larger(cpus / gpus, 1));
-        size.mem_mib_per_gpu = least_known(size.mem_mib_per_gpu, mib / gpus * MEM_PERCENT / 100);
-    }
-    return size;
-}
-
-bool node_size_query(const struct allocation_options *user, const struct script_needs *needs,
-                     struct node_size *size, struct error *err)
-{
-    const char *partition = env_get(&user->asked.variables, PARTITION);
-    if (!partition && needs->partitions.count)
-        partition = needs->partitions.items[0];
-    AUTO_FREE char *choice = partition ? text_format("--partition=%s", partition) : NULL;
-    AUTO_FREE char *output = output_of_with_stderr(
-        (char *[]){"sinfo", "--noheader", "--exact", "--format=%P|%c|%m|%G", choice, NULL});
-    if (!output)
-        return error_set(err,
-                         "sinfo did not answer; pack needs a machine that can submit to Slurm");
-    if (partition && !*output)
-        return error_set(err, "Slurm has no partition '%s'; name another with --partition",
-                         partition);
-    *size = node_size_parse(output, !partition, user->asked.gpu_type);
-    return true;
+    const char *given = env_get(&user->asked.variables, PARTITION);
+    return !given && needs->partitions.count ? needs->partitions.items[0] : given;
 }
 
 static bool inherit(struct allocation_size *shape, const struct allocation_options *user,
@@ -144,14 +130,37 @@ static bool inherit(struct allocation_size *shape, const struct allocation_optio
     return true;
 }
 
-static int64_t divide_up(int64_t whole, int64_t parts)
+/* Slurm keeps only the last --gres, so this has the user's other resources too. */
+static char *gres_option(const struct allocation_options *user, const char *type, int64_t gpus)
 {
-    return (whole + parts - 1) / parts;
+    AUTO(strings) items = {0};
+    struct buffer option = {0};
+    strings_split(&items, or_empty(user->gres), ",");
+    buffer_add_text(&option, "--gres=");
+    FOR_EACH(item, &items)
+        if (!gres_count(*item, "gpu"))
+            buffer_printf(&option, "%s,", *item);
+    buffer_printf(&option, "gpu:%s%s%" PRId64, or_empty(type), type ? ":" : "", gpus);
+    return buffer_take(&option);
+}
+
+/* Repeats the user's own options for GPUs with a type: Slurm refuses a mix of both forms. */
+static void add_gpu_type(struct strings *options, const struct allocation_options *user,
+                         const char *type)
+{
+    int64_t in_gres = gres_count(or_empty(user->gres), "gpu");
+    if (in_gres)
+        strings_take(options, gres_option(user, type, in_gres));
+    FOR_EACH(option, &user->gpu_options) {
+        int name_length = (int)strcspn(*option, "=");
+        strings_take(options, text_format("%.*s=%s:%s", name_length, *option, type,
+                                          *option + name_length + 1));
+    }
 }
 
 /* Sets `*gpus` to the number in each allocation, or 0 if Slurm does not count them. */
 static bool choose_gpus(struct allocation_size *shape, const struct allocation_options *user,
-                        const struct script_needs *needs, struct node_size node, int64_t *gpus,
+                        const struct type_needs *needs, struct node_size node, int64_t *gpus,
                         struct error *err)
 {
     int64_t most = needs->most.gpus, fillable = divide_up(needs->card_mib, ASSUMED_CARD_MIB);
@@ -170,13 +179,12 @@ static bool choose_gpus(struct allocation_size *shape, const struct allocation_o
                               "nodes with --exclusive");
     *gpus = larger(most, smaller(node.gpus, divide_up(fillable, shape->allocations)));
     shape->allocations = smaller(shape->allocations, divide_up(fillable, *gpus));
-    strings_take(&shape->options, text_format("--gres=gpu:%" PRId64, *gpus));
     return true;
 }
 
 /* By default an allocation has its GPUs' share of the node. */
 static bool choose_host(struct allocation_size *shape, const struct allocation_options *user,
-                        const struct script_needs *needs, struct node_size node, int64_t gpus,
+                        const struct type_needs *needs, struct node_size node, int64_t gpus,
                         struct error *err)
 {
     const struct request *asked = &user->asked.request, *most = &needs->most;
@@ -185,15 +193,16 @@ static bool choose_host(struct allocation_size *shape, const struct allocation_o
                          "a script asks for %" PRId64 " CPUs, but each allocation has %" PRId64,
                          most->cpus, asked->cpus);
     if (asked->cpus == UNSET && !user->exclusive) {
-        int64_t share =
-            smaller(node.cpus_per_gpu * gpus, divide_up(needs->cpus, shape->allocations));
+        int64_t share = smaller(smaller(share_for_gpus(node.cpus, gpus), node.most_cpus),
+                                divide_up(needs->cpus, shape->allocations));
         strings_take(&shape->options,
                      text_format("--cpus-per-task=%" PRId64, larger(share, most->cpus)));
     }
-    int64_t mem_mib = larger(node.mem_mib_per_gpu * gpus, most->mem_mib);
+    int64_t mem_mib = larger(share_for_gpus(node.mem_mib, gpus) * MEM_PERCENT / 100, most->mem_mib);
     if (asked->mem_mib == UNSET && user->exclusive)
         strings_add(&shape->options, "--mem=0");
-    else if (asked->mem_mib == UNSET && mem_mib && (node.mem_mib_per_gpu || !node.gpus))
+    else if (asked->mem_mib == UNSET && mem_mib &&
+             (node.mem_mib.amount > node.mem_mib.gpus || !node.gpus))
         strings_take(&shape->options, text_format("--mem=%" PRId64 "M", mem_mib));
     return true;
 }
@@ -201,7 +210,7 @@ static bool choose_host(struct allocation_size *shape, const struct allocation_o
 static bool choose_time(struct allocation_size *shape, const struct allocation_options *user,
                         const struct script_needs *needs, struct error *err)
 {
-    int64_t longest = needs->most.time_seconds, asked = user->asked.request.time_seconds;
+    int64_t longest = needs->longest_seconds, asked = user->asked.request.time_seconds;
     int64_t least = divide_up(longest + STARTUP_SECONDS + SHUTDOWN_SECONDS, 60);
     int64_t shortest = user->least_seconds ? user->least_seconds : asked;
     if (longest && shortest > 0 && divide_up(shortest, 60) < least)
@@ -221,20 +230,28 @@ static bool choose_time(struct allocation_size *shape, const struct allocation_o
 }
 
 bool allocation_size_choose(struct allocation_size *shape, const struct allocation_options *user,
-                            const struct script_needs *needs, int64_t tasks, struct node_size node,
+                            const struct script_needs *needs, const struct allocation_basis *basis,
                             struct error *err)
 {
     int64_t gpus;
-    shape->allocations = smaller(user->most_allocations, tasks);
+    shape->allocations = smaller(user->most_allocations, basis->tasks);
     if (!inherit(shape, user, "partition", PARTITION, &needs->partitions, err) ||
         !inherit(shape, user, "account", "SLURM_JOB_ACCOUNT", &needs->accounts, err) ||
         !inherit(shape, user, "qos", "SLURM_JOB_QOS", &needs->qos_names, err) ||
-        !choose_gpus(shape, user, needs, node, &gpus, err) ||
-        !choose_host(shape, user, needs, node, gpus, err) || !choose_time(shape, user, needs, err))
+        !choose_gpus(shape, user, &basis->needs, basis->node, &gpus, err))
+        return false;
+    bool asks_gpus = gpus && user->asked.request.gpus == UNSET;
+    if (asks_gpus && !user->gres)
+        strings_take(&shape->options, gres_option(user, basis->gpu_type, gpus));
+    if (!choose_host(shape, user, &basis->needs, basis->node, gpus, err) ||
+        !choose_time(shape, user, needs, err))
         return false;
     strings_add_all(&shape->options, user->options.items);
-    int64_t even = divide_up(tasks, shape->allocations * CHUNKS_PER_ALLOCATION);
-    shape->chunk_size = larger(smaller(even, USUAL_LARGEST_CHUNK), divide_up(tasks, MOST_CHUNKS));
+    if (asks_gpus && user->gres)
+        strings_take(&shape->options, gres_option(user, basis->gpu_type, gpus));
+    else if (basis->gpu_type && !user->asked.gpu_type)
+        add_gpu_type(&shape->options, user, basis->gpu_type);
+    strings_add_all(&shape->options, user->site_options.items);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Chooses the allocations to ask Slurm for. The user's sbatch options are kept, and the rest
+/* Chooses the size of an allocation. The user's sbatch options are kept, and the rest
  * follows from the scripts and from the smallest GPU node of the partition. */
 #pragma once
 
@@ -7,7 +7,10 @@
 /* The user's options for sbatch, and what they and the SBATCH_* variables ask for. */
 struct allocation_options {
     struct strings options;
+    struct strings site_options; /* those that only this site's sbatch knows */
     struct job_spec asked;
+    struct strings gpu_options;  /* "--NAME=VALUE" for --gpus and each of its like */
+    char *gres, *excluded_nodes; /* the values of --gres and --exclude, or NULL */
     bool exclusive;
     int64_t least_seconds; /* --time-min */
     int64_t most_allocations;
@@ -18,25 +21,30 @@ bool allocation_options_read(struct allocation_options *user, const struct strin
                              struct error *err);
 void allocation_options_free(struct allocation_options *user);
 
-struct node_size {
-    int64_t gpus; /* 0 if no node has any */
-    int64_t cpus_per_gpu, mem_mib_per_gpu;
-};
+/* The partition that the user or the scripts name, or NULL. */
+const char *allocation_partition(const struct allocation_options *user,
+                                 const struct script_needs *needs);
 
-/* The smallest GPU node in the output of `sinfo -o %P|%c|%m|%G`. */
-struct node_size node_size_parse(const char *sinfo_output, bool only_default, const char *gpu_type);
-/* Runs sinfo to find the smallest GPU node of the partition that the pack will use. */
-bool node_size_query(const struct allocation_options *user, const struct script_needs *needs,
-                     struct node_size *size, struct error *err);
+struct allocation_basis {
+    const char *gpu_type; /* to ask for, or NULL */
+    struct node_size node;
+    struct type_needs needs; /* of the scripts that it can run */
+    int64_t tasks;
+};
 
 struct allocation_size {
     struct strings options;
-    int64_t allocations, chunk_size;
+    int64_t allocations;
 };
 
-/* Chooses sbatch's options, the number of allocations and the chunk size for `tasks` tasks. Fails
- * if the user's options leave too little for some script. */
+static inline int64_t divide_up(int64_t whole, int64_t parts)
+{
+    return (whole + parts - 1) / parts;
+}
+
+/* Chooses sbatch's options, and the number of allocations that the scripts could fill. Fails if the
+ * user's options leave too little for some script. */
 bool allocation_size_choose(struct allocation_size *shape, const struct allocation_options *user,
-                            const struct script_needs *needs, int64_t tasks, struct node_size node,
+                            const struct script_needs *needs, const struct allocation_basis *basis,
                             struct error *err);
 void allocation_size_free(struct allocation_size *shape);

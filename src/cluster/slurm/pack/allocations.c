@@ -1,8 +1,10 @@
 #include "cluster/slurm/pack/allocations.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/process.h"
 #include "core/job/units.h"
 
@@ -55,16 +57,45 @@ bool allocations_parse(struct allocations *allocations, const char *squeue_outpu
     return true;
 }
 
-bool allocations_query(struct allocations *allocations, const struct round *round,
+static bool run_squeue(struct allocations *allocations, const char *name, bool only_local,
+                       struct error *err)
+{
+    /* Not by user: a colleague may look at the pack too. */
+    AUTO_FREE char *output = output_of_with_stderr((char *[]){
+        "squeue", "--noheader", "--all", "--states=all", "--sort=i", "--name", (char *)name,
+        "--Format=JobID:|,RestartCnt:|,State:|,TimeLeft:|,NodeList:|,Reason:|",
+        only_local ? "--local" : NULL, NULL});
+    return output ? allocations_parse(allocations, output, err)
+                  : error_set(err, "cannot list the pack's allocations: squeue failed");
+}
+
+/* The allocation that started last, if scontrol still knows it by the round's name; otherwise 0. */
+static int64_t find_remembered_job(const struct round *round, const char *name)
+{
+    AUTO_FREE char *directory = round_path(round, "results");
+    AUTO(strings) owners = {0};
+    list_directory(directory, &owners);
+    int64_t job = 0;
+    FOR_EACH(owner, &owners)
+        job = larger(job, strtoll(*owner, NULL, 10));
+    AUTO_FREE char *id = text_format("%" PRId64, job);
+    AUTO_FREE char *shown = job ? output_of((char *[]){"scontrol", "show", "job", id, NULL}) : NULL;
+    return shown && strstr(shown, name) ? job : 0;
+}
+
+bool allocations_query(struct allocations *allocations, const struct round *round, int64_t own_job,
                        struct error *err)
 {
     AUTO_FREE char *name = round_job_name(round);
-    /* Not by user: a colleague may look at the pack too. */
-    AUTO_FREE char *output = output_of_with_stderr(
-        (char *[]){"squeue", "--noheader", "--all", "--states=all", "--sort=i", "--name", name,
-                   "--Format=JobID:|,RestartCnt:|,State:|,TimeLeft:|,NodeList:|,Reason:|", NULL});
-    return output ? allocations_parse(allocations, output, err)
-                  : error_set(err, "cannot list the pack's allocations: squeue failed");
+    if (!run_squeue(allocations, name, false, err))
+        return false;
+    /* In a federation, squeue leaves out a cluster that does not answer, and succeeds. */
+    if (!own_job && !allocations->count && !run_squeue(allocations, name, true, err))
+        return false;
+    int64_t known = own_job || allocations->count ? own_job : find_remembered_job(round, name);
+    return !known || allocations_find(allocations, known) ||
+           error_set(err, "cannot list the pack's allocations: squeue left out job %" PRId64,
+                     known);
 }
 
 void allocations_free(struct allocations *allocations)
@@ -94,6 +125,38 @@ int64_t allocations_live(const struct allocations *allocations)
     return live;
 }
 
+const char *allocation_obstacle(const struct allocations_entry *entry, bool *is_final)
+{
+    static const struct {
+        const char *reason, *meaning;
+        bool is_final;
+    } obstacles[] = {
+        {"PartitionTimeLimit", "its --time is above the partition's limit", true},
+        {"@(QOS|Assoc)MaxWall*", "its --time is above the limit of its QOS or account", true},
+        {"@(QOS|Assoc)Max*Per@(Job|Node)*", "it asks for more than one job may have", true},
+        {"QOSMin*", "it asks for less than its QOS requires", true},
+        {"PartitionConfig|PartitionNodeLimit|MaxMemPerLimit",
+         "it asks for more than the partition allows", true},
+        {"BadConstraints", "no node has all that it asks for", true},
+        {"Invalid@(Account|QOS)|@(Account|QOS)NotAllowed",
+         "its --account or --qos is not allowed there", true},
+        {"DependencyNeverSatisfied", "its --dependency can no longer be met", true},
+        {"Partition@(Down|Inactive)", "the partition is closed"},
+        {"ReqNodeNotAvail*|Nodes required for job are DOWN*",
+         "the nodes that could run it are down, drained or reserved"},
+        {"JobHeld*|*requeued?held*", "it is held"},
+    };
+    *is_final = false;
+    for (size_t i = 0; entry->phase == ALLOCATION_WAITING && i < COUNT(obstacles); i++) {
+        AUTO_FREE char *pattern = text_format("@(%s)", obstacles[i].reason);
+        if (fnmatch(pattern, entry->reason, FNM_EXTMATCH) == 0) {
+            *is_final = obstacles[i].is_final;
+            return obstacles[i].meaning;
+        }
+    }
+    return NULL;
+}
+
 char *owner_name(int64_t job, int64_t restarts)
 {
     return text_format("%" PRId64 ".%" PRId64, job, restarts);
@@ -119,6 +182,18 @@ void allocations_cancel(const struct round *round, bool only_waiting)
         (char *[]){"scancel", "--name", name, only_waiting ? "--state=PENDING" : NULL, NULL}));
 }
 
+void unset_variables(const char *const *prefixes, size_t count)
+{
+    AUTO(strings) env = {0};
+    strings_add_all(&env, environ);
+    FOR_EACH(assignment, &env) {
+        AUTO_FREE char *name = text_slice(*assignment, strcspn(*assignment, "="));
+        for (size_t i = 0; i < count; i++)
+            if (text_after(*assignment, prefixes[i]))
+                unsetenv(name);
+    }
+}
+
 void unset_slurm_user_variables(void)
 {
     static const char *const prefixes[] = {
@@ -126,12 +201,5 @@ void unset_slurm_user_variables(void)
         "SLURM_CLUSTERS=", "SBATCH_WAIT=",  "SBATCH_CLUSTERS=", "SBATCH_ARRAY_INX=",
         "SBATCH_SIGNAL=",  "SBATCH_ERROR=",
     };
-    AUTO(strings) env = {0};
-    strings_add_all(&env, environ);
-    FOR_EACH(assignment, &env) {
-        AUTO_FREE char *name = text_slice(*assignment, strcspn(*assignment, "="));
-        for (size_t i = 0; i < COUNT(prefixes); i++)
-            if (text_after(*assignment, prefixes[i]))
-                unsetenv(name);
-    }
+    unset_variables(prefixes, COUNT(prefixes));
 }

@@ -6,13 +6,16 @@
 
 #include "base/file.h"
 
+#define OWNER_PREFIX "by-"
+#define LEFT "left"
+
 enum {
     LONGEST_OWNER_BYTES = 100
 };
 
 static char *own_path(const struct chunks *chunks)
 {
-    return text_format("%s/by-%s", chunks->directory, chunks->owner);
+    return text_format("%s/" OWNER_PREFIX "%s", chunks->directory, chunks->owner);
 }
 
 static char *taker_path(const struct chunks *chunks, int64_t chunk, int64_t taker)
@@ -34,6 +37,7 @@ void chunks_free(struct chunks *chunks)
     for (int64_t i = 0; i < chunks->count; i++)
         free(chunks->views[i].owner);
     free(chunks->views);
+    strings_free(&chunks->scanned_owners);
     free(chunks->directory);
     free(chunks->owner);
 }
@@ -44,22 +48,42 @@ static char *read_owner(const char *path, struct error *err)
     return file_read(path, LONGEST_OWNER_BYTES, &name, err) ? buffer_take(&name) : NULL;
 }
 
-/* Tries to become the chunk's next owner. Either way, its view then names the winner. */
-static bool try_take(struct chunks *chunks, int64_t chunk, bool *won, struct error *err)
+/* Tries to make `owner`, whose name is in the file `own`, the chunk's next. Either way, its view
+ * then names the winner. */
+static bool link_next_owner(struct chunks *chunks, int64_t chunk, const char *own,
+                            const char *owner, struct error *err)
 {
     struct chunk_view *view = &chunks->views[chunk];
-    AUTO_FREE char *own = own_path(chunks);
     AUTO_FREE char *path = taker_path(chunks, chunk, view->takers);
     int failure = link(own, path) < 0 ? errno : 0;
     /* On NFS, a link whose reply was lost fails although it was made. */
-    text_replace(&view->owner, failure ? read_owner(path, err) : text_copy(chunks->owner));
+    text_replace(&view->owner, failure ? read_owner(path, err) : text_copy(owner));
     if (!view->owner) {
         errno = failure;
         return error_system(err, "cannot link %s", path);
     }
     view->takers++;
-    *won = text_equal(view->owner, chunks->owner);
     return true;
+}
+
+static bool try_take(struct chunks *chunks, int64_t chunk, bool *won, struct error *err)
+{
+    AUTO_FREE char *own = own_path(chunks);
+    if (!link_next_owner(chunks, chunk, own, chunks->owner, err))
+        return false;
+    *won = text_equal(chunks->views[chunk].owner, chunks->owner);
+    return true;
+}
+
+/* Reads who the chunk's last owner is, unless its view has that. */
+static bool find_owner(struct chunks *chunks, int64_t chunk, struct error *err)
+{
+    struct chunk_view *view = &chunks->views[chunk];
+    if (view->owner)
+        return true;
+    AUTO_FREE char *path = taker_path(chunks, chunk, view->takers - 1);
+    view->owner = read_owner(path, err);
+    return view->owner;
 }
 
 static bool was_taken(const struct chunks *chunks, int64_t chunk)
@@ -106,6 +130,32 @@ bool chunks_finish(struct chunks *chunks, int64_t chunk, struct error *err)
     return link(own, path) == 0 || errno == EEXIST || error_system(err, "cannot link %s", path);
 }
 
+bool chunks_leave(struct chunks *chunks, int64_t chunk, struct error *err)
+{
+    AUTO_FREE char *mark = text_format("%s/" LEFT "-%s", chunks->directory, chunks->owner);
+    chunks->views[chunk].left = true;
+    return (file_exists(mark) || file_write(mark, LEFT, strlen(LEFT), 0666, err)) &&
+           link_next_owner(chunks, chunk, mark, LEFT, err);
+}
+
+bool chunks_any_still_left(struct chunks *chunks)
+{
+    AUTO(error) ignored = {0};
+    for (int64_t i = 0; i < chunks->count; i++) {
+        const struct chunk_view *view = &chunks->views[i];
+        if (view->left && !view->done &&
+            (!find_owner(chunks, i, &ignored) || text_equal(view->owner, LEFT)))
+            return true;
+    }
+    return false;
+}
+
+void chunks_reconsider(struct chunks *chunks)
+{
+    for (int64_t i = 0; i < chunks->count; i++)
+        chunks->views[i].left = false;
+}
+
 static void note_takers(struct chunk_view *view, int64_t takers)
 {
     if (takers > view->takers) {
@@ -116,7 +166,7 @@ static void note_takers(struct chunk_view *view, int64_t takers)
 
 static bool is_open_elsewhere(const struct chunks *chunks, const struct chunk_view *view)
 {
-    return view->takers && !view->done && !text_equal(view->owner, chunks->owner);
+    return view->takers && !view->done && !view->left && !text_equal(view->owner, chunks->owner);
 }
 
 bool chunks_scan(struct chunks *chunks, int64_t *open, struct error *err)
@@ -124,7 +174,10 @@ bool chunks_scan(struct chunks *chunks, int64_t *open, struct error *err)
     AUTO(strings) names = {0};
     if (!list_directory(chunks->directory, &names))
         return error_system(err, "cannot read %s", chunks->directory);
+    strings_free(&chunks->scanned_owners);
     FOR_EACH(name, &names) {
+        if (text_after(*name, OWNER_PREFIX))
+            strings_add(&chunks->scanned_owners, text_after(*name, OWNER_PREFIX));
         char *rest = *name;
         int64_t chunk, taker;
         if (!text_to_integer(strsep(&rest, "-"), 0, chunks->count - 1, &chunk) || !rest)
@@ -149,9 +202,24 @@ static bool list_earlier_owners(const struct chunks *chunks, int64_t chunk, stru
         char *owner = read_owner(path, err);
         if (!owner)
             return false;
-        strings_take(owners, owner);
+        if (text_equal(owner, LEFT) || strings_contain(owners, owner))
+            free(owner);
+        else
+            strings_take(owners, owner);
     }
     return true;
+}
+
+static enum phase phase_of_owner(const struct chunks *chunks, const struct allocations *allocations,
+                                 const char *owner)
+{
+    if (text_equal(owner, LEFT))
+        return ALLOCATION_ENDED;
+    enum phase phase = allocations ? owner_phase(allocations, owner) : ALLOCATION_RUNNING;
+    /* One that began after the scan may have been submitted after Slurm was asked. */
+    return phase == ALLOCATION_RUNNING || strings_contain(&chunks->scanned_owners, owner)
+               ? phase
+               : ALLOCATION_RUNNING;
 }
 
 bool chunks_take_over(struct chunks *chunks, const struct allocations *allocations, int64_t *chunk,
@@ -163,18 +231,17 @@ bool chunks_take_over(struct chunks *chunks, const struct allocations *allocatio
         struct chunk_view *view = &chunks->views[i];
         if (!is_open_elsewhere(chunks, view))
             continue;
-        AUTO_FREE char *path = taker_path(chunks, i, view->takers - 1);
-        if (!view->owner && !(view->owner = read_owner(path, err)))
+        if (!find_owner(chunks, i, err))
             return false;
         bool won = false;
-        while (!won && owner_phase(allocations, view->owner) == ALLOCATION_ENDED)
+        while (!won && phase_of_owner(chunks, allocations, view->owner) == ALLOCATION_ENDED)
             if (!try_take(chunks, i, &won, err))
                 return false;
         if (won) {
             *chunk = i;
             return list_earlier_owners(chunks, i, earlier_owners, err);
         }
-        *soon |= owner_phase(allocations, view->owner) == ALLOCATION_ENDING;
+        *soon |= phase_of_owner(chunks, allocations, view->owner) == ALLOCATION_ENDING;
     }
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "cluster/slurm/pack/chunks.h"
 #include "cluster/slurm/pack/results.h"
+#include "cluster/slurm/pack/search.h"
 #include "node/keeper/launch.h"
 #include "queue/client/admission.h"
 
@@ -38,7 +39,12 @@ struct worker {
     int64_t job;
     struct result_log log;
     struct chunks chunks;
-    int64_t *unfinished;  /* for each chunk that we own, its tasks without a result */
+    /* For each chunk that we own: */
+    struct chunk_work {
+        int64_t unfinished; /* its tasks that have no result, and that we may still run */
+        bool has_misfit;    /* one of its tasks needs other GPUs */
+    } * chunk_work;
+    struct search search;
     struct todos waiting; /* the next to start is at the end */
     struct {
         LIST(struct script_run);
@@ -51,6 +57,7 @@ struct worker {
     int64_t resume_ms; /* before which nothing starts, after a keeper could not start its script */
 
     struct allocations allocations;
+    bool knows_allocations; /* Slurm answered at the last scan */
     bool has_abandoned;     /* an ended allocation may have left chunks unfinished */
     bool expects_abandoned; /* an allocation with unfinished chunks is ending */
     bool out_of_time;       /* a script was skipped for lack of time */
@@ -63,6 +70,8 @@ struct worker {
 bool next_tasks_take(struct worker *worker, struct error *err);
 /* Logs a final result. After the chunk's last one, marks the chunk as done. */
 bool next_tasks_finish(struct worker *worker, const struct result *result, struct error *err);
+/* Leaves a task for another allocation. After the chunk's last one, leaves the chunk. */
+bool next_tasks_leave(struct worker *worker, int64_t task, struct error *err);
 
 /* runs.c: a script from its claim to its result. */
 enum progress {

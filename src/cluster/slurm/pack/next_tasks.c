@@ -38,14 +38,16 @@ static bool queue_chunk(struct worker *worker, int64_t chunk, const struct strin
         if (!results_of_owner(worker->round.path, *owner, apply_result,
                               &(struct history){first, count, todos}, err))
             return false;
+    struct chunk_work *work = &worker->chunk_work[chunk];
+    *work = (struct chunk_work){0};
     for (int64_t i = count; i--;) {
         todos[i].task = first + i;
         if (todos[i].starts >= 0) {
             *LIST_ADD(&worker->waiting) = todos[i];
-            worker->unfinished[chunk]++;
+            work->unfinished++;
         }
     }
-    return worker->unfinished[chunk] || chunks_finish(&worker->chunks, chunk, err);
+    return work->unfinished || chunks_finish(&worker->chunks, chunk, err);
 }
 
 static bool scan(struct worker *worker, struct error *err)
@@ -55,8 +57,9 @@ static bool scan(struct worker *worker, struct error *err)
         return false;
     /* If Slurm does not answer, assume that no allocation has ended. */
     AUTO(error) ignored = {0};
-    worker->has_abandoned =
-        open && allocations_query(&worker->allocations, &worker->round, &ignored);
+    worker->knows_allocations =
+        open && allocations_query(&worker->allocations, &worker->round, worker->job, &ignored);
+    worker->has_abandoned = open;
     worker->expects_abandoned = false;
     int64_t apart = larger(SCAN_MS, worker->round.plan.allocations * SCAN_MS_PER_ALLOCATION);
     bool busy = worker->chunks.first_new < worker->chunks.count;
@@ -68,8 +71,8 @@ static bool take_over(struct worker *worker, struct error *err)
 {
     int64_t chunk;
     AUTO(strings) owners = {0};
-    if (!chunks_take_over(&worker->chunks, &worker->allocations, &chunk, &owners,
-                          &worker->expects_abandoned, err))
+    const struct allocations *known = worker->knows_allocations ? &worker->allocations : NULL;
+    if (!chunks_take_over(&worker->chunks, known, &chunk, &owners, &worker->expects_abandoned, err))
         return false;
     worker->has_abandoned = chunk != NO_CHUNK;
     if (worker->expects_abandoned)
@@ -108,11 +111,24 @@ bool next_tasks_take(struct worker *worker, struct error *err)
     return true;
 }
 
+static bool count_off(struct worker *worker, int64_t task, bool is_misfit, struct error *err)
+{
+    int64_t chunk = task / worker->round.plan.chunk_size;
+    struct chunk_work *work = &worker->chunk_work[chunk];
+    work->has_misfit |= is_misfit;
+    if (--work->unfinished)
+        return true;
+    return result_log_sync(&worker->log, err) &&
+           (work->has_misfit ? chunks_leave : chunks_finish)(&worker->chunks, chunk, err);
+}
+
 bool next_tasks_finish(struct worker *worker, const struct result *result, struct error *err)
 {
-    int64_t chunk = result->task / worker->round.plan.chunk_size;
     worker->results++;
-    return result_log_add(&worker->log, result, err) &&
-           (--worker->unfinished[chunk] ||
-            (result_log_sync(&worker->log, err) && chunks_finish(&worker->chunks, chunk, err)));
+    return result_log_add(&worker->log, result, err) && count_off(worker, result->task, false, err);
+}
+
+bool next_tasks_leave(struct worker *worker, int64_t task, struct error *err)
+{
+    return count_off(worker, task, true, err);
 }

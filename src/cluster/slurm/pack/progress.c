@@ -54,7 +54,7 @@ bool round_progress_read(struct round_progress *progress, const struct round *ro
 {
     round_progress_free(progress);
     /* Slurm first: the logs of an allocation that it calls ended are then complete. */
-    if (!allocations_query(&progress->allocations, round, err))
+    if (!allocations_query(&progress->allocations, round, 0, err))
         return false;
     const struct plan *plan = &round->plan;
     AUTO_FREE unsigned char *states = allocate((size_t)plan->tasks + 1, 1);

@@ -74,8 +74,8 @@ static bool read_script(struct script_reader *reader, const char *path, struct j
             "cannot take --gpu-mem auto; give a size, or use `gpulot submit` inside an "
             "allocation",
             path);
-    if (overrides->gpu_type)
-        text_replace(&spec->gpu_type, text_copy(overrides->gpu_type));
+    if (overrides->gpu_type || reader->ignores_gpu_types || !spec->request.gpus)
+        text_replace(&spec->gpu_type, spec->request.gpus ? text_copy(overrides->gpu_type) : NULL);
     if (overrides->fence)
         text_replace(&spec->fence, text_copy(overrides->fence));
     enum fence_level level;
@@ -92,24 +92,40 @@ static void note_choice(const struct job_spec *spec, const char *variable, struc
         strings_add(values, value);
 }
 
+void type_needs_add(struct type_needs *sum, const struct type_needs *more)
+{
+    sum->most.gpus = larger(sum->most.gpus, more->most.gpus);
+    sum->most.cpus = larger(sum->most.cpus, more->most.cpus);
+    sum->most.mem_mib = larger(sum->most.mem_mib, more->most.mem_mib);
+    sum->cpus += more->cpus;
+    sum->card_mib += more->card_mib;
+}
+
+static struct type_needs *needs_of_type(struct script_needs *needs, const char *gpu_type)
+{
+    FOR_EACH(known, &needs->by_type)
+        if (text_equal(known->gpu_type, gpu_type))
+            return known;
+    struct type_needs *added = LIST_ADD(&needs->by_type);
+    added->gpu_type = text_copy(gpu_type);
+    return added;
+}
+
 static void note_needs(struct script_needs *needs, const struct job_spec *spec, int64_t tasks)
 {
     const struct request *request = &spec->request;
-    struct request *most = &needs->most;
-    if (request->time_seconds > most->time_seconds) {
-        most->time_seconds = request->time_seconds;
+    if (request->time_seconds > needs->longest_seconds) {
+        needs->longest_seconds = request->time_seconds;
         text_replace(&needs->longest, text_copy(spec->script_path));
     }
-    most->gpus = larger(most->gpus, request->gpus);
-    most->cpus = larger(most->cpus, request->cpus);
-    most->mem_mib = larger(most->mem_mib, request->mem_mib);
     int64_t lot =
         request->gpu_mem_mib ? smaller(request->gpu_mem_mib, ASSUMED_CARD_MIB) : ASSUMED_CARD_MIB;
     if (request->max_per_gpu > 0)
         lot = larger(lot, ASSUMED_CARD_MIB / request->max_per_gpu);
     needs->without_limit += request->time_seconds ? 0 : tasks;
-    needs->cpus += tasks * request->cpus;
-    needs->card_mib += tasks * smaller(request->gpus, MOST_REQUESTED_GPUS) * lot;
+    int64_t card_mib = tasks * smaller(request->gpus, MOST_REQUESTED_GPUS) * lot;
+    type_needs_add(needs_of_type(needs, spec->gpu_type),
+                   &(struct type_needs){NULL, *request, tasks * request->cpus, card_mib});
     note_choice(spec, "SLURM_JOB_PARTITION", &needs->partitions);
     note_choice(spec, "SLURM_JOB_ACCOUNT", &needs->accounts);
     note_choice(spec, "SLURM_JOB_QOS", &needs->qos_names);
@@ -186,6 +202,9 @@ void script_reader_free(struct script_reader *reader)
     tdestroy(reader->seen, free);
     done_tasks_free(&reader->done);
     free(reader->needs.longest);
+    FOR_EACH(needs, &reader->needs.by_type)
+        free(needs->gpu_type);
+    free(reader->needs.by_type.items);
     strings_free(&reader->needs.partitions);
     strings_free(&reader->needs.accounts);
     strings_free(&reader->needs.qos_names);

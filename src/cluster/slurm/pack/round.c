@@ -21,6 +21,18 @@ enum {
     FIRST_ID_CHOICES = 190000,
 };
 
+const struct field allocation_request_fields[] = {
+    FIELD(1, allocation_request, gpu_type),
+    FIELD(2, allocation_request, options),
+    FIELD(3, allocation_request, count),
+    {0},
+};
+
+void allocation_request_free(struct allocation_request *request)
+{
+    pack_release(allocation_request_fields, request);
+}
+
 static const struct field plan_fields[] = {
     FIELD(1, plan, version),
     FIELD(2, plan, number),
@@ -32,6 +44,10 @@ static const struct field plan_fields[] = {
     FIELD(8, plan, uses_gpus),
     FIELD(9, plan, token),
     FIELD(10, plan, directory),
+    LIST_FIELD(11, plan, partition, node_group_fields),
+    LIST_FIELD(12, plan, requests, allocation_request_fields),
+    FIELD(13, plan, excluded_nodes),
+    FIELD(14, plan, objection),
     {0},
 };
 

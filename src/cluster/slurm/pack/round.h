@@ -4,6 +4,7 @@
  *     TOKEN/plan               struct plan
  *           scripts            packed specs, end to end
  *           tasks              a struct task for each script, or index of an array, that is to run
+ *           batch-script       what each allocation runs
  *           chunks/            who has which tasks; see chunks.h
  *           results/OWNER      see results.h
  *           slurm/JOB.out      what each allocation printed
@@ -14,12 +15,24 @@
 
 #include <stdio.h>
 
+#include "cluster/slurm/pack/partition.h"
 #include "core/job/spec.h"
 
 enum {
     MOST_TASKS = 10000000,
     MOST_ALLOCATIONS = 5000
 };
+
+/* How to ask Slurm for an allocation with one type of GPU. */
+struct allocation_request {
+    char *gpu_type; /* NULL for any */
+    struct strings options;
+    int64_t count; /* how many the round starts with */
+};
+
+extern const struct field allocation_request_fields[];
+
+void allocation_request_free(struct allocation_request *request);
 
 struct plan {
     int64_t version;
@@ -31,6 +44,12 @@ struct plan {
     int64_t uses_gpus;
     char *token;
     char *directory; /* in which it was submitted */
+    struct partition partition;
+    struct {
+        LIST(struct allocation_request);
+    } requests;
+    char *excluded_nodes; /* the user's --exclude, or NULL */
+    char *objection;      /* why Slurm expects not to start an allocation, or NULL */
 };
 
 /* The same script, or index of an array, has the same key in every round. */

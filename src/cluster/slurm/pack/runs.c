@@ -13,6 +13,7 @@
 #include "cluster/slurm/pack/internal.h"
 #include "core/job/attempt.h"
 #include "core/job/units.h"
+#include "core/plan/explain.h"
 #include "node/keeper/acquire.h"
 #include "node/keeper/handover.h"
 #include "node/keeper/keeper.h"
@@ -135,15 +136,52 @@ static enum progress skip(struct worker *worker, const struct script_run *run, e
     return report(worker, run, result, err) ? MOVED_ON : BROKEN;
 }
 
-static enum progress refuse(struct worker *worker, const struct script_run *run, const char *reason,
-                            struct error *err)
+enum fit {
+    FITS,
+    NEEDS_OTHER_GPUS,
+    CANNOT_RUN
+};
+
+static enum fit check_fit(struct worker *worker, struct job_spec *spec, struct demand *demand,
+                          struct error *why)
+{
+    const char *type = partition_find_type(&worker->round.plan.partition, spec->gpu_type);
+    if (type && !text_equal(type, worker->search.granted_type)) {
+        error_set(why, "asks for a GPU of type '%s'", type);
+        return NEEDS_OTHER_GPUS;
+    }
+    /* Slurm has granted that type, whose label need not occur in the card's name. */
+    char *named = spec->gpu_type;
+    spec->gpu_type = type ? NULL : named;
+    *demand = (struct demand){0};
+    bool admitted = admission_check(&worker->admission, spec, NULL, demand, why);
+    spec->gpu_type = named;
+    if (admitted)
+        return FITS;
+    struct room room;
+    AUTO(error) ignored = {0};
+    survey_capacity(&worker->machine, &room);
+    return demand->gpus && plan_admit(&room, demand, &ignored) == TOO_FEW_GPUS ? NEEDS_OTHER_GPUS
+                                                                               : CANNOT_RUN;
+}
+
+static enum progress refuse(struct worker *worker, const struct script_run *run, enum fit fit,
+                            const char *reason, struct error *err)
 {
     /* A lost GPU must not make every remaining script of the pack fail here. */
     if (has_lost_card(worker)) {
         error_set(err, "a GPU of this allocation was lost");
         return worker->runs.count ? NO_ROOM : BROKEN;
     }
-    return skip(worker, run, JOB_FAILED, reason, err);
+    if (fit == CANNOT_RUN)
+        return skip(worker, run, JOB_FAILED, reason, err);
+    const char *given_up = search_note(&worker->search, &run->launch.spec);
+    if (!given_up) {
+        worker->waiting.count--;
+        return next_tasks_leave(worker, run->todo.task, err) ? MOVED_ON : BROKEN;
+    }
+    AUTO_FREE char *both = text_format("%s; %s", reason, given_up);
+    return skip(worker, run, JOB_FAILED, both, err);
 }
 
 enum progress runs_start_next(struct worker *worker, struct error *err)
@@ -166,8 +204,9 @@ enum progress runs_start_next(struct worker *worker, struct error *err)
     }
     if (worker->admission.cards)
         machine_refresh(&worker->machine, SAMPLE_AGE_MS, SAMPLE_TIMEOUT_MS);
-    if (!admission_check(&worker->admission, &run.launch.spec, NULL, &demand, &unfit))
-        return refuse(worker, &run, unfit.message, err);
+    enum fit fit = check_fit(worker, &run.launch.spec, &demand, &unfit);
+    if (fit != FITS)
+        return refuse(worker, &run, fit, unfit.message, err);
     if (!has_time(worker, &run.launch.spec)) {
         if (!worker->out_of_time)
             say("%s is left for another allocation: it may take longer than the %s that remain",

@@ -13,6 +13,7 @@
 #include "core/job/units.h"
 #include "node/keeper/nested.h"
 #include "node/keeper/restart_daemon.h"
+#include "nvidia/names.h"
 
 enum {
     TICK_MS = 500,
@@ -38,7 +39,8 @@ static void worker_free(struct worker *worker)
     result_log_free(&worker->log);
     chunks_free(&worker->chunks);
     allocations_free(&worker->allocations);
-    free(worker->unfinished);
+    free(worker->chunk_work);
+    search_free(&worker->search);
     free(worker->waiting.items);
     free(worker->runs.items);
 }
@@ -60,7 +62,7 @@ static bool await_publication(const struct round *round, struct error *err)
 static bool ask_deadline(struct worker *worker, int tries, int64_t *restarts, struct error *err)
 {
     int64_t asked_ms = monotonic_ms();
-    for (; !allocations_query(&worker->allocations, &worker->round, err);
+    for (; !allocations_query(&worker->allocations, &worker->round, worker->job, err);
          asked_ms = monotonic_ms()) {
         if (!--tries)
             return false;
@@ -68,8 +70,6 @@ static bool ask_deadline(struct worker *worker, int tries, int64_t *restarts, st
     }
     error_free(err);
     const struct allocations_entry *own = allocations_find(&worker->allocations, worker->job);
-    if (!own)
-        return error_set(err, "only the allocations of `gpulot slurm pack` run this command");
     *restarts = own->restarts;
     worker->deadline_ms =
         own->seconds_left < 0 ? NEVER : asked_ms + (own->seconds_left - SHUTDOWN_SECONDS) * 1000;
@@ -81,11 +81,16 @@ static bool open_machine(struct worker *worker, struct error *err)
     struct machine *machine = &worker->machine;
     struct admission *admission = &worker->admission;
     admission->machine = machine;
+    /* A batch job is no step, so these are from the shell that submitted it. */
+    unsetenv("SLURM_STEP_ID");
+    unsetenv("SLURM_STEP_GPUS");
     if (!machine_open_outside_job(machine, err) ||
         !context_capture(&worker->context, &machine->env, err))
         return false;
     text_replace(&worker->context.directory, text_copy(worker->round.plan.directory));
-    text_to_integer(or_empty(env_get(&machine->env, "SLURM_JOB_ID")), 1, UINT32_MAX, &worker->job);
+    const char *job = or_empty(env_get(&machine->env, "SLURM_JOB_ID"));
+    if (!text_to_integer(job, 1, UINT32_MAX, &worker->job))
+        return error_set(err, "only the allocations of `gpulot slurm pack` run this command");
     unset_slurm_user_variables();
     if (!worker->round.plan.uses_gpus)
         return true;
@@ -104,7 +109,8 @@ static bool open_worker(struct worker *worker, struct error *err)
     if (restarts && !text_to_integer(or_empty(own_count), 0, restarts, &restarts))
         restarts = 0;
     AUTO_FREE char *owner = owner_name(worker->job, restarts);
-    worker->unfinished = allocate((size_t)round_chunks(&worker->round) + 1, sizeof(int64_t));
+    worker->chunk_work =
+        allocate((size_t)round_chunks(&worker->round) + 1, sizeof *worker->chunk_work);
     const struct settings *settings = &worker->machine.settings;
     int64_t gpus = card_count(worker->admission.cards);
     say("%s has %" PRId64 " GPU%s, %" PRId64 " CPU%s and %s of memory", owner, gpus, plural(gpus),
@@ -185,6 +191,38 @@ static enum ending work(struct worker *worker, struct error *err)
     }
 }
 
+/* sbatch would pass them on, and the new allocation would take them for its own. */
+static void unset_allocation_variables(void)
+{
+    static const char *const prefixes[] = {
+        "SLURM_CPUS_",    "SLURM_GPU",           "SLURM_JOB_",
+        "SLURM_MEM_PER_", "SLURM_RESTART_",      "SLURM_TMPDIR=",
+        "SLURM_TRES_",    "GPU_DEVICE_ORDINAL=", VISIBLE_GPUS_VARIABLE,
+    };
+    unset_variables(prefixes, COUNT(prefixes));
+}
+
+/* Works until nothing is left that fits here, and then asks for an allocation for the rest. Where
+ * there is none to be had, it goes through those scripts again, to fail them. */
+static enum ending work_and_hand_on(struct worker *worker, struct error *err)
+{
+    for (;;) {
+        enum ending ending = work(worker, err);
+        if (ending != NOTHING_LEFT || worker->out_of_time ||
+            !chunks_any_still_left(&worker->chunks))
+            return ending;
+        AUTO(error) ignored = {0};
+        bool is_last =
+            allocations_query(&worker->allocations, &worker->round, worker->job, &ignored) &&
+            allocations_live(&worker->allocations) == 1;
+        const char *node = or_empty(env_get(&worker->machine.env, "SLURMD_NODENAME"));
+        unset_allocation_variables();
+        if (search_continue(&worker->search, &worker->round, node, is_last))
+            return ending;
+        chunks_reconsider(&worker->chunks);
+    }
+}
+
 /* Requeues only after some progress, or a script that is too long would be requeued forever. */
 static bool ask_for_more_time(const struct worker *worker, struct error *err)
 {
@@ -197,14 +235,15 @@ static bool ask_for_more_time(const struct worker *worker, struct error *err)
     return output || error_set(err, "Slurm did not requeue it; pack again for the rest");
 }
 
-bool pack_work(const char *pack, const char *token, struct error *err)
+bool pack_work(const char *pack, const char *token, char *const *arguments, struct error *err)
 {
     AUTO(worker) worker = {0};
     if (!round_open(&worker.round, pack, token, err) || !open_worker(&worker, err))
         return false;
+    search_begin(&worker.search, arguments);
     signal(SIGCHLD, SIG_DFL);
     signals_block(signals_of(true));
-    enum ending ending = work(&worker, err);
+    enum ending ending = work_and_hand_on(&worker, err);
     if (ending != FAULT && !result_log_sync(&worker.log, err))
         ending = FAULT;
     say("%" PRId64 " script%s finished here, and %zu interrupted", worker.results,

@@ -11,5 +11,5 @@ enum {
 };
 
 /* Runs scripts of the round `token` in the directory `pack`, until this allocation can do no
- * more. */
-bool pack_work(const char *pack, const char *token, struct error *err);
+ * more. search.h describes the `arguments`, which end in NULL. */
+bool pack_work(const char *pack, const char *token, char *const *arguments, struct error *err);

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cluster/slurm/pack/allocation_size.h"
 #include "cluster/slurm/pack/chunks.h"
 #include "cluster/slurm/pack/results.h"
+#include "cluster/slurm/pack/search.h"
 #include "node/machine/scheduler.h"
 #include "unit.h"
 
@@ -127,6 +127,41 @@ static void a_chunk_is_taken_back_only_from_an_owner_that_has_ended(void **state
     assert_int_equal(take_back(&third, "2|0|NODE_FAIL|5:00|n2|None|", "1.0 2.0"), 1);
 }
 
+static void a_chunk_that_was_left_goes_to_another_at_once(void **state)
+{
+    AUTO(chunks) small = {0};
+    AUTO(chunks) large = {0};
+    AUTO(error) err = {0};
+    open_as(&small, *state, "1.0");
+    open_as(&large, *state, "2.0");
+    const char *both = "1|0|RUNNING|5:00|n1|None|\n2|0|RUNNING|5:00|n2|None|";
+    assert_true(chunks_leave(&small, take_fresh(&small), &err));
+    assert_int_equal(take_back(&small, both, ""), NO_CHUNK);
+    assert_true(chunks_any_still_left(&small));
+    assert_int_equal(take_back(&large, both, "1.0"), 0);
+    assert_int_equal(take_back(&small, both, ""), NO_CHUNK);
+    assert_false(chunks_any_still_left(&small));
+}
+
+static void an_owner_that_is_newer_than_the_list_has_not_ended(void **state)
+{
+    AUTO(chunks) first = {0};
+    AUTO(chunks) second = {0};
+    AUTO(chunks) late = {0};
+    AUTO(strings) owners = {0};
+    AUTO(error) err = {0};
+    int64_t open, chunk;
+    bool soon;
+    open_as(&first, *state, "1.0");
+    open_as(&second, *state, "2.0");
+    assert_true(chunks_leave(&first, take_fresh(&first), &err) &&
+                chunks_scan(&second, &open, &err));
+    open_as(&late, *state, "3.0");
+    assert_int_equal(take_back(&late, "", "1.0"), 0);
+    assert_true(chunks_take_over(&second, &(struct allocations){0}, &chunk, &owners, &soon, &err));
+    assert_int_equal(chunk, NO_CHUNK);
+}
+
 static void list_result(const struct result *result, const char *owner, void *context)
 {
     buffer_printf(context, "%s %" PRId64 " %s;", owner, result->task, result->script);
@@ -185,14 +220,79 @@ TEST(nodes_are_sized_by_the_smallest)
                      3);
     assert_int_equal(gres_count("gpu,gpu:t4", "gpu"), 2);
     assert_int_equal(gres_count("(null)", "gpu"), 0);
+    const char *nodes = "cpu*|128|500000|UNLIMITED|c[1-9]|(null)|(null)\n"
+                        "g|64|400000|UNLIMITED|a1|gpu:a100_40gb:8(S:0-1)|ib\n"
+                        "g|56|100000|50|v[1-2]|gpu:v100:6(S:0,1),gpu:v100s:4|(null)\n";
+    AUTO(partition) all = {0};
+    AUTO(partition) cpu = {0};
+    partition_parse(&all, nodes, false);
+    partition_parse(&cpu, nodes, true);
+    struct node_size any = partition_smallest_node(&all, NULL);
+    assert_int_equal(any.gpus, 8);
+    assert_int_equal(any.most_cpus, 50);
+    assert_int_equal(share_for_gpus(any.cpus, 10), 56);
+    assert_int_equal(share_for_gpus(any.mem_mib, 1), 10000);
+    assert_int_equal(partition_smallest_node(&all, "v100").gpus, 6);
+    assert_int_equal(partition_smallest_node(&cpu, NULL).gpus, 0);
+    assert_string_equal(partition_find_type(&all, "V100"), "v100");
+    assert_string_equal(partition_find_type(&all, "A100"), "a100_40gb");
+    assert_null(partition_find_type(&all, "100"));
+}
+
+/* Takes the first node of each choice for tried, and returns the choices. */
+static char *search_all(const char *nodes, const char *gpu_type)
+{
+    AUTO(round) round = {.plan.excluded_nodes = text_copy("x")};
+    AUTO(strings) types = {0};
+    partition_parse(&round.plan.partition, nodes, false);
+    partition_list_types(&round.plan.partition, &types);
+    FOR_EACH(type, &types)
+        LIST_ADD(&round.plan.requests)->gpu_type = text_copy(*type);
+    *LIST_ADD(&round.plan.requests) = (struct allocation_request){0};
+    AUTO(strings) tried = {0};
+    struct buffer choices = {0};
+    for (;;) {
+        AUTO(allocation_request) request = {0};
+        AUTO(strings) offered = {0};
+        if (!search_choose(&round.plan, gpu_type, &tried, &request, &offered))
+            return buffer_take(&choices);
+        strings_add(&tried, offered.items[0]);
+        AUTO_FREE char *options = strings_join(&request.options, " ");
+        buffer_printf(&choices, "%s %s;", offered.items[0], options);
+    }
+}
+
+TEST(a_search_tries_each_kind_of_node_before_a_second_of_any_and_ends)
+{
     const char *nodes =
-        "cpu*|128|500000|(null)\ng|64|400000|gpu:a100:8(S:0-1)\ng|40|100000|gpu:v100:4\n";
-    struct node_size any = node_size_parse(nodes, false, NULL);
-    assert_int_equal(any.gpus, 4);
-    assert_int_equal(any.cpus_per_gpu, 8);
-    assert_int_equal(any.mem_mib_per_gpu, 22500);
-    assert_int_equal(node_size_parse(nodes, false, "A100").gpus, 8);
-    assert_int_equal(node_size_parse(nodes, true, NULL).gpus, 0);
+        "g|8|9|8|a[1-9]|gpu:t4:1|\ng|8|9|8|b|gpu:t4:1,gpu:l4:1|\ng|8|9|8|c|gpu:2|\n";
+    AUTO_FREE char *any = search_all(nodes, NULL);
+    assert_string_equal(any, "t4@a1 ;t4@b --exclude=a[1-9],x;l4@b ;@c --exclude=a[1-9],b,x;"
+                             "t4@a2 --exclude=a1,b,x;t4@a3 --exclude=a[1-2],b,x;");
+    AUTO_FREE char *typed = search_all(nodes, "L4");
+    assert_string_equal(typed, "l4@b ;");
+}
+
+TEST(only_reasons_that_waiting_cannot_cure_are_final)
+{
+    static const struct {
+        const char *reason;
+        bool is_obstacle, is_final;
+    } cases[] = {
+        {"Resources"},
+        {"QOSMaxGRESPerUser"},
+        {"QOSMaxJobsPerUserLimit"},
+        {"QOSMaxGRESPerJob", true, true},
+        {"AssocMaxWallDurationPerJobLimit", true, true},
+        {"PartitionConfig", true, true},
+        {"ReqNodeNotAvail, UnavailableNodes:n1", true},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct allocations_entry entry = {.reason = (char *)cases[i].reason};
+        bool is_final;
+        assert_int_equal(allocation_obstacle(&entry, &is_final) != NULL, cases[i].is_obstacle);
+        assert_int_equal(is_final, cases[i].is_final);
+    }
 }
 
 int main(void)
@@ -202,10 +302,14 @@ int main(void)
         IN_A_ROUND(rivals_take_each_chunk_once),
         IN_A_ROUND(a_link_that_fails_but_was_made_counts),
         IN_A_ROUND(a_chunk_is_taken_back_only_from_an_owner_that_has_ended),
+        IN_A_ROUND(a_chunk_that_was_left_goes_to_another_at_once),
+        IN_A_ROUND(an_owner_that_is_newer_than_the_list_has_not_ended),
         IN_A_ROUND(a_log_that_was_cut_anywhere_gives_only_whole_results),
         IN_A_ROUND(only_one_round_gets_a_number),
         cmocka_unit_test(squeue_is_read_strictly),
         cmocka_unit_test(nodes_are_sized_by_the_smallest),
+        cmocka_unit_test(a_search_tries_each_kind_of_node_before_a_second_of_any_and_ends),
+        cmocka_unit_test(only_reasons_that_waiting_cannot_cure_are_final),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
