@@ -30,10 +30,11 @@ test-slurm:
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/run slurm
 
+# RELEASE=sid takes Slurm and HTCondor from that release of Debian.
 test-cluster:
-	@scripts/setup build test slurm ssh
+	@scripts/setup build test slurm cluster ssh
 	@$(call build,-DGPULOT_TESTS=ON)
-	@tests/run cluster
+	@$(RELEASE:%=tests/cluster/on-release %) tests/run cluster
 
 test-nvidia:
 	@scripts/setup build test

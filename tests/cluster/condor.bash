@@ -9,9 +9,9 @@ source "$BATS_TEST_DIRNAME/../cli/common.bash"
 host_start() {
     local top root
     top=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
-    root=${GPULOT_CONDOR_ROOT:-$top/build/condor-root}
+    root=${GPULOT_CONDOR_ROOT:-$top/build/debian-trixie}
     ((EUID == 0)) || skip "HTCondor's machine needs root"
-    [[ -x $root/usr/sbin/condor_startd ]] || skip "no HTCondor in $root; run scripts/make-condor-root"
+    [[ -x $root/usr/sbin/condor_startd ]] || skip "no HTCondor in $root; run scripts/make-cluster-root"
     unshare --mount --pid --net --fork true || skip "namespaces cannot be made here"
     unshare --mount --pid --net --ipc --uts --fork --kill-child "$BATS_TEST_DIRNAME/condor-host" \
         "$root" "${GPULOT_BUILD:-$top/build}" "$BATS_FILE_TMPDIR" "$@" >&2 3>&- &
