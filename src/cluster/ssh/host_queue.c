@@ -1,6 +1,7 @@
 #include "cluster/ssh/host_queue.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -10,21 +11,21 @@
 #include "queue/client/log.h"
 
 /* These describe a machine or a login, so a job gets the host's and not the submitter's. */
-static const char *const host_prefixes[] = {
-    VISIBLE_GPUS_VARIABLE "=",
-    CONTAINER_GPUS_VARIABLE "=",
-    "DBUS_SESSION_BUS_ADDRESS=",
-    "DISPLAY=",
-    "GPULOT_",
-    "HOST=",
-    "HOSTNAME=",
-    "KRB5CCNAME=",
-    "SSH_",
-    "TMPDIR=",
-    "TMUX",
-    "XAUTHORITY=",
-    "XDG_RUNTIME_DIR=",
-    "XDG_SESSION_",
+static const char *const host_variables[] = {
+    VISIBLE_GPUS_VARIABLE,
+    CONTAINER_GPUS_VARIABLE,
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "GPULOT_*",
+    "HOST",
+    "HOSTNAME",
+    "KRB5CCNAME",
+    "SSH_*",
+    "TMPDIR",
+    "TMUX*",
+    "XAUTHORITY",
+    "XDG_RUNTIME_DIR",
+    "XDG_SESSION_*",
 };
 
 bool host_queue_open(struct host_queue *queue, const char *run, struct error *err)
@@ -37,10 +38,10 @@ bool host_queue_open(struct host_queue *queue, const char *run, struct error *er
 
 static void carry_variable(struct strings *env, const char *assignment)
 {
-    for (size_t i = 0; i < COUNT(host_prefixes); i++)
-        if (text_after(assignment, host_prefixes[i]))
-            return;
     AUTO_FREE char *name = text_slice(assignment, strcspn(assignment, "="));
+    for (size_t i = 0; i < COUNT(host_variables); i++)
+        if (fnmatch(host_variables[i], name, 0) == 0)
+            return;
     if (assignment[strlen(name)])
         env_set(env, name, assignment + strlen(name) + 1);
 }

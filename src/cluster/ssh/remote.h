@@ -5,10 +5,10 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* It never prompts, and it gives up on a connection that has been silent for half a minute. */
-#define SSH_COMMAND                                                                    \
-    "ssh -T -x -a -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=10 -o " \
-    "ServerAliveCountMax=3 -o ControlMaster=no -o ClearAllForwardings=yes"
+/* It never prompts, and it gives up on a connection that has been silent for 15 seconds. */
+#define SSH_COMMAND                                                                   \
+    "ssh -T -x -a -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=5 -o " \
+    "ServerAliveCountMax=2 -o ControlMaster=no -o ClearAllForwardings=yes"
 
 /* Adds the hosts of a list such as "a,b,me@c", each once. Fails on a name that ssh or GNU parallel
  * would take for more than a name. */

@@ -27,12 +27,14 @@ void slots_choose(const struct spread_progress *progress, struct slot_choice *ch
     *choice = (struct slot_choice){0};
     AUTO_FREE int64_t *waiting = count_waiting_by_kind(progress);
     for (int64_t kind = 0; kind < (int64_t)progress->plan.kinds.count; kind++) {
-        bool all_fit = waiting[kind] <= free_slots_of_all(progress, kind);
+        int64_t all_free = free_slots_of_all(progress, kind);
+        int64_t wanted = smaller(progress->counts[SPREAD_WAITING], all_free);
         for (size_t i = 0; waiting[kind] && i < progress->hosts.count; i++) {
             const struct host_progress *host = &progress->hosts.items[i];
-            int64_t slots = all_fit ? free_slots(host, kind)
-                                    : host_report_slots(&host->report, kind).total -
-                                          host->counts[SPREAD_QUEUED];
+            int64_t slots =
+                waiting[kind] <= all_free
+                    ? (free_slots(host, kind) * wanted + all_free - 1) / all_free
+                    : host_report_slots(&host->report, kind).total - host->counts[SPREAD_QUEUED];
             choice->slots[i] = larger(choice->slots[i], slots);
             choice->has_room[i] |= free_slots(host, kind) > 0;
         }

@@ -9,8 +9,8 @@ struct slot_choice {
 };
 
 /* While many jobs wait, each host gets the slots that it would have to itself. A full host thus
- * holds a few jobs in its queue, where they wait their turn with those of its other users. The
- * last jobs go only where there is room. */
+ * holds a few jobs in its queue, where they wait their turn with those of its other users. If all
+ * fit at once, they are shared in proportion to the room, since parallel fills host after host. */
 void slots_choose(const struct spread_progress *progress, struct slot_choice *choice);
 /* Names queued attempts for which another host has room that no waiting job will take. */
 void slots_find_movable(const struct spread_progress *progress, struct strings *attempts);
