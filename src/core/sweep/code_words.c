@@ -87,6 +87,8 @@ static void mark_for_shell(struct words *words, size_t index, const char *shell)
         const char *option = words->items[index].text;
         if (!*option || !strchr("-+", *option))
             break;
+        mark(&words->items[index], USED_AS_CODE,
+             shell); /* it may be text that begins with a value */
         if (option[1] == '-') {
             index += word_is_among(option, " --rcfile --init-file ");
             continue;

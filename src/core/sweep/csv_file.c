@@ -187,14 +187,19 @@ static bool add_row(struct axis *axis, const struct row *header, const struct ro
     return true;
 }
 
-/* After a failure, `*row_start` is where the row at fault begins. */
+/* Where some rows begin in the text. */
+struct row_marks {
+    const char *faulty;     /* after a failure */
+    const char *incomplete; /* the first that has an empty value, or NULL */
+};
+
 static bool read_rows(const struct header *found, int64_t most_rows, struct axis *axis,
-                      const char **row_start, struct error *err)
+                      struct row_marks *marks, struct error *err)
 {
     AUTO(row) header = {0};
     for (const char *at = found->line; *at;) {
         AUTO(row) row = {0};
-        *row_start = at;
+        marks->faulty = at;
         if (!read_row(&at, found->separator, at == found->line ? &header : &row))
             return error_set(err, "a double quote is stray or never closed; a value that has one "
                                   "goes between double quotes, with its own written twice");
@@ -205,14 +210,25 @@ static bool read_rows(const struct header *found, int64_t most_rows, struct axis
                              most_rows);
         if (!add_row(axis, &header, &row, err))
             return false;
+        for (size_t i = 0; i < header.width && !marks->incomplete; i++)
+            if (*header.cells.items[i] && !*row.cells.items[i])
+                marks->incomplete = marks->faulty;
     }
     FOR_EACH(name, &header.cells)
-        if (**name)
+        if (!text_equal(*name, ""))
             strings_add(&axis->names, *name);
-    *row_start = found->line;
+    marks->faulty = found->line;
     return axis->rows ||
            error_set(err,
                      "there is no row below this line, which is taken for the parameters' names");
+}
+
+static int64_t line_number(const char *text, const char *line)
+{
+    int64_t number = 1;
+    for (; text < line; text = next_line(text))
+        number++;
+    return number;
 }
 
 bool param_grid_add_csv(struct param_grid *grid, const struct csv_input *input, struct error *err)
@@ -221,15 +237,19 @@ bool param_grid_add_csv(struct param_grid *grid, const struct csv_input *input, 
     AUTO(axis) axis = {0};
     if (!decode(input->bytes, &text, err))
         return error_context(err, "%s", input->path);
-    struct header header = find_header(text.data, input->usage);
+    struct header header = find_header(or_empty(text.data), input->usage);
     if (!header.line)
         return error_set(err, "%s is empty", input->path);
-    const char *fault = header.line;
-    if (read_rows(&header, input->most_rows, &axis, &fault, err) &&
-        param_grid_add_axis(grid, &axis, err))
-        return true;
-    int64_t number = 1;
-    for (const char *at = text.data; at < fault; at = next_line(at))
-        number++;
-    return error_context(err, "%s:%" PRId64, input->path, number);
+    struct row_marks marks = {header.line};
+    if (!read_rows(&header, input->most_rows, &axis, &marks, err) ||
+        !param_grid_add_axis(grid, &axis, err))
+        return error_context(err, "%s:%" PRId64, input->path,
+                             line_number(or_empty(text.data), marks.faulty));
+    /* It may be a row of totals or of units. */
+    if (marks.incomplete && input->notes)
+        strings_take(input->notes,
+                     text_format("%s:%" PRId64
+                                 ": a cell is empty, so the row's job gets an empty value",
+                                 input->path, line_number(or_empty(text.data), marks.incomplete)));
+    return true;
 }

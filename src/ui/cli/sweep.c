@@ -1,5 +1,6 @@
 #include "ui/cli/sweep.h"
 
+#include <ctype.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,8 @@
 #include "core/job/name.h"
 #include "core/sweep/csv_file.h"
 #include "core/sweep/fill.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 enum {
     LARGEST_USAGE_BYTES = 1 << 20
@@ -48,7 +51,7 @@ static bool add_file(struct sweep *sweep, const char *path, struct error *err)
     AUTO(buffer) bytes = {0};
     bool is_stdin = text_equal(path, "-");
     struct csv_input input = {is_stdin ? "standard input" : path, &bytes, sweep->usage,
-                              MOST_JOBS_A_SUBMIT};
+                              MOST_JOBS_A_SUBMIT, &sweep->notes};
     return (is_stdin ? fd_read_all(STDIN_FILENO, LARGEST_CSV_BYTES, &bytes, err)
                      : file_read(path, LARGEST_CSV_BYTES, &bytes, err)) &&
            param_grid_add_csv(&sweep->grid, &input, err);
@@ -102,6 +105,20 @@ static void note_variables(struct sweep *sweep, const struct job_spec *spec)
     }
 }
 
+/* An argument that is just a name in braces was probably meant for a parameter. */
+static void note_unknown_names(struct sweep *sweep, const struct strings *argv)
+{
+    FOR_EACH(word, argv) {
+        if (!text_after(*word, "{"))
+            continue;
+        AUTO_FREE char *name = text_slice(*word + 1, strspn(*word + 1, NAME_CHARACTERS));
+        if (isalpha((unsigned char)*name) && text_equal(*word + 1 + strlen(name), "}") &&
+            !text_equal(name, "print") /* awk's */ && !strings_contain(&sweep->grid.names, name))
+            strings_take(&sweep->notes,
+                         text_format("%s is no parameter, so it stays as it is", *word));
+    }
+}
+
 bool sweep_add(struct sweep *sweep, struct submission *submission, struct job_spec *spec,
                struct error *err)
 {
@@ -112,6 +129,7 @@ bool sweep_add(struct sweep *sweep, struct submission *submission, struct job_sp
     note_variables(sweep, spec);
     if (!sweep->command) {
         sweep->command = strings_join(&spec->argv, " ");
+        note_unknown_names(sweep, &spec->argv);
         param_grid_expand(&sweep->grid);
     }
     /* Other users see the name, so it must not come from a value unless the user says so. */
@@ -153,12 +171,15 @@ bool sweep_check_unused(const struct sweep *sweep, bool for_scripts, struct erro
             say("the command never uses the parameter %s; write %s, or read $%s", name, placeholder,
                 variable);
     }
+    FOR_EACH(note, &sweep->notes)
+        say("%s", *note);
     return true;
 }
 
 void sweep_free(struct sweep *sweep)
 {
     param_grid_free(&sweep->grid);
+    strings_free(&sweep->notes);
     free(sweep->usage);
     free(sweep->command);
 }

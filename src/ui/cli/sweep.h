@@ -7,8 +7,9 @@
 
 struct sweep {
     struct param_grid grid;
-    char *usage;            /* the command, and the small files that it names */
-    char *command;          /* the first job's, as it was given; NULL until a job is added */
+    char *usage;   /* the command, and the small files that it names */
+    char *command; /* the first job's, as it was given; NULL until a job is added */
+    struct strings notes;
     bool used[MOST_PARAMS]; /* for each of the grid's names, whether some job refers to it */
 };
 
@@ -21,7 +22,7 @@ bool sweep_check_size(const struct sweep *sweep, int64_t jobs, const char *array
 /* Like submission_add(), but adds a copy of `spec` for each point, with its values filled in. */
 bool sweep_add(struct sweep *sweep, struct submission *submission, struct job_spec *spec,
                struct error *err);
-/* Call it once all jobs are added. It prints a note for each parameter that no job refers to, but
- * fails if that is because of a difference in case. */
+/* Call it once all jobs are added. It prints the notes, and one for each parameter that no job
+ * refers to, but fails if that is because of a difference in case. */
 bool sweep_check_unused(const struct sweep *sweep, bool for_scripts, struct error *err);
 void sweep_free(struct sweep *sweep);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --param, --params and --where, and how the jobs of a sweep are shown.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC1003,SC2016,SC2028,SC2154
 
 load ../common
 load ../queue
@@ -17,7 +17,7 @@ teardown() {
 }
 
 params() {
-    gpulot queue --all --json "$@" | jq -c 'map(.params)'
+    gpulot queue --all --json | jq -c 'map(.params)'
 }
 
 ids() {
@@ -43,6 +43,7 @@ six_jobs() {
     printf '#!/bin/sh\n#SBATCH --export=NONE\necho "$GPULOT_PARAM_lr|$GPULOT_PARAM_BATCH_SIZE"\n' >job.sh
     run -0 gpulot submit --wait --params runs.csv job.sh
     lacks "$output" parameter
+    contains "$output" 'runs.csv:6: a cell is empty'
     same "$(gpulot logs 1) $(gpulot logs 2)" '0,1|a;"b" 2|'
     echo 'echo again' >>job.sh
     gpulot retry --reload --where lr=2
@@ -66,6 +67,7 @@ six_jobs() {
     run -0 gpulot submit --hold --param program=true --param seed=1 -- '{program}' '{sead}'
     contains "$output" 'never uses the parameter seed; write {seed}'
     lacks "$output" 'parameter program'
+    contains "$output" '{sead} is no parameter'
     same "$(of 1 '[.name, .argv]')" '["{program}",["true","{sead}"]]'
     echo 'import os; os.environ["GPULOT_PARAM_SEED"]' >train.py
     run -0 gpulot submit --hold --param seed=1 -- python3 train.py

@@ -136,6 +136,7 @@ TEST(any_other_value_is_refused_where_text_is_parsed_again)
     assert_refused((char *[]){"ssh", "host", "sh", "-c", "echo {v}", NULL});
     assert_refused((char *[]){"su", "ann", "-c", "echo {v}", NULL});
     assert_refused((char *[]){"flock", "file", "-c", "echo {v}", NULL});
+    assert_refused((char *[]){"sh", "-c", "-{v}", NULL});
     assert_refused((char *[]){"fish", "-c", "echo {v}", NULL});
     assert_refused((char *[]){"srun", "python3.11", "-W", "ignore", "-c", "f({v})", NULL});
     assert_refused((char *[]){"perl", "-le", "print {v}", NULL});
