@@ -109,7 +109,7 @@ class Workload:
             self.journal,
             order.tag,
             order.needs_mib,
-            FOREVER_MS if order.endless else pick([0, 0, 50, 100, 300]),
+            FOREVER_MS if order.endless else pick([0, 0, 50, 100, 300, 900]),
             pick([0] * 7 + [1]),
             order.stray,
         ]
@@ -156,7 +156,7 @@ class Workload:
         self.begun += text.count(" begin ")
         latest = re.findall(r"(t\d+) (\d+) \d+ \d+ begin (\d+)\n", text)[-1:]
         for tag, index, job in latest:
-            if "update" not in self.busy and self.chance.random() < 0.5:
+            if "update" not in self.busy:
                 self.update(int(job), (tag, int(index)))
 
     def take_listing(self, code: int, output: str, _: str) -> None:

@@ -27,7 +27,7 @@ teardown() {
     touch b.end
     eventually is 2 failed
     touch a.end
-    eventually is 1 done
+    eventually is 1 "done"
     run -1 --separate-stderr gpulot wait --any
     same "$output" 2
     same "$(gpulot wait --any)" 1
