@@ -42,7 +42,7 @@ struct submit {
 
 static bool add(const struct submit *submit, struct job_spec *spec, struct error *err)
 {
-    spec->hold |= argument(submit->arguments, "hold") != NULL;
+    spec->hold |= submit->from_flags.hold;
     return apply_job_flags(submit->arguments, spec, err) &&
            sweep_add(submit->sweep, submit->submission, spec, err);
 }
@@ -213,6 +213,7 @@ static int submit(const struct arguments *arguments, struct error *err)
     AUTO(job_spec) from_flags = {.request = request_unset()};
     if (!apply_job_flags(arguments, &from_flags, err))
         return EXIT_USAGE;
+    from_flags.hold = argument(arguments, "hold") != NULL;
     AUTO(sweep) sweep = {0};
     if (!sweep_read(&sweep, arguments, err) ||
         !sweep_check_size(&sweep, larger((int64_t)arguments->operands.count, 1), from_flags.array,

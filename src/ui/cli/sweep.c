@@ -109,10 +109,11 @@ static void note_variables(struct sweep *sweep, const struct job_spec *spec)
 static void note_unknown_names(struct sweep *sweep, const struct strings *argv)
 {
     FOR_EACH(word, argv) {
-        if (!text_after(*word, "{"))
+        const char *inside = text_after(*word, "{");
+        if (!inside)
             continue;
-        AUTO_FREE char *name = text_slice(*word + 1, strspn(*word + 1, NAME_CHARACTERS));
-        if (isalpha((unsigned char)*name) && text_equal(*word + 1 + strlen(name), "}") &&
+        AUTO_FREE char *name = text_slice(inside, strspn(inside, NAME_CHARACTERS));
+        if (isalpha((unsigned char)*name) && text_equal(inside + strlen(name), "}") &&
             !text_equal(name, "print") /* awk's */ && !strings_contain(&sweep->grid.names, name))
             strings_take(&sweep->notes,
                          text_format("%s is no parameter, so it stays as it is", *word));
