@@ -315,3 +315,17 @@ END
     run -1 gpulot slurm status
     contains "$output" "there is no pack in gpulot-pack"
 }
+
+@test "a packed script asks gpulot about itself, and queues a clean successor in the real Slurm" {
+    script next 'echo "$SLURM_JOB_ID/$GPULOT_RECORD/$GPULOT_LOT/$MASTER_PORT/$(command -v srun)" >next.new; mv next.new next.saw'
+    script first 'scontrol show job "$SLURM_JOB_ID" | sed -n "s/^ *Command=//p" >itself
+sbatch --dependency=afterok:"$SLURM_JOB_ID" next 2>refusal
+sbatch --parsable next >next.id
+scancel "$SLURM_JOB_ID"; sleep 60; touch survived'
+    run -1 gpulot slurm pack --wait --gpu-mem 2G first
+    same "$(<itself)" "$PWD/first"
+    contains "$(<refusal)" "Slurm does not know a packed script's id"
+    eventually test -e next.saw
+    same "$(<next.saw)" "$(<next.id)////$(command -v srun)"
+    [[ ! -e survived ]]
+}

@@ -11,5 +11,8 @@ function(link_commands folder)
   install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder} DESTINATION ${GPULOT_PRIVATE_DIR})
 endfunction()
 
-link_commands(job-bin scontrol srun)
-link_commands(slurm-bin sacct sbatch scancel scontrol sinfo squeue srun)
+# A job's PATH has a folder of its own, so that a job which it submits can be rid of that entry and
+# keep the user's.
+foreach(folder job-bin slurm-bin)
+  link_commands(${folder} sacct sbatch scancel scontrol sinfo squeue srun)
+endforeach()

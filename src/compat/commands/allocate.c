@@ -8,10 +8,13 @@
 #include "compat/sbatch/resources.h"
 #include "core/job/name.h"
 #include "node/keeper/outer_environment.h"
+#include "node/machine/allowed_gpus.h"
+#include "node/machine/gpu_types.h"
 #include "node/machine/limits.h"
 #include "queue/client/submission.h"
 
-static bool resolve_job(const struct slurm_settings *settings, struct job_spec *spec,
+/* Sets `*cards` to their UUIDs if the job has a constraint. */
+static bool resolve_job(const struct slurm_settings *settings, struct job_spec *spec, char **cards,
                         struct error *err)
 {
     AUTO(client) client = {0};
@@ -28,8 +31,12 @@ static bool resolve_job(const struct slurm_settings *settings, struct job_spec *
         spec->request.gpus = input.default_gpus;
     if (!submission_add(&submission, spec, err))
         return false;
-    /* The step has its own timer. `run` is told the time only where it would assume another. */
     const struct machine *machine = &client.machine;
+    if (spec->constraint && spec->request.gpus)
+        *cards = cards_to_uuids(&machine->sample,
+                                cards_for_job(&machine->sample, machine->settings.gpu_types,
+                                              submission.admission.cards, spec));
+    /* The step has its own timer. `run` is told the time only where it would assume another. */
     if (!machine->settings.default_time_seconds && !machine->drains.count &&
         !user_limit_of(&limits_in_force(machine)->max_time, geteuid()))
         spec->request.time_seconds = 0;
@@ -56,7 +63,8 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
                                                 ? text_copy(name)
                                                 : job_name_of_argv((char *[]){word, NULL})};
     AUTO_FREE char *srun = path_of_private_file("job-bin/srun", err), *self = path_of_program();
-    if (!srun || !resolve_job(settings, &spec, err))
+    AUTO_FREE char *cards = NULL;
+    if (!srun || !resolve_job(settings, &spec, &cards, err))
         return false;
     if (setting(settings, SET_TEST_ONLY))
         return true;
@@ -72,7 +80,9 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
     add_flag(&words, "time", spec.request.time_seconds, "s");
     add_flag(&words, "cpus", spec.request.cpus, "");
     add_flag(&words, "mem", spec.request.mem_mib, "M");
-    if (spec.gpu_type)
+    if (cards)
+        strings_take(&words, text_format("--gpu-id=%s", cards));
+    else if (spec.gpu_type)
         strings_take(&words, text_format("--gpu-type=%s", spec.gpu_type));
     strings_add_all(&words, (char *[]){"--", srun, NULL});
     strings_add_all(&words, argv);

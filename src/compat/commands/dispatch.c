@@ -1,6 +1,7 @@
 #include "compat/commands/dispatch.h"
 
 #include "base/text.h"
+#include "compat/commands/packed_script.h"
 
 static const struct slurm_command *const commands[] = {
     &sacct_command, &sbatch_command, &scancel_command, &scontrol_command,
@@ -18,7 +19,11 @@ const struct slurm_command *slurm_command_find(const char *name)
 int slurm_command_run(const struct slurm_command *command, char **argv)
 {
     AUTO(error) err = {0};
-    int status = status_after_flush(command->run(argv, &err), &err);
+    int status = EXIT_FAILURE;
+    if (packed_script_means_slurm(command->name, argv))
+        packed_script_exec_slurm(command->name, argv, &err);
+    else
+        status = status_after_flush(command->run(argv, &err), &err);
     if (err.message)
         slurm_say("error: %s", err.message);
     return status;

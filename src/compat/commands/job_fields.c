@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/process.h"
 #include "compat/commands/jobs.h"
 
@@ -149,9 +150,9 @@ static char *detail_fact(const struct job_view *job, enum fact fact)
 {
     switch (fact) {
     case FACT_COMMAND:
-        if (job->script_path || job->argv.count)
-            return job->script_path ? text_copy(job->script_path) : strings_shell_line(&job->argv);
-        return text_copy("(null)");
+        if (job->script_path)
+            return path_join(or_empty(job->submitted_in), job->script_path);
+        return job->argv.count ? strings_shell_line(&job->argv) : text_copy("(null)");
     case FACT_DIRECTORY:
         return text_copy(job->directory);
     case FACT_REQUEUE:

@@ -6,6 +6,7 @@
 
 #include "base/process.h"
 #include "compat/commands/hostlist.h"
+#include "compat/commands/packed_script.h"
 #include "queue/client/shells.h"
 
 enum {
@@ -111,6 +112,15 @@ bool select_ids(struct selection *selection, const char *list, struct error *err
     return items.count || error_set(err, "Invalid job id '%s'", list);
 }
 
+bool select_ids_or_own_task(struct selection *selection, const char *list, struct error *err)
+{
+    const char *index = getenv("SLURM_ARRAY_TASK_ID");
+    bool own = index && text_equal(list, getenv("GPULOT_JOB_ID")) &&
+               text_equal(list, getenv("SLURM_ARRAY_JOB_ID"));
+    AUTO_FREE char *exact = own ? text_format("%s_%s", list, index) : text_copy(list);
+    return select_ids(selection, exact, err);
+}
+
 void selection_free(struct selection *selection)
 {
     strings_free(&selection->ids);
@@ -186,6 +196,8 @@ static bool is_selected(const struct selection *selection, const struct job_view
 bool jobs_find(struct client *client, const struct selection *selection, bool with_detail,
                struct answer *found, struct error *err)
 {
+    if (is_in_packed_script())
+        return packed_script_find(found, err);
     if (!resolve_ids(client, &selection->ids, &found->ids, err))
         return false;
     if (selection->ids.count && !found->ids.count)
@@ -220,6 +232,8 @@ bool jobs_find(struct client *client, const struct selection *selection, bool wi
 bool jobs_change(struct client *client, const struct answer *found, enum verb verb,
                  struct error *err)
 {
+    if (is_in_packed_script())
+        return packed_script_change(found->jobs.items, verb, err);
     AUTO(question) question = {.verb = verb, .changes = request_unset()};
     AUTO(answer) answer = {0};
     FOR_EACH(job, &found->jobs)

@@ -21,6 +21,8 @@ struct selection {
 
 /* Each adds a comma-separated list to the selection. */
 bool select_ids(struct selection *selection, const char *list, struct error *err);
+/* The same, but an array's first task, which has the array's id, means only itself by that id. */
+bool select_ids_or_own_task(struct selection *selection, const char *list, struct error *err);
 bool select_states(struct selection *selection, const char *list, struct error *err);
 void select_users(struct selection *selection, const char *list); /* NULL: the caller */
 void selection_free(struct selection *selection);

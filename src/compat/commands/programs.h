@@ -16,6 +16,9 @@ struct slurm_command {
 extern const struct slurm_command sacct_command, sbatch_command, scancel_command, scontrol_command,
     sinfo_command, squeue_command, srun_command;
 
+/* The path of the first program of that name on PATH that is not gpulot's, or NULL. */
+char *find_real_slurm_command(const char *name);
+
 /* Prints "NAME: MESSAGE" on standard error, with control characters escaped. */
 void slurm_say(const char *pattern, ...) PRINTF(1, 2);
 /* These answer --help and --version, and return EXIT_SUCCESS. */

@@ -95,7 +95,7 @@ static bool cancel_or_signal(struct cancel_request *request, const struct string
                              struct error *err)
 {
     FOR_EACH(operand, operands)
-        if (!select_ids(&request->selection, *operand, err))
+        if (!select_ids_or_own_task(&request->selection, *operand, err))
             return false;
     if (!operands->count && !request->names_jobs)
         return error_set(err, "No job identification provided");

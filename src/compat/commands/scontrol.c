@@ -109,12 +109,7 @@ static bool find_named(struct client *client, const struct control_request *requ
                                  .of_all_users = !request->verb};
     for (char *const *word = request->words; *word; word++) {
         const char *ids = strncasecmp(*word, "jobid=", 6) == 0 ? *word + 6 : *word;
-        /* An array's first task has the array's id. If that task gives it, it means only itself. */
-        const char *index = getenv("SLURM_ARRAY_TASK_ID");
-        bool own = index && text_equal(ids, getenv("GPULOT_JOB_ID")) &&
-                   text_equal(ids, getenv("SLURM_ARRAY_JOB_ID"));
-        AUTO_FREE char *exact = own ? text_format("%s_%s", ids, index) : text_copy(ids);
-        if (!select_ids(&selection, exact, err))
+        if (!select_ids_or_own_task(&selection, ids, err))
             return false;
     }
     if (!client_open(client, err) || !jobs_find(client, &selection, !request->verb, found, err))

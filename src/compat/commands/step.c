@@ -203,6 +203,7 @@ void step_task_environment(const struct step *step, int64_t task, struct strings
     env_set(env, VISIBLE_GPUS_VARIABLE, gpus);
     env_unset(env, CORRECTED_VARIABLE); /* what the script had set no longer matters */
     env_set(env, "SLURM_STEP_GPUS", gpus);
+    env_set(env, "GPU_DEVICE_ORDINAL", gpus);
 }
 
 void step_free(struct step *step)

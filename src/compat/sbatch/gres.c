@@ -109,6 +109,10 @@ static bool read_list(struct reading *reading, const struct given *given,
     if (!given)
         return true;
     reading->given = given;
+    /* It would otherwise pass for part of a type's name. given_error() names the usual ones. */
+    for (const char *at = given->value; *at; at++)
+        if (!isascii(*at))
+            return given_error(given, err, "'%s' has a character that is not ASCII", given->value);
     enum setting which = given->option->setting;
     if (which == SET_GRES && strcasecmp(given->value, "none") == 0) {
         if (!gpus->by)

@@ -9,6 +9,7 @@
 
 const struct slurm_option slurm_options[] = {
     /* Resources */
+    {"constraint", 'C', FOR_BOTH, TEXT_VALUE, SET_CONSTRAINT, "SBATCH_CONSTRAINT"},
     {"cpus-per-gpu", 0, FOR_BOTH, COUNT_VALUE, SET_CPUS_PER_GPU, "SBATCH_CPUS_PER_GPU"},
     {"cpus-per-task", 'c', FOR_BOTH, COUNT_VALUE, SET_CPUS_PER_TASK},
     {"exclusive", 0, FOR_BOTH, OPTIONAL_VALUE, SET_EXCLUSIVE, "SBATCH_EXCLUSIVE"},
@@ -41,6 +42,7 @@ const struct slurm_option slurm_options[] = {
     {"job-name", 'J', FOR_BOTH, TEXT_VALUE, SET_NAME, "SBATCH_JOB_NAME"},
     {"open-mode", 0, FOR_BOTH, TEXT_VALUE, SET_OPEN_MODE, "SBATCH_OPEN_MODE"},
     {"output", 'o', FOR_BOTH, TEXT_VALUE, SET_OUTPUT, "SBATCH_OUTPUT"},
+    {"workdir", 0, FOR_BOTH, TEXT_VALUE, SET_CHDIR, RECENT}, /* its name before Slurm 17.11 */
 
     /* When and how often */
     {"array", 'a', FOR_SBATCH, TEXT_VALUE, SET_ARRAY, "SBATCH_ARRAY_INX"},
@@ -82,6 +84,8 @@ const struct slurm_option slurm_options[] = {
     /* Refused */
     {"container", 0, FOR_BOTH, TEXT_VALUE, REFUSED, "SBATCH_CONTAINER",
      "gpulot starts no containers; call the runtime from the script"},
+    {"container-image", 0, FOR_BOTH, TEXT_VALUE, REFUSED, NULL,
+     "that needs Slurm's Pyxis plugin; call a container runtime from the script", RECENT},
     {"export-file", 0, FOR_SBATCH, TEXT_VALUE, REFUSED, NULL,
      "gpulot does not read such files; name the variables with --export"},
     {"external", 0, FOR_SBATCH, NO_VALUE, REFUSED, NULL,
@@ -114,7 +118,6 @@ const struct slurm_option slurm_options[] = {
     {"comment", 0, FOR_BOTH, TEXT_VALUE, IGNORED},
     {"compress", 0, FOR_SRUN, OPTIONAL_VALUE, IGNORED},
     {"consolidate-segments", 0, FOR_BOTH, NO_VALUE, IGNORED, RECENT},
-    {"constraint", 'C', FOR_BOTH, TEXT_VALUE, IGNORED},
     {"container-id", 0, FOR_BOTH, TEXT_VALUE, IGNORED, RECENT},
     {"context", 0, FOR_BOTH, TEXT_VALUE, IGNORED},
     {"contiguous", 0, FOR_BOTH, NO_VALUE, IGNORED},

@@ -31,8 +31,6 @@ static bool fail_unknown(enum slurm_program program, const char *name, struct er
         return error_set(err, "sbatch has no option --%s; write it on a #GPULOT line", name);
     if (job_option_exists(name))
         return error_set(err, "srun has no option --%s; it goes on a script's #GPULOT line", name);
-    if (text_equal(name, "workdir")) /* its name before Slurm 17.11 */
-        nearest = "chdir";
     if (nearest)
         return error_set(err, "%s has no option --%s; did you mean --%s?", whose, name, nearest);
     return error_set(err, "%s has no option --%s", whose, name);

@@ -9,6 +9,7 @@
 #include "compat/sbatch/directives.h"
 #include "compat/sbatch/notes.h"
 #include "compat/sbatch/resources.h"
+#include "compat/sbatch/srun_lines.h"
 #include "compat/sbatch/values.h"
 #include "core/job/array.h"
 #include "core/job/options.h"
@@ -311,5 +312,6 @@ bool sbatch_read(const struct sbatch_input *input, struct job_spec *spec,
         note_remark(result, REMARK_OTHER_SCHEDULER,
                     "%s:%" PRId64 ": #PBS and #BSUB lines are not read; write them as #SBATCH",
                     path, directives.other_scheduler_line);
-    return apply_settings(&settings, input, spec, result, err);
+    return apply_settings(&settings, input, spec, result, err) &&
+           srun_lines_check(path, &spec->script, err);
 }

@@ -179,6 +179,8 @@ static bool resolve_gpus(struct resolver *resolver, struct error *err)
         text_replace(&spec->gpu_type, text_copy(options->type));
         lines->gpu_type = options->type_by->line;
     }
+    const char *constraint = setting_text(resolver->settings, SET_CONSTRAINT);
+    text_replace(&spec->constraint, *or_empty(constraint) ? text_copy(constraint) : NULL);
     resolver->gpus = request->gpus == UNSET ? resolver->input->default_gpus : request->gpus;
     if (request->gpus == UNSET && request->gpu_mem_mib != UNSET)
         request->gpus = resolver->gpus = 1;

@@ -73,6 +73,7 @@ struct job_spec {
     int64_t gave_cpus;        /* --cpus was given, so a 1 in the request is not just the default */
     char *fence;              /* the fence level that the user requires, or NULL */
     char *gpu_type;           /* text that the card's name must contain, or NULL */
+    char *constraint;         /* Slurm's --constraint, which may name a model or a size of card */
     char *gpu_ids;            /* indexes or UUIDs of the only cards that it may use, or NULL */
     struct strings env;       /* NAME=VALUE, from --env */
     int64_t mps;              /* run it under MPS, if it is a share of one GPU */

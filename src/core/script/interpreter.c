@@ -31,17 +31,18 @@ static bool starts_login_shell(const struct buffer *script)
 
 void sbatch_offer_commands(const struct buffer *script, const char *directory, struct strings *env)
 {
-    static const char *const names[] = {"scontrol", "srun"};
     if (env_get(env, "PATH"))
         env_prepend(env, "PATH", directory);
     if (!starts_login_shell(script))
         return;
     /* Under `#!/bin/bash -l`, Debian's /etc/profile replaces PATH. Exported functions outlive it.
      */
-    for (size_t i = 0; i < COUNT(names); i++) {
-        AUTO_FREE char *path = path_join(directory, names[i]);
+    AUTO(strings) names = {0};
+    list_directory(directory, &names);
+    FOR_EACH(name, &names) {
+        AUTO_FREE char *path = path_join(directory, *name);
         AUTO_FREE char *word = text_shell_word(path);
-        AUTO_FREE char *variable = text_format("BASH_FUNC_%s%%%%", names[i]);
+        AUTO_FREE char *variable = text_format("BASH_FUNC_%s%%%%", *name);
         env_setf(env, variable, "() { %s \"$@\"; }", word);
     }
 }

@@ -35,7 +35,7 @@ char *sbatch_step_file_name(const char *pattern, const struct job_identity *job,
 void sbatch_environment(const struct job_spec *spec, const struct job_identity *job,
                         struct strings *env);
 
-/* Makes a script find the srun and scontrol in `directory` before any others. */
+/* Makes a script find the commands in `directory` before any others. */
 void sbatch_offer_commands(const struct buffer *script, const char *directory, struct strings *env);
 
 /* Keeps in `env` only the variables that an --export list passes on, and applies its

@@ -46,6 +46,8 @@ static void describe_gpus(const struct keeper *keeper, bool kernel_fenced, struc
     if (lot->gpus.count) {
         env_set(env, "SLURM_JOB_GPUS", visible.data);
         env_setf(env, "SLURM_GPUS_ON_NODE", "%zu", lot->gpus.count);
+        if (keeper->launch->spec.script.size)
+            env_set(env, "GPU_DEVICE_ORDINAL", visible.data);
     } else {
         env_unset(env, "SLURM_JOB_GPUS");
         env_unset(env, "SLURM_GPUS_ON_NODE");
@@ -107,6 +109,9 @@ void job_environment(struct keeper *keeper, bool kernel_fenced, struct strings *
         describe_script(launch, env);
     else
         apply_env_options(&launch->spec, env);
+    port_release(&keeper->cache->port);
+    keeper->cache->port = port_reserve(launch);
+    port_export(&keeper->cache->port, env);
     scratch_export(&keeper->scratch, launch, env);
     if (launch->id) {
         mpi_variables_remove(env);

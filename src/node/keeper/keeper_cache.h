@@ -2,8 +2,10 @@
 #pragma once
 
 #include "node/fence/fence.h"
+#include "node/keeper/port.h"
 
 struct keeper_cache {
     int64_t born; /* of this process, as in struct process; 0 until it is read */
     struct fence fence;
+    struct port port; /* of the latest job */
 };

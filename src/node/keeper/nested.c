@@ -12,15 +12,20 @@ bool nested_call_keeper(void)
     return lots && watchdog_call_keeper(lots);
 }
 
+void environment_outside_job(struct strings *env)
+{
+    strings_add_all(env, environ);
+    if (getenv(RECORD_VARIABLE)) {
+        watchdog_strip_environment(env);
+        outer_env_restore(env);
+    }
+}
+
 bool machine_open_outside_job(struct machine *machine, struct error *err)
 {
     struct strings env = {0};
-    strings_add_all(&env, environ);
+    environment_outside_job(&env);
     const char *record = getenv(RECORD_VARIABLE);
-    if (record) {
-        watchdog_strip_environment(&env);
-        outer_env_restore(&env);
-    }
     if (!machine_open(machine, &env, err))
         return false;
     const char *within_home = record ? text_after(record, machine->home.local) : NULL;

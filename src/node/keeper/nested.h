@@ -3,6 +3,8 @@
 
 #include "node/machine/machine.h"
 
+/* Adds this process's environment to `env`, without what any job that it is in has changed. */
+void environment_outside_job(struct strings *env);
 /* Opens the machine as it is outside any job that this process is in. */
 bool machine_open_outside_job(struct machine *machine, struct error *err);
 

@@ -2,6 +2,7 @@
 
 #include "cap/environment.h"
 #include "core/job/threads.h"
+#include "node/keeper/port.h"
 #include "node/keeper/scratch.h"
 #include "nvidia/names.h"
 
@@ -24,8 +25,8 @@ static bool is_list(const char *name)
 static bool concerns_gpulot(const char *assignment)
 {
     static const char *const prefixes[] = {
-        "GPULOT_",   "SLURM", DRIVER_VARIABLE_PREFIX, "_CONDOR_",
-        "APPTAINER", "PATH=", "LD_PRELOAD=",          "SINGULARITY"};
+        "GPULOT_",     "SLURM",       DRIVER_VARIABLE_PREFIX, "_CONDOR_",  "APPTAINER", "PATH=",
+        "LD_PRELOAD=", "SINGULARITY", "GPU_DEVICE_ORDINAL=",  "BASH_FUNC_"};
     if (text_after(assignment, CHANGED) || text_after(assignment, OUTER) ||
         text_after(assignment, ADDED))
         return false;
@@ -74,6 +75,7 @@ void outer_env_restore(struct strings *env)
 {
     threads_unset(env);
     scratch_leave(env);
+    port_unset(env);
     AUTO(strings) names = {0};
     /* In an environment that was cleared, the cap library has put back the job's GPUs alone. */
     const char *changed = env_get(env, CHANGED);

@@ -7,9 +7,11 @@
 #include "cap/environment.h"
 #include "node/keeper/launch.h"
 
-/* Under the home's local directory: the records of the queue's jobs, and of `gpulot run`. */
+/* Under the home's local directory: the records of the queue's jobs, of `gpulot run` and of packed
+ * scripts. */
 #define JOBS_DIRECTORY "jobs"
 #define RUNS_DIRECTORY "runs"
+#define PACK_DIRECTORY "pack"
 
 #define SCRIPT_SUFFIX ".sh"
 #define COUNT_SUFFIX ".count"

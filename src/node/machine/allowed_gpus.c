@@ -254,29 +254,6 @@ bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct er
     return true;
 }
 
-static char *letters_and_digits(const char *text)
-{
-    char *kept = text_copy(text), *end = kept;
-    for (; *text; text++)
-        if (isalnum((unsigned char)*text))
-            *end++ = (char)tolower((unsigned char)*text);
-    *end = '\0';
-    return kept;
-}
-
-card_set cards_of_type(const struct sample *sample, card_set cards, const char *type)
-{
-    if (!type || strcasecmp(type, "any") == 0)
-        return cards;
-    AUTO_FREE char *wanted = letters_and_digits(type);
-    for (size_t i = 0; i < sample->gpu_count; i++) {
-        AUTO_FREE char *name = letters_and_digits(sample->gpus[i].name);
-        if (!strstr(name, wanted))
-            cards &= ~card_bit(i);
-    }
-    return cards;
-}
-
 bool cards_keep_named(const struct sample *sample, const char *ids, card_set *cards,
                       struct error *err)
 {

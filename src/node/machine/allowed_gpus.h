@@ -8,8 +8,6 @@
 bool allowed_gpus_find(const struct machine *machine, card_set *cards, struct error *why_none,
                        struct error *err);
 
-/* The subset of `cards` whose name contains `type`, ignoring case and punctuation. */
-card_set cards_of_type(const struct sample *sample, card_set cards, const char *type);
 /* Narrows `*cards` to those that `ids`, the value of --gpu-id, names. NULL names them all. Fails if
  * one that it names is not among them. */
 bool cards_keep_named(const struct sample *sample, const char *ids, card_set *cards,

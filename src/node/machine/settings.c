@@ -12,6 +12,7 @@
 #include "core/job/request.h"
 #include "core/job/units.h"
 #include "node/machine/cpus.h"
+#include "node/machine/gpu_types.h"
 
 enum {
     LARGEST_FILE_BYTES = 1 << 20,
@@ -43,6 +44,14 @@ static bool set_use_gpus(struct settings *settings, const char *value, struct er
 {
     (void)err; /* it is checked against the cards */
     text_replace(&settings->use_gpus, text_copy(value));
+    return true;
+}
+
+static bool set_gpu_types(struct settings *settings, const char *value, struct error *err)
+{
+    if (!gpu_types_check(value, err))
+        return false;
+    text_replace(&settings->gpu_types, text_copy(value));
     return true;
 }
 
@@ -234,6 +243,7 @@ static const struct key {
     {"DEVICE_DIR", set_device_dir},
     {"SYSTEM_DIR", set_system_dir},
     {"USE_GPUS", set_use_gpus},
+    {"GPU_TYPES", set_gpu_types},
     {"CPUS", set_cpus},
     {"MEM", set_mem},
     {"GPU_MEM_DEFAULT", set_gpu_mem_default},
@@ -403,6 +413,7 @@ void settings_free(struct settings *settings)
     text_replace(&settings->device_dir, NULL);
     text_replace(&settings->system_dir, NULL);
     text_replace(&settings->use_gpus, NULL);
+    text_replace(&settings->gpu_types, NULL);
     text_replace(&settings->admin_system_dir, NULL);
     text_replace(&settings->outside_hook, NULL);
     user_values_free(&settings->limits.max_gpus.exceptions);

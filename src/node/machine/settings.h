@@ -33,6 +33,7 @@ struct settings {
     char *system_dir;       /* root's directory, for state that applies to all users */
     char *admin_system_dir; /* the same, going by /etc/gpulot.conf alone */
     char *use_gpus;         /* indexes or UUIDs; NULL for all that drive no display */
+    char *gpu_types;        /* see gpu_types.h; or NULL */
     int64_t cpus;
     int64_t mem_mib;
     int64_t default_gpu_mem_mib;                   /* 0 for whole cards, or AUTO_MIB */

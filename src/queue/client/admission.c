@@ -8,6 +8,7 @@
 #include "core/plan/explain.h"
 #include "node/keeper/spec_check.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/gpu_types.h"
 #include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "nvidia/mps/control.h"
@@ -35,8 +36,10 @@ static void refuse_type(const struct admission *admission, const char *type, str
             strings_add(&names, sample->gpus[i].name);
     AUTO_FREE char *present = strings_join(&names, ", ");
     error_set(
-        err, "asks for a GPU of type '%s', and this machine has: %s; --gpu-type any overrides that",
-        type, present);
+        err,
+        "asks for a GPU of type '%s', and this machine has: %s; --gpu-type any overrides that, "
+        "and so does `gpu_types = %s:any` in ~/.config/gpulot.conf for every job",
+        type, present, type);
 }
 
 /* Returns the script's line that asks for too much (0 if unknown), or -1 if the job fits. */
@@ -54,7 +57,8 @@ static int64_t find_bad_line(const struct admission *admission, const struct job
         return lines->gpu_type;
     }
     if (demand->gpus && !demand->allowed) {
-        if (cards_of_type(&admission->machine->sample, admission->cards, spec->gpu_type)) {
+        if (cards_of_type(&admission->machine->sample, admission->machine->settings.gpu_types,
+                          admission->cards, spec->gpu_type)) {
             error_set(err, "asks for %" PRId64 " GPUs, and a job can use only one MIG instance",
                       demand->gpus);
             return lines->gpus;
@@ -109,7 +113,8 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
     card_set cards = admission->cards;
     AUTO(error) ignored = {0}; /* find_bad_line() reports it */
     cards_keep_named(&machine->sample, spec->gpu_ids, &cards, &ignored);
-    *demand = demand_of(&spec->request, cards_of_type(&machine->sample, cards, spec->gpu_type));
+    *demand = demand_of(&spec->request,
+                        cards_for_job(&machine->sample, machine->settings.gpu_types, cards, spec));
     demand->lasts_ms =
         lot_lasts_ms(spec->request.time_seconds, machine->settings.kill_grace_seconds);
     demand_adjust_for_hardware(demand, machine);

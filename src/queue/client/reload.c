@@ -186,7 +186,7 @@ static bool reload_script(struct submission *submission, const struct request *f
     if (merged.mps && !stored.mps) /* MPS limits the number of jobs on a GPU */
         script->changes.max_per_gpu = merged.request.max_per_gpu;
     if (demand.gpus && (DIFFERS(gpu_type, &before, &after) || DIFFERS(gpu_ids, &before, &after) ||
-                        script->changes.gpus != UNSET))
+                        DIFFERS(constraint, &before, &after) || script->changes.gpus != UNSET))
         script->gpus = cards_to_uuids(&machine->sample, demand.allowed);
     script->changes_fence = DIFFERS(fence, &before, &after);
     script->holds = after.hold && !before.hold;

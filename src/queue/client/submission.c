@@ -4,11 +4,13 @@
 
 #include "base/env.h"
 #include "base/file.h"
+#include "compat/sbatch/notes.h"
 #include "core/job/array.h"
 #include "core/job/frameworks.h"
 #include "node/keeper/launch.h"
 #include "node/keeper/nested.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/gpu_types.h"
 #include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "nvidia/names.h"
@@ -155,8 +157,13 @@ bool submission_add(struct submission *submission, struct job_spec *spec, struct
         !admission_check(&submission->admission, spec, &submission->scripts.lines, &demand, err) ||
         (spec->array && !array_parse(spec->array, &array, err)))
         return false;
-    /* The forecast is of the cards that are in service. */
     const struct machine *machine = &submission->client->machine;
+    if (spec->constraint &&
+        (!demand.gpus ||
+         demand.allowed & ~cards_of_constraint(&machine->sample, machine->settings.gpu_types,
+                                               submission->admission.cards, spec->constraint)))
+        note_ignored(&submission->scripts, "--", "constraint");
+    /* The forecast is of the cards that are in service. */
     struct demand open = demand;
     if (!drains_restrict_demand(machine, geteuid(), &open)) {
         if (!submission->drained)

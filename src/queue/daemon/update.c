@@ -6,6 +6,7 @@
 #include "core/job/units.h"
 #include "node/keeper/spec_check.h"
 #include "node/machine/allowed_gpus.h"
+#include "node/machine/gpu_types.h"
 #include "nvidia/mps/control.h"
 #include "queue/daemon/assign_request.h"
 #include "queue/daemon/dependencies.h"
@@ -85,7 +86,7 @@ static bool choose_cards(const struct updater *updater, struct lane *lane, struc
     card_set cards = cards_from_uuids(&machine->sample, updater->update->gpus);
     if (!cards_keep_named(&machine->sample, spec->gpu_ids, &cards, err))
         return false;
-    cards = cards_of_type(&machine->sample, cards, spec->gpu_type);
+    cards = cards_for_job(&machine->sample, machine->settings.gpu_types, cards, spec);
     text_replace(&lane->allowed, cards_to_uuids(&machine->sample, cards));
     return cards || !spec->gpu_type ||
            error_set(err, "none of the GPUs that it may use is of type '%s'", spec->gpu_type);

@@ -52,6 +52,7 @@ static void add_detail(struct queue *queue, const struct job *job, const struct 
     view->requeue = launch.spec.requeue;
     view->preemptible = launch.spec.preemptible;
     view->script_path = take(&launch.spec.script_path);
+    view->submitted_in = take(&launch.context.directory);
     view->directory = take(&launch.spec.directory);
     AUTO(outcome) logs = {.output = take(&launch.spec.output), .error = take(&launch.spec.error)};
     outcome_copy_logs(&job->outcome, &logs);

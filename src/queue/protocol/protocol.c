@@ -97,6 +97,7 @@ static const struct field job_view_fields[] = {
     STRUCT_FIELD(11, job_view, outcome, outcome_fields),
     FIELD(12, job_view, argv),
     FIELD(13, job_view, script_path),
+    FIELD(120, job_view, submitted_in),
     FIELD(14, job_view, directory),
     FIELD(15, job_view, output),
     FIELD(16, job_view, error),

@@ -177,7 +177,8 @@ struct job_view {
     int64_t preemptible;
     int64_t requeue;
     struct strings argv;
-    char *script_path;
+    char *script_path; /* as it was given, so it may be relative to `submitted_in` */
+    char *submitted_in;
     char *directory, *output, *error;
     char *partition, *account, *qos; /* as its script named them, or NULL; all users see these */
 };

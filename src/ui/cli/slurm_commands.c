@@ -1,28 +1,15 @@
 /* gpulot slurm-commands */
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/file.h"
+#include "compat/commands/programs.h"
 #include "ui/cli/commands.h"
 
 static const struct flag flags[] = {
     {"directory", NULL, "print only the directory, for shells that are not POSIX"},
     {0},
 };
-
-/* The first sbatch on PATH that is not gpulot's, or NULL. */
-static char *other_sbatch(void)
-{
-    AUTO(strings) directories = {0};
-    strings_split(&directories, or_empty(getenv("PATH")), ":");
-    FOR_EACH(directory, &directories) {
-        AUTO_FREE char *path = path_join(*directory, "sbatch");
-        if (access(path, X_OK) == 0 && !text_equal(path_base(*directory), "slurm-bin"))
-            return text_copy(path);
-    }
-    return NULL;
-}
 
 static int run(const struct arguments *arguments, struct error *err)
 {
@@ -33,7 +20,7 @@ static int run(const struct arguments *arguments, struct error *err)
         puts(directory);
         return EXIT_SUCCESS;
     }
-    AUTO_FREE char *word = text_shell_word(directory), *other = other_sbatch();
+    AUTO_FREE char *word = text_shell_word(directory), *other = find_real_slurm_command("sbatch");
     printf("export PATH=%s${PATH:+:\"$PATH\"}\n", word);
     if (other)
         say("this puts gpulot's commands before Slurm's own, such as %s", other);

@@ -91,8 +91,8 @@ static bool start_keeper(struct worker *worker, struct script_run *run, struct e
     pack_copy(context_fields, &worker->context, &launch->context);
     launch_resolve_files(launch, &worker->machine.home);
     launch_describe_machine(launch, &worker->machine);
-    run->record_path =
-        text_format("%s/pack/%" PRId64 "-%" PRId64, launch->local_dir, launch->id, launch->attempt);
+    run->record_path = text_format("%s/" PACK_DIRECTORY "/%" PRId64 "-%" PRId64, launch->local_dir,
+                                   launch->id, launch->attempt);
     AUTO_CLOSE int record_fd = record_create(run->record_path, launch, err);
     AUTO(keeper_channel) channel = {-1, -1};
     bool ready = record_fd >= 0 &&

@@ -1,0 +1,119 @@
+#include "node/keeper/port.h"
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+
+#define NOTE "GPULOT_PORT"
+
+/* Above Lightning's own choices, and below torchrun's and those of outgoing connections. */
+enum {
+    FIRST_PORT = 25000,
+    PORTS = 4400,
+    MOST_TRIES = 100
+};
+
+static const char *const variables[] = {"MASTER_PORT", "PET_MASTER_PORT"};
+
+/* An address of this machine does not count. */
+static bool has_any(const struct strings *env, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *value = or_empty(env_get(env, names[i]));
+        if (*value && !text_equal(value, "localhost") && !text_after(value, "127."))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the text has something like "--nnodes 2", "--nnodes=1:4" or "num_nodes=2". */
+static bool names_several_nodes(const char *text)
+{
+    static const char *const options[] = {"nnodes", "num_nodes", "num-nodes", "num_machines"};
+    for (size_t i = 0; i < COUNT(options); i++) {
+        for (const char *at = text; (at = strcasestr(at, options[i]));) {
+            char *end;
+            at += strlen(options[i]);
+            long nodes = strtol(at + strspn(at, " =\"'"), &end, 10);
+            if (nodes > 1 || (nodes == 1 && *end == ':'))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool has_peers_elsewhere(const struct launch *launch)
+{
+    static const char *const signs[] = {"MASTER_ADDR", "NODE_RANK", "PET_MASTER_ADDR", "PET_NNODES",
+                                        "WORLD_SIZE"};
+    /* A queued job may have inherited these, but it starts at a time of its own. */
+    static const char *const task_counts[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                              "SLURM_STEP_NUM_TASKS"};
+    const struct strings *env = &launch->context.env;
+    for (size_t i = 0; !launch->id && i < COUNT(task_counts); i++)
+        if (text_to_integer(env_get(env, task_counts[i]), 2, INT64_MAX, &(int64_t){0}))
+            return true;
+    AUTO_FREE char *command = strings_join(&launch->spec.argv, " ");
+    return has_any(env, signs, COUNT(signs)) || has_any(&launch->spec.env, signs, COUNT(signs)) ||
+           names_several_nodes(command) || names_several_nodes(or_empty(launch->spec.script.data));
+}
+
+/* The lock is a name in the abstract namespace of Unix sockets. Like the port, it is shared by all
+ * users of one network namespace, and the kernel drops it when its holder dies. */
+static int lock_port(int number)
+{
+    struct sockaddr_un name = {AF_UNIX};
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "gpulot-port-%d", number);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return bind(fd, (struct sockaddr *)&name, sizeof name) == 0 ? fd_take(&fd) : -1;
+}
+
+/* It binds the port for a moment, and does not listen. */
+static bool is_unused(int number)
+{
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)number)};
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+struct port port_reserve(const struct launch *launch)
+{
+    bool needs_one =
+        !has_any(&launch->context.env, variables, COUNT(variables)) && !has_peers_elsewhere(launch);
+    for (int tries = 0; needs_one && tries < MOST_TRIES; tries++) {
+        int number = FIRST_PORT + (int)(random_bits() % PORTS);
+        AUTO_CLOSE int fd = lock_port(number);
+        if (fd >= 0 && is_unused(number))
+            return (struct port){number, fd_take(&fd)};
+    }
+    return (struct port){0};
+}
+
+void port_release(struct port *port)
+{
+    if (port->number)
+        fd_close(&port->lock_fd);
+    port->number = 0;
+}
+
+void port_export(const struct port *port, struct strings *env)
+{
+    if (!port->number || has_any(env, variables, COUNT(variables)))
+        return;
+    env_set_number(env, NOTE, port->number);
+    for (size_t i = 0; i < COUNT(variables); i++)
+        env_set_number(env, variables[i], port->number);
+}
+
+void port_unset(struct strings *env)
+{
+    for (size_t i = 0; i < COUNT(variables); i++)
+        if (text_equal(env_get(env, variables[i]), env_get(env, NOTE)))
+            env_unset(env, variables[i]);
+    env_unset(env, NOTE);
+}
