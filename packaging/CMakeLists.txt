@@ -6,6 +6,7 @@ include(selftest.cmake)
 # Made at install time, since `cmake --install --prefix` can change the path in it.
 install(CODE "configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/gpulot.service.in\"
   \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/systemd/system/gpulot.service\" @ONLY)")
+install(FILES gpulot.slice DESTINATION lib/systemd/system)
 
 # The build tree has these too, for the tests.
 function(completion source installed)

@@ -35,6 +35,7 @@ fi
 /usr/bin/gpulot
 /usr/lib/gpulot
 /usr/lib/systemd/system/gpulot.service
+/usr/lib/systemd/system/gpulot.slice
 /usr/share/bash-completion/completions/gpulot
 /usr/share/fish/vendor_completions.d/gpulot.fish
 /usr/share/zsh/site-functions/_gpulot

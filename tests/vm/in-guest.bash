@@ -72,3 +72,19 @@ mount_nfs() {
     systemctl daemon-reload
     systemctl start nfs.mount
 }
+
+# Installs `witness LOG SECONDS`, a job that makes LOG.ready and lists in LOG the signals that it gets.
+# After the first it takes that long to save its work, runs $WHEN_SAVED, adds "saved" and exits with 0.
+install_witness() {
+    install /dev/stdin /usr/local/bin/witness <<'END'
+#!/bin/bash
+trap 'echo TERM >>"$1"' TERM
+trap 'echo HUP >>"$1"' HUP
+sleep infinity &
+: >"$1.ready"
+wait
+sleep "$2"
+eval "${WHEN_SAVED:-}"
+echo saved >>"$1"
+END
+}

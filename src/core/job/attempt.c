@@ -26,9 +26,12 @@ static struct attempt_decision ending_of(const struct attempt_facts *facts)
                             : lost("its keeper failed before starting it");
     if (!job_has_finished(state))
         return lost(why_unfinished[facts->record]);
-    if (state == JOB_CANCELLED && !facts->ender)
-        return lost("interrupted: its keeper was told to end, as at a shutdown");
-    return (struct attempt_decision){ATTEMPT_DONE, state};
+    if (state != JOB_CANCELLED || facts->ender)
+        return (struct attempt_decision){ATTEMPT_DONE, state};
+    /* A record from before a reboot is left if no daemon ran at the shutdown. */
+    return lost(facts->met_shutdown || facts->record == RECORD_BEFORE_REBOOT
+                    ? "a shutdown of the machine ended it"
+                    : "interrupted: its keeper was told to end, as at a shutdown");
 }
 
 struct attempt_decision attempt_decide(const struct attempt_facts *facts)

@@ -25,6 +25,7 @@ struct attempt_facts {
     const struct outcome *outcome; /* as far as the keeper recorded it */
     enum record_condition record;
     bool keeper_failed; /* it crashed or gave up, and would probably do so again */
+    bool met_shutdown;  /* it ended while the machine was shutting down */
     enum ender ender;
     int64_t retries_left;
     bool requeue, no_requeue; /* as in the job's spec */

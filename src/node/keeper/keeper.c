@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/signals.h"
 #include "node/keeper/child.h"
+#include "node/keeper/job_cgroups.h"
 #include "node/keeper/memory_check.h"
 #include "node/keeper/orphans.h"
 #include "node/keeper/supervise.h"
@@ -163,12 +164,18 @@ static int run_job(struct keeper *keeper)
     /* A full disk under the job's logs fails only this job. It must not pause the queue. */
     bool is_temporary =
         entered ? !started && start_failure_is_temporary(&err) : is_shortage(err.number);
+    /* Nor must one user's limits pause the system daemon's queue. */
+    if (keeper->launch->by_system) {
+        is_temporary = !started && job_cgroups_are_gone(keeper->launch);
+        err.number = EAGAIN;
+    }
     user_give_up_root(keeper->launch);
-    if (is_temporary && !keeper->launch->by_system)
+    if (is_temporary)
         remove_new_logs(&logs);
     if (started) {
         record_append(keeper->record_fd, outcome, &err);
         supervise(keeper);
+        job_cgroups_note_oom_kill(keeper->launch, outcome);
         /* We were no subreaper while starting the sampler or a daemon, so a process that was
          * orphaned then is not our child. */
         if (keeper->sampler.has_spawned || keeper->has_spawned_daemon)
@@ -231,23 +238,30 @@ void keeper_run_for_scheduler(struct launch *launch, const char *record_path,
 }
 
 /* The job cannot read root's record, so it gets a second one among its user's files, as for `run`.
- */
-static void run_as_user(struct keeper *keeper)
+ * Returns what run_job() does. */
+static int run_as_user(struct keeper *keeper)
 {
     struct outcome *outcome = keeper->outcome;
     AUTO(error) err = {0};
     AUTO_CLOSE int fd = -1;
+    int shortage = 0;
+    const char *cgroup = keeper->launch->keeper_cgroup;
+    if (cgroup && !cgroup_add_process(cgroup, 0, &err)) {
+        fail_to_start(outcome, &err);
+        return EAGAIN;
+    }
     if (user_become(keeper, &err)) {
         keeper->record_path = outcome->token = new_record_path(keeper->launch);
         fd = record_create(outcome->token, keeper->launch, &err);
     }
     if (fd >= 0 && record_append(fd, outcome, &err) &&
         record_append(keeper->record_fd, outcome, &err))
-        run_job(keeper);
+        shortage = run_job(keeper);
     else
         fail_to_start(outcome, &err);
     if (fd >= 0)
         record_remove(outcome->token, &keeper->launch->lot);
+    return shortage;
 }
 
 struct keeper_cache keeper_cache_open(void)
@@ -294,10 +308,7 @@ bool keeper_run_queued(struct keeper_cache *cache, const char *record_path, int 
     off_t unmarked = lseek(record_fd, 0, SEEK_END);
     if (!mark_started(&keeper, err))
         return false;
-    /* One user's limits must not halt the system daemon's queue, so there the job fails. */
-    int shortage = launch->by_system ? 0 : run_job(&keeper);
-    if (launch->by_system)
-        run_as_user(&keeper);
+    int shortage = launch->by_system ? run_as_user(&keeper) : run_job(&keeper);
     if (shortage && ftruncate(record_fd, unmarked) == 0) {
         say("job %" PRId64 " will start later: %s", launch->id, outcome->reason);
         outcome->ended_ms = 0;

@@ -29,6 +29,7 @@ const struct field launch_fields[] = {
     FIELD(14, launch, kill_grace_seconds),
     FIELD(30, launch, by_system),
     FIELD(31, launch, cgroups),
+    FIELD(32, launch, keeper_cgroup),
     STRUCT_FIELD(70, launch, sizing, sizing_fields),
     FIELD(110, launch, submitted_ms),
     STRUCT_FIELD(111, launch, output_naming, log_naming_fields),

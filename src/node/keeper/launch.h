@@ -36,6 +36,7 @@ struct launch {
     int64_t kill_grace_seconds;
     int64_t by_system;      /* the keeper starts as root, and becomes the account's user */
     struct strings cgroups; /* directories, for the job to join */
+    char *keeper_cgroup;    /* a directory for the keeper to join, or NULL */
 };
 
 extern const struct field launch_fields[];

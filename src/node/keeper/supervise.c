@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
+#include "base/systemd.h"
 #include "core/job/units.h"
 #include "node/keeper/growth.h"
 #include "node/keeper/job_processes.h"
@@ -27,6 +28,7 @@ struct deadlines {
     int64_t waited_ms; /* for room to grow, by which the limit has been put off */
     int64_t began;     /* of the time that counts against the limit; it is put off likewise */
     bool ending, killing, has_ticked;
+    bool has_had_term;                            /* the job has, from systemd */
     int64_t held_since, held_warning, held_limit; /* saved while the job is suspended */
 };
 
@@ -175,7 +177,8 @@ static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
         if (!keeper->child && *end_state == JOB_RUNNING)
             leftovers_report(keeper);
         due->kill = smaller(due->kill, now + keeper->launch->kill_grace_seconds * 1000);
-        due->ending = end_job(keeper, SIGTERM) && signal_job(keeper, SIGCONT, NULL);
+        due->ending =
+            (due->has_had_term || end_job(keeper, SIGTERM)) && signal_job(keeper, SIGCONT, NULL);
         if (!due->ending)
             due->term = now + KILL_AGAIN_MS;
         growth_interrupt(keeper);
@@ -189,6 +192,16 @@ static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
     }
 }
 
+/* Whether systemd is stopping our unit, and so sends this signal to the job too. A service, which
+ * `gpulot run` may be, can have its signals sent to its first process alone. */
+static bool is_from_stopping_unit(const struct keeper *keeper, const siginfo_t *info)
+{
+    int signal = info->si_signo;
+    return (signal == SCOPE_STOP_SIGNAL || signal == SIGTERM || signal == SIGHUP) &&
+           info->si_code <= 0 && !(keeper->foreground && getenv("INVOCATION_ID")) &&
+           is_systemd(info->si_pid);
+}
+
 static void take_signal(struct keeper *keeper, const siginfo_t *info, struct deadlines *due,
                         enum job_state *end_state)
 {
@@ -197,14 +210,17 @@ static void take_signal(struct keeper *keeper, const siginfo_t *info, struct dea
     if (is_from_wake_timer(info))
         return;
     keeper->interrupted |= is_termination_signal(signal);
-    if (signal == SIGURG) {
-        due->tick = 0;
-    } else if (signal == SIGTERM && !keeper->foreground) {
+    bool unit_stops = is_from_stopping_unit(keeper, info);
+    due->has_had_term |= unit_stops && signal == SIGTERM;
+    if ((signal == SIGTERM || unit_stops) && !keeper->foreground) {
         /* A shutdown may signal the job before its keeper. That is not the job's own failure. */
         if (*end_state == JOB_RUNNING && (keeper->child || keeper->outcome->exit_code))
             *end_state = JOB_CANCELLED;
         due->term = 0;
-    } else if (signal != SIGCHLD && (sent || (signal == SIGHUP && getsid(0) == getpid()))) {
+    } else if (signal == SIGURG) {
+        due->tick = 0;
+    } else if (signal != SIGCHLD && !unit_stops &&
+               (sent || (signal == SIGHUP && getsid(0) == getpid()))) {
         /* What the terminal sends has reached the job already, as it is in our process group. */
         signal_child(keeper, signal);
     }

@@ -5,8 +5,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "node/keeper/exit_codes.h"
+#include "node/keeper/job_cgroups.h"
 
 bool user_take_ids(const struct launch *launch, struct error *err)
 {
@@ -37,11 +37,9 @@ bool user_borrow_root(const struct launch *launch, struct error *err)
         return true;
     if (seteuid(0) < 0)
         return error_system(err, "cannot act as root");
-    FOR_EACH(cgroup, &launch->cgroups) {
-        AUTO_FREE char *members = path_join(*cgroup, "cgroup.procs");
-        if (!file_write(members, "0", 1, 0, err))
+    FOR_EACH(cgroup, &launch->cgroups)
+        if (!cgroup_add_process(*cgroup, 0, err))
             return false;
-    }
     return true;
 }
 

@@ -5,11 +5,14 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/signals.h"
+#include "base/systemd.h"
 #include "node/sampler/attachment.h"
 #include "node/sampler/sampler.h"
 
 enum {
     IDLE_MS = 15000,
+    STOPPING_IDLE_MS = 1000, /* once systemd is waiting for our scope to end */
     DRAIN_POLL_MS = 500,
     UNUSED_CARD_MIB = 64 /* the most that a card with no process shows in use */
 };
@@ -29,7 +32,7 @@ struct server {
     struct sampler *sampler;
     const struct sampler_hooks *hooks;
     struct attachment attachment;
-    int64_t asked_ms, drains_due_ms;
+    int64_t asked_ms, drains_due_ms, idle_limit_ms;
     struct sample sample;
 };
 
@@ -158,7 +161,9 @@ static bool await_work(struct server *server, uint32_t answered)
             find_drained(server, &server->sample);
         if (page->requests != answered)
             break;
-        if (monotonic_ms() - server->asked_ms >= IDLE_MS)
+        if (signals_await(SIGNALS(SCOPE_STOP_SIGNAL), 0, NULL) > 0)
+            server->idle_limit_ms = STOPPING_IDLE_MS;
+        if (monotonic_ms() - server->asked_ms >= server->idle_limit_ms)
             return false;
         if (attachment_has_unneeded(&server->attachment))
             return true;
@@ -174,12 +179,13 @@ void sampler_serve(struct sampler *sampler, const struct sampler_hooks *hooks)
     uint32_t generation = page->generation;
     struct flock lock = {.l_type = F_WRLCK, .l_start = generation, .l_len = 1};
     prctl(PR_SET_NAME, SAMPLER_NAME);
+    signals_block(SIGNALS(SCOPE_STOP_SIGNAL));
     if (fcntl(sampler->fd, F_SETLK, &lock) < 0)
         return;
     page_note_busy(page, NO_CARD);
     page->started_ms = 0;
 
-    struct server server = {sampler, hooks, {page, &server.sample}};
+    struct server server = {sampler, hooks, {page, &server.sample}, .idle_limit_ms = IDLE_MS};
     /* The last sampler may have been killed while it wrote. */
     const struct sample *last = page->sequence % 2 ? NULL : &page->sample;
     if (last && last->card_count)

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-
-#define TOP "/sys/fs/cgroup"
+#include "base/systemd.h"
+#include "node/keeper/job_cgroups.h"
 
 enum {
     WEIGHT_A_CPU = 100,
@@ -31,6 +31,11 @@ static bool write_to(const char *directory, const char *name, const char *text)
     return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }
 
+static bool is_version_2(void)
+{
+    return file_exists(CGROUP_TOP "/cgroup.controllers");
+}
+
 /* In version 2 a cgroup with processes can have no limited children, so jobs go beside us. */
 static char *parent_for_jobs(char *line)
 {
@@ -38,14 +43,14 @@ static char *parent_for_jobs(char *line)
     const char *controllers = strsep(&line, ":");
     if (!line)
         return NULL;
-    if (!*controllers && file_exists(TOP "/cgroup.controllers")) {
-        AUTO_FREE char *own = text_format(TOP "%s", line);
+    if (!*controllers && is_version_2()) {
+        AUTO_FREE char *own = text_format(CGROUP_TOP "%s", line);
         return path_directory(own);
     }
     AUTO(strings) names = {0};
     strings_split(&names, controllers, ",");
     bool wanted = strings_contain(&names, "memory") || strings_contain(&names, "cpu");
-    return wanted ? text_format(TOP "/%s%s", controllers, line) : NULL;
+    return wanted ? text_format(CGROUP_TOP "/%s%s", controllers, line) : NULL;
 }
 
 /* Writes those of the `wanted` controls that this hierarchy has, and adds them to `*written`. */
@@ -87,7 +92,7 @@ static bool make_limited(const struct cgroups *cgroups, const char *name,
     FOR_EACH(prefix, &cgroups->prefixes) {
         AUTO_FREE char *directory = text_format("%s%s", *prefix, name);
         AUTO_FREE char *parent = path_directory(directory);
-        /* For version 2, and each time, since systemd may turn off what it did not turn on. */
+        /* For version 2, and each time, since the parent may have been made anew. */
         write_to(parent, "cgroup.subtree_control", "+memory");
         write_to(parent, "cgroup.subtree_control", "+cpu");
         rmdir(directory); /* if a daemon was killed before it could use it */
@@ -102,21 +107,26 @@ static bool make_limited(const struct cgroups *cgroups, const char *name,
     return true;
 }
 
-bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct request *request,
-                  struct strings *directories, struct error *err)
+bool cgroups_make(struct cgroups *cgroups, const char *name, struct launch *launch,
+                  struct error *err)
 {
+    struct system_scope *scope = &cgroups->scope;
+    if (scope->name && !file_exists(scope->keepers) && !system_scope_open(scope, scope->name, err))
+        return false;
+    launch->keeper_cgroup = text_copy(scope->keepers);
     unsigned missing = 0;
-    if (!make_limited(cgroups, name, request, directories, &missing, err))
+    if (!make_limited(cgroups, name, &launch->spec.request, &launch->cgroups, &missing, err))
         return false;
     missing &= ~cgroups->unsupported;
     return !missing || !cgroups->prefixes.count ||
-           error_set(err, "the cgroup %s has no control file for %s", directories->items[0],
+           error_set(err, "the cgroup %s has no control file for %s", launch->cgroups.items[0],
                      missing & CONTROL_MEMORY ? "memory"
                      : missing & CONTROL_SWAP ? "swap"
                                               : "CPU weight");
 }
 
-void cgroups_open(struct cgroups *cgroups, const char *key)
+/* Under version 1 our own cgroups are those that the unit has had delegated. */
+static void use_own_cgroups(struct cgroups *cgroups, const char *name)
 {
     AUTO_FREE char *own = file_text("/proc/self/cgroup");
     AUTO(strings) lines = {0};
@@ -124,8 +134,20 @@ void cgroups_open(struct cgroups *cgroups, const char *key)
     FOR_EACH(line, &lines) {
         AUTO_FREE char *parent = parent_for_jobs(*line);
         if (parent)
-            strings_take(&cgroups->prefixes, text_format("%s/gpulot-%08x-", parent,
-                                                         (unsigned)text_hash(key, strlen(key))));
+            strings_take(&cgroups->prefixes, text_format("%s/%s-", parent, name));
+    }
+}
+
+void cgroups_open(struct cgroups *cgroups, const char *key)
+{
+    AUTO_FREE char *name = text_format("gpulot-%08x", (unsigned)text_hash(key, strlen(key)));
+    if (!is_version_2() || !systemd_is_running()) {
+        use_own_cgroups(cgroups, name);
+    } else if (system_scope_open(&cgroups->scope, name, &cgroups->problem)) {
+        strings_take(&cgroups->prefixes, path_join(cgroups->scope.directory, "job-"));
+    } else {
+        system_scope_free(&cgroups->scope);
+        return;
     }
     AUTO(strings) trial = {0};
     struct request request = {.cpus = 1, .mem_mib = 1024};
@@ -145,22 +167,14 @@ void cgroups_open(struct cgroups *cgroups, const char *key)
 void cgroups_free(struct cgroups *cgroups)
 {
     strings_free(&cgroups->prefixes);
+    system_scope_free(&cgroups->scope);
     error_free(&cgroups->problem);
-}
-
-static void read_words(const struct strings *directories, const char *name, struct strings *words)
-{
-    FOR_EACH(directory, directories) {
-        AUTO_FREE char *path = path_join(*directory, name);
-        AUTO_FREE char *text = file_text(path);
-        strings_split(words, or_empty(text), " \n");
-    }
 }
 
 void cgroups_add_members(const struct strings *directories, struct processes *members)
 {
     AUTO(strings) pids = {0};
-    read_words(directories, "cgroup.procs", &pids);
+    cgroups_read_words(directories, "cgroup.procs", &pids);
     FOR_EACH(word, &pids) {
         int64_t pid;
         struct process process;
@@ -168,17 +182,6 @@ void cgroups_add_members(const struct strings *directories, struct processes *me
             process.state != 'Z' && !processes_contain(members, process.pid))
             *LIST_ADD(members) = process;
     }
-}
-
-bool cgroups_ran_out_of_memory(const struct strings *directories)
-{
-    AUTO(strings) words = {0};
-    read_words(directories, "memory.events", &words);
-    read_words(directories, "memory.oom_control", &words);
-    FOR_EACH(word, &words)
-        if (text_equal(*word, "oom_kill") && !text_equal(word[1], "0"))
-            return true;
-    return false;
 }
 
 void cgroups_remove(const struct strings *directories)

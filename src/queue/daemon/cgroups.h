@@ -3,12 +3,14 @@
 #pragma once
 
 #include "base/process.h"
-#include "core/job/request.h"
+#include "node/keeper/launch.h"
+#include "queue/daemon/system_scope.h"
 
 struct cgroups {
     struct strings prefixes; /* a path for each hierarchy, to which a job's name is appended */
     unsigned unsupported;    /* the kinds of limit that this kernel lacked from the start */
-    struct error problem;    /* why there are none */
+    struct system_scope scope;
+    struct error problem; /* why there are none */
 };
 
 /* Finds where cgroups can be made, or sets `problem`. `key` keeps this daemon's apart from
@@ -17,11 +19,9 @@ void cgroups_open(struct cgroups *cgroups, const char *key);
 void cgroups_free(struct cgroups *cgroups);
 
 /* Makes the job's cgroups and sets their limits. Fails if a limit that the kernel supported at
- * cgroups_open() cannot be set. Adds the directories that it made, even then. */
-bool cgroups_make(const struct cgroups *cgroups, const char *name, const struct request *request,
-                  struct strings *directories, struct error *err);
+ * cgroups_open() cannot be set. Adds the directories that it made to `launch`, even then. */
+bool cgroups_make(struct cgroups *cgroups, const char *name, struct launch *launch,
+                  struct error *err);
 /* Adds the processes that are in these cgroups to `members`. */
 void cgroups_add_members(const struct strings *directories, struct processes *members);
-/* Whether the kernel has killed one of their processes for lack of memory. */
-bool cgroups_ran_out_of_memory(const struct strings *directories);
 void cgroups_remove(const struct strings *directories);

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "core/job/units.h"
 #include "node/keeper/orphans.h"
 #include "node/keeper/record.h"
 #include "node/keeper/scratch.h"
@@ -19,6 +18,7 @@
 #include "queue/daemon/gpu_hours.h"
 #include "queue/daemon/launch.h"
 #include "queue/daemon/running_update.h"
+#include "queue/daemon/unit_holder.h"
 #include "queue/store/earlier_attempts.h"
 
 /* As their subreaper, we have inherited the children of any keeper of ours that was killed. */
@@ -33,22 +33,11 @@ static size_t kill_survivors(const struct keepers *keepers, const struct attempt
     FOR_EACH(process, &all)
         if (process->parent == getpid() && !keepers_include(keepers, process->pid) &&
             !text_equal(process->name, SAMPLER_NAME) &&
+            !text_equal(process->name, UNIT_HOLDER_NAME) &&
             !text_equal(process->name, MPS_SUPERVISOR_NAME))
             *LIST_ADD(&orphans) = *process;
     cgroups_add_members(&record->launch.cgroups, &orphans);
     return orphans_kill(outcome->token ? outcome->token : attempt->record_path, outcome, &orphans);
-}
-
-static void finish_cgroups(struct record *record)
-{
-    struct outcome *outcome = &record->outcome;
-    if (outcome->state == JOB_FAILED && cgroups_ran_out_of_memory(&record->launch.cgroups)) {
-        int64_t mib = record->launch.spec.request.mem_mib;
-        text_replace(&outcome->reason,
-                     text_format("ran out of host memory, of which it asked for %s (--mem)",
-                                 mib ? size_label(mib).text : "none"));
-    }
-    cgroups_remove(&record->launch.cgroups);
 }
 
 /* In a process of its own, since it may take long and must be done as the job's user. */
@@ -83,14 +72,15 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
     bool found = record_read(record_of(attempt), &record);
     if (!found && (is_shortage(errno) || (errno == ENOENT && !attempt->record_is_gone)))
         return false;
-    struct attempt_facts facts = {outcome, .keeper_failed = attempt->keeper_failed};
+    struct attempt_facts facts = {outcome, .keeper_failed = attempt->keeper_failed,
+                                  .met_shutdown = attempt->met_shutdown};
     if (!text_equal(record.launch.boot, queue->machine.home.boot))
         facts.record = found ? RECORD_BEFORE_REBOOT : RECORD_REMOVED;
     bool finished = job_has_finished(outcome->state), never_began = attempt_never_began(&facts);
     if (!finished && !never_began && facts.record != RECORD_BEFORE_REBOOT &&
         (!may_search || kill_survivors(keepers, attempt, &record)))
         return false;
-    finish_cgroups(&record);
+    cgroups_remove(&record.launch.cgroups);
     running_update_conclude(queue, attempt, &record);
     remove_abandoned_scratch(attempt, &record);
     if (finished || (facts.record == RECORD_INTACT && !never_began)) {

@@ -20,6 +20,7 @@
 #include "queue/daemon/outside_use.h"
 #include "queue/daemon/prune.h"
 #include "queue/daemon/running_update.h"
+#include "queue/daemon/shutdown.h"
 #include "queue/daemon/submit.h"
 #include "queue/daemon/suspend.h"
 #include "queue/daemon/unqueued.h"
@@ -42,6 +43,7 @@ struct daemon {
     struct unqueued_counter unqueued;
     struct outside_watch outside;
     struct dispatcher dispatcher;
+    struct shutdown shutdown;
     int64_t write_again_ms; /* a read-only store is not tried again before this */
     bool needs_successor;   /* it is stopping because its directories are not the right ones */
 };
@@ -149,7 +151,8 @@ static void prepare_process(void)
 static void take_signals(struct daemon *daemon, int signals)
 {
     for (struct signalfd_siginfo info; read(signals, &info, sizeof info) > 0;)
-        daemon->dispatcher.stopping |= info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT;
+        daemon->dispatcher.stopping |=
+            shutdown_take_signal(&daemon->shutdown, &daemon->queue, &info);
     executor_reap(&daemon->executor);
 }
 
@@ -189,7 +192,8 @@ static void await_events(struct daemon *daemon, struct listener *listener,
 /* A halted daemon answers questions, and follows and cancels jobs, but starts and prunes none. */
 static bool is_halted(const struct daemon *daemon)
 {
-    return daemon->queue.machine.settings.file_error || daemon->queue.store.is_read_only;
+    return daemon->queue.machine.settings.file_error || daemon->queue.store.is_read_only ||
+           daemon->shutdown.deadline_ms;
 }
 
 /* Reads the settings again if they had a mistake, and takes them once it has been corrected. */
@@ -219,7 +223,9 @@ static void reload_bad_settings(struct daemon *daemon)
 static void explain_halt(struct daemon *daemon)
 {
     const struct queue *queue = &daemon->queue;
-    if (queue->store.is_read_only)
+    if (daemon->shutdown.deadline_ms)
+        error_set(&daemon->executor.trouble, "is shutting down");
+    else if (queue->store.is_read_only)
         error_set(&daemon->executor.trouble, "cannot write %s: its disk or your quota is full",
                   queue->store.path);
     else
@@ -345,7 +351,7 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
             continue;
         }
         fd_close(ready);
-        if (daemon->dispatcher.stopping)
+        if (daemon->dispatcher.stopping || shutdown_is_over(&daemon->shutdown, &daemon->queue))
             return true;
         int64_t deadline = next_deadline(daemon, connections);
         bool idle = !daemon->queue.is_system && deadline == NO_DEADLINE &&

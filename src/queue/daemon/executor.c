@@ -180,8 +180,7 @@ bool executor_prepare(struct executor *executor, const struct lane *lane, struct
     launch.by_system = executor->queue->is_system;
     /* The system daemon's records are not in /var/tmp, and its keepers give up root. */
     launch.record_copy = launch.by_system ? NULL : text_copy(attempt->record_copy);
-    if (cgroups_make(&executor->cgroups, path_base(attempt->record_path), &launch.spec.request,
-                     &launch.cgroups, err))
+    if (cgroups_make(&executor->cgroups, path_base(attempt->record_path), &launch, err))
         attempt->record_fd = record_create(attempt->record_path, &launch, err);
     if (attempt->record_fd < 0) {
         cgroups_remove(&launch.cgroups);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/signals.h"
+#include "base/systemd.h"
 #include "node/keeper/restart_daemon.h"
 #include "queue/protocol/protocol.h"
 
@@ -44,7 +45,7 @@ bool listener_lock_home(struct listener *listener, const char *local, const char
 
 bool listener_open(struct listener *listener, const char *public, struct error *err)
 {
-    sigset_t handled = SIGNALS(SIGCHLD, SIGTERM, SIGINT, SIGHUP);
+    sigset_t handled = SIGNALS(SIGCHLD, SIGTERM, SIGINT, SIGHUP, SCOPE_STOP_SIGNAL);
     signals_block(handled);
     listener->signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
     listener->public = public;

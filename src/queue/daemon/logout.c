@@ -1,11 +1,37 @@
 #include "queue/daemon/logout.h"
 
+#include <inttypes.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/systemd.h"
+#include "queue/daemon/unit_holder.h"
 
-#define SCOPE "systemd-run", "--user", "--scope", "--quiet"
+#define SCOPE_PREFIX "gpulot-queue-"
+#define HELD_SCOPE_PREFIX SCOPE_PREFIX "with-login-"
+
+/* Where this process is among the user's own units. */
+struct login_place {
+    bool in_session;
+    /* As a desktop's terminals are. It stops when the user has no session left, unless they linger.
+     */
+    bool under_user_manager;
+    bool in_queue_scope;
+    bool holds_session; /* a process stays in the session that this scope came from */
+};
+
+static struct login_place find_place(void)
+{
+    AUTO_FREE char *cgroup = file_text("/proc/self/cgroup");
+    AUTO_FREE char *slice = text_format("/user-%u.slice/", geteuid());
+    const char *units = or_empty(strstr(or_empty(cgroup), slice));
+    return (struct login_place){strstr(units, "/session-"), strstr(units, "/user@"),
+                                strstr(units, "/" SCOPE_PREFIX),
+                                strstr(units, "/" HELD_SCOPE_PREFIX)};
+}
 
 static bool logind_kills(const char *user)
 {
@@ -32,32 +58,63 @@ static bool lingers(char *user)
     return reply && text_after(reply, "Linger=yes");
 }
 
-/* Returns whether it would have worked, if there is no `argv`. */
-static bool enter_scope(char *const *argv)
+static void add_scope_command(struct strings *line, const char *prefix, char *const *argv)
 {
-    AUTO_FREE char *works = output_of((char *[]){SCOPE, "true", NULL});
-    AUTO(strings) line = {0};
-    strings_add_all(&line, (char *[]){SCOPE, NULL});
-    strings_add_all(&line, argv);
-    if (works && argv)
-        execvp(line.items[0], line.items);
-    return works && !argv;
+    AUTO_FREE char *name = text_format("%s%08" PRIx32, prefix, (uint32_t)random_bits());
+    systemd_add_scope_command(line, name);
+    strings_add(line, "--user");
+    strings_add_all(line, argv);
 }
 
-const char *logout_escape(char *const *argv)
+static bool scopes_work(void)
 {
-    /* A desktop's terminals run under the user's own systemd, which stops at the last logout. */
-    AUTO_FREE char *cgroup = file_text("/proc/self/cgroup");
-    bool under_user_manager = cgroup && strstr(cgroup, "/user@");
-    if (!under_user_manager && !getenv("XDG_SESSION_ID"))
+    AUTO(strings) line = {0};
+    add_scope_command(&line, SCOPE_PREFIX, (char *[]){"true", NULL});
+    AUTO_FREE char *output = output_of(line.items);
+    return output;
+}
+
+/* Returns in a child, or fails. This process stays in the session, as the daemon itself would have,
+ * until all that descends from it has exited. So logind keeps the user's systemd after a logout. */
+static bool leave_holder_in_session(void)
+{
+    AUTO_FREE char *program = path_of_program();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t child = fork();
+    if (child <= 0)
+        return child == 0;
+    fd_close_from(STDERR_FILENO + 1);
+    execv(program, (char *[]){"gpulot", UNIT_HOLDER_COMMAND, NULL});
+    unit_holder_serve();
+    _exit(EXIT_SUCCESS);
+}
+
+void logout_enter_scope(char *const *argv)
+{
+    struct login_place place = find_place();
+    if (!(place.in_session || place.under_user_manager) || place.in_queue_scope || !scopes_work())
+        return;
+    /* Also for one who lingers, since that can be turned off. */
+    if (place.in_session && !leave_holder_in_session())
+        return;
+    AUTO(strings) line = {0};
+    add_scope_command(&line, place.in_session ? HELD_SCOPE_PREFIX : SCOPE_PREFIX, argv);
+    execvp(line.items[0], line.items);
+}
+
+const char *logout_warning(void)
+{
+    struct login_place place = find_place();
+    if (!place.under_user_manager && !getenv("XDG_SESSION_ID"))
         return NULL;
     AUTO_FREE char *user = name_of_user(geteuid());
-    if (!under_user_manager && !logind_kills(user))
+    bool needs_linger = place.under_user_manager && !place.holds_session;
+    if (!needs_linger && !logind_kills(user))
         return NULL;
     if (!lingers(user))
         return "logging out will stop the queue and its jobs, as this machine is set up; to "
                "prevent that, run `loginctl enable-linger && gpulot daemon stop` before you submit";
-    return enter_scope(argv) || under_user_manager
+    return place.under_user_manager || scopes_work()
                ? NULL
                : "logging out will stop the queue and its jobs, since "
                  "`systemd-run --user --scope` does not work here";

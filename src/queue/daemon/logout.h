@@ -1,7 +1,9 @@
-/* systemd can end all of a user's processes at logout, whatever session they are in. */
+/* A user's own daemon and the login that starts it. systemd can end all of a user's processes at
+ * logout, whatever session they are in, and at a shutdown it sends SIGHUP to those in a session. */
 #pragma once
 
-/* If logging out would end this process and that can be avoided, replaces the process with `argv`
- * in a systemd scope of the user's own. Returns a warning if logging out would still end it, and
- * otherwise NULL. With a NULL `argv` it only finds that out. */
-const char *logout_escape(char *const *argv);
+/* If this process is part of a login and the user has a systemd of their own, runs `argv` in a new
+ * scope there, and does not return. */
+void logout_enter_scope(char *const *argv);
+/* Returns a warning if logging out would end a daemon that starts here, and otherwise NULL. */
+const char *logout_warning(void);

@@ -49,7 +49,8 @@ struct attempt {
     pid_t keeper;
     bool keeper_failed; /* the keeper itself failed, so another would fail too */
     bool keeps_record;
-    bool must_end; /* it is to be ended, and its keeper has not been told yet */
+    bool met_shutdown; /* the machine began to shut down while it ran */
+    bool must_end;     /* it is to be ended, and its keeper has not been told yet */
     struct suspend_state suspend;
     struct update_state update;
 };

@@ -12,6 +12,7 @@
 #include "nvidia/mps/supervisor.h"
 #include "queue/daemon/daemon.h"
 #include "queue/daemon/logout.h"
+#include "queue/daemon/unit_holder.h"
 #include "ui/cli/commands.h"
 
 enum {
@@ -20,7 +21,7 @@ enum {
 
 static const struct flag serve_flags[] = {
     {"tell", NULL, "close descriptor 3 when ready, or write there why not"},
-    {"escaped", NULL, "this process is safe from a logout"},
+    {"escaped", NULL, "this process has left its login for a scope of its own"},
     {0},
 };
 
@@ -29,8 +30,9 @@ static int serve(const struct arguments *arguments, struct error *err)
     AUTO_CLOSE int starter = argument(arguments, "tell") ? STARTER_FD : -1;
     AUTO_FREE char *program = path_of_program();
     char *again[] = {program, "serve", "--escaped", starter < 0 ? NULL : "--tell", NULL};
-    const char *warning = argument(arguments, "escaped") ? NULL : logout_escape(again);
-    if (daemon_serve(&starter, warning, err))
+    if (!argument(arguments, "escaped"))
+        logout_enter_scope(again);
+    if (daemon_serve(&starter, logout_warning(), err))
         return EXIT_SUCCESS;
     if (starter >= 0)
         fd_write_all(starter, err->message, strlen(err->message));
@@ -83,6 +85,16 @@ static int supervisor(const struct arguments *arguments, struct error *err)
                : usage_error(err, "only gpulot starts an MPS supervisor");
 }
 
+static int hold_unit(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operands.count)
+        return usage_error(err, "only the daemon starts this");
+    unit_holder_serve();
+    return EXIT_SUCCESS;
+}
+
+const struct command hold_unit_command = {
+    .name = UNIT_HOLDER_COMMAND, .usage = UNIT_HOLDER_COMMAND, .run = hold_unit};
 const struct command mps_supervisor_command = {
     .name = "warden", .usage = "warden DIRECTORY UUID NODE", .run = supervisor};
 const struct command serve_command = {

@@ -44,6 +44,7 @@ static const struct command *const all_commands[] = {
     &remove_scratch_command,
     &sampler_command,
     &mps_supervisor_command,
+    &hold_unit_command,
     &trial_command,
     &complete_command,
     &manual_command,

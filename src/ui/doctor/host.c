@@ -44,7 +44,7 @@ void check_settings(struct checkup *checkup)
 static int ask_logind(void *context)
 {
     (void)context;
-    fputs(or_empty(logout_escape(NULL)), stdout);
+    fputs(or_empty(logout_warning()), stdout);
     return EXIT_SUCCESS;
 }
 

@@ -108,17 +108,20 @@ running() {
     unset SLURM_JOB_ID
 }
 
-@test "where logind kills at logout, submit warns, or the daemon leaves the session" {
+# tests/vm/cgroups.bats has the real logind, and shows the daemon leaving the session.
+@test "where logind kills at logout, submit warns unless the user lingers and scopes work" {
     machine --gpus 1x8G
     program busctl 'printf "b true\nas 0\nas 1 \"someone-else\"\n"'
     program loginctl 'echo "Linger=$LINGER"'
-    program systemd-run "echo \"\$@\" >>'$PWD/scopes'; shift 3; exec \"\$@\""
+    program systemd-run 'exit $SCOPE_STATUS'
     export XDG_SESSION_ID=7
     LINGER=no run -0 gpulot submit -- true
     contains "$output" "loginctl enable-linger"
     gpulot daemon stop
-    LINGER=yes run -0 gpulot submit -- true
-    same "$output" 2
-    contains "$(cat scopes)" "--user --scope --quiet $BUILD/gpulot serve"
+    LINGER=yes SCOPE_STATUS=1 run -0 gpulot submit -- true
+    contains "$output" "does not work here"
+    gpulot daemon stop
+    LINGER=yes SCOPE_STATUS=0 run -0 gpulot submit -- true
+    same "$output" 3
     gpulot wait
 }

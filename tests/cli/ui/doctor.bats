@@ -181,7 +181,7 @@ uses() {
     machine --gpus 1x8G
     program busctl 'printf "b true\nas 0\nas 1 \"someone-else\"\n"'
     program loginctl 'echo "Linger=$LINGER"'
-    program systemd-run 'shift 3; exec "$@"'
+    program systemd-run true
     XDG_SESSION_ID=7 LINGER=no examine 0
     found logout limited "loginctl enable-linger"
     XDG_SESSION_ID=7 LINGER=yes examine 0

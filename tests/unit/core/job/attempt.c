@@ -39,6 +39,9 @@ TEST(each_ending_has_its_sequel)
         {JOB_CANCELLED, {.ender = ENDED_TO_REQUEUE}, ATTEMPT_REQUEUE, JOB_CANCELLED},
         {JOB_CANCELLED, {.retries_left = 1}, ATTEMPT_LOST, JOB_LOST, "shutdown"},
         {JOB_CANCELLED, {.requeue = true}, ATTEMPT_REQUEUE, JOB_LOST, "shutdown"},
+        {JOB_CANCELLED, {.met_shutdown = true}, ATTEMPT_LOST, JOB_LOST, "of the machine ended"},
+        {JOB_CANCELLED, {.record = RECORD_BEFORE_REBOOT}, ATTEMPT_LOST, JOB_LOST, "machine ended"},
+        {JOB_DONE, {.met_shutdown = true}, ATTEMPT_DONE, JOB_DONE},
 
         {JOB_RUNNING, {.retries_left = 1}, ATTEMPT_LOST, JOB_LOST, "keeper was killed"},
         {JOB_RUNNING, {.requeue = true}, ATTEMPT_REQUEUE, JOB_LOST, "keeper was killed"},
