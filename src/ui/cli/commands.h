@@ -20,6 +20,8 @@ extern const struct command slurm_config_command, slurm_check_command,
 extern const struct command doctor_command, trial_command;     /* doctor.c */
 extern const struct command suspend_command, resume_command;   /* suspend.c */
 extern const struct command condor_group, condor_wrap_command; /* condor.c */
+extern const struct command spread_command, spread_dispatch_command, spread_report_command,
+    spread_job_command; /* spread.c */
 
 #define IDS_HELP                                                                                \
     "An ID is a number, a range (3-9), a task of an array (12_4), a whole array (12_*), or a\n" \
