@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) >/dev/null && cmake --build build --parallel $(JOBS)
 
-.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-mpi test-faults test-upgrade test-docs test-dist bench install dist clean
+.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-mpi test-faults test-upgrade test-docs test-dist test-vm bench install dist deb clean
 .NOTPARALLEL:
 
 # Changes nothing outside build/.
@@ -67,6 +67,11 @@ test-dist: dist
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/run dist
 
+test-vm:
+	@scripts/setup build test slurm dist vm
+	@JOBS=$(JOBS) packaging/dist deb
+	@GPULOT_DEB=$$(echo "$(CURDIR)"/dist/*.deb) tests/run --once vm
+
 bench:
 	@scripts/setup build test slurm bench
 	@$(call build,-DGPULOT_TESTS=ON)
@@ -80,6 +85,10 @@ install: all
 dist:
 	@scripts/setup build dist
 	@JOBS=$(JOBS) packaging/dist
+
+deb:
+	@scripts/setup build dist
+	@JOBS=$(JOBS) packaging/dist deb
 
 clean:
 	rm -rf build build-dist dist
