@@ -1,6 +1,5 @@
 #include "node/keeper/scratch.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,18 +71,6 @@ void scratch_remove(struct scratch *scratch)
         remove_tree(scratch->tmpdir);
     text_replace(&scratch->slurm_tmpdir, NULL);
     text_replace(&scratch->tmpdir, NULL);
-}
-
-bool scratch_is_abandoned(const struct launch *launch)
-{
-    AUTO(strings) places = {0};
-    list_places(launch, &places);
-    struct stat status;
-    /* On NFS, root may be denied what the user is not. */
-    FOR_EACH(place, &places)
-        if (lstat(*place, &status) == 0 || (errno == EACCES && launch->by_system))
-            return true;
-    return false;
 }
 
 void scratch_remove_abandoned(const struct launch *launch)

@@ -21,9 +21,7 @@ void scratch_export(const struct scratch *scratch, const struct launch *launch,
 /* Removes the directories that scratch_make() made, and zeroes `scratch`. */
 void scratch_remove(struct scratch *scratch);
 
-/* For a job whose keeper and processes are gone: whether its directories may still exist. */
-bool scratch_is_abandoned(const struct launch *launch);
-/* Removes them. The caller must be the job's user. */
+/* Removes those of a job whose keeper and processes are gone. The caller must be the job's user. */
 void scratch_remove_abandoned(const struct launch *launch);
 
 /* If TMPDIR is in a job's scratch directory, puts back the directory that holds that one. */

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "node/keeper/orphans.h"
 #include "node/keeper/record.h"
-#include "node/keeper/scratch.h"
 #include "nvidia/mps/supervisor.h"
 #include "queue/daemon/auto_sizes.h"
 #include "queue/daemon/card_health.h"
@@ -40,10 +39,11 @@ static size_t kill_survivors(const struct keepers *keepers, const struct attempt
     return orphans_kill(outcome->token ? outcome->token : attempt->record_path, outcome, &orphans);
 }
 
-/* In a process of its own, since it may take long and must be done as the job's user. */
+/* For a keeper that may have been killed. It takes a process of its own, since it must be done as
+ * the job's user, and on a file system that may hang. */
 static void remove_abandoned_scratch(const struct attempt *attempt, const struct record *record)
 {
-    if (!scratch_is_abandoned(&record->launch))
+    if (attempt->keeper_is_free || !record->launch.scratch_name || !record->outcome.started_ms)
         return;
     AUTO(error) err = {0};
     AUTO_CLOSE int fd = open(record_of(attempt), O_RDONLY | O_CLOEXEC);
