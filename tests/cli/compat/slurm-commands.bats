@@ -17,13 +17,12 @@ has_state() {
     [[ $(sacct -j "$1" -nP -o State) == "$2" ]]
 }
 
-@test "another sbatch is shadowed only when asked, and then with a note" {
+@test "outside a script, another sbatch is shadowed only when asked, and then with a note" {
     PATH=$PLAIN_PATH
     program sbatch 'echo other'
-    printf '#!/bin/sh\n#SBATCH -o log\nsbatch\n' >job.sh
-    gpulot submit job.sh
+    gpulot submit -- sbatch
     timeout 60 gpulot wait
-    same "$(cat log)" other
+    same "$(gpulot logs 1)" other
     eval "$(gpulot slurm-commands 2>note)"
     contains "$(cat note)" "$PWD/bin/sbatch"
     same "$(sbatch --wrap true)" "Submitted batch job 2"
