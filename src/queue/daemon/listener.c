@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -47,6 +48,8 @@ bool listener_open(struct listener *listener, const char *public, struct error *
 {
     sigset_t handled = SIGNALS(SIGCHLD, SIGTERM, SIGINT, SIGHUP, SCOPE_STOP_SIGNAL);
     signals_block(handled);
+    /* Our parent may be in a login session, and those are the first to end at a shutdown. */
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
     listener->signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
     listener->public = public;
     listener->socket_fd = listener->signals < 0 ? -1 : socket_listen(public);

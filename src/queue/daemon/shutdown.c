@@ -20,19 +20,26 @@ static void begin(struct shutdown *shutdown, struct queue *queue, bool is_of_mac
     }
 }
 
+/* SIGHUP is for the death of our parent: see listener_open(). */
+static bool may_mean_shutdown(int signal, pid_t sender)
+{
+    return signal == SIGHUP
+               ? systemd_is_running()
+               : (signal == SIGTERM || signal == SCOPE_STOP_SIGNAL) && is_systemd(sender);
+}
+
 bool shutdown_take_signal(struct shutdown *shutdown, struct queue *queue,
                           const struct signalfd_siginfo *info)
 {
     int signal = (int)info->ssi_signo;
-    bool asks_to_exit = signal == SIGTERM || signal == SIGINT;
-    if ((signal != SIGTERM && signal != SCOPE_STOP_SIGNAL) || !is_systemd((pid_t)info->ssi_pid))
-        return asks_to_exit;
+    if (!may_mean_shutdown(signal, (pid_t)info->ssi_pid))
+        return signal == SIGTERM || signal == SIGINT;
     if (shutdown->deadline_ms)
         return false;
     bool is_of_machine = systemd_is_shutting_down();
     if (is_of_machine || signal == SCOPE_STOP_SIGNAL)
         begin(shutdown, queue, is_of_machine);
-    return !shutdown->deadline_ms;
+    return signal == SIGTERM && !is_of_machine;
 }
 
 bool shutdown_is_over(const struct shutdown *shutdown, const struct queue *queue)
