@@ -19,6 +19,10 @@ bool answer_events(struct store *store, const struct question *question, struct 
                    struct error *err)
 {
     int64_t latest = events_latest_seq(store), owner = owner_asked(question);
+    if (question->after_seq == LATEST_SEQ) {
+        answer->last_seq = latest;
+        return true;
+    }
     if (question->after_seq < 0 || question->after_seq > latest)
         return error_set(err,
                          "this queue has no event %" PRId64 ": its latest is %" PRId64

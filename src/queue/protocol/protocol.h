@@ -42,6 +42,10 @@ enum verb {
     ASK_UPDATE = 23,    /* answers before the keepers have acted: see queue/daemon/update.h */
 };
 
+enum {
+    LATEST_SEQ = -1 /* as `after_seq`: asks for `last_seq` alone */
+};
+
 enum filter {
     ANY_JOB = 0,
     UNFINISHED_JOBS = 1,
@@ -135,7 +139,7 @@ struct question {
     /* For ASK_LIST: put each job's earlier attempts on the page, oldest first, before the job.
      * Of the job that follows `after_id`, only those numbered above `after_attempt`. */
     int64_t with_history, after_attempt;
-    int64_t after_seq;     /* for ASK_EVENTS: the page begins after this event */
+    int64_t after_seq;     /* for ASK_EVENTS: the page begins after this event, or LATEST_SEQ */
     int64_t awaits_event;  /* for ASK_EVENTS: do not answer while that is the latest */
     struct strings shells; /* who asks: see queue/client/shells.h */
     int64_t parent_job;    /* for ASK_SUBMIT: the job that submits, or 0 */

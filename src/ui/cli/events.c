@@ -11,6 +11,7 @@ static const struct flag flags[] = {
     {"follow", NULL, "keep printing events as they happen", 'f'},
     {"since", "SEQ", "only the events after the one with this number"},
     {"mine", NULL, "only your jobs' events, if the system daemon serves all users"},
+    {"last-seq", NULL, "print only the number of the latest event, to give to --since"},
     {0},
 };
 
@@ -29,6 +30,16 @@ static void print_event(const struct job_event *event)
     puts("}");
 }
 
+static int print_last_seq(struct client *client, struct error *err)
+{
+    AUTO(answer) page = {0};
+    struct question question = {.verb = ASK_EVENTS, .after_seq = LATEST_SEQ};
+    if (!client_ask(client, &question, &page, err))
+        return EXIT_FAILURE;
+    printf("%" PRId64 "\n", page.last_seq);
+    return EXIT_SUCCESS;
+}
+
 static int events(const struct arguments *arguments, struct error *err)
 {
     AUTO(client) client = {.scope = argument(arguments, "mine") ? OWN_JOBS : EVERYONES_JOBS};
@@ -36,8 +47,13 @@ static int events(const struct arguments *arguments, struct error *err)
     struct event_reader reader = {&client, .skips_pruned = !argument(arguments, "since")};
     if (!argument_integer(arguments, "since", 0, INT64_MAX, &reader.after_seq, err))
         return EXIT_USAGE;
+    bool only_seq = argument(arguments, "last-seq");
+    if (only_seq && (argument(arguments, "follow") || argument(arguments, "since")))
+        return usage_error(err, "--last-seq prints no events, so it takes no --follow or --since");
     if (!client_open(&client, err))
         return EXIT_FAILURE;
+    if (only_seq)
+        return print_last_seq(&client, err);
     do {
         if (!event_reader_next(&reader, &page, err))
             return EXIT_FAILURE;
@@ -53,7 +69,7 @@ static int events(const struct arguments *arguments, struct error *err)
 
 const struct command events_command = {
     .name = "events",
-    .usage = "events [--follow] [--since SEQ] [--mine]",
+    .usage = "events [--follow] [--since SEQ] [--mine]\nevents --last-seq",
     .summary = "Print each change of a job's state as a line of JSON",
     .details =
         "Each line has seq, time, id, state and attempt. To resume where you stopped, give the\n"

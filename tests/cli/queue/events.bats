@@ -168,6 +168,15 @@ age() {
     contains "$(cat complaints)" "have been pruned"
 }
 
+@test "--last-seq gives the number from which only new events follow" {
+    same "$(gpulot events --last-seq)" 0
+    gpulot submit --hold --array 1-5000 -- true >/dev/null
+    same "$(gpulot events --last-seq)" 5000
+    gpulot cancel 7
+    same "$(seqs --since 5000)" 5001
+    run -2 gpulot events --last-seq --follow
+}
+
 @test "a bad --since is refused" {
     gpulot submit --hold -- true
     run -1 gpulot events --follow --since 2
