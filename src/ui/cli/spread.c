@@ -105,7 +105,7 @@ static bool take_or_join(int lock, bool *is_owner, struct error *err)
 
 static void warn_of_logout(const struct spread_progress *progress)
 {
-    if (logout_escape(NULL))
+    if (logout_warning())
         say("as this machine is set up, no more jobs will start once you log out; to prevent "
             "that, run `loginctl enable-linger` before you spread a batch");
     FOR_EACH(host, &progress->hosts) {
@@ -266,7 +266,7 @@ static int dispatch_run(const struct arguments *arguments, struct error *err)
     char *run = operands->items[0];
     AUTO_FREE char *program = path_of_program();
     if (operands->count == 1)
-        logout_escape((char *[]){program, "spread-dispatch", run, "escaped", NULL});
+        logout_enter_scope((char *[]){program, "spread-dispatch", run, "escaped", NULL});
     fcntl(LOCK_FD, F_SETFD, FD_CLOEXEC);
     AUTO_FREE char *directory = path_directory(run);
     AUTO_FREE char *log_path = path_join(directory, "messages");
