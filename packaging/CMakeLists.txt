@@ -1,5 +1,5 @@
-# What is installed beside the program: the unit, completions, man pages, the manual and the
-# checks of `gpulot selftest`.
+# What is installed beside the program: the unit, completions, man pages, the manual, the
+# Python package and the checks of `gpulot selftest`.
 
 include(selftest.cmake)
 
@@ -34,3 +34,5 @@ endif()
 install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md ../LICENSE
         DESTINATION share/doc/gpulot)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/gpulot)
+install(DIRECTORY ../python DESTINATION share/gpulot
+        PATTERN __pycache__ EXCLUDE PATTERN ".*_cache" EXCLUDE)

@@ -38,6 +38,7 @@ fi
 /usr/lib/systemd/system/gpulot.slice
 /usr/share/bash-completion/completions/gpulot
 /usr/share/fish/vendor_completions.d/gpulot.fish
+/usr/share/gpulot
 /usr/share/zsh/site-functions/_gpulot
 %doc /usr/share/doc/gpulot
 %doc /usr/share/man/man1/*

@@ -55,6 +55,7 @@ is_complete() {
     contains "$(as_user man -M "$1/share/man" gpulot submit)" --gpu-mem
     ls "$1"/share/{bash-completion/completions/gpulot,zsh/*/_gpulot,fish/vendor_completions.d/gpulot.fish}
     ls "$1"/share/doc/gpulot/{README.md,LICENSE,docs/how-to/install.md,licences/{csv,inih,jansson,ncurses,sqlite3}}
+    diff -r -x __pycache__ -x ".*_cache" "$ROOT/python" "$1/share/gpulot/python"
     [[ ! -e /usr/include/slurm/spank.h ]] || ls "$1/lib/gpulot/spank_gpulot.so"
 }
 
