@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) >/dev/null && cmake --build build --parallel $(JOBS)
 
-.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-mpi test-faults test-upgrade test-docs test-dist test-vm bench install dist deb clean
+.PHONY: all setup demo test test-slurm test-cluster test-nvidia test-mpi test-python test-faults test-upgrade test-docs test-dist test-vm bench install dist deb clean
 .NOTPARALLEL:
 
 # Changes nothing outside build/.
@@ -46,6 +46,11 @@ test-mpi:
 	@scripts/setup build test mpi
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/run mpi
+
+test-python:
+	@scripts/setup build test python
+	@$(call build,-DGPULOT_TESTS=ON)
+	@tests/run python
 
 test-faults:
 	@scripts/setup build test

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MARK = re.compile(r"\s*<!-- (not run|first|exits \d+|file|machine): (.+) -->")
+MARK = re.compile(r"\s*<!-- (not run|first|exits \d+|file|machine|needs): (.+) -->")
 
 
 class PageError(Exception):
@@ -38,6 +38,7 @@ class Block:
 class Page:
     path: Path
     machine: str = "--gpus 4x8G --cpus 16"
+    needs: str = ""  # "python" for the real one and its libraries, or a program
     blocks: list[Block] = field(default_factory=list)
     prose: list[tuple[int, str]] = field(
         default_factory=list
@@ -99,6 +100,8 @@ def read_page(path: Path) -> Page:
         if mark := MARK.fullmatch(text):
             if mark[1] == "machine":
                 page.machine = mark[2]
+            elif mark[1] == "needs":
+                page.needs = mark[2]
             elif mark[1] == "first":
                 page.blocks.append(Block(number, [mark[2]]))
             else:
