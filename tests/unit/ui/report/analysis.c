@@ -174,7 +174,7 @@ TEST(use_and_waste_add_up)
                                2,
                                0,
                                whole->name,
-                               JOB_FAILED,
+                               .state = JOB_FAILED,
                                .request.gpus = 2,
                                .cards = 3,
                                .started_ms = 201000,
