@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/logind.h"
 #include "base/process.h"
 #include "base/systemd.h"
 #include "queue/daemon/unit_holder.h"
@@ -49,13 +50,6 @@ static bool logind_kills(const char *user)
     if (text_equal(excluded, "as 0") ? text_equal(user, "root") : strstr(excluded, quoted) != NULL)
         return false;
     return text_equal(only, "as 0") ? text_equal(kills, "b true") : strstr(only, quoted) != NULL;
-}
-
-static bool lingers(char *user)
-{
-    AUTO_FREE char *reply =
-        output_of((char *[]){"loginctl", "show-user", user, "--property=Linger", NULL});
-    return reply && text_after(reply, "Linger=yes");
 }
 
 static void add_scope_command(struct strings *line, const char *prefix, char *const *argv)
@@ -111,9 +105,11 @@ const char *logout_warning(void)
     bool needs_linger = place.under_user_manager && !place.holds_session;
     if (!needs_linger && !logind_kills(user))
         return NULL;
-    if (!lingers(user))
+    if (!logind_user_lingers(user))
         return "logging out will stop the queue and its jobs, as this machine is set up; to "
-               "prevent that, run `loginctl enable-linger && gpulot daemon stop` before you submit";
+               "prevent that, run `loginctl enable-linger && gpulot daemon stop` before you "
+               "submit, "
+               "and if that is denied, ask the administrator to enable lingering for you";
     return place.under_user_manager || scopes_work()
                ? NULL
                : "logging out will stop the queue and its jobs, since "

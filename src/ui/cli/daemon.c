@@ -1,4 +1,4 @@
-/* gpulot daemon: status, start and stop. */
+/* gpulot daemon: status, start, stop, enable, disable and system. */
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,6 +8,7 @@
 #include "queue/daemon/daemon.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
+#include "ui/cli/user_unit.h"
 
 enum {
     EXIT_NOT_RUNNING = 3 /* as for init scripts */,
@@ -48,9 +49,17 @@ static int manage_daemon(const struct arguments *arguments, struct error *err)
     bool start = text_equal(action, "start"), stop = text_equal(action, "stop");
     if (arguments->operands.count == 1 && text_equal(action, "system"))
         return daemon_serve_system(err) ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (arguments->operands.count > 1 || !(start || stop || text_equal(action, "status")))
-        return usage_error(err, "daemon takes one of status, start, stop and system");
+    bool enable = text_equal(action, "enable"), disable = text_equal(action, "disable");
+    if (arguments->operands.count > 1 ||
+        !(start || stop || enable || disable || text_equal(action, "status")))
+        return usage_error(err,
+                           "daemon takes one of status, start, stop, enable, disable and system");
     AUTO(client) client = {0};
+    if (enable || disable)
+        return client_open(&client, err) &&
+                       (enable ? user_unit_enable(&client, err) : user_unit_disable(&client, err))
+                   ? EXIT_SUCCESS
+                   : EXIT_FAILURE;
     AUTO(answer) answer = {0};
     struct question question = {.verb = stop ? ASK_STOP : ASK_STATUS};
     if (!client_open(&client, err) ||
@@ -67,11 +76,13 @@ static int manage_daemon(const struct arguments *arguments, struct error *err)
 
 const struct command daemon_command = {
     .name = "daemon",
-    .usage = "daemon status [--json]\ndaemon start\ndaemon stop\ndaemon system",
+    .usage = "daemon status [--json]\ndaemon start\ndaemon stop\ndaemon enable\ndaemon "
+             "disable\ndaemon system",
     .summary = "Check, start or stop the process that manages your queue",
     .details =
         "The daemon starts on first use and exits when idle. Stopping it kills no jobs: running\n"
         "jobs continue, and waiting jobs start after the next command that uses the queue.\n\n"
+        "`daemon enable` has systemd start it at boot too, and `daemon disable` undoes that.\n\n"
         "`daemon system`, run by root, serves all users in the foreground; see gpulot.service.",
     .example = "gpulot daemon status --json",
     .flags = {json_flags},
