@@ -77,3 +77,8 @@ end_everything() {
     end_background
     leave_machine
 }
+
+# board ACTION...: for tests that preload the saboteur; see tests/faults/board.py.
+board() {
+    python3 "$ROOT/tests/faults/board.py" "$@"
+}

@@ -50,6 +50,8 @@ struct outcome {
 
 #define FENCE_NOT_NEEDED "none"
 #define LEFTOVERS_ADVICE "to let background work finish, end the script with `wait`"
+#define POWER_CUT_REASON \
+    "the machine went down just after it ended, so its log and other files may be incomplete"
 
 extern const struct field outcome_fields[];
 

@@ -18,6 +18,7 @@
 #include "queue/daemon/connections.h"
 #include "queue/daemon/listener.h"
 #include "queue/daemon/outside_use.h"
+#include "queue/daemon/power_cut.h"
 #include "queue/daemon/prune.h"
 #include "queue/daemon/running_update.h"
 #include "queue/daemon/shutdown.h"
@@ -40,6 +41,7 @@ struct daemon {
     struct executor executor;
     struct queue_scheduler scheduler;
     struct pruner pruner;
+    struct writeback_watch writeback;
     struct unqueued_counter unqueued;
     struct outside_watch outside;
     struct dispatcher dispatcher;
@@ -92,6 +94,7 @@ static bool open_store(struct daemon *daemon, struct error *err)
     if (!store_open_checked(&daemon->queue.store, daemon->queue.machine.home.state, err))
         return false;
     submit_restore_settings(&daemon->queue);
+    power_cut_mark_jobs(&daemon->queue);
     return executor_recover(&daemon->executor, err) && replay_cancels(&daemon->queue, err);
 }
 
@@ -257,6 +260,7 @@ static bool take_turn(struct daemon *daemon, struct connections *connections, st
     if (answers)
         connections_answer(connections, &daemon->dispatcher, false);
     struct store *store = &daemon->queue.store;
+    writeback_watch_if_due(&daemon->writeback, store);
     bool committed = store_commit(store, err);
     if (!committed && store->lacks_room && !store->is_read_only)
         connections_refuse_for_room(connections, err->message);
@@ -362,6 +366,7 @@ static bool serve(struct daemon *daemon, struct listener *listener, struct conne
             deadline = needed_ms + IDLE_MS;
         if (machine_close_unused_cards(&daemon->queue.machine))
             deadline = smaller(deadline, monotonic_ms() + CLOSE_CARDS_MS);
+        deadline = smaller(deadline, writeback_watch_deadline(&daemon->writeback));
         await_events(daemon, listener, connections, deadline);
         if (!idle || connections->count)
             needed_ms = monotonic_ms();
@@ -387,6 +392,8 @@ static bool open_and_serve(struct daemon *daemon, struct listener *listener, con
     orphans_sweep_runs(local);
     AUTO(connections) connections = {0};
     bool served = serve(daemon, listener, &connections, ready, err);
+    if (served && !was_removed(daemon, listener->home_lock_fd))
+        writeback_watch_end(&daemon->queue.store);
     /* Clients take the end of their connection for the end of the daemon. */
     fd_close(&listener->socket_fd);
     store_free(&daemon->queue.store);

@@ -159,6 +159,7 @@ static const char *const filters[] = {
     [STARTED_JOBS] = IDS("", "NOT " IS_WAITING),
     [FINISHED_JOBS] = IDS("", IS_FINISHED),
     [GPU_LEFTOVERS_JOBS] = IDS("", IS_FINISHED " AND " HAD_GPU_LEFTOVERS),
+    [POWER_CUT_JOBS] = IDS("INDEXED BY jobs_before_power_cut", PRECEDED_POWER_CUT),
 };
 
 int64_t owner_asked(const struct question *question)

@@ -55,6 +55,7 @@ enum filter {
     HIT_LOT_JOBS = 5,       /* finished, and were refused memory or ended for it */
     CARD_FULL_JOBS = 6,     /* finished, and the driver refused them memory inside their lots */
     GPU_LEFTOVERS_JOBS = 7, /* finished, and left a process on the GPU, which was ended */
+    POWER_CUT_JOBS = 8,     /* done just before a power cut */
     FINISHED_JOBS = 20,
     STARTED_JOBS = 21, /* no longer waiting */
 };

@@ -29,3 +29,4 @@ enum {
 #define HIT_ITS_LOT "hit_lot & 1"
 #define FOUND_CARD_FULL "hit_lot & 2"
 #define HAD_GPU_LEFTOVERS "hit_lot & 4"
+#define PRECEDED_POWER_CUT "hit_lot & 8"

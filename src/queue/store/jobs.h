@@ -18,6 +18,7 @@ enum memory_trouble {
     TROUBLE_HIT_LOT = 1,       /* the cap refused it memory, or the watchdog ended it */
     TROUBLE_CARD_FULL = 2,     /* the driver refused it memory inside its lot */
     TROUBLE_GPU_LEFTOVERS = 4, /* it left a process on the GPU, which was ended */
+    TROUBLE_POWER_CUT = 8,     /* it was done just before a power cut */
 };
 
 struct job {

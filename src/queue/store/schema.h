@@ -133,5 +133,9 @@
     /* Who held GPUs when: see struct gpu_span in queue/daemon/use.h. */ \
     "CREATE TABLE gpu_spans (to_minute INT, from_minute INT, owner INT, gids TEXT, from_ms INT," \
     "  to_ms INT, gpu_ms INT, PRIMARY KEY (to_minute, from_minute, owner, gids)) WITHOUT ROWID;" \
+    /* One row: see queue/daemon/power_cut.h. */ \
+    "CREATE TABLE written_back (boot TEXT, until_ms INT);" \
+    "INSERT INTO written_back VALUES ('', 9223372036854775807);" \
+    "CREATE INDEX jobs_before_power_cut ON jobs (id) WHERE " PRECEDED_POWER_CUT ";" \
     "PRAGMA user_version = 2;"
 // clang-format on

@@ -14,6 +14,7 @@ enum {
 static const struct flag retry_flags[] = {
     {"failed", NULL, "only unsuccessful jobs, except those that you cancelled"},
     {"hit-lot", NULL, "only jobs that were refused GPU memory, or killed for using too much"},
+    {"power-cut", NULL, "only jobs that were done just before the machine went down"},
     {"reload", NULL, "run each script as its file is now, with the edits to its header"},
     {0},
 };
@@ -108,7 +109,8 @@ static bool find_filtered(struct client *client, const struct question *question
 static int retry(const struct arguments *arguments, struct error *err)
 {
     bool failed = argument(arguments, "failed"), hit_lot = argument(arguments, "hit-lot");
-    if (!failed && !hit_lot && !names_jobs(arguments))
+    bool power_cut = argument(arguments, "power-cut"), filters = failed || hit_lot || power_cut;
+    if (!filters && !names_jobs(arguments))
         return usage_error(err, "retry needs ids or names of jobs, or --failed, or --hit-lot");
     AUTO(job_spec) changes = {.request = request_unset()};
     if (!apply_job_flags(arguments, &changes, err))
@@ -121,9 +123,10 @@ static int retry(const struct arguments *arguments, struct error *err)
     AUTO(id_ranges) filtered = {0};
     if (!client_open(&client, err) || !select_where(arguments, &client, &question, err) ||
         (failed && !find_filtered(&client, &question, FAILED_JOBS, &filtered, err)) ||
-        (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, &filtered, err)))
+        (hit_lot && !find_filtered(&client, &question, HIT_LOT_JOBS, &filtered, err)) ||
+        (power_cut && !find_filtered(&client, &question, POWER_CUT_JOBS, &filtered, err)))
         return EXIT_FAILURE;
-    if (failed || hit_lot) {
+    if (filters) {
         id_ranges_free(&question.ids);
         question.ids = filtered;
         filtered = (struct id_ranges){0};
@@ -134,8 +137,10 @@ static int retry(const struct arguments *arguments, struct error *err)
         error_set(err, owner == SCHEDULER_UNKNOWN ? SCHEDULER_UNKNOWN_TEXT : RETRY_ADDS_GPUS_TEXT);
         return EXIT_FAILURE;
     }
-    if ((failed || hit_lot) && !question.ids.count) {
-        say("nothing to retry: no job %s", failed ? "has failed" : "has run out of GPU memory");
+    if (filters && !question.ids.count) {
+        say("nothing to retry: no job %s", failed    ? "has failed"
+                                           : hit_lot ? "has run out of GPU memory"
+                                                     : "ended just before a power cut");
         return EXIT_SUCCESS;
     }
     shells_identify(&question);
@@ -186,7 +191,7 @@ const struct command release_command = {
 
 const struct command retry_command = {
     .name = "retry",
-    .usage = "retry [OPTION...] ID...\nretry [OPTION...] --failed|--hit-lot [ID...]",
+    .usage = "retry [OPTION...] ID...\nretry [OPTION...] --failed|--hit-lot|--power-cut [ID...]",
     .summary = "Run finished jobs again",
     .details =
         "Each job keeps its id and its request, except for what the options change. Jobs\n"

@@ -62,6 +62,8 @@ static bool print_log(struct client *client, struct question *question, bool fol
                        ? error_set(err, "job %" PRId64 " has no log: %s", job->id, job->reason)
                        : false;
         if (is_last) {
+            if (text_equal(job->reason, POWER_CUT_REASON))
+                say("job %" PRId64 ": %s", job->id, job->reason);
             if (!job->attempt)
                 say("job %" PRId64 " has not started", job->id);
             else if (job->error && !errors)

@@ -11,6 +11,7 @@
 #include "ui/cli/commands.h"
 #include "ui/cli/json.h"
 #include "ui/cli/outages.h"
+#include "ui/cli/power_cut.h"
 #include "ui/top/draw.h"
 
 enum {
@@ -155,6 +156,12 @@ static bool print_if_long(struct client *client, bool utf8, bool *printed, struc
     return !*printed || print_batches(client, &summary, &screen, err);
 }
 
+static void say_warnings(struct client *client)
+{
+    outages_say(client);
+    power_cut_say_recent(client);
+}
+
 static int queue(const struct arguments *arguments, struct error *err)
 {
     bool json = argument(arguments, "json"), named = names_jobs(arguments);
@@ -171,7 +178,7 @@ static int queue(const struct arguments *arguments, struct error *err)
     if (table.folds && !all && !json && !print_if_long(&client, utf8, &printed, err))
         return EXIT_FAILURE;
     if (printed) {
-        outages_say(&client);
+        say_warnings(&client);
         return EXIT_SUCCESS;
     }
     bool listed = (json ? client_list(&client, &question, print_json, &table.rows, err)
@@ -185,7 +192,7 @@ static int queue(const struct arguments *arguments, struct error *err)
             : all  ? "there are no jobs"
                    : "no job is waiting or running; --all shows finished ones");
     if (listed && !json)
-        outages_say(&client);
+        say_warnings(&client);
     return listed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

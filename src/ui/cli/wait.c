@@ -10,6 +10,7 @@
 #include "ui/cli/commands.h"
 #include "ui/cli/failed_values.h"
 #include "ui/cli/outages.h"
+#include "ui/cli/power_cut.h"
 #include "ui/cli/progress.h"
 #include "ui/report/gather.h"
 #include "ui/report/shortfall.h"
@@ -262,6 +263,7 @@ static int give_verdict(struct client *client, const struct id_ranges *ids, bool
     bool reported = say_failures(client, ids, err) && say_refusals(client, ids, err) &&
                     say_full_cards(client, ids, err) && client_ask(client, &report, &answer, err);
     say_leftovers(client, ids);
+    power_cut_say(client, ids);
     return reported && !answer_count(counts, JOB_FAILED, JOB_LOST) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

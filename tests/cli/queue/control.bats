@@ -99,7 +99,6 @@ teardown() {
 
 @test "a command says that the daemon is blocked, but a long wait for a job is no cause to speak" {
     export SABOTEUR_BOARD=$BATS_TEST_TMPDIR/board
-    board() { python3 "$ROOT/tests/faults/board.py" "$@"; }
     board clear
     LD_PRELOAD=$BUILD/tests/bin/saboteur.so gpulot submit -- sleep 3
     lacks "$(gpulot wait 2>&1)" "does not answer"
