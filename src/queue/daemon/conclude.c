@@ -78,9 +78,11 @@ bool attempt_conclude(struct queue *queue, struct card_health *health,
         facts.record = found ? RECORD_BEFORE_REBOOT : RECORD_REMOVED;
     bool finished = job_has_finished(outcome->state), never_began = attempt_never_began(&facts);
     if (!finished && !never_began && facts.record != RECORD_BEFORE_REBOOT &&
+        attempt->stuck.phase != STUCK_ABANDONED &&
         (!may_search || kill_survivors(keepers, attempt, &record)))
         return false;
     cgroups_remove(&record.launch.cgroups);
+    stuck_start_conclude(&attempt->stuck, outcome);
     running_update_conclude(queue, attempt, &record);
     remove_abandoned_scratch(attempt, &record);
     if (finished || (facts.record == RECORD_INTACT && !never_began)) {

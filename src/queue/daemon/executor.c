@@ -224,7 +224,7 @@ static bool find_keeper(const struct attempt *attempt, struct process *keeper)
            keeper->born == outcome.keeper_born;
 }
 
-static bool tell_keeper_to_end(struct executor *executor, const struct attempt *attempt)
+static bool tell_keeper_to_end(struct executor *executor, struct attempt *attempt)
 {
     struct process keeper;
     if (!find_keeper(attempt, &keeper))
@@ -234,6 +234,8 @@ static bool tell_keeper_to_end(struct executor *executor, const struct attempt *
     /* Only if need be: SIGCONT would undo the stop that a tracer of the keeper is waiting for. */
     if (keeper.state == 'T')
         process_signal(&keeper, SIGCONT);
+    stuck_start_suspect(&attempt->stuck, &keeper);
+    executor->check_due_ms = smaller(executor->check_due_ms, monotonic_ms() + POLL_ADOPTED_MS);
     return process_signal(&keeper, SIGTERM);
 }
 
@@ -314,6 +316,12 @@ void executor_check(struct executor *executor)
         return;
     bool has_news = false, has_unconcluded = false;
     FOR_EACH(attempt, &executor->queue->attempts) {
+        stuck_start_check(&attempt->stuck, record_of(attempt));
+        if (attempt->stuck.due_ms)
+            due = smaller(due, attempt->stuck.due_ms);
+        bool is_abandoned = attempt->stuck.phase == STUCK_ABANDONED;
+        if (is_abandoned && attempt->phase == OWN)
+            attempt->phase = WITHOUT_KEEPER;
         if (attempt->phase != ADOPTED && attempt->phase != WITHOUT_KEEPER)
             continue;
         /* Each lost job takes a search of /proc. Many must not keep clients, and a commit, waiting.
@@ -321,7 +329,8 @@ void executor_check(struct executor *executor)
         bool may_search = !has_news || monotonic_ms() - now <= LONGEST_CHECK_MS;
         bool may_look = may_search || file_exists(record_of(attempt));
         /* Between its fork and its exec, the child of a dead keeper still has the lock. */
-        if (may_look && (!attempt_find_record(attempt) || record_is_locked(record_of(attempt)))) {
+        if (may_look && (!attempt_find_record(attempt) ||
+                         (!is_abandoned && record_is_locked(record_of(attempt))))) {
             due = smaller(due, now + POLL_ADOPTED_MS);
         } else if (may_look && attempt_conclude(executor->queue, executor->health,
                                                 &executor->keepers, attempt, may_search)) {

@@ -3,6 +3,7 @@
 
 #include "node/keeper/suspend_request.h"
 #include "node/machine/lot.h"
+#include "queue/daemon/stuck_start.h"
 
 /* Whether an attempt is suspended or about to be, and why it has not resumed: see suspend.h. */
 struct suspend_state {
@@ -53,6 +54,7 @@ struct attempt {
     bool must_end;     /* it is to be ended, and its keeper has not been told yet */
     struct suspend_state suspend;
     struct update_state update;
+    struct stuck_start stuck;
 };
 
 /* The path at which its record can be opened. */

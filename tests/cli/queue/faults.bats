@@ -19,10 +19,6 @@ teardown() {
     [[ ! ${LOCAL:-} ]] || rm -rf "$LOCAL"
 }
 
-board() {
-    python3 "$ROOT/tests/faults/board.py" "$@"
-}
-
 # was_hit ROLE STEP
 was_hit() {
     (($(board hits "$@") > 0))
@@ -325,4 +321,27 @@ starts_later_after() {
     gpulot submit --gpus 0 -- true
     gpulot wait
     rm "$GPULOT_SIM_FAULTS/nvml-hangs"
+}
+
+# cancel_while_stuck ROLE STEP [restart]: the process hangs there for good, as on a dead NFS mount.
+cancel_while_stuck() {
+    board trap "$1" "$2" stall
+    gpulot submit --retries 1 -- touch ran
+    eventually was_hit "$1" "$2"
+    [[ ! ${3:-} ]] || gpulot daemon stop
+    run -0 timeout 30 gpulot cancel 1
+    contains "$output" "cancelled job 1"
+    contains "$(of 1 .reason)" "it hung while starting"
+    eventually claimed_is "0 0"
+    board clear
+    gpulot submit --wait -- true
+    [[ ! -e ran ]]
+}
+
+@test "cancel ends a job whose keeper hangs while starting it" {
+    cancel_while_stuck keeper forking
+}
+
+@test "cancel ends a job that hangs in exec, also under a later daemon" {
+    cancel_while_stuck child executing restart
 }
