@@ -17,6 +17,7 @@
 #include "node/keeper/supervise.h"
 #include "node/keeper/under_mps.h"
 #include "node/keeper/user.h"
+#include "node/keeper/user_session.h"
 
 enum {
     SETUP_WAKE_MS = 500, /* holds until supervise() sets the real deadlines */
@@ -250,6 +251,8 @@ static int run_as_user(struct keeper *keeper)
         fail_to_start(outcome, &err);
         return EAGAIN;
     }
+    AUTO_CLOSE int session =
+        user_session_join(keeper->launch->local_dir, (uid_t)keeper->launch->context.account.uid);
     if (user_become(keeper, &err)) {
         keeper->record_path = outcome->token = new_record_path(keeper->launch);
         fd = record_create(outcome->token, keeper->launch, &err);

@@ -21,6 +21,7 @@
 #include "queue/daemon/power_cut.h"
 #include "queue/daemon/prune.h"
 #include "queue/daemon/running_update.h"
+#include "queue/daemon/sessions.h"
 #include "queue/daemon/shutdown.h"
 #include "queue/daemon/submit.h"
 #include "queue/daemon/suspend.h"
@@ -41,6 +42,7 @@ struct daemon {
     struct executor executor;
     struct queue_scheduler scheduler;
     struct pruner pruner;
+    struct sessions sessions;
     struct writeback_watch writeback;
     struct unqueued_counter unqueued;
     struct outside_watch outside;
@@ -68,6 +70,7 @@ static void daemon_free(struct daemon *daemon)
     executor_free(&daemon->executor);
     scheduler_free(&daemon->scheduler);
     card_health_free(&daemon->health);
+    sessions_free(&daemon->sessions);
     outside_watch_free(&daemon->outside);
     unqueued_free(&daemon->queue);
     holders_free(&daemon->queue.holders);
@@ -267,6 +270,8 @@ static bool take_turn(struct daemon *daemon, struct connections *connections, st
     else if (!committed)
         connections_refuse(connections, err->message);
     connections_send(connections);
+    if (committed && !daemon->shutdown.deadline_ms)
+        sessions_update(&daemon->sessions, &daemon->queue);
     if (committed)
         executor_act(&daemon->executor, next_pass_ms(daemon));
     return committed;
@@ -286,6 +291,8 @@ static int64_t next_deadline(struct daemon *daemon, const struct connections *co
     deadline = smaller(deadline, unqueued_deadline(&daemon->unqueued, &daemon->queue));
     deadline = smaller(deadline, outside_watch_deadline(&daemon->outside, &daemon->queue));
     deadline = smaller(deadline, running_updates_deadline(&daemon->queue.attempts));
+    if (!daemon->shutdown.deadline_ms)
+        deadline = smaller(deadline, sessions_deadline(&daemon->sessions, &daemon->queue));
     if (is_halted(daemon))
         return has_unfinished_jobs(daemon) ? smaller(deadline, monotonic_ms() + HALT_CHECK_MS)
                                            : deadline;

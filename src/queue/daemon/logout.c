@@ -14,6 +14,10 @@
 #define SCOPE_PREFIX "gpulot-queue-"
 #define HELD_SCOPE_PREFIX SCOPE_PREFIX "with-login-"
 
+enum {
+    FIRST_ORDINARY_UID = 1000 /* logind leaves the memory of system users alone */
+};
+
 /* Where this process is among the user's own units. */
 struct login_place {
     bool in_session;
@@ -108,10 +112,26 @@ const char *logout_warning(void)
     if (!logind_user_lingers(user))
         return "logging out will stop the queue and its jobs, as this machine is set up; to "
                "prevent that, run `loginctl enable-linger && gpulot daemon stop` before you "
-               "submit, "
-               "and if that is denied, ask the administrator to enable lingering for you";
+               "submit, and if that is denied, ask the administrator to enable lingering for you";
     return place.under_user_manager || scopes_work()
                ? NULL
                : "logging out will stop the queue and its jobs, since "
                  "`systemd-run --user --scope` does not work here";
+}
+
+char *logout_shared_memory_warning(void)
+{
+    struct login_place place = find_place();
+    if (place.in_session || place.under_user_manager || geteuid() < FIRST_ORDINARY_UID ||
+        !logind_is_running())
+        return NULL;
+    AUTO_FREE char *user = name_of_user(geteuid());
+    AUTO_FREE char *removes =
+        output_of((char *[]){"loginctl", "show-session", "--property=RemoveIPC", NULL});
+    if (text_equal(removes, "RemoveIPC=no\n") || logind_user_lingers(user))
+        return NULL;
+    return text_format("this shell is in no login session, so your next logout will delete the "
+                       "shared memory of jobs started from it; use a real login, or ask the "
+                       "administrator to run `loginctl enable-linger %s`",
+                       user);
 }

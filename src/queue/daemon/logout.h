@@ -7,3 +7,6 @@
 void logout_enter_scope(char *const *argv);
 /* Returns a warning if logging out would end a daemon that starts here, and otherwise NULL. */
 const char *logout_warning(void);
+/* Returns a warning, for the caller to free, if the user's next logout would remove the shared
+ * memory of a queue that starts here; and otherwise NULL. */
+char *logout_shared_memory_warning(void);

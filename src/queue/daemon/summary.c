@@ -110,12 +110,7 @@ void answer_summary(struct queue *queue, const struct question *question, struct
         id_ranges_add(&answer->ids, running_job->job, running_job->job);
     id_ranges_tidy(&answer->ids);
 
-    sqlite3_stmt *rows =
-        SQL(store,
-            TALLIES("jobs > done + failed + cancelled AND first >= (SELECT max(first) FROM tallies"
-                    " WHERE first <= (SELECT id FROM jobs INDEXED BY jobs_unfinished"
-                    " WHERE " IS_UNFINISHED " ORDER BY id LIMIT 1)) ORDER BY first"),
-            owner);
+    sqlite3_stmt *rows = SQL(store, TALLIES(HAS_UNFINISHED_JOBS " ORDER BY first"), owner);
     while (store_row(store, rows)) {
         struct batch_view batch = read_counts(queue, rows, &running_jobs);
         add_to_total(answer, &batch);

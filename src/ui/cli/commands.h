@@ -12,9 +12,10 @@ extern const struct command run_command, submit_command, queue_command, gpus_com
 extern const struct command cancel_command, retry_command, hold_command,
     release_command;                                        /* change.c */
 extern const struct command drain_command, undrain_command; /* drain.c */
-extern const struct command serve_command, keeper_command, remove_scratch_command, sampler_command,
-    mps_supervisor_command, hold_unit_command; /* internal.c */
-extern const struct command slurm_group;       /* slurm.c */
+extern const struct command serve_command, keeper_command, remove_scratch_command,
+    hold_session_command, sampler_command, mps_supervisor_command,
+    hold_unit_command;                   /* internal.c */
+extern const struct command slurm_group; /* slurm.c */
 extern const struct command slurm_config_command, slurm_check_command,
     slurm_keeper_command;                                      /* slurm_site.c */
 extern const struct command doctor_command, trial_command;     /* doctor.c */

@@ -8,6 +8,7 @@
 #include "node/keeper/handover.h"
 #include "node/keeper/keeper.h"
 #include "node/keeper/user.h"
+#include "node/keeper/user_session.h"
 #include "node/machine/drains.h"
 #include "nvidia/mps/supervisor.h"
 #include "queue/daemon/daemon.h"
@@ -61,6 +62,16 @@ static int remove_scratch(const struct arguments *arguments, struct error *err)
     return EXIT_SUCCESS;
 }
 
+static int hold_session(const struct arguments *arguments, struct error *err)
+{
+    const struct strings *operands = &arguments->operands;
+    int64_t uid;
+    if (operands->count != 2 || !text_to_integer(operands->items[1], 0, UINT32_MAX, &uid))
+        return usage_error(err, "only the system daemon runs this command");
+    user_session_hold(STARTER_FD, operands->items[0], (uid_t)uid);
+    return EXIT_SUCCESS;
+}
+
 static int sampler(const struct arguments *arguments, struct error *err)
 {
     if (arguments->operands.count != 1)
@@ -102,4 +113,7 @@ const struct command serve_command = {
 const struct command keeper_command = {.name = "keeper", .usage = "keeper", .run = keeper};
 const struct command remove_scratch_command = {
     .name = "remove-scratch", .usage = "remove-scratch", .run = remove_scratch};
+const struct command hold_session_command = {.name = SESSION_HOLDER_COMMAND,
+                                             .usage = SESSION_HOLDER_COMMAND " DIRECTORY UID",
+                                             .run = hold_session};
 const struct command sampler_command = {.name = "sampler", .usage = "sampler PAGE", .run = sampler};

@@ -43,6 +43,7 @@ static const struct command *const all_commands[] = {
     &serve_command,
     &keeper_command,
     &remove_scratch_command,
+    &hold_session_command,
     &sampler_command,
     &mps_supervisor_command,
     &hold_unit_command,

@@ -9,6 +9,7 @@
 #include "base/timed_child.h"
 #include "core/job/units.h"
 #include "node/keeper/nested.h"
+#include "node/keeper/user_session.h"
 #include "queue/client/client.h"
 #include "queue/daemon/logout.h"
 #include "ui/doctor/internal.h"
@@ -44,7 +45,8 @@ void check_settings(struct checkup *checkup)
 static int ask_logind(void *context)
 {
     (void)context;
-    fputs(or_empty(logout_warning()), stdout);
+    const char *warning = logout_warning();
+    fputs(or_empty(warning ? warning : logout_shared_memory_warning()), stdout);
     return EXIT_SUCCESS;
 }
 
@@ -55,11 +57,24 @@ static bool uses_system(void)
     return client_open(&client, &ignored) && client.uses_system;
 }
 
+static void check_system_session(struct checkup *checkup)
+{
+    AUTO_FREE char *problem = user_session_problem(checkup->machine.settings.system_dir, geteuid());
+    if (problem)
+        add_finding(checkup, "logout", LIMITED,
+                    "ask the administrator to look at `systemctl status systemd-logind`",
+                    "logging out may delete your jobs' shared memory, because at the last try %s",
+                    problem);
+    else
+        add_finding(checkup, "logout", WORKS, NULL,
+                    "jobs belong to the system daemon, and keep running after you log out, with "
+                    "their shared memory");
+}
+
 void check_logout(struct checkup *checkup)
 {
     if (checkup->has_home && uses_system()) {
-        add_finding(checkup, "logout", WORKS, NULL,
-                    "jobs belong to the system daemon, and keep running after you log out");
+        check_system_session(checkup);
         return;
     }
     AUTO(timed_child) child = timed_child_run(ask_logind, NULL, checkup->timeout_ms);
