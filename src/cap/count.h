@@ -102,6 +102,8 @@ struct count_file {
     _Atomic uint32_t called;
     _Atomic uint32_t unattributed; /* NVML gave no per-process figures last time */
     _Atomic uint32_t measurements; /* a futex */
+    /* See use.h. These lie in what is padding to an older library. */
+    _Atomic uint8_t tracks_use, used, is_parked;
     _Atomic int64_t asked_us;
     _Atomic int64_t measured_us;
     struct count_denial denial;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "cap/loader.h"
+#include "cap/use.h"
 
 /* Threads that race to fill these all store the same values, so there is no lock to deadlock with
  * the dynamic linker's. */
@@ -91,7 +92,10 @@ void *driver_function(enum function function)
 
 struct call call_begin(enum function function)
 {
-    return begin(&cuda, function);
+    struct call call = begin(&cuda, function);
+    if (call.outermost && function != ID_cuGetProcAddress && function != ID_cuGetProcAddress_v2)
+        use_begin();
+    return call;
 }
 
 CUresult missing_function_error(void)

@@ -8,6 +8,7 @@
 
 #include "cap/driver.h"
 #include "cap/loader.h"
+#include "cap/use.h"
 
 #define PUBLIC_NAME(name, base, version) {#base, version},
 static const struct {
@@ -56,6 +57,8 @@ static struct hook nvml_hook_named(const char *name)
 static __attribute__((noinline)) bool replace_symbol(void *handle, const char *name, void **answer)
 {
     struct hook hook = name[0] == 'c' ? cuda_hook_named(name) : nvml_hook_named(name);
+    if (!hook.function && handle != RTLD_DEFAULT && use_is_tracked(name))
+        return (*answer = use_wrap(loader_next_dlsym()(handle, name)));
     if (!hook.function)
         return false;
     lookup_function *look_up = loader_dlsym();
@@ -125,6 +128,8 @@ static CUresult replace_address(CUresult result, const char *symbol, void **addr
             chosen = function;
     if (chosen != HOOKED_COUNT)
         *address = hook_of(chosen);
+    else if (use_is_tracked(symbol))
+        *address = use_wrap(*address);
     return result;
 }
 

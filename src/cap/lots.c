@@ -171,6 +171,14 @@ static bool wake_keeper(struct lot *lot)
     return alive;
 }
 
+bool lot_has_keeper(struct lot *lot)
+{
+    cap_lock();
+    bool alive = !keep_descriptor(lot) || count_lock_holder(&lot->count, COUNT_KEEPER) >= 0;
+    cap_unlock();
+    return alive;
+}
+
 void lot_announce_cuda(struct lot *lot)
 {
     if (!atomic_exchange(&lot->count.file->saw_cuda, 1))

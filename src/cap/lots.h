@@ -18,6 +18,8 @@ struct lots {
 
 /* Opens the count files on first use. One that cannot be opened is left to the watchdog. */
 const struct lots *lots_open(void);
+/* Whether the lot's keeper is alive. */
+bool lot_has_keeper(struct lot *lot);
 
 /* Temporary access to the innermost lot's count file, safe after vfork because it takes no lock.
  * lots_view_innermost() returns false if no file can be opened; otherwise call lots_end_view(). */

@@ -58,6 +58,7 @@ struct gpu_process {
     pid_t pid;
     bool visible;                    /* the pid is in our /proc */
     pid_t ancestors[MOST_ANCESTORS]; /* the parent first; 0 after the last */
+    bool is_idle;                    /* the driver says that it has not computed lately */
 };
 
 struct gpu_processes {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/timed_child.h"
 #include "nvidia/call.h"
 #include "nvidia/cuda.h"
@@ -156,6 +157,33 @@ static int64_t add_processes(const struct nvidia *nvidia, nvmlDevice_t device, s
     return sum;
 }
 
+/* For the `count` processes of a card that is busy. Unless the driver names one of them as the
+ * cause, none is taken to be idle. */
+static void find_idle(const struct nvidia *nvidia, nvmlDevice_t device,
+                      struct gpu_process *processes, size_t count)
+{
+    enum {
+        RECENT_MS = 2000,
+        SAMPLES_A_PROCESS = 128
+    };
+    unsigned sample_count = (unsigned)count * SAMPLES_A_PROCESS;
+    AUTO_FREE nvmlProcessUtilizationSample_t *samples = allocate(sample_count, sizeof *samples);
+    if (NVML(nvmlDeviceGetProcessUtilization, device, samples, &sample_count,
+             (unsigned long long)(wall_ms() - RECENT_MS) * 1000) != NVML_SUCCESS)
+        return;
+    bool any_busy = false;
+    for (struct gpu_process *process = processes; process < processes + count; process++) {
+        process->is_idle = true;
+        for (const nvmlProcessUtilizationSample_t *at = samples; at < samples + sample_count; at++)
+            if (at->pid == (unsigned)process->pid &&
+                (at->smUtil || at->memUtil || at->encUtil || at->decUtil))
+                process->is_idle = false;
+        any_busy |= !process->is_idle;
+    }
+    for (size_t i = 0; i < count; i++)
+        processes[i].is_idle &= any_busy;
+}
+
 static void read_use(const struct nvidia *nvidia, nvmlDevice_t device, size_t index,
                      struct sample *sample)
 {
@@ -165,15 +193,20 @@ static void read_use(const struct nvidia *nvidia, nvmlDevice_t device, size_t in
         return;
     /* Read twice: memory allocated or freed while the list is read would have no owner. */
     int64_t used_before = gpu->used_mib;
+    size_t first = sample->processes.count;
     int64_t compute_mib = add_processes(nvidia, device, index, false, &sample->processes);
     gpu->graphics_mib = add_processes(nvidia, device, index, true, &sample->processes);
     gpu->lost = !read_memory(nvidia, device, gpu);
     gpu->used_mib =
         gpu->unified ? compute_mib + gpu->graphics_mib : smaller(gpu->used_mib, used_before);
     nvmlUtilization_t utilisation = {0};
-    if (gpu->used_mib && !gpu->instance)
-        NVML(nvmlDeviceGetUtilizationRates, device, &utilisation);
+    bool is_known = gpu->used_mib && !gpu->instance &&
+                    NVML(nvmlDeviceGetUtilizationRates, device, &utilisation) == NVML_SUCCESS;
     gpu->busy_percent = utilisation.gpu;
+    for (size_t i = first; i < sample->processes.count; i++)
+        sample->processes.items[i].is_idle = is_known && !utilisation.gpu;
+    if (utilisation.gpu && sample->processes.count - first > 1)
+        find_idle(nvidia, device, &sample->processes.items[first], sample->processes.count - first);
 }
 
 static void read_mode(const struct nvidia *nvidia, nvmlDevice_t device, struct gpu *gpu)

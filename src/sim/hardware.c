@@ -317,6 +317,7 @@ void card_refund(const struct card *card, uint64_t bytes, bool listed)
 void card_set_load(const struct card *card, unsigned percent)
 {
     own_account[card->index].load_percent = percent < 100 ? percent : 100;
+    own_account[card->index].is_idle = !percent;
 }
 
 unsigned card_load_percent(const struct card *card)
@@ -328,6 +329,17 @@ unsigned card_load_percent(const struct card *card)
             sum += holding->load_percent;
     }
     return sum < 100 ? sum : 100;
+}
+
+uint64_t card_idle_bytes(const struct card *card)
+{
+    uint64_t bytes = 0;
+    for (int account = 0; account < memory->accounts_opened; account++) {
+        const struct holding *holding = &memory->accounts[account][card->index];
+        if (holding->is_idle && holding->bytes && is_open(account))
+            bytes += holding->bytes;
+    }
+    return bytes;
 }
 
 uint64_t card_free_bytes(const struct card *card)
@@ -360,7 +372,8 @@ size_t card_users(const struct card *card, struct card_user *users, size_t room)
         if (bytes <= unlisted)
             continue;
         if (count < room)
-            users[count] = (struct card_user){owner, bytes - unlisted};
+            users[count] = (struct card_user){owner, bytes - unlisted, holding->load_percent,
+                                              holding->is_idle};
         count++;
     }
     return count;

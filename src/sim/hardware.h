@@ -65,6 +65,7 @@ struct holding {
     _Atomic uint64_t unlisted_bytes; /* those of `bytes` that NVML shows under no process */
     _Atomic uint64_t wanted_bytes;   /* asked for and not yet granted */
     _Atomic unsigned load_percent;   /* the GPU load that the process claims to cause */
+    _Atomic bool is_idle;            /* it claims to cause none */
     uint64_t checkpointed_bytes;     /* in host memory, while the process is checkpointed */
 };
 
@@ -88,6 +89,8 @@ struct memory_file {
 struct card_user {
     pid_t pid;
     uint64_t bytes;
+    unsigned load_percent;
+    bool is_idle;
 };
 
 /* Finds and maps the machine. Each process must call it before any function below. */
@@ -120,6 +123,8 @@ void card_refund(const struct card *card, uint64_t bytes, bool listed);
 /* Sets the load that this process adds to the card for as long as it has memory there. */
 void card_set_load(const struct card *card, unsigned percent);
 unsigned card_load_percent(const struct card *card);
+/* The memory of the processes that have set their load to 0. */
+uint64_t card_idle_bytes(const struct card *card);
 uint64_t card_free_bytes(const struct card *card);
 /* Returns how many processes hold memory on the card, and describes the first `room`. A dead
  * process whose children keep its memory is among them only with the fault "dead-pids". */

@@ -50,6 +50,16 @@ static bool set_time(struct job_spec *spec, const char *value, struct error *err
     return parse_duration(value, &spec->request.time_seconds, err);
 }
 
+static bool set_idle(struct job_spec *spec, const char *value, struct error *err)
+{
+    return idle_policy_read_time(&spec->idle, value, err);
+}
+
+static bool set_on_idle(struct job_spec *spec, const char *value, struct error *err)
+{
+    return idle_policy_read_action(&spec->idle, value, err);
+}
+
 static bool set_priority(struct job_spec *spec, const char *value, struct error *err)
 {
     return whole_number(value, -INT32_MAX, INT32_MAX, &spec->request.priority, err);
@@ -197,6 +207,8 @@ static const struct job_option {
     {"cpus", set_cpus},
     {"mem", set_mem},
     {"time", set_time},
+    {"idle", set_idle},
+    {"on-idle", set_on_idle},
     {"name", set_name},
     {"array", set_array},
     {"after", add_after},

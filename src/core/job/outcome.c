@@ -28,6 +28,7 @@ const struct field outcome_fields[] = {
     FIELD(30, outcome, token),
     STRUCT_FIELD(83, outcome, sizing, sizing_fields),
     STRUCT_FIELD(93, outcome, suspension, suspension_fields),
+    STRUCT_FIELD(190, outcome, idleness, idleness_fields),
     STRUCT_FIELD(90, outcome, update, update_reply_fields),
     FIELD(50, outcome, mps),
     FIELD(61, outcome, leftovers),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/job/card_full.h"
+#include "core/job/idle.h"
 #include "core/job/sizing.h"
 #include "core/job/state.h"
 #include "core/job/suspension.h"
@@ -41,6 +42,7 @@ struct outcome {
     int64_t mps;        /* an enum mps_use */
     int64_t has_exit_code, exit_code, signal;
     struct suspension suspension;
+    struct idleness idleness;
     struct update_reply update;
     char *leftovers; /* the processes that were ended because its command had exited, or NULL */
     int64_t leftovers_used_gpu;

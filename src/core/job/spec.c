@@ -51,6 +51,7 @@ const struct field job_spec_fields[] = {
     FIELD(70, job_spec, preemptible),
     FIELD(90, job_spec, env),
     FIELD(91, job_spec, gpu_ids),
+    STRUCT_FIELD(190, job_spec, idle, idle_policy_fields),
     FIELD(120, job_spec, constraint),
     {0},
 };

@@ -1,6 +1,7 @@
 /* A job as it was submitted. The tasks of an array share one spec. */
 #pragma once
 
+#include "core/job/idle.h"
 #include "core/job/request.h"
 #include "core/job/values.h"
 
@@ -78,6 +79,7 @@ struct job_spec {
     struct strings env;       /* NAME=VALUE, from --env */
     int64_t mps;              /* run it under MPS, if it is a share of one GPU */
     int64_t preemptible;      /* a job of a higher priority may have it suspended */
+    struct idle_policy idle;
 };
 
 extern const struct field warning_fields[];

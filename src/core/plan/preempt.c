@@ -1,5 +1,12 @@
 #include "core/plan/preempt.h"
 
+void victim_add_claim(struct victim *victim, size_t card, int64_t mib, int64_t used_mib)
+{
+    victim->gpu_mem_mib = victim->cards ? smaller(victim->gpu_mem_mib, mib) : mib;
+    victim->cards |= card_bit(card);
+    victim->moved_mib += larger(used_mib, 0);
+}
+
 static int most_worth_keeping_first(const void *a, const void *b)
 {
     const struct victim *x = a, *y = b;

@@ -19,6 +19,9 @@ struct victims {
 };
 DEFINE_LIST_FREE(victims);
 
+/* Adds its claim of `mib` on a card, of which it uses `used_mib`; that is negative if unknown. */
+void victim_add_claim(struct victim *victim, size_t card, int64_t mib, int64_t used_mib);
+
 /* Sets `is_chosen` on enough victims for `demand` to fit, and on none that is not needed. It
  * prefers low priorities, then late starts, and reorders the list. Returns where the job would
  * start. If that has an obstacle, or the job fits already, no victim is chosen. */

@@ -30,8 +30,10 @@ struct checkpoint_log *checkpoint_log_open(struct error *err)
 
 void checkpoint_log_close(struct checkpoint_log *log)
 {
-    if (log)
-        munmap(log, sizeof *log);
+    if (!log)
+        return;
+    processes_free(&log->candidates);
+    munmap(log, sizeof *log);
 }
 
 static bool list_job(struct processes *job, struct error *err)
@@ -66,6 +68,13 @@ static bool stop_job(struct processes *job, struct error *err)
     }
 }
 
+static void stop_or_continue(const struct checkpoint_log *log, const struct process *process,
+                             int signal)
+{
+    if (!log->leaves_running)
+        process_signal(process, signal);
+}
+
 static bool is_logged(const struct checkpoint_log *log, const struct process *process)
 {
     for (size_t i = 0; i < log->count; i++)
@@ -74,7 +83,7 @@ static bool is_logged(const struct checkpoint_log *log, const struct process *pr
     return false;
 }
 
-/* Adds to the log those of the stopped job's processes that use CUDA. */
+/* Adds to the log those of the job's processes that use CUDA. */
 static bool find_cuda(struct checkpoint_log *log, struct checkpointer *checkpointer,
                       const struct processes *job, struct error *err)
 {
@@ -85,9 +94,9 @@ static bool find_cuda(struct checkpoint_log *log, struct checkpointer *checkpoin
             return error_set(err, "%s", log->cuda_refusal);
         if (!checkpointer->library && !checkpointer_open(checkpointer, err))
             return false;
-        process_signal(process, SIGCONT);
+        stop_or_continue(log, process, SIGCONT);
         bool applies = checkpoint_applies(checkpointer, process->pid);
-        process_signal(process, SIGSTOP);
+        stop_or_continue(log, process, SIGSTOP);
         if (applies && log->count == MOST_MOVED)
             return error_set(err, "more than %d of its processes use CUDA", MOST_MOVED);
         if (applies) {
@@ -105,7 +114,7 @@ static bool move_all(const struct checkpoint_log *log, struct checkpointer *chec
     if (first < log->count && !checkpointer->library && !checkpointer_open(checkpointer, err))
         return false;
     for (size_t i = first; i < log->count; i++)
-        process_signal(&log->moved[i], SIGCONT);
+        stop_or_continue(log, &log->moved[i], SIGCONT);
     for (int last = 0; last <= 1; last++) {
         for (size_t i = first; i < log->count; i++) {
             const struct process *process = &log->moved[i];
@@ -134,6 +143,13 @@ static bool move_out(struct checkpoint_log *log, struct error *err)
     return error_set(err, "it keeps starting processes that use CUDA");
 }
 
+static bool move_out_running(struct checkpoint_log *log, struct error *err)
+{
+    struct checkpointer checkpointer = {0};
+    return find_cuda(log, &checkpointer, &log->candidates, err) &&
+           move_all(log, &checkpointer, 0, CHECKPOINT_ON_HOST, err);
+}
+
 static _Noreturn void move(struct checkpoint_log *log, bool out, pid_t keeper)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -143,7 +159,7 @@ static _Noreturn void move(struct checkpoint_log *log, bool out, pid_t keeper)
     fd_close_from(STDERR_FILENO + 1); /* the record's lock must end with the keeper */
     unsetenv(VISIBLE_GPUS_VARIABLE);
     struct error err = {0};
-    bool done = out ? move_out(log, &err)
+    bool done = out ? (log->leaves_running ? move_out_running : move_out)(log, &err)
                     : move_all(log, &(struct checkpointer){0}, 0, CHECKPOINT_RUNNING, &err);
     if (done)
         log->done = true;

@@ -12,6 +12,10 @@ enum {
 /* In memory that the keeper shares with its workers. */
 struct checkpoint_log {
     bool done;
+    /* If set, no process is stopped or continued, and only `candidates` are moved. Those are in the
+     * keeper's own memory, of which a worker has a copy. */
+    bool leaves_running;
+    struct processes candidates;
     char problem[256];
     char cuda_refusal[256]; /* if set, a job that uses CUDA must not be moved, for this reason */
     size_t count;

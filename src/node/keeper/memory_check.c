@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "node/keeper/card_full.h"
 #include "node/keeper/environment.h"
 #include "node/keeper/growth.h"
+#include "node/keeper/idle_policy.h"
 #include "node/keeper/restart_daemon.h"
 #include "node/watchdog/watchdog.h"
 #include "nvidia/devices.h"
@@ -54,6 +56,7 @@ bool memory_check_open(struct keeper *keeper, struct error *err)
                                    launch->spec.request.gpu_mem_mib};
     if (!watchdog_open(&keeper->watchdog, &terms, err))
         return false;
+    idle_set_policy(keeper, launch->spec.idle);
     growth_open(keeper);
     return true;
 }
@@ -105,6 +108,10 @@ bool memory_check_tick(struct keeper *keeper)
         (!keeper->sampler.page && !sampler_open(&keeper->sampler, launch->sampler_path, &ignored)))
         return false;
 
+    if (suspension_is_on(&keeper->outcome->idleness.parking)) { /* there is nothing to measure */
+        sampler_read(&keeper->sampler, called ? monotonic_us() : 0, 0, keeper->sample);
+        return false;
+    }
     AUTO(monitor_result) result = {0};
     keeper->monitor.job = first_process(keeper->outcome);
     monitor_tick(&keeper->monitor, called, &result);

@@ -22,6 +22,7 @@ enum {
 static const struct field update_fields[] = {
     FIELD(1, update_request, time_seconds),
     FIELD(2, update_request, lot_mib),
+    STRUCT_FIELD(4, update_request, idle, idle_policy_fields),
     FIELD(3, update_request, number),
     {0},
 };

@@ -24,6 +24,7 @@ struct update_request {
     int64_t number;       /* from 1 */
     int64_t time_seconds; /* 0 for no limit */
     int64_t lot_mib;      /* 0 for whole GPUs or an automatic lot, which stay as they are */
+    struct idle_policy idle;
 };
 
 struct record {

@@ -10,6 +10,7 @@
 #include "base/systemd.h"
 #include "core/job/units.h"
 #include "node/keeper/growth.h"
+#include "node/keeper/idle.h"
 #include "node/keeper/job_processes.h"
 #include "node/keeper/leftovers.h"
 #include "node/keeper/memory_check.h"
@@ -143,6 +144,23 @@ static void follow_growth(struct keeper *keeper, struct deadlines *due, enum job
     }
 }
 
+static void follow_idleness(struct keeper *keeper, struct idle_watch *idle, struct deadlines *due,
+                            enum job_state *end_state)
+{
+    enum job_stage stage = due->killing                       ? JOB_IS_BEING_KILLED
+                           : is_ending(due) || !keeper->child ? JOB_IS_ENDING
+                           : due->held_since                  ? JOB_IS_SUSPENDED
+                                                              : JOB_GOES_ON;
+    enum job_state state = idle_step(idle, keeper, stage);
+    if (state == JOB_RUNNING || *end_state != JOB_RUNNING)
+        return;
+    *end_state = state;
+    if (state == JOB_FAILED) /* it is blocked in the driver */
+        due->kill = 0;
+    else
+        due->term = 0;
+}
+
 static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
                              enum job_state *end_state)
 {
@@ -261,6 +279,7 @@ void supervise(struct keeper *keeper)
     enum job_state end_state = JOB_RUNNING;
     sigset_t handled = handled_signals();
     struct suspender suspender = {0};
+    struct idle_watch idle = {.used_ms = monotonic_ms()};
     for (bool remains = true;;) {
         int64_t next_signal = smaller(smaller(due.warning, due.limit), smaller(due.term, due.kill));
         int64_t next = smaller(due.tick, next_signal);
@@ -280,8 +299,11 @@ void supervise(struct keeper *keeper)
         if ((remains = job_remains(keeper)) &&
             step_suspension(keeper, &suspender, &due, &end_state))
             handle_deadlines(keeper, &due, &end_state);
+        if (remains)
+            follow_idleness(keeper, &idle, &due, &end_state);
     }
     suspender_close(&suspender, keeper);
+    idle_close(&idle, keeper);
     struct outcome *outcome = keeper->outcome;
     outcome->state = end_state != JOB_RUNNING ? end_state
                      : outcome->exit_code     ? JOB_FAILED

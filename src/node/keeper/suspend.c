@@ -24,10 +24,16 @@ enum {
     SPARE_RAM_MIB = 256,
 };
 
-static void record_phase(struct keeper *keeper, enum suspension_phase phase)
+static struct suspension *state_of(const struct suspender *suspender, const struct keeper *keeper)
+{
+    return suspender->parks ? &keeper->outcome->idleness.parking : &keeper->outcome->suspension;
+}
+
+static void record_phase(const struct suspender *suspender, struct keeper *keeper,
+                         enum suspension_phase phase)
 {
     AUTO(error) ignored = {0};
-    struct suspension *suspension = &keeper->outcome->suspension;
+    struct suspension *suspension = state_of(suspender, keeper);
     if (phase == SUSPENSION_OVER)
         suspension->earlier_ms = suspension_total_ms(suspension, wall_ms());
     suspension->phase = phase;
@@ -37,27 +43,40 @@ static void record_phase(struct keeper *keeper, enum suspension_phase phase)
 static void finish_request(const struct suspender *suspender, struct keeper *keeper,
                            enum suspension_phase phase)
 {
-    keeper->outcome->suspension.last_handled = suspender->suspend_request.number;
-    record_phase(keeper, phase);
+    state_of(suspender, keeper)->last_handled = suspender->suspend_request.number;
+    record_phase(suspender, keeper, phase);
 }
 
 static void note_problem(const struct suspender *suspender, struct keeper *keeper, const char *text)
 {
-    keeper->outcome->suspension.last_failed = suspender->suspend_request.number;
-    text_replace(&keeper->outcome->suspension.problem, text_copy(text));
+    state_of(suspender, keeper)->last_failed = suspender->suspend_request.number;
+    text_replace(&state_of(suspender, keeper)->problem, text_copy(text));
 }
 
-static void mark_fatal(struct keeper *keeper, const char *what)
+static void mark_fatal(const struct suspender *suspender, struct keeper *keeper, const char *what)
 {
-    keeper->outcome->suspension.is_fatal = true;
+    state_of(suspender, keeper)->is_fatal = true;
     text_replace(&keeper->outcome->reason, text_format("ended, since it could not be %s: %s", what,
-                                                       keeper->outcome->suspension.problem));
+                                                       state_of(suspender, keeper)->problem));
+}
+
+void suspender_refuse(struct suspender *suspender, struct keeper *keeper, const char *problem)
+{
+    AUTO(error) ignored = {0};
+    note_problem(suspender, keeper, problem);
+    state_of(suspender, keeper)->last_handled = suspender->suspend_request.number;
+    record_append(keeper->record_fd, keeper->outcome, &ignored);
+}
+
+void suspender_extend_move(struct suspender *suspender)
+{
+    suspender->move_due_ms = monotonic_ms() + LEAST_MOVE_MS + suspender->moved_mib * MOVE_MS_A_MIB;
 }
 
 static void start_move(struct suspender *suspender, int move)
 {
     suspender->move = move;
-    suspender->move_due_ms = monotonic_ms() + LEAST_MOVE_MS + suspender->moved_mib * MOVE_MS_A_MIB;
+    suspender_extend_move(suspender);
     suspender->worker =
         checkpoint_worker_start(suspender->log, move == CHECKPOINTING || move == UNDOING_RESTORE);
 }
@@ -127,6 +146,8 @@ static bool measure_memory_to_move(struct suspender *suspender, struct keeper *k
 
 static bool may_suspend(struct suspender *suspender, struct keeper *keeper, struct error *err)
 {
+    if (suspension_is_on(&keeper->outcome->idleness.parking))
+        return error_set(err, "it is parked, so its GPUs are free already");
     if (keeper->outcome->mps == MPS_USED)
         return error_set(err, "it runs under MPS");
     if (!measure_memory_to_move(suspender, keeper, err) ||
@@ -152,36 +173,47 @@ static bool may_suspend(struct suspender *suspender, struct keeper *keeper, stru
                                suspender->suspend_request.mem_mib, err);
 }
 
-static void begin_suspend(struct suspender *suspender, struct keeper *keeper)
+/* `parked` is NULL unless the job is to be parked. */
+static void begin_suspend(struct suspender *suspender, struct keeper *keeper,
+                          const struct processes *parked)
 {
-    struct suspension *suspension = &keeper->outcome->suspension;
+    struct suspension *suspension = state_of(suspender, keeper);
     AUTO(error) err = {0};
     if (!may_suspend(suspender, keeper, &err)) {
-        note_problem(suspender, keeper, err.message);
-        finish_request(suspender, keeper, suspension->phase);
+        suspender_refuse(suspender, keeper, err.message);
         return;
     }
     suspension->since_ms = wall_ms();
-    record_phase(keeper, SUSPENSION_LEAVING);
+    record_phase(suspender, keeper, SUSPENSION_LEAVING);
     suspender->log->count = 0;
     suspender->failed_resumes = 0;
+    suspender->log->leaves_running = suspender->suspended_lot.is_parked = parked;
+    suspender->log->candidates.count = 0;
+    for (size_t i = 0; parked && i < parked->count; i++)
+        *LIST_ADD(&suspender->log->candidates) = parked->items[i];
     start_move(suspender, CHECKPOINTING);
 }
 
-/* The driver may not have reported every process. Returns one that is still on a GPU, or 0. */
-static pid_t process_still_on_gpu(struct keeper *keeper)
+void suspender_park(struct suspender *suspender, struct keeper *keeper,
+                    const struct processes *processes)
+{
+    begin_suspend(suspender, keeper, processes);
+}
+
+pid_t job_process_on_gpu(struct keeper *keeper)
 {
     if (take_sample(keeper))
         FOR_EACH(process, &keeper->sample->processes)
-            if (gpu_process_descends_from(process, getpid()) && !process_is_exiting(process->pid))
+            if (keeper->monitor.is_job_process(keeper->monitor.context, process) &&
+                !process_is_exiting(process->pid))
                 return process->pid;
     return 0;
 }
 
 /* A process that missed this signal would stay stopped for good. */
-static void continue_job(void)
+static void continue_job(const struct suspender *suspender)
 {
-    while (signal_descendants(SIGCONT) == SIGNAL_INCOMPLETE)
+    while (!suspender->parks && signal_descendants(SIGCONT) == SIGNAL_INCOMPLETE)
         continue;
 }
 
@@ -190,7 +222,7 @@ static void finish_resume(struct suspender *suspender, struct keeper *keeper)
     take_sample(keeper); /* so that the watchdog sees none from the middle of a move */
     growth_skip(keeper, monotonic_ms() - suspender->suspended_lot.since_ms);
     suspended_lot_end(&suspender->suspended_lot, &keeper->launch->lot);
-    continue_job();
+    continue_job(suspender);
     finish_request(suspender, keeper, SUSPENSION_OVER);
 }
 
@@ -223,7 +255,7 @@ static void try_resume(struct suspender *suspender, struct keeper *keeper)
         return;
     suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
     if (claim_again(suspender, keeper, &err)) {
-        record_phase(keeper, SUSPENSION_RETURNING);
+        record_phase(suspender, keeper, SUSPENSION_RETURNING);
         start_move(suspender, RESTORING);
     } else if (monotonic_ms() >= suspender->give_up_ms) {
         note_problem(suspender, keeper, err.message);
@@ -233,15 +265,17 @@ static void try_resume(struct suspender *suspender, struct keeper *keeper)
 
 static void finish_suspend(struct suspender *suspender, struct keeper *keeper, const char *problem)
 {
-    pid_t pid = problem ? 0 : process_still_on_gpu(keeper);
+    /* The driver may not have reported every process. */
+    pid_t pid = problem ? 0 : job_process_on_gpu(keeper);
     AUTO_FREE char *left = pid ? text_format("process %d still has memory on the GPU", pid) : NULL;
     if (problem || left) {
         note_problem(suspender, keeper, problem ? problem : left);
         start_move(suspender, UNDOING_CHECKPOINT);
         return;
     }
-    keeper->outcome->suspension.lot_mib =
+    state_of(suspender, keeper)->lot_mib =
         suspended_lot_release(&suspender->suspended_lot, &keeper->launch->lot);
+    keeper->outcome->idleness.parks += suspender->parks;
     finish_request(suspender, keeper, SUSPENSION_AWAY);
 }
 
@@ -255,16 +289,17 @@ static void finish_move(struct suspender *suspender, struct keeper *keeper, cons
     } else if (!problem && move != UNDOING_RESTORE) {
         finish_resume(suspender, keeper);
     } else if (move == UNDOING_CHECKPOINT) {
-        mark_fatal(keeper, "suspended, nor brought back");
+        mark_fatal(suspender, keeper,
+                   suspender->parks ? "parked, nor brought back" : "suspended, nor brought back");
     } else if (move == RESTORING) {
-        text_replace(&keeper->outcome->suspension.problem, text_copy(problem));
+        text_replace(&state_of(suspender, keeper)->problem, text_copy(problem));
         start_move(suspender, UNDOING_RESTORE);
     } else if (problem || ++suspender->failed_resumes == MOST_FAILED_RESUMES) {
-        mark_fatal(keeper, "resumed");
+        mark_fatal(suspender, keeper, suspender->parks ? "woken" : "resumed");
     } else {
         suspended_lot_release(&suspender->suspended_lot, &keeper->launch->lot);
         suspender->try_due_ms = monotonic_ms() + TRY_AGAIN_MS;
-        record_phase(keeper, SUSPENSION_AWAY);
+        record_phase(suspender, keeper, SUSPENSION_AWAY);
     }
 }
 
@@ -288,7 +323,7 @@ static void check_worker(struct suspender *suspender, struct keeper *keeper)
 
 static void handle_request(struct suspender *suspender, struct keeper *keeper)
 {
-    const struct suspension *suspension = &keeper->outcome->suspension;
+    const struct suspension *suspension = state_of(suspender, keeper);
     const struct suspend_request *suspend_request = &suspender->suspend_request;
     if (suspender->has_new_request) {
         int64_t number = suspend_request->number;
@@ -302,7 +337,7 @@ static void handle_request(struct suspender *suspender, struct keeper *keeper)
         return;
     if (!is_suspended &&
         (suspend_request->action == ACTION_SUSPEND || suspend_request->action == ACTION_PREEMPT))
-        begin_suspend(suspender, keeper);
+        begin_suspend(suspender, keeper, NULL);
     else if (is_suspended && suspend_request->action == ACTION_RESUME)
         try_resume(suspender, keeper);
     else
@@ -314,13 +349,13 @@ static void cancel_move(struct suspender *suspender, struct keeper *keeper)
 {
     checkpoint_worker_kill(suspender->worker);
     suspender->move = NO_MOVE;
-    continue_job();
-    record_phase(keeper, SUSPENSION_OVER);
+    continue_job(suspender);
+    record_phase(suspender, keeper, SUSPENSION_OVER);
 }
 
 enum job_activity suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending)
 {
-    const struct suspension *suspension = &keeper->outcome->suspension;
+    const struct suspension *suspension = state_of(suspender, keeper);
     if (suspender->move && ending)
         cancel_move(suspender, keeper);
     else if (suspender->move)
@@ -334,8 +369,8 @@ enum job_activity suspender_step(struct suspender *suspender, struct keeper *kee
 
 void suspender_close(struct suspender *suspender, struct keeper *keeper)
 {
-    if (suspension_is_on(&keeper->outcome->suspension))
-        record_phase(keeper, SUSPENSION_OVER);
+    if (suspension_is_on(state_of(suspender, keeper)))
+        record_phase(suspender, keeper, SUSPENSION_OVER);
     checkpoint_log_close(suspender->log);
     suspend_request_free(&suspender->suspend_request);
     suspended_lot_free(&suspender->suspended_lot);

@@ -11,6 +11,7 @@
 
 /* Zeroed, the job is running and nothing has been asked. */
 struct suspender {
+    bool parks;           /* its requests come from park.c, and the job is not stopped */
     bool has_new_request; /* SUSPEND_REQUEST_SIGNAL has come */
     struct suspend_request suspend_request;
     enum {
@@ -38,6 +39,15 @@ enum job_activity {
 /* Handles the daemon's latest request and follows the worker, without blocking for long. `ending`
  * is whether the job is already being ended. */
 enum job_activity suspender_step(struct suspender *suspender, struct keeper *keeper, bool ending);
+/* Handles the present request by recording why it cannot be done. */
+void suspender_refuse(struct suspender *suspender, struct keeper *keeper, const char *problem);
+/* Handles it by moving out the memory of these processes, which run on. */
+void suspender_park(struct suspender *suspender, struct keeper *keeper,
+                    const struct processes *processes);
+/* Gives the move that is under way its full time again. */
+void suspender_extend_move(struct suspender *suspender);
+/* Samples the job's GPUs, and returns one of its processes that has memory there, or 0. */
+pid_t job_process_on_gpu(struct keeper *keeper);
 /* Call it when the job's last process is gone. */
 void suspender_close(struct suspender *suspender, struct keeper *keeper);
 

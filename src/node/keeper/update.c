@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "core/plan/plan.h"
 #include "node/keeper/growth.h"
+#include "node/keeper/idle_policy.h"
 
 /* Whatever can fail comes before the first change. */
 static bool apply(struct keeper *keeper, const struct update_request *update, int64_t ran_ms,
@@ -12,6 +13,9 @@ static bool apply(struct keeper *keeper, const struct update_request *update, in
     struct request *request = &launch->spec.request;
     if (suspension_is_on(&keeper->outcome->suspension))
         return error_set(err, "it has been suspended");
+    bool is_parked = suspension_is_on(&keeper->outcome->idleness.parking);
+    if (is_parked && update->lot_mib > request->gpu_mem_mib)
+        return error_set(err, "it is parked; its lot can grow once it has woken");
     if (update->time_seconds && !keeper->wake_timer.is_open &&
         !wake_timer_open(&keeper->wake_timer, err))
         return false;
@@ -21,7 +25,9 @@ static bool apply(struct keeper *keeper, const struct update_request *update, in
         return true;
     request->time_seconds = update->time_seconds;
     int64_t lasts_ms = lot_lasts_ms(request->time_seconds, launch->kill_grace_seconds);
-    lot_set_end(&launch->lot, lasts_ms ? monotonic_ms() - ran_ms + lasts_ms : 0);
+    struct lot host_only = {.host = launch->lot.host};
+    lot_set_end(is_parked ? &host_only : &launch->lot,
+                lasts_ms ? monotonic_ms() - ran_ms + lasts_ms : 0);
     return true;
 }
 
@@ -34,6 +40,7 @@ bool update_take_request(struct keeper *keeper, int64_t ran_ms, bool is_ending)
     if (!update.number)
         return false;
     if (update.number > update_last_answered(reply)) {
+        idle_set_policy(keeper, update.idle); /* which cannot fail, and is never taken back */
         if (is_ending ? error_set(&err, "it is already ending")
                       : apply(keeper, &update, ran_ms, &err)) {
             reply->last_applied = update.number;

@@ -29,7 +29,8 @@ enum column {
     CARD_IN_USE = 4,   /* on the host: see claim_announce_card() */
     CLAIM_WANTS = 5,   /* these two: see growth.h */
     CLAIM_STARTED = 6,
-    CLAIM_ENDS = 7, /* its time limit, in monotonic ms; empty if it has none */
+    CLAIM_ENDS = 7,       /* its time limit, in monotonic ms; empty if it has none */
+    CLAIM_IDLE_SINCE = 8, /* on a card, which has no tickets: see parkable_mark() */
     /* On the host, where no claim grows, with slots of their own: see limit_wait_take(). */
     LIMIT_WAIT_UID = 5,
     LIMIT_WAIT_RENEWED = 6,

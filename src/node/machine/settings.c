@@ -127,6 +127,17 @@ static bool set_time_default(struct settings *settings, const char *value, struc
     return parse_time_limit(value, &settings->default_time_seconds, err);
 }
 
+static bool set_idle_default(struct settings *settings, const char *value, struct error *err)
+{
+    return parse_duration_with_unit(value, "jobs may be ended at it", &(int64_t){0}, err) &&
+           idle_policy_read_time(&settings->default_idle, value, err);
+}
+
+static bool set_on_idle_default(struct settings *settings, const char *value, struct error *err)
+{
+    return idle_policy_read_action(&settings->default_idle, value, err);
+}
+
 static bool parse_host_memory(const char *value, int64_t *mib, struct error *err)
 {
     int64_t parsed;
@@ -260,6 +271,8 @@ static const struct key {
     {"MAX_TIME", set_max_time},
     {"TIME_DEFAULT", set_time_default},
     {"MEM_DEFAULT", set_mem_default},
+    {"IDLE_DEFAULT", set_idle_default},
+    {"ON_IDLE_DEFAULT", set_on_idle_default},
     {"OUTSIDE_HOOK", set_outside_hook},
     {"GPULOT_ONLY", set_gpulot_only},
 };

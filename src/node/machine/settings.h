@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "core/job/idle.h"
 
 struct user_value {
     int64_t uid, value;
@@ -40,6 +41,7 @@ struct settings {
     int64_t default_time_seconds, default_mem_mib; /* 0 for none */
     int64_t shard_mib;                             /* 0 for the default */
     int64_t max_per_gpu;                           /* 0 for no limit */
+    struct idle_policy default_idle;
     int64_t kill_grace_seconds;
     int64_t keep_history_seconds; /* 0 for ever */
     struct user_limits limits;

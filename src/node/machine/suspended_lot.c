@@ -14,7 +14,7 @@ static void set_host(const struct suspended_lot *suspended_lot, const struct lot
 {
     struct amount amount = amount_of(suspended_lot, lot->gpus.count);
     amount.mib += with_moved ? suspended_lot->moved_mib : 0;
-    amount.count = with_cpus ? amount.count : 0;
+    amount.count = with_cpus || suspended_lot->is_parked ? amount.count : 0;
     cell_write((int)lot->host.fd, CLAIM_AMOUNT, lot->host.slot, amount_encode(amount));
 }
 
@@ -102,7 +102,11 @@ bool suspended_lot_reclaim(const struct suspended_lot *suspended_lot, struct lot
 void suspended_lot_end(struct suspended_lot *suspended_lot, struct lot *lot)
 {
     set_host(suspended_lot, lot, false, true);
-    for (size_t i = 0; i < suspended_lot->count; i++) {
+    if (suspended_lot->is_parked) { /* an update may have moved the end of its claim on the host */
+        const struct ledger *host = &suspended_lot->items[lot->gpus.count].ledger;
+        lot_set_end(lot, larger(cell_read(host->fd, CLAIM_ENDS, lot->host.slot), 0));
+    }
+    for (size_t i = 0; !suspended_lot->is_parked && i < suspended_lot->count; i++) {
         const struct claim *claim = lot_claim_at(lot, i);
         int64_t ends_ms = suspended_lot->items[i].cells[CLAIM_ENDS];
         if (ends_ms >= 0)

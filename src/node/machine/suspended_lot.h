@@ -14,6 +14,7 @@ struct suspended_lot {
     LIST(struct saved_claim); /* in the order of lot_claim_at() */
     int64_t moved_mib;
     int64_t since_ms;
+    bool is_parked; /* its processes run on, so it keeps its CPUs and its time counts */
 };
 
 /* Saves the claims, and adds `moved_mib` to the claim on host memory. Fails if all claims together

@@ -11,7 +11,7 @@
 #include "nvidia/gpu.h"
 
 enum {
-    PAGE_VERSION = 6,
+    PAGE_VERSION = 7,
     MOST_GPU_PROCESSES = 4096,
     NO_CARD = MOST_GPUS
 };

@@ -140,6 +140,15 @@ int64_t watchdog_read_lot_mib(const char *path);
 /* Wakes the processes that asked for a larger lot. They try again or, with `refuse`, fail. */
 void watchdog_answer(struct watchdog *watchdog, bool refuse);
 
+/* Has the job's processes report their launches and copies too, if they start CUDA from now on. */
+void watchdog_track_use(struct watchdog *watchdog);
+/* Whether one of them has made a CUDA call that the library sees, since the last call of this. */
+bool watchdog_take_use(struct watchdog *watchdog);
+/* Makes their next such call wait for watchdog_clear_parked(). Returns false instead, with nothing
+ * changed, if one has been made since watchdog_take_use(). */
+bool watchdog_set_parked(struct watchdog *watchdog);
+void watchdog_clear_parked(struct watchdog *watchdog);
+
 /* Removes the count file, unless it is shared. Does nothing if the watchdog is closed. */
 void watchdog_close(struct watchdog *watchdog);
 

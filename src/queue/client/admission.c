@@ -95,6 +95,8 @@ bool admission_check(struct admission *admission, struct job_spec *spec,
     const struct machine *machine = admission->machine;
     limits_refresh(admission->machine);
     limits_complete_request(machine, &spec->request);
+    if (!machine->enclosure.ledger_prefix) /* the job around it has had the default */
+        spec->idle = idle_policy_or(spec->idle, machine->settings.default_idle);
     if (spec->mps)
         spec->request.max_per_gpu = tighter_limit(spec->request.max_per_gpu, MPS_MOST_CLIENTS);
     if (!spec->name)

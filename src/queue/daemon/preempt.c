@@ -187,13 +187,9 @@ static void find_claims(struct queue *queue, size_t card, const pid_t *keepers,
     FOR_EACH(claim, &claims) {
         int64_t mib = larger(claim->amount.mib, wanted[claim - claims.items]);
         int64_t pid = cell_read(ledger->fd, CLAIM_PID, claim->slot);
-        FOR_EACH(victim, victims) {
-            if (pid != keepers[victim - victims->items])
-                continue;
-            victim->gpu_mem_mib = victim->cards ? smaller(victim->gpu_mem_mib, mib) : mib;
-            victim->cards |= card_bit(card);
-            victim->moved_mib += larger(cell_read(ledger->fd, CLAIM_USED, claim->slot), 0);
-        }
+        FOR_EACH(victim, victims)
+            if (pid == keepers[victim - victims->items])
+                victim_add_claim(victim, card, mib, cell_read(ledger->fd, CLAIM_USED, claim->slot));
     }
 }
 

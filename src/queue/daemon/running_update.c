@@ -13,13 +13,19 @@ enum {
 static struct update_request stored_terms(struct queue *queue, const struct attempt *attempt)
 {
     sqlite3_stmt *row = SQL(&queue->store,
-                            "SELECT time_seconds, gpu_mem_mib FROM jobs"
+                            "SELECT time_seconds, gpu_mem_mib, spec FROM jobs"
                             " JOIN lanes ON lanes.id = lane WHERE jobs.id = ?",
                             attempt->job);
     if (!store_row(&queue->store, row))
         return (struct update_request){0};
-    return (struct update_request){.time_seconds = sqlite3_column_int64(row, 0),
+    struct update_request terms = {.time_seconds = sqlite3_column_int64(row, 0),
                                    .lot_mib = attempt->kind ? 0 : sqlite3_column_int64(row, 1)};
+    AUTO(launch) launch = {0};
+    AUTO(resolved_spec) resolved = {0};
+    spec_load(&queue->store, sqlite3_column_int64(row, 2), &launch.spec, &launch.context,
+              &resolved);
+    terms.idle = launch.spec.idle;
+    return terms;
 }
 
 /* What the keeper enforces, as far as it has said. */
@@ -29,14 +35,16 @@ static struct update_request enforced_terms(const struct record *record)
         if (update->number == record->outcome.update.last_applied)
             return *update;
     const struct launch *launch = &record->launch;
-    return (struct update_request){
-        .time_seconds = launch->spec.request.time_seconds,
-        .lot_mib = launch->sizing.origin ? 0 : launch->spec.request.gpu_mem_mib};
+    return (struct update_request){.time_seconds = launch->spec.request.time_seconds,
+                                   .lot_mib =
+                                       launch->sizing.origin ? 0 : launch->spec.request.gpu_mem_mib,
+                                   .idle = launch->spec.idle};
 }
 
 static bool are_equal(struct update_request a, struct update_request b)
 {
-    return a.time_seconds == b.time_seconds && a.lot_mib == b.lot_mib;
+    return a.time_seconds == b.time_seconds && a.lot_mib == b.lot_mib &&
+           a.idle.seconds == b.idle.seconds && a.idle.action == b.idle.action;
 }
 
 static int64_t last_number(const struct record *record)

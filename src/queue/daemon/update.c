@@ -126,7 +126,8 @@ static bool update_waiting(struct updater *updater, struct job *job, struct erro
 /* Returns the name of an option of the update that cannot apply to a running job, or NULL. */
 static char *option_for_waiting_jobs(const struct job_update *update)
 {
-    static const char *const allowed[] = {"time=", "gpu-mem=", "priority=", "retries="};
+    static const char *const allowed[] = {
+        "time=", "gpu-mem=", "priority=", "retries=", "idle=", "on-idle="};
     FOR_EACH(option, &update->options) {
         size_t i = 0;
         while (i < COUNT(allowed) && !text_after(*option, allowed[i]))
@@ -202,13 +203,17 @@ static bool update_running(struct updater *updater, struct job *job, struct answ
                          option);
     AUTO(lane) lane = {0};
     AUTO(launch) launch = {0};
+    bool has_new_policy =
+        update_has_option(updater->update, "idle") || update_has_option(updater->update, "on-idle");
+    if (has_new_policy && !update_spec(&queue->store, updater->update, &updater->updated, job, err))
+        return false;
     lane_load(&queue->store, job->lane, &lane);
     launch_load(&queue->store, &queue->machine.home, job, &lane, &launch);
     struct request before = launch.spec.request, *after = &launch.spec.request;
     if (!change_request(updater, after, err) || !job_spec_check_options(&launch.spec, err))
         return false;
     bool has_new_lot = after->gpu_mem_mib != before.gpu_mem_mib;
-    bool needs_keeper = has_new_lot || after->time_seconds != before.time_seconds;
+    bool needs_keeper = has_new_lot || has_new_policy || after->time_seconds != before.time_seconds;
     if (needs_keeper && !check_with_keeper(updater, attempt, &before, after, err))
         return false;
     if (has_new_lot)

@@ -40,7 +40,8 @@ static CUresult activate(CUcontext context, CUdevice device)
     if (!context->active)
         return CUDA_ERROR_OUT_OF_MEMORY;
     const char *load = getenv("GPULOT_SIM_LOAD");
-    card_set_load(context->card, load ? (unsigned)strtoul(load, NULL, 10) : 0);
+    if (load)
+        card_set_load(context->card, (unsigned)strtoul(load, NULL, 10));
     return CUDA_SUCCESS;
 }
 

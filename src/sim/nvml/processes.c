@@ -7,6 +7,12 @@
 
 #include "sim/nvml/handles.h"
 
+static unsigned listed_pid(const struct card_user *user)
+{
+    unsigned beyond_any_pid = hardware_has_fault("host-pids") ? 1U << 22 : 0;
+    return (unsigned)user->pid + beyond_any_pid;
+}
+
 static nvmlReturn_t give_processes(const struct card *card, const struct card_user *users,
                                    size_t user_count, unsigned *count,
                                    nvmlProcessInfo_v2_t *processes)
@@ -17,11 +23,10 @@ static nvmlReturn_t give_processes(const struct card *card, const struct card_us
         return NVML_ERROR_INSUFFICIENT_SIZE;
     if (user_count > 0 && !processes)
         return NVML_ERROR_INVALID_ARGUMENT;
-    unsigned beyond_any_pid = hardware_has_fault("host-pids") ? 1U << 22 : 0;
     bool sizes_unknown = hardware_has_fault("no-process-memory") || hardware_cards()->wsl;
     for (size_t i = 0; i < user_count; i++)
         processes[i] = (nvmlProcessInfo_v2_t){
-            .pid = (unsigned)users[i].pid + beyond_any_pid,
+            .pid = listed_pid(&users[i]),
             .usedGpuMemory = sizes_unknown ? (uint64_t)NVML_VALUE_NOT_AVAILABLE : users[i].bytes,
             .gpuInstanceId = card->instance ? (unsigned)card->instance : ~0U,
             .computeInstanceId = card->instance ? 0 : ~0U,
@@ -63,6 +68,30 @@ nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsig
                                                       nvmlProcessInfo_v2_t *processes)
 {
     return nvmlDeviceGetGraphicsRunningProcesses_v2(device, count, processes);
+}
+
+/* As with the real driver, a process that has not computed has no sample. */
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
+                                             nvmlProcessUtilizationSample_t *samples,
+                                             unsigned int *count, unsigned long long since_us)
+{
+    FIND_CARD(device, count);
+    if (card->instance || card->instance_count || hardware_has_fault("no-processes"))
+        return NVML_ERROR_NOT_SUPPORTED;
+    struct card_user *users = malloc(MOST_PROCESSES * sizeof *users);
+    if (!users)
+        return NVML_ERROR_UNKNOWN;
+    size_t user_count = card_users(card, users, MOST_PROCESSES);
+    unsigned room = samples ? *count : 0;
+    *count = 0;
+    for (const struct card_user *user = users; user < users + user_count; user++)
+        if (!user->is_idle && ++*count <= room)
+            samples[*count - 1] = (nvmlProcessUtilizationSample_t){
+                listed_pid(user), since_us + 1, user->load_percent ? user->load_percent : 1};
+    free(users);
+    return *count > room ? NVML_ERROR_INSUFFICIENT_SIZE
+           : *count      ? NVML_SUCCESS
+                         : NVML_ERROR_NOT_FOUND;
 }
 
 /* The name is the first word of the command line, cropped to fit. */

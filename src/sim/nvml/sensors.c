@@ -13,7 +13,8 @@ enum {
 static nvmlUtilization_t card_utilization(const struct card *card)
 {
     uint64_t usable = card->total_bytes - RESERVED_MIB * MIB;
-    unsigned percent = (unsigned)((usable - card_free_bytes(card)) * 100 / usable);
+    uint64_t unused = card_free_bytes(card) + card_idle_bytes(card);
+    unsigned percent = unused < usable ? (unsigned)((usable - unused) * 100 / usable) : 0;
     unsigned load = card_load_percent(card);
     return (nvmlUtilization_t){load ? load : percent, percent};
 }

@@ -52,6 +52,22 @@ static json_t *json_of_card_full(const struct card_full *full)
                      (json_int_t)full->needed_mib, "culprits", culprits);
 }
 
+static json_t *json_of_idleness(const struct job_view *job)
+{
+    const struct idleness *idleness = &job->outcome.idleness;
+    struct idle_policy policy = idle_policy_in_force(idleness->policy);
+    int64_t until_ms = job->outcome.ended_ms ? job->outcome.ended_ms : wall_ms();
+    bool is_running = job->state == JOB_RUNNING;
+    return json_pack("{s:f, s:f, s:o, s:o, s:b, s:I, s:f}", "seconds",
+                     is_running ? (double)idleness_current_ms(idleness, until_ms) / 1000 : 0.0,
+                     "total_seconds", (double)idleness_total_ms(idleness, until_ms) / 1000,
+                     "limit_seconds", integer_if(policy.seconds, policy.seconds), "action",
+                     json_text(idle_action_name(policy.action)), "parked",
+                     is_running && idleness->parking.phase == SUSPENSION_AWAY, "parks",
+                     (json_int_t)idleness->parks, "parked_seconds",
+                     (double)suspension_total_ms(&idleness->parking, until_ms) / 1000);
+}
+
 json_t *json_of_job(const struct job_view *job)
 {
     const struct request *request = &job->request;
@@ -93,6 +109,7 @@ json_t *json_of_job(const struct job_view *job)
          json_real((double)suspension_total_ms(&outcome->suspension,
                                                outcome->ended_ms ? outcome->ended_ms : wall_ms()) /
                    1000)},
+        {"idle", json_of_idleness(job)},
         {"attempts", json_integer(job->attempt)},
         {"batch", json_integer(job->batch)},
         {"array_id", integer_if(job->array_id, job->array_id)},

@@ -41,6 +41,8 @@ const struct flag context_flags[] = {
 const struct flag start_flags[] = {
     {"gpu-id", "LIST", "use only these GPUs: indexes as in nvidia-smi, or UUIDs; or 'any'"},
     {"gpu-type", "TEXT", "use only GPUs with TEXT in their name; 'any' allows all"},
+    {"idle", "D", "act when the job has not used its GPUs for this long; 0 is never"},
+    {"on-idle", "ACTION", "warn (the default), end, or park: lend its GPUs to jobs that wait"},
     {"mps", NULL, "use NVIDIA MPS: faster, but a fault in one job kills the others"},
     {"no-requeue", NULL,
      "never start the job twice, not even after an MPS fault or for a larger lot"},

@@ -56,6 +56,24 @@ static void print_sizing(const struct job_view *job)
         field("waited", "%s, for room to grow", duration_label(sizing->waited_ms / 1000).text);
 }
 
+static void print_idleness(const struct job_view *job, int64_t until_ms)
+{
+    const struct idleness *idleness = &job->outcome.idleness;
+    struct idle_policy policy = idle_policy_in_force(idleness->policy);
+    AUTO_FREE char *now = job->state == JOB_RUNNING ? idleness_describe(idleness, until_ms) : NULL;
+    if (policy.seconds)
+        field("when idle", "%s, after %s", or_empty(idle_action_name(policy.action)),
+              duration_label(policy.seconds).text);
+    field("now", "%s", or_empty(now));
+    if (idleness->stretches)
+        field("idle", "for %s in all",
+              duration_label(idleness_total_ms(idleness, until_ms) / 1000).text);
+    if (idleness->parks)
+        field("parked", "%" PRId64 " time%s, for %s in all", idleness->parks,
+              plural(idleness->parks),
+              duration_label(suspension_total_ms(&idleness->parking, until_ms) / 1000).text);
+}
+
 static void print_outcome(const struct job_view *job)
 {
     const struct outcome *outcome = &job->outcome;
@@ -87,6 +105,7 @@ static void print_outcome(const struct job_view *job)
     if (outcome->suspension.phase)
         field("suspended", "for %s in all",
               duration_label(suspension_total_ms(&outcome->suspension, until_ms) / 1000).text);
+    print_idleness(job, until_ms);
     if (job->attempt > 1)
         field("attempts", "%" PRId64, job->attempt);
 }

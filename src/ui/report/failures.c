@@ -122,6 +122,8 @@ static char *title_of(const struct past_job *job, bool is_mixed)
         return text_format("killed for exceeding its GPU memory limit of %s", lot.text);
     case CAUSE_HOST_MEMORY:
         return text_copy(job->reason);
+    case CAUSE_IDLE:
+        return text_copy("ended for holding a GPU without using it");
     case CAUSE_TIME_LIMIT:
         return text_format("reached the time limit of %s",
                            duration_label(job->request.time_seconds).text);

@@ -28,7 +28,7 @@ enum cause cause_of(const struct job_view *job)
     case JOB_CANCELLED: /* a cancel by the user records no reason */
         return job->reason && !job->outcome.started_ms ? CAUSE_DEPENDENCY : NO_CAUSE;
     case JOB_TIMEOUT:
-        return CAUSE_TIME_LIMIT;
+        return job->outcome.idleness.ended_job ? CAUSE_IDLE : CAUSE_TIME_LIMIT;
     case JOB_OVER_MEMORY:
         return CAUSE_OVER_MEMORY;
     case JOB_LOST:
@@ -48,6 +48,7 @@ const char *cause_name(enum cause cause)
         [CAUSE_OVER_MEMORY] = "over-memory",
         [CAUSE_HOST_MEMORY] = "host-memory",
         [CAUSE_TIME_LIMIT] = "time-limit",
+        [CAUSE_IDLE] = "idle",
         [CAUSE_NO_START] = "could-not-start",
         [CAUSE_LOST] = "lost",
         [CAUSE_DONE_HIT_LOT] = "done-but-hit-lot",
@@ -104,6 +105,8 @@ void history_add(struct history *history, const struct job_view *job)
         /* The clock may have been set back meanwhile. */
         .ended_ms = outcome->started_ms ? larger(ended_ms, outcome->started_ms) : 0,
         .ran_ms = outcome_ran_ms(outcome, history->now_ms),
+        .idle_ms = idleness_total_ms(&outcome->idleness, ended_ms),
+        .parked_ms = suspension_total_ms(&outcome->idleness.parking, ended_ms),
         .peak_mib = outcome->peak_mib,
         .wanted_mib = outcome->wanted_mib,
         .exit_code = outcome->exit_code,

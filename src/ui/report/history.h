@@ -14,6 +14,7 @@ enum cause {
     CAUSE_OVER_MEMORY,
     CAUSE_HOST_MEMORY,
     CAUSE_TIME_LIMIT,
+    CAUSE_IDLE,
     CAUSE_NO_START,
     CAUSE_LOST,
     CAUSE_DONE_HIT_LOT, /* it succeeded, but perhaps only by hiding the error */
@@ -48,6 +49,7 @@ struct past_job {
     uint64_t culprits_key;  /* equal for jobs whose card the same processes filled */
     char *log, *error_line; /* if its log was read: the path, and the likely error line */
     size_t first_earlier, earlier_count; /* its earlier attempts, in the history's `earlier` */
+    int64_t idle_ms, parked_ms;          /* parts of `ran_ms` */
 };
 
 struct history {

@@ -36,14 +36,16 @@ static json_t *of_usage(const struct usage *usage)
     json_t *states = json_object();
     for (int64_t state = 0; state < JOB_STATE_COUNT; state++)
         json_object_set_new(states, job_state_name(state), json_integer(usage->in_state[state]));
-    return joined(
-        json_pack("{sI so so so so so sI sI so}", "jobs", (json_int_t)usage->jobs, "states", states,
-                  "started", usage->ran ? seconds(usage->from_ms) : json_null(), "ended",
-                  usage->ran ? seconds(usage->until_ms) : json_null(), "wait_seconds",
-                  of_spread(usage, usage->wait), "run_seconds", of_spread(usage, usage->run),
-                  "peak_mib", (json_int_t)usage->peak_mib, "earlier_attempts",
-                  (json_int_t)usage->earlier, "earlier_seconds", seconds(usage->earlier_ms)),
-        of_memory_time(&usage->memory));
+    return joined(json_pack("{sI so so so so so sI sI so so so}", "jobs", (json_int_t)usage->jobs,
+                            "states", states, "started",
+                            usage->ran ? seconds(usage->from_ms) : json_null(), "ended",
+                            usage->ran ? seconds(usage->until_ms) : json_null(), "wait_seconds",
+                            of_spread(usage, usage->wait), "run_seconds",
+                            of_spread(usage, usage->run), "peak_mib", (json_int_t)usage->peak_mib,
+                            "earlier_attempts", (json_int_t)usage->earlier, "earlier_seconds",
+                            seconds(usage->earlier_ms), "idle_seconds", seconds(usage->idle_ms),
+                            "parked_seconds", seconds(usage->parked_ms)),
+                  of_memory_time(&usage->memory));
 }
 
 static json_t *of_group(const struct group *jobs)

@@ -102,6 +102,15 @@ void table_of_facts(const struct analysis *report, struct grid *grid)
         cell(grid, "%" PRId64 " earlier attempt%s ran for %s in all", usage->earlier,
              plural(usage->earlier), span_label(usage->earlier_ms).text);
     }
+    if (usage->idled) {
+        cell(grid, "Idle");
+        cell(grid, "%" PRId64 " job%s held GPUs without using them, for %s in all", usage->idled,
+             plural(usage->idled), span_label(usage->idle_ms).text);
+    }
+    if (usage->parked_ms) {
+        cell(grid, "Parked");
+        cell(grid, "for %s in all", span_label(usage->parked_ms).text);
+    }
     if (claimed <= 0)
         return;
     cell(grid, "Claimed");

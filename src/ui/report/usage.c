@@ -2,7 +2,7 @@
 
 static void add_memory_time(struct memory_time *sum, const struct past_job *job, int64_t lot_mib)
 {
-    double seconds = (double)job->ran_ms / 1000;
+    double seconds = (double)larger(job->ran_ms - job->parked_ms, 0) / 1000;
     sum->claimed += (double)lot_mib * seconds;
     sum->used += (double)smaller(job->peak_mib, lot_mib) * seconds;
     if (job->state > JOB_DONE)
@@ -22,6 +22,9 @@ static void add_attempt(struct usage *usage, const struct history *history,
         usage->ran ? smaller(usage->from_ms, attempt->started_ms) : attempt->started_ms;
     usage->until_ms = larger(usage->until_ms, attempt->ended_ms);
     usage->peak_mib = larger(usage->peak_mib, attempt->peak_mib);
+    usage->idled += attempt->idle_ms > 0;
+    usage->idle_ms += attempt->idle_ms;
+    usage->parked_ms += attempt->parked_ms;
     usage->ran++;
     for (card_set cards = attempt->cards; cards; cards &= cards - 1)
         add_memory_time(&usage->memory, attempt,

@@ -21,6 +21,7 @@ struct usage {
     struct spread run, wait;     /* of each attempt; and of each job, until its first attempt */
     struct memory_time memory;
     int64_t peak_mib;
+    int64_t idled, idle_ms, parked_ms; /* attempts that held GPUs unused, and for how long */
 };
 
 struct usage usage_of(const struct history *history, const struct group *group);

@@ -60,6 +60,10 @@ char *job_remark(const struct job_view *job, int64_t now_ms)
     }
     if (job->reason)
         return text_copy(job->reason);
+    char *idle =
+        job->state == JOB_RUNNING ? idleness_describe(&job->outcome.idleness, now_ms) : NULL;
+    if (idle)
+        return idle;
     if (job->outcome.hit_lot)
         return text_copy("was refused GPU memory");
     return job->state == JOB_FAILED ? text_format("exit code %" PRId64, job->outcome.exit_code)

@@ -1,0 +1,156 @@
+#include "node/machine/parkable.h"
+
+#include <unistd.h>
+
+#include "core/plan/preempt.h"
+#include "node/ledger/growth.h"
+#include "node/machine/allowed_gpus.h"
+#include "node/machine/limits.h"
+#include "node/machine/survey.h"
+
+enum {
+    SAMPLE_TIMEOUT_MS = 1000
+};
+
+void parkable_mark(const struct lot *lot, int64_t since_ms)
+{
+    FOR_EACH(gpu, &lot->gpus) {
+        if (since_ms)
+            cell_write((int)gpu->claim.fd, CLAIM_IDLE_SINCE, gpu->claim.slot, since_ms);
+        else
+            cell_clear((int)gpu->claim.fd, CLAIM_IDLE_SINCE, gpu->claim.slot);
+    }
+}
+
+static card_set cards_of(const struct machine *machine, const struct lot *lot)
+{
+    card_set cards = 0;
+    FOR_EACH(gpu, &lot->gpus)
+        cards |= cards_from_uuids(&machine->sample, gpu->uuid);
+    return cards;
+}
+
+/* In an older sample, memory that a job has just given back would count as another program's. */
+static bool survey_now(struct machine *machine, const struct lot *lot, struct survey *survey)
+{
+    AUTO(error) ignored = {0};
+    lot_want_samples(lot, &machine->sampler);
+    return machine_refresh(machine, 0, SAMPLE_TIMEOUT_MS) && survey_take(machine, survey, &ignored);
+}
+
+/* A victim's `job` is the pid of its keeper. */
+static struct victim *victim_of(struct victims *victims, int64_t keeper)
+{
+    FOR_EACH(victim, victims)
+        if (victim->job == keeper)
+            return victim;
+    struct victim *added = LIST_ADD(victims);
+    *added = (struct victim){keeper};
+    return added;
+}
+
+static void add_marked_claims(struct machine *machine, size_t card, struct victims *victims)
+{
+    AUTO(error) ignored = {0};
+    AUTO(entries) claims = {0};
+    const struct ledger *ledger = machine_card_ledger(machine, card, &ignored);
+    if (!ledger || !ledger_read(ledger, &claims, &ignored))
+        return;
+    FOR_EACH(claim, &claims) {
+        int64_t since_ms = cell_read(ledger->fd, CLAIM_IDLE_SINCE, claim->slot);
+        if (since_ms < 0)
+            continue;
+        struct victim *victim = victim_of(victims, ledger_claim_owner(ledger, claim).pid);
+        victim->started_ms = -since_ms; /* so that the one that has been idle longest goes first */
+        victim_add_claim(victim, card, claim->amount.mib,
+                         cell_read(ledger->fd, CLAIM_USED, claim->slot));
+    }
+}
+
+/* Whether an automatic lot on one of its cards waits for room to grow. */
+static bool hinders_growth(const struct lot *lot)
+{
+    AUTO(error) ignored = {0};
+    FOR_EACH(gpu, &lot->gpus) {
+        AUTO(ledger) ledger = {0};
+        if (gpu->whole || !gpu->ledger_path ||
+            !ledger_open_again(&ledger, gpu->ledger_path, &ignored))
+            continue;
+        if (gpu->instance)
+            ledger_restrict_to_instance(&ledger, gpu->instance - 1);
+        if (ledger_has_wants(&ledger))
+            return true;
+    }
+    return false;
+}
+
+static bool is_chosen_for_waiters(struct machine *machine, struct room *room,
+                                  const struct tickets *tickets)
+{
+    AUTO(victims) victims = {0};
+    for (size_t i = 0; i < room->card_count; i++)
+        if (room->cards[i].claims)
+            add_marked_claims(machine, i, &victims);
+    FOR_EACH(ticket, tickets) {
+        struct demand demand = waitlist_demand(ticket, &machine->sample);
+        /* Room is made for one at a time. Once it has started, the next has its turn. */
+        if (plan_obstacle(room, &demand) && !plan_preempt(room, &demand, &victims).obstacle)
+            return victim_of(&victims, getpid())->is_chosen;
+        plan_place(room, &demand);
+    }
+    return false;
+}
+
+bool parkable_is_wanted(struct machine *machine, const struct lot *lot)
+{
+    AUTO(tickets) tickets = {0};
+    struct survey survey;
+    waitlist_read(&(struct waitlist){0}, machine, &tickets, NULL);
+    bool is_wanted =
+        hinders_growth(lot) || (tickets.count && survey_now(machine, lot, &survey) &&
+                                is_chosen_for_waiters(machine, &survey.room, &tickets));
+    machine_close_cards(machine);
+    return is_wanted;
+}
+
+/* The job has kept its claim on the host, so only its GPUs are new. */
+static bool exceeds_users_limits(struct machine *machine, const struct demand *demand)
+{
+    limits_refresh(machine);
+    if (!limits_bind(machine))
+        return false;
+    AUTO(holders) holders = {0};
+    holders_read(machine, &holders);
+    return limits_exceeded(machine, geteuid(), holders_sum(&holders, geteuid()),
+                           (struct holding){.gpus = holding_of_demand(machine, demand).gpus});
+}
+
+static bool takes_turn(struct machine *machine, struct waitlist *waitlist, struct room *room,
+                       const struct demand *demand)
+{
+    if (exceeds_users_limits(machine, demand)) {
+        waitlist_wait_at_limit(waitlist, machine);
+        return false;
+    }
+    /* Also if there is room, so that nobody takes it before the claims are made. */
+    waitlist_wait(waitlist, machine, demand);
+    waitlist_begin(waitlist, machine, room);
+    return !plan_obstacle(room, demand);
+}
+
+bool parked_lot_has_room(struct machine *machine, struct waitlist *waitlist, const struct lot *lot,
+                         struct demand demand, int64_t *limits_mib)
+{
+    struct survey survey;
+    if (!survey_now(machine, lot, &survey))
+        return false;
+    demand.allowed = cards_of(machine, lot);
+    bool has_room = takes_turn(machine, waitlist, &survey.room, &demand);
+    for (size_t i = 0; has_room && i < lot->gpus.count; i++) {
+        const struct gpu *gpu = survey_find_gpu(&machine->sample, lot->gpus.items[i].uuid);
+        const struct card_room *card = &survey.room.cards[gpu - machine->sample.gpus];
+        limits_mib[i] = card->usable_mib - card->foreign_mib;
+    }
+    machine_close_cards(machine);
+    return has_room;
+}
