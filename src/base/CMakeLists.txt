@@ -1,1 +1,1 @@
-gpulot_folder(base)
+gpulot_folder(base ${CMAKE_DL_LIBS})

@@ -160,10 +160,6 @@ submit_unfinished_jobs() {
     same "$(states)" "done done"
 }
 
-board() {
-    python3 "$ROOT/tests/faults/board.py" "$@"
-}
-
 is_gone_or_serves() {
     gone "$1" || gpulot daemon status
 }

@@ -34,13 +34,15 @@ static void keep(struct sessions *sessions, const struct machine *machine, int64
 
 static void keep_for_unfinished_jobs(struct sessions *sessions, struct queue *queue)
 {
-    AUTO(sessions) earlier = *sessions;
+    struct sessions earlier = *sessions;
     *sessions =
         (struct sessions){.checked_ms = monotonic_ms(), .checked_commits = queue->store.commits};
     sqlite3_stmt *rows =
         SQL(&queue->store, "SELECT DISTINCT owner FROM tallies WHERE " HAS_UNFINISHED_JOBS);
     while (store_row(&queue->store, rows))
         keep(sessions, &queue->machine, sqlite3_column_int64(rows, 0));
+    /* Only now, so that a session that is still needed is never without a lock. */
+    sessions_free(&earlier);
 }
 
 int64_t sessions_deadline(const struct sessions *sessions, const struct queue *queue)

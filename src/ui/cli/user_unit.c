@@ -36,8 +36,10 @@ static void unit_paths_free(struct unit_paths *paths)
 static bool find_paths(const struct machine *machine, struct unit_paths *paths, struct error *err)
 {
     const char *home = or_empty(env_get(&machine->env, "HOME"));
-    if (*home != '/')
-        return error_set(err, "HOME is not set to your home directory");
+    if (*home != '/') {
+        error_set(err, "HOME is not set to your home directory");
+        return false;
+    }
     AUTO_FREE char *top = path_directory(machine->home.state);
     AUTO_FREE char *name =
         *or_empty(env_get(&machine->env, "GPULOT_HOME"))

@@ -15,6 +15,7 @@ setup() {
 
 teardown() {
     board clear
+    [[ ! ${FREEZER:-} ]] || { echo THAWED >"$FREEZER/freezer.state" && eventually rmdir "$FREEZER"; }
     end_everything
     [[ ! ${LOCAL:-} ]] || rm -rf "$LOCAL"
 }
@@ -344,4 +345,22 @@ cancel_while_stuck() {
 
 @test "cancel ends a job that hangs in exec, also under a later daemon" {
     cancel_while_stuck child executing restart
+}
+
+@test "cancel returns even if a keeper that hangs while starting cannot be killed yet" {
+    FREEZER=$(mktemp -d /sys/fs/cgroup/freezer/gpulot-test-XXXXXX) ||
+        skip "only root, with the freezer of cgroup v1, can make a process outlast SIGKILL"
+    board trap keeper forking stall
+    gpulot submit -- touch ran
+    eventually was_hit keeper forking
+    keeper=$(of 1 .keeper_pid)
+    echo "$keeper" >"$FREEZER/cgroup.procs"
+    echo FROZEN >"$FREEZER/freezer.state"
+    timeout 30 gpulot cancel 1
+    same "$(states) $(claimed)" "cancelled 7936 0"
+    board clear
+    gpulot submit --gpus 2 -- true
+    echo THAWED >"$FREEZER/freezer.state"
+    gpulot wait --timeout 30s 2
+    [[ ! -e ran ]]
 }
