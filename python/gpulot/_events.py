@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ._program import as_ranges, find_program, run
+from ._program import find_program, run
 
 READ_BYTES = 1 << 16
 
@@ -37,7 +37,7 @@ class EventStream:
         self._input, self._output = self._guard.stdin, self._guard.stdout
 
     def guard(self, ids: Iterable[int]) -> None:
-        self._tell(" ".join(as_ranges(ids)))
+        self._tell(" ".join(map(str, ids)))
 
     def __iter__(self) -> Iterator[list[tuple[int, str]]]:
         """Blocks for events, and yields the job and the state of all those that have arrived."""
@@ -67,5 +67,7 @@ class EventStream:
         self._output.close()
 
     def _tell(self, line: str) -> None:
+        data = f"{line}\n".encode()
         with suppress(BrokenPipeError, ValueError):  # the guard is gone already
-            self._input.write(f"{line}\n".encode())
+            while data:
+                data = data[self._input.write(data) :]

@@ -6,11 +6,24 @@ input ends, which means that the interpreter has died and they must be cancelled
 DIRECTORY.
 """
 
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+
+IDS_PER_COMMAND = 20_000
+
+
+def cancel(program: str, jobs: set[int]) -> None:
+    """Names only the unfinished jobs, since one that gpulot has forgotten would be an error."""
+    queue = [program, "queue", "--json", "--mine"]
+    listing = subprocess.run(queue, stdout=subprocess.PIPE, check=False).stdout
+    ids = [str(job["id"]) for job in json.loads(listing or "[]") if job["id"] in jobs]
+    while ids:  # from the back, so that none starts in the room that another leaves
+        subprocess.run([program, "cancel", *ids[-IDS_PER_COMMAND:]], check=False)
+        del ids[-IDS_PER_COMMAND:]
 
 
 def main(program: str, seq: str, directory: str) -> None:
@@ -21,18 +34,16 @@ def main(program: str, seq: str, directory: str) -> None:
     events = subprocess.Popen(follow, stdin=subprocess.DEVNULL)
     # The interpreter must see the end of the output if that command ends.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    jobs: list[str] = []
+    jobs: set[int] = set()
     for line in sys.stdin:
         if not line.strip():
             jobs.clear()
             break
-        jobs += line.split()
+        jobs.update(map(int, line.split()))
     events.kill()
     events.wait()
-    per_command = 10_000
-    for first in range(0, len(jobs), per_command):
-        cancel = [program, "cancel", *jobs[first : first + per_command]]
-        subprocess.run(cancel, stderr=subprocess.DEVNULL, check=False)
+    if jobs:
+        cancel(program, jobs)
     shutil.rmtree(directory, ignore_errors=True)
 
 

@@ -87,10 +87,15 @@ def main() -> int:
     outcome = f"{directory}/{index}.outcome"
     if os.path.exists(outcome):  # from an earlier attempt
         os.unlink(outcome)
-    status = 0
+    pid, status = os.getpid(), 0
     try:
-        save_result(f"{outcome}.new", call(directory, index))
-    except BaseException as error:  # noqa: BLE001 - it is raised again in the caller
+        result = call(directory, index)
+        if os.getpid() != pid:  # a child that the function forked
+            return 0
+        save_result(f"{outcome}.new", result)
+    except BaseException as error:
+        if os.getpid() != pid:
+            raise
         save_exception(f"{outcome}.new", error)
         status = 1
     os.rename(f"{outcome}.new", outcome)

@@ -74,9 +74,8 @@ def test_an_exception_comes_with_its_traceback_and_fails_the_job(pool):
     [future] = pool.submit_each(diverge, [0.1], params=[{"lr": 0.1}])
     error = future.exception()
     assert (type(error), error.args) == (FloatingPointError, (0.1,))
-    assert "raise FloatingPointError(rate)" in "".join(
-        traceback.format_exception(error)
-    )
+    printed = "".join(traceback.format_exception(type(error), error, None))
+    assert "raise FloatingPointError(rate)" in printed
     [job] = gpulot.jobs(future.job_id)
     assert (job.state, job.params["lr"]) == ("failed", "0.1")
     assert "in diverge" in command("logs", job.id)
@@ -131,6 +130,15 @@ def test_a_job_that_is_ended_says_how(pool):
     assert keeper > 1
     os.kill(keeper, signal.SIGKILL)
     assert isinstance(future.exception(), gpulot.JobLost)
+
+
+def test_a_child_that_the_function_forks_exits_as_usual(pool):
+    def forks():
+        if not os.fork():
+            sys.exit(7)
+        return os.waitstatus_to_exitcode(os.wait()[1])
+
+    assert pool.submit(forks).result() == 7
 
 
 def test_only_the_last_attempt_counts():

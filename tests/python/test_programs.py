@@ -1,10 +1,13 @@
 """Whole programs: where their functions come from, and each way in which they can end."""
 
+import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
@@ -129,6 +132,26 @@ def test_a_killed_program_leaves_no_job_and_no_file():
     command("retry", job.id)
     assert not gpulot.wait(job.id)[0].succeeded
     assert "make the call again from Python" in command("logs", job.id)
+
+
+def test_a_killed_program_leaves_no_job_after_an_earlier_one_was_forgotten():
+    text = """
+        pool = gpulot.Executor()
+        pool.submit(abs, 1).result()
+        pool.submit(hold, "a")
+        print(flush=True)
+    """
+    program = start(text)
+    forgotten = gpulot.jobs(finished=True)[-2].id
+    directory = json.loads(command("daemon", "status", "--json"))["directory"]
+    command("daemon", "stop")
+    with closing(sqlite3.connect(f"{directory}/queue.db")) as store, store:
+        store.execute("UPDATE jobs SET ended_ms = 1 WHERE id = ?", [forgotten])
+    eventually(lambda: forgotten not in [job.id for job in gpulot.jobs(finished=True)])
+    program.kill()
+    program.wait()
+    eventually(has_cleaned_up)
+    assert last_states(1) == ["cancelled"]
 
 
 def test_a_cancelled_job_takes_its_executors_jobs_with_it():
