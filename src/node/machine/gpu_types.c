@@ -57,7 +57,8 @@ static char *split_setting(const char *setting, struct strings *pairs)
         char *local = text_trimmed(colon ? colon + 1 : *entry);
         strings_take(pairs, type);
         strings_take(pairs, local);
-        if (colon ? !*type || !*local || strchr(local, ':') : *local && strcasecmp(local, "any"))
+        if (colon ? !*type || !*local || strchr(local, ':')
+                  : *local && strcasecmp(local, "any") != 0)
             return text_trimmed(*entry);
     }
     return NULL;
@@ -193,7 +194,7 @@ static card_set evaluate(const struct matcher *matcher, const char **at, int dep
         size_t length = strcspn(*at, OPERATORS);
         card_set next = 0;
         if (length) {
-            AUTO_FREE char *feature = text_slice(*at, smaller(length, strcspn(*at, "*")));
+            AUTO_FREE char *feature = text_slice(*at, strcspn(*at, OPERATORS "*"));
             next = cards_of_feature(matcher, feature);
             *at += length;
         } else if (strchr("([", **at) && depth < DEEPEST_BRACKETS) {
