@@ -24,6 +24,8 @@ static const char usage[] =
     "  fill MIB         allocate that much in pieces of 32 MiB, and stop at the first refusal\n"
     "  free             free the latest allocation that is left\n"
     "  check            write to that allocation and read it back\n"
+    "  put N            write a number to that allocation\n"
+    "  expect N         fail unless it still has that number\n"
     "  train N FILE     take N steps that each build on the last, in that allocation, and\n"
     "                   add a line to FILE; print the result\n"
     "  share            make a handle with which other processes could open that allocation\n"
@@ -293,6 +295,13 @@ static int gpu_step(struct client *client, const char *step, char ***words)
         client->allocation_count--;
     } else if (IS("check")) {
         check_contents(latest(client, step));
+    } else if (IS("put")) {
+        uint64_t value = number(take(words));
+        CALL(cuMemcpyHtoD_v2, latest(client, step), &value, sizeof value);
+    } else if (IS("expect")) {
+        uint64_t value = 0;
+        CALL(cuMemcpyDtoH_v2, &value, latest(client, step), sizeof value);
+        require("expect", value == number(take(words)) ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
     } else if (IS("share")) {
         CUipcMemHandle handle;
         CALL(cuIpcGetMemHandle, &handle, latest(client, step));

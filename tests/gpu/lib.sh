@@ -74,6 +74,12 @@ need_room() {
     ! $CARD_IS_EXCLUSIVE || skip "the card is in exclusive compute mode"
 }
 
+# Before 575, the driver cannot checkpoint a process that sees only some of the GPUs.
+need_checkpoints() {
+    need_driver $(($(nvml-list | grep -c '') == 1 ? 570 : 575))
+    need_room 6144
+}
+
 # within SECONDS COMMAND...: waits for the command to succeed.
 within() {
     local deadline=$((SECONDS + $1)) output

@@ -3,12 +3,6 @@
 # shellcheck source=lib.sh disable=SC2016,SC2317
 source "$(dirname "$0")/lib.sh"
 
-# Before 575, the driver cannot checkpoint a process that sees only some of the GPUs.
-need_checkpoints() {
-    need_driver $(($(nvml-list | grep -c '') == 1 ? 570 : 575))
-    need_room 6144
-}
-
 # card_use_is OPERATOR MIB
 card_use_is() {
     local used

@@ -42,8 +42,7 @@ displace() {
 
 @test "an idle job stays until its room is wanted, and its next call waits for the lot" {
     machine --gpus 1x1G
-    gpulot submit "${PARK[@]}" -- gpu-client alloc 100 train 3 steps until go train 3 steps
-    gpulot submit --gpus 0 -- true
+    gpulot submit "${PARK[@]}" -- gpu-client alloc 100 put 42 until go expect 42 touch woke
     eventually has 1 '.idle.seconds > 1.6'
     has 1 '.idle.parks == 0'
     gpulot queue | grep -q 'running .* idle for'
@@ -56,11 +55,10 @@ displace() {
     touch go
     eventually shows 1 'parked, and waiting for room to wake'
     gpulot logs 1 | grep -q 'thread .* (gpu-client) waits in the driver'
-    lines_are steps 3
+    test ! -e woke
     holder later
     touch other.end
     gpulot wait 1
-    same "$(gpulot logs 1 | grep -v ^gpulot:)" "$(gpu-client alloc 100 train 3 more train 3 more)"
     touch later.end
     gpulot wait
     gpulot report | grep -q 'Idle  *1 job held GPUs without using them'
