@@ -1,6 +1,6 @@
 /* Times what the cap could slow, and prints the median in nanoseconds.
  *
- *     cap-time launch|graph|plain|async|exec */
+ *     cap-time launch|looked-up|graph|plain|async|exec */
 
 #include <spawn.h>
 #include <stdio.h>
@@ -29,6 +29,16 @@ static int launch(CUgraphExec graph)
 {
     (void)graph;
     return cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) != CUDA_SUCCESS;
+}
+
+/* As the CUDA runtime launches. */
+static int launch_looked_up(CUgraphExec graph)
+{
+    (void)graph;
+    static __typeof__(cuLaunchKernel) *function;
+    if (!function && cuGetProcAddress("cuLaunchKernel", (void **)&function, 12000, 0))
+        return 1;
+    return function(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) != CUDA_SUCCESS;
 }
 
 static int launch_graph(CUgraphExec graph)
@@ -96,11 +106,9 @@ int main(int argc, char **argv)
         const char *name;
         int (*work)(CUgraphExec);
         int repeats;
-    } cases[] = {{"launch", launch, 1000},
-                 {"graph", launch_graph, 1000},
-                 {"plain", plain, 50},
-                 {"async", async, 100},
-                 {"exec", run_true, 1}};
+    } cases[] = {{"launch", launch, 1000},      {"looked-up", launch_looked_up, 1000},
+                 {"graph", launch_graph, 1000}, {"plain", plain, 50},
+                 {"async", async, 100},         {"exec", run_true, 1}};
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0)
             return time_it(cases[i].work, cases[i].repeats);
