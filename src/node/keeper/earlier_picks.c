@@ -1,18 +1,24 @@
-/* The file has a line for each pick: the numbers that it printed and then, if CUDA_VISIBLE_DEVICES
- * was set, "=" and its value. */
+/* The file has a line for each pick: the numbers that it printed; the pid and the start time of its
+ * holder, each after a space; and then, if CUDA_VISIBLE_DEVICES was set, "=" and its value. */
 
 #include "node/keeper/earlier_picks.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
 #include "cap/environment.h"
 #include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "nvidia/names.h"
+
+enum {
+    EXIT_POLL_US = 2000
+};
 
 char *earlier_picks_path(const struct machine *machine, const struct process *user)
 {
@@ -23,13 +29,41 @@ char *earlier_picks_path(const struct machine *machine, const struct process *us
     return home_scratch_path(&machine->home, name);
 }
 
-bool earlier_picks_add(const char *path, const char *numbers, struct error *err)
+bool earlier_picks_add(const char *path, const char *numbers, pid_t holder, struct error *err)
 {
+    struct process process;
+    if (!process_read(holder, &process))
+        return error_system(err, "cannot read /proc");
     const char *choice = getenv(VISIBLE_GPUS_VARIABLE);
-    AUTO_FREE char *line = text_format("%s%s%s\n", numbers, choice ? "=" : "", or_empty(choice));
+    AUTO_FREE char *line = text_format("%s %d %" PRId64 "%s%s\n", numbers, holder, process.born,
+                                       choice ? "=" : "", or_empty(choice));
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     return (fd >= 0 && fd_write_all(fd, line, strlen(line))) ||
            error_system(err, "cannot write %s", path);
+}
+
+int earlier_picks_release(const char *path, const char *numbers)
+{
+    AUTO_FREE char *text = file_text(path);
+    AUTO(strings) lines = {0};
+    strings_split(&lines, or_empty(text), "\n");
+    int released = 0;
+    FOR_EACH(line, &lines) {
+        char *rest = *line;
+        const char *printed = strsep(&rest, " "), *pid_text = strsep(&rest, " ");
+        int64_t pid = 0, born = 0;
+        if ((numbers && (released || !text_equal(numbers, printed))) ||
+            !text_to_integer(or_empty(pid_text), 2, INT32_MAX, &pid) ||
+            !text_to_integer(or_empty(strsep(&rest, "=")), 0, INT64_MAX, &born))
+            continue;
+        struct process holder = {.pid = (pid_t)pid, .born = born};
+        if (!process_is_alive(&holder) || !process_signal(&holder, SIGKILL))
+            continue;
+        released++;
+        while (process_is_alive(&holder))
+            pause_us(EXIT_POLL_US);
+    }
+    return released;
 }
 
 static void set_choice(struct machine *machine, const char *choice)
@@ -54,7 +88,8 @@ void earlier_picks_restore_choice(struct machine *machine)
         strings_split(&lines, or_empty(text), "\n");
         FOR_EACH(line, &lines) {
             char *choice = *line;
-            if (text_equal(strsep(&choice, "="), present)) {
+            char *pick = strsep(&choice, "=");
+            if (text_equal(strsep(&pick, " "), present)) {
                 set_choice(machine, choice);
                 return;
             }

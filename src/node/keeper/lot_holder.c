@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/signals.h"
+#include "node/keeper/earlier_picks.h"
 #include "nvidia/names.h"
 #include "nvidia/query.h"
 
@@ -78,6 +79,11 @@ bool lot_holder_find_caller(struct process *caller)
     return process_read(getppid(), caller);
 }
 
+bool lot_holder_leave_subshell(struct process *shell)
+{
+    return is_fork_of(shell->pid, shell->parent) && process_read(shell->parent, shell);
+}
+
 char *lot_holder_cuda_numbers(const struct machine *machine, const struct lot *lot,
                               struct error *err)
 {
@@ -130,12 +136,13 @@ static _Noreturn void hold(struct lot *lot, const struct process *user, const ch
     keep_only_claims(lot);
     while (process_is_alive(user) && monotonic_ms() < end_ms)
         pause_us(POLL_US);
-    unlink(picks_path);
+    if (!process_is_alive(user))
+        unlink(picks_path);
     _exit(EXIT_SUCCESS);
 }
 
 bool lot_holder_start(struct lot *lot, const struct process *user, const char *picks_path,
-                      int64_t seconds, struct error *err)
+                      const char *numbers, int64_t seconds, struct error *err)
 {
     for (size_t i = 0; lot_claim_at(lot, i); i++)
         claim_set_owner(lot_claim_at(lot, i), user->pid);
@@ -147,6 +154,11 @@ bool lot_holder_start(struct lot *lot, const struct process *user, const char *p
         pid_t holder = setsid() >= 0 && chdir("/") == 0 ? fork() : -1;
         if (holder == 0)
             hold(lot, user, picks_path, seconds);
+        if (holder > 1 && !earlier_picks_add(picks_path, numbers, holder, err)) {
+            say("%s", err->message);
+            kill(holder, SIGKILL);
+            _exit(EXIT_FAILURE);
+        }
         _exit(holder < 0);
     }
     return (pid > 0 && waitpid(pid, &status, 0) == pid && status == 0) ||

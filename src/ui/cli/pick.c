@@ -1,6 +1,7 @@
 /* gpulot pick: claims GPUs for the calling script, and prints their numbers. */
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "core/job/units.h"
 #include "node/keeper/earlier_picks.h"
@@ -16,31 +17,38 @@ static const struct flag flags[] = {
     {"gpu-mem", "SIZE", "claim only this much of each GPU, so that others can share it"},
     {"gpu-type", "TEXT", "only GPUs with this in their name"},
     {"pid", "PID", "keep the claim until this process ends (default: the calling script)"},
+    {"release", NULL, "give back the pick that printed NUMBERS, or all of this script's"},
     {"no-wait", NULL, "exit with 75 if there is no room now"},
     {"quiet", NULL, "do not say what was claimed", 'q'},
     {"ignore-scheduler", NULL, "take GPUs even though Slurm or HTCondor manages them"},
     {0},
 };
 
-static bool read_request(const struct arguments *arguments, struct job_spec *spec,
-                         struct process *user, struct error *err)
+static bool find_user(const struct arguments *arguments, struct process *user, struct error *err)
 {
-    const struct strings *operands = &arguments->operands;
     int64_t pid = 0;
-    if (operands->count > 1 ||
-        (operands->count &&
-         !text_to_integer(operands->items[0], 1, MOST_REQUESTED_GPUS, &spec->request.gpus)))
-        return error_set(err, "pick takes the number of GPUs, from 1 to %d", MOST_REQUESTED_GPUS);
-    if (!argument_integer(arguments, "pid", 1, INT32_MAX, &pid, err) ||
-        !apply_job_flags(arguments, spec, err))
+    if (!argument_integer(arguments, "pid", 1, INT32_MAX, &pid, err))
         return false;
-    if (spec->request.gpu_mem_mib == AUTO_MIB)
-        return error_set(err, "--gpu-mem: only the memory cap can size a lot, and pick has none; "
-                              "give a size, or use `gpulot run`");
     if (pid ? process_read((pid_t)pid, user) && user->state != 'Z' : lot_holder_find_caller(user))
         return true;
     return pid ? error_set(err, "--pid: there is no process %" PRId64, pid)
                : error_set(err, "cannot tell which script called; give --pid $$");
+}
+
+static bool read_request(const struct arguments *arguments, struct job_spec *spec,
+                         struct process *user, struct error *err)
+{
+    const struct strings *operands = &arguments->operands;
+    if (operands->count > 1 ||
+        (operands->count &&
+         !text_to_integer(operands->items[0], 1, MOST_REQUESTED_GPUS, &spec->request.gpus)))
+        return error_set(err, "pick takes the number of GPUs, from 1 to %d", MOST_REQUESTED_GPUS);
+    if (!apply_job_flags(arguments, spec, err))
+        return false;
+    if (spec->request.gpu_mem_mib == AUTO_MIB)
+        return error_set(err, "--gpu-mem: only the memory cap can size a lot, and pick has none; "
+                              "give a size, or use `gpulot run`");
+    return find_user(arguments, user, err);
 }
 
 static bool is_allowed(const struct machine *machine, const struct demand *demand,
@@ -50,8 +58,40 @@ static bool is_allowed(const struct machine *machine, const struct demand *deman
     return !owner || admission_suggest_scheduler(owner, demand, "./YOUR-SCRIPT", err);
 }
 
+/* A subshell may give back a pick of its script by its numbers, as in ( train; release ) &. */
+static int release(const struct arguments *arguments, struct error *err)
+{
+    const char *numbers = arguments->operands.count ? arguments->operands.items[0] : NULL;
+    struct process user = {0};
+    AUTO(client) client = {0};
+    if (arguments->operands.count > 1 || argument(arguments, "gpu-mem") ||
+        argument(arguments, "gpu-type"))
+        return usage_error(err, "pick --release takes only what one pick printed, such as 0,2");
+    /* Nobody reads what this prints, so the script is simply the parent. */
+    if ((argument(arguments, "pid") || !process_read(getppid(), &user)) &&
+        !find_user(arguments, &user, err))
+        return EXIT_USAGE;
+    if (!client_open(&client, err))
+        return EXIT_FAILURE;
+    int released;
+    do {
+        AUTO_FREE char *picks = earlier_picks_path(&client.machine, &user);
+        released = earlier_picks_release(picks, numbers);
+    } while (!released && numbers && lot_holder_leave_subshell(&user));
+    if (!released && numbers) {
+        error_set(err, "process %d (%s) holds no pick of '%s'", user.pid, user.name, numbers);
+        return EXIT_FAILURE;
+    }
+    if (!argument(arguments, "quiet"))
+        say("gave back %d pick%s of process %d (%s)", released, plural(released), user.pid,
+            user.name);
+    return EXIT_SUCCESS;
+}
+
 static int pick(const struct arguments *arguments, struct error *err)
 {
+    if (argument(arguments, "release"))
+        return release(arguments, err);
     AUTO(launch) launch = {.spec = {.request = request_unset(), .name = text_copy("pick")}};
     struct process user = {0};
     if (!read_request(arguments, &launch.spec, &user, err))
@@ -82,8 +122,7 @@ static int pick(const struct arguments *arguments, struct error *err)
         return status == EXIT_NOT_STARTED ? EXIT_FAILURE : status;
     AUTO_FREE char *numbers = lot_holder_cuda_numbers(machine, &launch.lot, err);
     AUTO_FREE char *picks = earlier_picks_path(machine, &user);
-    if (!numbers || !earlier_picks_add(picks, numbers, err) ||
-        !lot_holder_start(&launch.lot, &user, picks, seconds, err))
+    if (!numbers || !lot_holder_start(&launch.lot, &user, picks, numbers, seconds, err))
         return EXIT_FAILURE;
     puts(numbers);
     if (seconds && !argument(arguments, "quiet"))
@@ -97,7 +136,7 @@ static int pick(const struct arguments *arguments, struct error *err)
 
 const struct command pick_command = {
     .name = "pick",
-    .usage = "pick [OPTION...] [N]",
+    .usage = "pick [OPTION...] [N]\npick --release [NUMBERS]",
     .summary = "Claim free GPUs for the calling script, and print their numbers",
     .details =
         "It waits until N GPUs (default: 1) are free, and they stay claimed until the script "

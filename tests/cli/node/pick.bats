@@ -128,3 +128,20 @@ holding() {
     run -2 gpulot pick --pid 2147483647
     contains "$output" "there is no process"
 }
+
+@test "a pick is given back by its numbers, also from a subshell, or with all the others" {
+    machine --gpus 3x8G
+    cat >script.sh <<'END'
+set -e
+claimed() { env -u CUDA_VISIBLE_DEVICES gpulot gpus --json | jq -c 'map(.claimed_mib > 0)'; }
+export CUDA_VISIBLE_DEVICES=$(gpulot pick -q)
+second=$(gpulot pick -q) third=$(gpulot pick -q)
+(gpulot pick -q --release "$second"; claimed)
+gpulot pick --release "$second" 2>&1 | grep -o "holds no pick of '1'"
+again=$(gpulot pick -q)
+echo "$again"
+gpulot pick -q --release
+claimed
+END
+    same "$(bash script.sh | tr '\n' ' ')" "[true,false,true] holds no pick of '1' 1 [false,false,false] "
+}
