@@ -49,6 +49,16 @@ static bool is_file_with_more(int fd, size_t bytes)
            status.st_size - lseek(fd, 0, SEEK_CUR) > (off_t)bytes;
 }
 
+bool fd_append_whole(int fd, const struct buffer *bytes)
+{
+    ssize_t written = write(fd, bytes->data, bytes->size);
+    if (written < 0 || written == (ssize_t)bytes->size)
+        return written >= 0;
+    if (ftruncate(fd, lseek(fd, 0, SEEK_CUR) - written) == 0)
+        errno = ENOSPC;
+    return false;
+}
+
 bool fd_read_all(int fd, size_t limit, struct buffer *out, struct error *err)
 {
     size_t start = out->size;

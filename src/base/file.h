@@ -6,6 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 
+enum {
+    STANDARD_FDS = 3 /* input, output and error */
+};
+
 /* `AUTO_CLOSE int fd = open(...);` */
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))
 
@@ -15,6 +19,9 @@ void fd_close(int *fd);
 int fd_take(int *fd);
 /* Continues after short and interrupted writes. Returns false, with errno, on failure. */
 bool fd_write_all(int fd, const void *data, size_t size);
+/* Adds all the bytes to a file that was opened with O_APPEND, or else none and returns false, with
+ * errno. */
+bool fd_append_whole(int fd, const struct buffer *bytes);
 /* Appends the rest of `fd`. More than `limit` bytes is an error with number EFBIG. */
 bool fd_read_all(int fd, size_t limit, struct buffer *out, struct error *err);
 /* Closes every descriptor from `first` up. */

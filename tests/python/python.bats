@@ -59,6 +59,10 @@ pytest_passes() {
     pytest_passes test_libraries.py
 }
 
+@test "a Jupyter kernel" {
+    pytest_passes test_jupyter.py
+}
+
 @test "pip installs the package from a git URL, with its types and the program's version" {
     git init --quiet repository
     cp -r "$ROOT/python" repository

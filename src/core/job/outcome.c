@@ -35,10 +35,18 @@ const struct field outcome_fields[] = {
     FIELD(62, outcome, leftovers_used_gpu),
     FIELD(110, outcome, output),
     FIELD(111, outcome, error),
+    FIELD(170, outcome, waits_for),
     FIELD(15, outcome, ended_ms),
     FIELD(16, outcome, state),
     {0},
 };
+
+void update_reply_set(struct update_reply *reply, int64_t number, const char *problem)
+{
+    *(problem ? &reply->last_refused : &reply->last_applied) = number;
+    if (problem)
+        text_replace(&reply->problem, text_copy(problem));
+}
 
 int64_t outcome_ran_ms(const struct outcome *outcome, int64_t now_ms)
 {

@@ -26,6 +26,9 @@ static inline int64_t update_last_answered(const struct update_reply *reply)
     return larger(reply->last_applied, reply->last_refused);
 }
 
+/* Answers the request with this number. `problem` is why it was refused, or NULL. */
+void update_reply_set(struct update_reply *reply, int64_t number, const char *problem);
+
 struct outcome {
     int64_t started_ms; /* since 1970; written before the job's process exists */
     int64_t keeper_pid, keeper_born;
@@ -46,10 +49,12 @@ struct outcome {
     struct update_reply update;
     char *leftovers; /* the processes that were ended because its command had exited, or NULL */
     int64_t leftovers_used_gpu;
+    char *waits_for; /* before it starts: the jobs and processes that have its room, or NULL */
     int64_t ended_ms;
     int64_t state; /* the final state; 0 until all of the job's processes are gone */
 };
 
+#define IN_USE_BY "; in use by " /* between the reason why a job waits and its `waits_for` */
 #define FENCE_NOT_NEEDED "none"
 #define LEFTOVERS_ADVICE "to let background work finish, end the script with `wait`"
 #define POWER_CUT_REASON \

@@ -1,6 +1,12 @@
 #include "core/job/selector.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    PID_LIMIT = 10000000, /* above the kernel's */
+    RUN_ID_STEP_MS = 100000
+};
 
 const struct field id_range_fields[] = {FIELD(1, id_range, first), FIELD(2, id_range, last), {0}};
 
@@ -44,6 +50,19 @@ void selectors_split(struct strings *selectors, const char *word)
         strings_add_all(selectors, pieces.items);
     else
         strings_add(selectors, word);
+}
+
+int64_t run_id_make(int64_t pid, int64_t now_ms)
+{
+    return FIRST_RUN_ID + now_ms / RUN_ID_STEP_MS * PID_LIMIT + pid;
+}
+
+struct label job_id_label(int64_t id)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%s%" PRId64, job_is_run(id) ? RUN_ID_PREFIX : "",
+             job_is_run(id) ? id % PID_LIMIT : id);
+    return label;
 }
 
 void id_ranges_add(struct id_ranges *ranges, int64_t first, int64_t last)
@@ -99,8 +118,11 @@ char *id_ranges_describe(const struct id_ranges *ranges, size_t most)
     struct buffer out = {0};
     for (size_t i = 0; i < ranges->count && i < most; i++) {
         const struct id_range *range = &ranges->items[i];
-        buffer_printf(&out, "%s%" PRId64, i ? "," : "", range->first);
-        if (range->last > range->first)
+        buffer_printf(&out, "%s%s", i ? "," : "", job_id_label(range->first).text);
+        if (job_is_run(range->first)) /* a range of these could not be typed */
+            for (int64_t id = range->first; id < range->last && id - range->first < PID_LIMIT;)
+                buffer_printf(&out, ",%s", job_id_label(++id).text);
+        else if (range->last > range->first)
             buffer_printf(&out, "-%" PRId64, range->last);
     }
     if (ranges->count > most)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/serialize.h"
+#include "core/job/units.h"
 
 enum selector_kind {
     SELECT_IDS,
@@ -23,6 +24,20 @@ struct selector selector_parse(const char *text);
 /* Adds `word`. If it is a list of numeric forms, separated by commas or spaces, adds each of
  * those. */
 void selectors_split(struct strings *selectors, const char *word);
+
+/* People know a `gpulot run` as "run-PID". Its numeric id is far above those of any queue, ends in
+ * the pid, and rises with the time, since pids are used again. A double holds it exactly. */
+#define RUN_ID_PREFIX "run-"
+#define FIRST_RUN_ID INT64_C(100000000000000)
+
+int64_t run_id_make(int64_t pid, int64_t now_ms);
+/* "17", or "run-4711". */
+struct label job_id_label(int64_t id);
+
+static inline bool job_is_run(int64_t id)
+{
+    return id >= FIRST_RUN_ID;
+}
 
 /* A set of job ids. */
 struct id_range {

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/signals.h"
 #include "node/keeper/environment.h"
 #include "node/keeper/exit_codes.h"
 #include "node/keeper/orphans.h"
@@ -91,13 +92,25 @@ static bool enter_fence(const struct keeper *keeper, enum fence_level level, str
                                      : fence_enter_prepared(&keeper->cache->fence, err);
 }
 
+/* With the claims open in the job, a keeper's death frees nothing that is still in use. */
+static void let_job_inherit_claims(const struct keeper *keeper, int marker)
+{
+    let_job_inherit(marker);
+    for (size_t i = 0; lot_claim_at(&keeper->launch->lot, i); i++)
+        let_job_inherit((int)lot_claim_at(&keeper->launch->lot, i)->fd);
+}
+
+static int exec_program(char *const *argv, struct error *err)
+{
+    execvp(argv[0], argv);
+    error_system(err, "cannot run %s", argv[0]);
+    return err->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
 /* Returns only if it fails, with the exit code to use. */
 static int exec_job(const struct keeper *keeper, const struct job_start *start, struct error *err)
 {
-    /* With the claims open in the job, a keeper's death frees nothing that is still in use. */
-    let_job_inherit(start->marker);
-    for (size_t i = 0; lot_claim_at(&keeper->launch->lot, i); i++)
-        let_job_inherit((int)lot_claim_at(&keeper->launch->lot, i)->fd);
+    let_job_inherit_claims(keeper, start->marker);
     if (!user_borrow_root(keeper->launch, err))
         return EXIT_CANNOT_RUN;
     if (!enter_fence(keeper, start->level, err))
@@ -114,9 +127,33 @@ static int exec_job(const struct keeper *keeper, const struct job_start *start, 
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, keeper->foreground ? &keeper->first_mask : &none, NULL);
-    execvp(start->argv[0], start->argv);
-    error_system(err, "cannot run %s", start->argv[0]);
-    return err->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return exec_program(start->argv, err);
+}
+
+/* Where root made the job's fence, the keeper may now be able to make only the other kind. */
+static bool enter_fence_again(const struct keeper *keeper, struct error *err)
+{
+    enum fence_level level = keeper->fence_level;
+    AUTO(error) ignored = {0};
+    if (keeper->launch->by_system && level != FENCE_ENVIRONMENT &&
+        !fence_try_in_child(level, &keeper->other_nodes, &ignored))
+        level = level == FENCE_NAMESPACE ? FENCE_LANDLOCK : FENCE_NAMESPACE;
+    return fence_enter(level, &keeper->other_nodes, err) ||
+           error_context(err, "cannot enter its fence");
+}
+
+int child_exec_another(struct keeper *keeper, char *const *argv, int kept_fd, struct error *err)
+{
+    cpu_set_t cpus = job_cpus(keeper->launch);
+    let_job_inherit_claims(keeper, orphans_open_mark(keeper->record_path));
+    if (!user_join_job(keeper, kept_fd, err) || !enter_fence_again(keeper, err))
+        return EXIT_KEEPER_FAILED;
+    if (!keeper->foreground)
+        apply_limits(&keeper->launch->context);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    signals_reset();
+    environ = keeper->job_env.items;
+    return exec_program(argv, err);
 }
 
 static int exec_or_report(const struct keeper *keeper, const struct job_start *start,
@@ -169,6 +206,9 @@ static int start_process(struct keeper *keeper, enum fence_level level, const st
     ssize_t size = read(from_child, message, sizeof message);
     if (size <= 0) {
         keeper->child = pid;
+        keeper->fence_level = level;
+        keeper->job_env = env;
+        env = (struct strings){0};
         return 0;
     }
     waitpid(pid, &status, 0);

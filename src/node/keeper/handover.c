@@ -9,17 +9,12 @@
 
 #include "base/file.h"
 #include "base/signals.h"
+#include "base/socket.h"
 #include "node/keeper/keeper.h"
 #include "node/keeper/restart_daemon.h"
 
 enum {
-    MOST_DESCRIPTORS = 1 + MOST_GPUS + 1, /* the record, the cards and the host */
-    STANDARD_FDS = 3
-};
-
-union descriptor_space {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(MOST_DESCRIPTORS * sizeof(int))];
+    MOST_DESCRIPTORS = 1 + MOST_GPUS + 1 /* the record, the cards and the host */
 };
 
 struct handover {
@@ -34,18 +29,7 @@ bool handover_send(int socket, const char *record_path, int record_fd, struct lo
     size_t count = 1;
     for (; lot_claim_at(lot, count - 1); count++)
         fds[count] = (int)lot_claim_at(lot, count - 1)->fd;
-    size_t size = count * sizeof *fds;
-    union descriptor_space space = {0};
-    space.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&space.header), fds, size);
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){(char *)record_path, strlen(record_path)},
-        .msg_iovlen = 1,
-        .msg_control = &space,
-        .msg_controllen = CMSG_SPACE(size),
-    };
-    return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+    return socket_send_fds(socket, record_path, strlen(record_path), fds, count);
 }
 
 bool keeper_channel_open(struct keeper_channel *channel, const char *record_path, int record_fd,
@@ -71,22 +55,11 @@ bool handover_keeper_is_free(int socket)
 
 static bool receive(int socket, struct handover *job)
 {
-    union descriptor_space space = {0};
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){job->path, PATH_MAX},
-        .msg_iovlen = 1,
-        .msg_control = &space,
-        .msg_controllen = sizeof space,
-    };
-    ssize_t size;
-    do
-        size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
-    while (size < 0 && errno == EINTR);
+    job->count = COUNT(job->fds);
+    ssize_t size = socket_receive_fds(socket, job->path, PATH_MAX, job->fds, &job->count);
     if (size <= 0)
         return false;
     job->path[size] = '\0';
-    job->count = message.msg_controllen ? (space.header.cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
-    memcpy(job->fds, CMSG_DATA(&space.header), job->count * sizeof(int));
     return true;
 }
 

@@ -14,6 +14,7 @@
 #include "node/keeper/job_cgroups.h"
 #include "node/keeper/memory_check.h"
 #include "node/keeper/orphans.h"
+#include "node/keeper/runs.h"
 #include "node/keeper/supervise.h"
 #include "node/keeper/under_mps.h"
 #include "node/keeper/user.h"
@@ -189,14 +190,15 @@ static int run_job(struct keeper *keeper)
     under_mps_end(keeper);
     memory_check_close(keeper);
     strings_free(&keeper->other_nodes);
+    strings_free(&keeper->job_env);
     processes_free(&keeper->unrelated);
     outcome->ended_ms = wall_ms();
     return is_temporary ? err.number : 0;
 }
 
-static char *new_record_path(const struct launch *launch)
+char *keeper_new_record_path(const char *local_dir)
 {
-    return text_format("%s/" RUNS_DIRECTORY "/%d-%08" PRIx32, launch->local_dir, getpid(),
+    return text_format("%s/" RUNS_DIRECTORY "/%d-%08" PRIx32, local_dir, getpid(),
                        (uint32_t)random_bits());
 }
 
@@ -218,16 +220,16 @@ static void run_in_this_process(struct keeper *keeper)
     else
         fail_to_start(keeper->outcome, &err);
     scratch_remove(&keeper->scratch);
+    runs_add_ended(keeper->launch, keeper->outcome);
     record_remove(keeper->record_path, &keeper->launch->lot);
     lot_release(&keeper->launch->lot);
     keeper->cache = NULL;
 }
 
-void keeper_run_foreground(struct launch *launch, const struct strings *outer_env,
-                           struct outcome *outcome)
+void keeper_run_foreground(struct launch *launch, const char *record_path,
+                           const struct strings *outer_env, struct outcome *outcome)
 {
-    AUTO_FREE char *path = new_record_path(launch);
-    run_in_this_process(&(struct keeper){launch, outcome, path, .foreground = true,
+    run_in_this_process(&(struct keeper){launch, outcome, record_path, .foreground = true,
                                          .daemon_env = outer_env->items});
 }
 
@@ -254,7 +256,7 @@ static int run_as_user(struct keeper *keeper)
     AUTO_CLOSE int session =
         user_session_join(keeper->launch->local_dir, (uid_t)keeper->launch->context.account.uid);
     if (user_become(keeper, &err)) {
-        keeper->record_path = outcome->token = new_record_path(keeper->launch);
+        keeper->record_path = outcome->token = keeper_new_record_path(keeper->launch->local_dir);
         fd = record_create(outcome->token, keeper->launch, &err);
     }
     if (fd >= 0 && record_append(fd, outcome, &err) &&
@@ -262,6 +264,7 @@ static int run_as_user(struct keeper *keeper)
         shortage = run_job(keeper);
     else
         fail_to_start(outcome, &err);
+    user_close_cgroups(keeper);
     if (fd >= 0)
         record_remove(outcome->token, &keeper->launch->lot);
     return shortage;

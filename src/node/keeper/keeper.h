@@ -8,13 +8,15 @@
 #include "node/keeper/observer.h"
 #include "node/keeper/record.h"
 
+/* A new path for the record of a job that no daemon of this home knows. The caller frees it. */
+char *keeper_new_record_path(const char *local_dir);
 /* Runs a job to its end with this process's descriptors, terminal and signals, and then releases
  * its lot. Fills a zeroed `outcome`, which the caller reports. `outer_env` is the environment for a
  * daemon, should the job need one started. */
-void keeper_run_foreground(struct launch *launch, const struct strings *outer_env,
-                           struct outcome *outcome);
+void keeper_run_foreground(struct launch *launch, const char *record_path,
+                           const struct strings *outer_env, struct outcome *outcome);
 
-/* The same for a job of a cluster's scheduler, with its record at `record_path`. gpulot commands
+/* The same for a job of a cluster's scheduler. gpulot commands
  * inside that job see an allocation, and not a job of their own queue. */
 void keeper_run_for_scheduler(struct launch *launch, const char *record_path,
                               const struct observer *observer, struct outcome *outcome);

@@ -37,6 +37,9 @@ const struct field launch_fields[] = {
     FIELD(113, launch, record_copy),
     FIELD(90, launch, takes_updates),
     FIELD(150, launch, scratch_name),
+    FIELD(170, launch, run_id),
+    FIELD(171, launch, run_began_ms),
+    FIELD(172, launch, ends_with),
     {0},
 };
 
@@ -75,7 +78,7 @@ void launch_describe_machine(struct launch *launch, const struct machine *machin
     if (launch->spec.script.size)
         launch->scratch_name = text_format(SCRATCH_PREFIX "%012" PRIx64, random_bits() >> 16);
     launch->boot = text_copy(machine->home.boot);
-    launch->local_dir = text_copy(machine->home.local);
+    text_replace(&launch->local_dir, text_copy(machine->home.local));
     launch->device_dir = text_copy(machine->settings.device_dir);
     launch->sampler_path = text_copy(machine->sampler_path);
     launch->kill_grace_seconds = machine->settings.kill_grace_seconds;

@@ -29,6 +29,9 @@ struct launch {
     char *record_copy;     /* where to save the record if it is at risk, or NULL: see record.h */
     char *scratch_name;    /* of a script's own temporary directories: see scratch.h */
     int64_t takes_updates; /* its keeper answers a struct update_request; an older one does not */
+    int64_t run_id;        /* of a `gpulot run` that is not part of another job: see runs.h */
+    int64_t run_began_ms;  /* when that began to wait, since 1970 */
+    int64_t ends_with;     /* the keeper's parent, if the job is cancelled when that exits; or 0 */
     /* Of the machine: */
     char *boot;
     char *local_dir, *device_dir, *sampler_path;

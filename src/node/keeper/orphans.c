@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "node/keeper/runs.h"
 #include "node/keeper/scratch.h"
 
 enum {
@@ -152,18 +153,34 @@ static void sweep_run(const char *path)
     /* If one is stuck in the kernel, the record stays for the next command. */
     if (may_survive && !orphans_end(path, &record.outcome))
         return;
+    record_apply_update(&record);
+    record.outcome.state = record.outcome.started_ms ? JOB_LOST : JOB_CANCELLED;
+    record.outcome.ended_ms = wall_ms();
+    text_replace(&record.outcome.reason,
+                 record.outcome.started_ms ? text_copy("`gpulot run` itself was killed") : NULL);
+    runs_add_ended(&record.launch, &record.outcome);
     scratch_remove_abandoned(&record.launch);
     record_remove(path, &record.launch.lot);
 }
 
-void orphans_sweep_runs(const char *local_dir)
+static void sweep_runs(const char *local_dir, const char *suffix)
 {
     AUTO_FREE char *directory = path_join(local_dir, RUNS_DIRECTORY);
     AUTO(strings) names = {0};
     list_directory(directory, &names);
     FOR_EACH(name, &names) {
         AUTO_FREE char *path = path_join(directory, *name);
-        if (!strchr(*name, '.'))
+        if (text_equal(strchrnul(*name, '.'), suffix))
             sweep_run(path);
     }
+}
+
+void orphans_sweep_runs(const char *local_dir)
+{
+    sweep_runs(local_dir, "");
+}
+
+void orphans_sweep_waiting_runs(const char *local_dir)
+{
+    sweep_runs(local_dir, WAITING_SUFFIX);
 }

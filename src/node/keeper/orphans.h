@@ -21,6 +21,8 @@ size_t orphans_kill(const char *record_path, const struct outcome *outcome,
 /* Kills what is left of each `gpulot run` of this home whose keeper died, and removes its record.
  */
 void orphans_sweep_runs(const char *local_dir);
+/* Removes the records of those that were killed while they waited for room. */
+void orphans_sweep_waiting_runs(const char *local_dir);
 /* Repeats orphans_kill() for about half a second. Returns whether no process is left. */
 bool orphans_end(const char *record_path, const struct outcome *outcome);
 

@@ -23,6 +23,7 @@ static const struct field update_fields[] = {
     FIELD(1, update_request, time_seconds),
     FIELD(2, update_request, lot_mib),
     STRUCT_FIELD(4, update_request, idle, idle_policy_fields),
+    FIELD(5, update_request, cancels),
     FIELD(3, update_request, number),
     {0},
 };
@@ -42,13 +43,8 @@ static bool append(int fd, const struct field *fields, const struct record *reco
 {
     AUTO(buffer) bytes = {0};
     pack(fields, record, &bytes);
-    ssize_t written = write(fd, bytes.data, bytes.size);
-    if (written < 0 || written == (ssize_t)bytes.size)
-        return written >= 0;
     /* A partial write would make everything after it unreadable. */
-    if (ftruncate(fd, lseek(fd, 0, SEEK_CUR) - written) == 0)
-        errno = ENOSPC;
-    return false;
+    return fd_append_whole(fd, &bytes);
 }
 
 int record_create(const char *path, const struct launch *launch, struct error *err)
@@ -95,8 +91,24 @@ struct update_request record_latest_update(int fd)
     AUTO(error) ignored = {0};
     if (lseek(fd, 0, SEEK_SET) == 0 && fd_read_all(fd, LARGEST_RECORD_BYTES, &bytes, &ignored))
         unpack(updates_only, bytes.data, bytes.size, &record, &ignored);
-    size_t count = record.updates.count;
-    return count ? record.updates.items[count - 1] : (struct update_request){0};
+    struct update_request latest = {0};
+    FOR_EACH(update, &record.updates)
+        if (!latest.cancels)
+            latest = *update;
+    return latest;
+}
+
+void record_apply_update(struct record *record)
+{
+    struct request *request = &record->launch.spec.request;
+    FOR_EACH(update, &record->updates) {
+        if (update->number != record->outcome.update.last_applied)
+            continue;
+        record->launch.spec.idle = update->idle;
+        request->time_seconds = update->time_seconds;
+        if (!record->launch.sizing.origin)
+            request->gpu_mem_mib = update->lot_mib;
+    }
 }
 
 void keeper_signal_request(const struct outcome *outcome)

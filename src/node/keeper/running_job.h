@@ -47,6 +47,14 @@ struct keeper {
     struct scratch scratch;
     bool interrupted; /* somebody has signalled the job to end */
 
+    /* For starting another program in the job: */
+    bool has_served_exec;
+    struct strings job_env;
+    enum fence_level fence_level;
+    struct {
+        LIST(int);
+    } cgroup_fds; /* of each cgroup's list of processes, which root has opened for writing */
+
     pid_t child;                /* 0 once it has been reaped */
     struct processes unrelated; /* children that this process had before it became gpulot */
 };

@@ -9,12 +9,14 @@
 #include "base/signals.h"
 #include "base/systemd.h"
 #include "core/job/units.h"
+#include "node/keeper/exec_server.h"
 #include "node/keeper/growth.h"
 #include "node/keeper/idle.h"
 #include "node/keeper/job_processes.h"
 #include "node/keeper/leftovers.h"
 #include "node/keeper/memory_check.h"
 #include "node/keeper/suspend.h"
+#include "node/keeper/time_warning.h"
 #include "node/keeper/update.h"
 
 enum {
@@ -26,8 +28,9 @@ enum {
 /* On the monotonic clock. */
 struct deadlines {
     int64_t tick, warning, limit, term, kill;
-    int64_t waited_ms; /* for room to grow, by which the limit has been put off */
-    int64_t began;     /* of the time that counts against the limit; it is put off likewise */
+    int64_t waited_ms;      /* for room to grow, by which the limit has been put off */
+    int64_t began;          /* of the time that counts against the limit; it is put off likewise */
+    int64_t notice_left_ms; /* how long before the limit terminals are next warned, or 0 */
     bool ending, killing, has_ticked;
     bool has_had_term;                            /* the job has, from systemd */
     int64_t held_since, held_warning, held_limit; /* saved while the job is suspended */
@@ -161,6 +164,24 @@ static void follow_idleness(struct keeper *keeper, struct idle_watch *idle, stru
         due->term = 0;
 }
 
+static void warn_terminals(const struct keeper *keeper, struct deadlines *due, int64_t now)
+{
+    int64_t left_ms = due->limit - now;
+    if (left_ms > due->notice_left_ms || left_ms <= 0 || is_ending(due))
+        return;
+    time_warning_print_here(keeper, (left_ms + 999) / 1000);
+    exec_server_warn(keeper, (left_ms + 999) / 1000);
+    due->notice_left_ms = time_warning_next_ms(keeper->launch->spec.request.time_seconds, left_ms);
+}
+
+static void cancel(const struct keeper *keeper, struct deadlines *due, enum job_state *end_state)
+{
+    if (*end_state == JOB_RUNNING && keeper->child)
+        *end_state = JOB_CANCELLED;
+    if (!due->ending)
+        due->term = 0;
+}
+
 static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
                              enum job_state *end_state)
 {
@@ -172,6 +193,8 @@ static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
         if (!due->has_ticked)
             record_reserve_room(keeper->record_fd);
         due->has_ticked = true;
+        if (keeper->launch->ends_with && getppid() != keeper->launch->ends_with)
+            cancel(keeper, due, end_state);
         lot_want_samples(&keeper->launch->lot, &keeper->sampler);
         if (*end_state != JOB_OVER_MEMORY && memory_check_tick(keeper)) {
             *end_state = JOB_OVER_MEMORY;
@@ -179,6 +202,7 @@ static void handle_deadlines(struct keeper *keeper, struct deadlines *due,
         }
     }
     follow_growth(keeper, due, end_state);
+    warn_terminals(keeper, due, now);
     if (is_due(&due->warning, now)) {
         if (spec->warning.script_only)
             signal_child(keeper, (int)spec->warning.signal);
@@ -251,6 +275,7 @@ static void set_limit(struct deadlines *due, const struct job_spec *spec)
     bool was_warned = due->limit != NEVER && due->warning == NEVER;
     int64_t seconds = spec->request.time_seconds;
     due->limit = seconds ? due->began + seconds * 1000 : NEVER;
+    due->notice_left_ms = time_warning_next_ms(seconds, due->limit - monotonic_ms());
     due->warning = NEVER;
     /* Not at once, even if the warning is as long as the limit: the job has set no trap yet. */
     if (seconds && spec->warning.signal)
@@ -267,10 +292,18 @@ static struct deadlines first_deadlines(const struct job_spec *spec)
     return due;
 }
 
-static void take_update(struct keeper *keeper, struct deadlines *due)
+/* One signal may stand for several requests. */
+static void take_requests(struct keeper *keeper, const siginfo_t *info, struct deadlines *due,
+                          enum job_state *end_state)
 {
-    if (update_take_request(keeper, monotonic_ms() - due->began, is_ending(due)))
+    if (keeper->foreground && record_latest_update(keeper->record_fd).cancels)
+        cancel(keeper, due, end_state);
+    else if (update_take_request(keeper, monotonic_ms() - due->began, is_ending(due)))
         set_limit(due, &keeper->launch->spec);
+    exec_server_take_signal(keeper, info,
+                            is_ending(due)    ? "it is ending"
+                            : due->held_since ? "it is suspended"
+                                              : NULL);
 }
 
 void supervise(struct keeper *keeper)
@@ -287,9 +320,9 @@ void supervise(struct keeper *keeper)
         int64_t ms = remains ? larger(next - monotonic_ms(), 0) : 0;
         siginfo_t info;
         int signal = signals_await(handled, ms, &info);
-        if (signal == SUSPEND_REQUEST_SIGNAL && !keeper->foreground) {
-            suspender.has_new_request = true;
-            take_update(keeper, &due);
+        if (signal == SUSPEND_REQUEST_SIGNAL && (!keeper->foreground || keeper->launch->run_id)) {
+            suspender.has_new_request = !keeper->foreground;
+            take_requests(keeper, &info, &due, &end_state);
         } else if (signal > 0) {
             take_signal(keeper, &info, &due, &end_state);
         } else if (!remains) {

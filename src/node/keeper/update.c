@@ -41,13 +41,9 @@ bool update_take_request(struct keeper *keeper, int64_t ran_ms, bool is_ending)
         return false;
     if (update.number > update_last_answered(reply)) {
         idle_set_policy(keeper, update.idle); /* which cannot fail, and is never taken back */
-        if (is_ending ? error_set(&err, "it is already ending")
-                      : apply(keeper, &update, ran_ms, &err)) {
-            reply->last_applied = update.number;
-        } else {
-            reply->last_refused = update.number;
-            text_replace(&reply->problem, text_copy(err.message));
-        }
+        bool is_applied = is_ending ? error_set(&err, "it is already ending")
+                                    : apply(keeper, &update, ran_ms, &err);
+        update_reply_set(reply, update.number, is_applied ? NULL : err.message);
     }
     record_append(keeper->record_fd, keeper->outcome, &err);
     return keeper->launch->spec.request.time_seconds != old_seconds;

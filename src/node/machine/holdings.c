@@ -42,9 +42,11 @@ static void add_card(struct machine *machine, size_t card, struct holders *holde
     const struct ledger *ledger = machine_card_ledger(machine, card, &ignored);
     if (!ledger || !ledger_read(ledger, &claims, &ignored))
         return;
-    FOR_EACH(claim, &claims)
-        find_or_add(holders, ledger_claim_owner(ledger, claim))->holding.gpus +=
-            gpus_worth(machine, 1, claim->amount.whole ? 0 : claim->amount.mib);
+    FOR_EACH(claim, &claims) {
+        struct holder *holder = find_or_add(holders, ledger_claim_owner(ledger, claim));
+        holder->holding.gpus += gpus_worth(machine, 1, claim->amount.whole ? 0 : claim->amount.mib);
+        holder->cards |= card_bit(card);
+    }
 }
 
 void holders_read(struct machine *machine, struct holders *holders)

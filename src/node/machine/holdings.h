@@ -16,6 +16,7 @@ struct holder {
     struct claim_owner owner;
     int64_t slot; /* of its claim on the host, or -1 if it has none there */
     struct holding holding;
+    card_set cards;
 };
 
 struct holders {

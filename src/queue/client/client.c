@@ -41,7 +41,7 @@ bool client_open_strictly(struct client *client, struct error *err)
     return client_open(client, err) && settings_check(&client->machine.settings, err);
 }
 
-static void disconnect(struct client *client)
+void client_disconnect(struct client *client)
 {
     if (client->connected)
         close(client->fd);
@@ -50,7 +50,7 @@ static void disconnect(struct client *client)
 
 void client_free(struct client *client)
 {
-    disconnect(client);
+    client_disconnect(client);
     machine_free(&client->machine);
 }
 
@@ -70,7 +70,7 @@ bool client_find_daemon(struct client *client)
         socket_connect(client->uses_system ? machine->settings.system_dir : machine->home.local);
     client->connected = client->fd >= 0;
     if (client->connected && client->uses_system && !belongs_to_root(client->fd))
-        disconnect(client);
+        client_disconnect(client);
     return client->connected;
 }
 
@@ -186,7 +186,7 @@ void client_await_exit(struct client *client)
     for (char byte;
          client->connected && read(client->fd, &byte, 1) < 0 && should_go_on(client->fd, &silence);)
         continue;
-    disconnect(client);
+    client_disconnect(client);
 }
 
 static void pack_question(const struct client *client, struct question *question,
@@ -205,17 +205,24 @@ static bool no_answer_error(bool is_running, struct error *err)
     return false;
 }
 
-bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
-                     struct answer *answer, struct error *err)
+struct single_try {
+    struct client *client;
+    int64_t timeout_ms;
+};
+
+static bool ask_daemon_once(void *context, struct question *question, struct answer *answer,
+                            struct error *err)
 {
+    const struct single_try *try = context;
+    struct client *client = try->client;
     AUTO(buffer) out = {0};
     AUTO(buffer) in = {0};
     pack_question(client, question, &out);
     errno = 0;
-    bool answered = client_find_daemon(client) && set_timeout(client->fd, timeout_ms) &&
+    bool answered = client_find_daemon(client) && set_timeout(client->fd, try->timeout_ms) &&
                     exchange(client->fd, &out, &in, NULL);
     bool is_late = !answered && errno == EAGAIN;
-    disconnect(client);
+    client_disconnect(client);
     if (!answered)
         return no_answer_error(is_late, err);
     answer_free(answer);
@@ -224,6 +231,15 @@ bool client_ask_once(struct client *client, struct question *question, int64_t t
     if (answer->ask_again)
         return no_answer_error(true, err);
     return !answer->error || error_set(err, "%s", answer->error);
+}
+
+bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
+                     struct answer *answer, struct error *err)
+{
+    struct queue_asker daemon = {ask_daemon_once, &(struct single_try){client, timeout_ms}};
+    bool answered = ask_with_runs(&client->machine, client->runs, &daemon, question, answer, err);
+    client->found_no_daemon = daemon.found_no_daemon;
+    return answered;
 }
 
 /* Sets `in_doubt` if a daemon got the question and ended without answering. */
@@ -262,9 +278,10 @@ static bool keep_asking(struct client *client, struct question *question, struct
     return error_set(err, "the daemon keeps exiting before it answers");
 }
 
-bool client_ask(struct client *client, struct question *question, struct answer *answer,
-                struct error *err)
+static bool ask_daemon(void *context, struct question *question, struct answer *answer,
+                       struct error *err)
 {
+    struct client *client = context;
     const struct settings *settings = &client->machine.settings;
     if ((question->verb == ASK_SUBMIT || question->verb == ASK_RETRY) &&
         !settings_check(settings, err))
@@ -285,6 +302,13 @@ bool client_ask(struct client *client, struct question *question, struct answer 
         error_context(err,
                       "no answer came, though the jobs may have been queued (see `gpulot queue`)");
     return false;
+}
+
+bool client_ask(struct client *client, struct question *question, struct answer *answer,
+                struct error *err)
+{
+    return ask_with_runs(&client->machine, client->runs, &(struct queue_asker){ask_daemon, client},
+                         question, answer, err);
 }
 
 bool client_list(struct client *client, struct question *question, job_visitor *visit,

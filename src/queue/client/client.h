@@ -3,14 +3,17 @@
 #pragma once
 
 #include "node/machine/machine.h"
+#include "queue/client/with_runs.h"
 #include "queue/protocol/protocol.h"
 
 /* Zeroed, it is closed. */
 struct client {
     struct machine machine;
-    bool uses_system; /* the daemon that serves all users, and not one of our own */
-    enum scope scope; /* for every question */
-    bool has_warned;  /* about a mistake in a settings file */
+    bool uses_system;     /* the daemon that serves all users, and not one of our own */
+    enum scope scope;     /* for every question */
+    enum run_scope runs;  /* which `gpulot run`s its questions cover */
+    bool found_no_daemon; /* the last client_ask_once() was answered only for runs */
+    bool has_warned;      /* about a mistake in a settings file */
     bool connected;
     int fd;
 };
@@ -32,6 +35,8 @@ bool client_find_daemon(struct client *client);
  * is running, `err->number` is ESRCH. */
 bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
                      struct answer *answer, struct error *err);
+/* The next request connects again. */
+void client_disconnect(struct client *client);
 /* Returns when the daemon has closed the connection. */
 void client_await_exit(struct client *client);
 

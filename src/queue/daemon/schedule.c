@@ -385,6 +385,15 @@ static char *explain_lowered_limit(const struct queue *queue, const struct lane 
     return text_format("cannot start: it %s", or_empty(refusal.message));
 }
 
+enum obstacle schedule_obstacle(const struct queue_scheduler *scheduler, const struct lane *lane)
+{
+    enum obstacle obstacle = EARLIER_JOB;
+    FOR_EACH(stalled, &scheduler->stalled)
+        if (stalled->lane == lane->id)
+            obstacle = stalled->obstacle;
+    return obstacle;
+}
+
 char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane,
                       int64_t time_seconds)
 {
@@ -409,13 +418,9 @@ char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane
         return drained;
     if (scheduler->unsampled_since_ms && lane->gpus)
         return text_copy("waiting for NVIDIA's driver to answer");
-    enum obstacle obstacle = EARLIER_JOB;
-    FOR_EACH(stalled, &scheduler->stalled)
-        if (stalled->lane == lane->id)
-            obstacle = stalled->obstacle;
     if (lane->kind)
         demand.gpu_mem_mib = AUTO_MIB;
-    return plan_reason(obstacle, &demand);
+    return plan_reason(schedule_obstacle(scheduler, lane), &demand);
 }
 
 void scheduler_free(struct queue_scheduler *scheduler)

@@ -33,4 +33,7 @@ bool schedule_is_at_limit(const struct queue_scheduler *scheduler, const struct 
 /* Returns why a ready job of the lane, with this time limit, is waiting. The caller frees it. */
 char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane *lane,
                       int64_t time_seconds);
+/* What kept the lane's first job from starting in the last pass; EARLIER_JOB if it was not tried.
+ */
+enum obstacle schedule_obstacle(const struct queue_scheduler *scheduler, const struct lane *lane);
 void scheduler_free(struct queue_scheduler *scheduler);

@@ -5,17 +5,19 @@
 #include "base/clock.h"
 #include "core/job/units.h"
 #include "node/keeper/spec_check.h"
+#include "node/keeper/update_check.h"
 #include "node/machine/allowed_gpus.h"
 #include "node/machine/gpu_types.h"
+#include "node/machine/limits.h"
 #include "nvidia/mps/control.h"
 #include "queue/daemon/assign_request.h"
+#include "queue/daemon/demand.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/fairshare.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/launch.h"
 #include "queue/daemon/running_update.h"
 #include "queue/daemon/suspend.h"
-#include "queue/daemon/update_room.h"
 #include "queue/daemon/update_spec.h"
 #include "queue/daemon/validate.h"
 
@@ -33,6 +35,7 @@ struct updater {
     int64_t latest_array;   /* the last whose `at_once` was set */
     int64_t others, finished, running; /* how many jobs were skipped for being these */
     struct updated_spec updated;
+    const struct queue_scheduler *scheduler;
     struct update_room room;
     struct id_ranges changed_running; /* the running jobs whose rows it has changed */
 };
@@ -47,23 +50,8 @@ static void updater_free(struct updater *updater)
 static bool change_request(const struct updater *updater, struct request *request,
                            struct error *err)
 {
-    int64_t more = updater->update->add_seconds;
-    bool gains_gpus = !request->gpus && updater->changes.gpus > 0;
-    request_override(request, &updater->changes);
-    if (!request->gpus && updater->changes.gpu_mem_mib != UNSET && updater->changes.gpu_mem_mib)
-        return error_set(err, "it has no GPU, so it cannot have a lot");
-    if (gains_gpus && updater->changes.gpu_mem_mib == UNSET)
-        request->gpu_mem_mib = updater->queue->machine.settings.default_gpu_mem_mib;
-    request_complete(request, 0);
-    if (!more)
-        return true;
-    if (!request->time_seconds)
-        return error_set(err, "it has no time limit to change; to set one, leave out the sign");
-    if (more <= -request->time_seconds || more > LONGEST_SECONDS - request->time_seconds)
-        return error_set(err, "its time limit is %s, and cannot change by that much",
-                         duration_label(request->time_seconds).text);
-    request->time_seconds += more;
-    return true;
+    return update_change_request(request, &updater->changes, updater->update->add_seconds,
+                                 updater->queue->machine.settings.default_gpu_mem_mib, err);
 }
 
 /* A change of priority or retries alone is not checked against the machine and the limits. */
@@ -143,24 +131,30 @@ static char *option_for_waiting_jobs(const struct job_update *update)
                                                  : NULL);
 }
 
-static bool check_lot_change(const struct updater *updater, const struct attempt *attempt,
-                             int64_t from_mib, int64_t to_mib, struct error *err)
+static void reserve_for_user(struct update_room *room, const struct queue_scheduler *scheduler,
+                             int64_t owner)
 {
-    if (from_mib == AUTO_MIB)
-        return error_set(err, "its lot is automatic, and grows by itself");
-    if (!from_mib)
-        return error_set(err, "it has whole GPUs, and keeps them while it runs");
-    if (to_mib < from_mib)
-        return error_set(err, "its lot is %s, and while it runs that can only become a larger size",
-                         size_label(from_mib).text);
-    FOR_EACH(gpu, &attempt->lot.gpus) {
-        const struct gpu *card = survey_find_gpu(&updater->queue->machine.sample, gpu->uuid);
-        if (card && card->unified)
-            return error_set(err, "its GPU uses the host's memory, where a lot cannot grow");
+    struct queue *queue = scheduler->queue;
+    AUTO(lane) lane = {.owner = owner};
+    for (int count = 0; count < MOST_RESERVING_LANES && lane_next(&queue->store, &lane); count++) {
+        if (array_is_throttled(lane.at_once, attempts_in_array(&queue->attempts, lane.array_id)))
+            continue;
+        struct demand demand = demand_of_head(scheduler->health, &lane);
+        auto_size_demand(queue, &lane, &room->survey.room, &demand);
+        if (fairshare_limit_reached(queue, &demand))
+            return;
+        update_room_reserve(room, &demand);
     }
-    const char *limit = fairshare_take_growth(updater->queue, attempt->owner, attempt->demand.gpus,
-                                              to_mib - from_mib);
-    return !limit || error_set(err, "a larger lot would take its user past the %s limit", limit);
+}
+
+static void reserve_for_other_users(struct update_room *room)
+{
+    const struct updater *updater = room->context;
+    AUTO(pass_users) users = {0};
+    fairshare_list_users(updater->queue, &users);
+    FOR_EACH(user, &users)
+        if (user->owner != updater->asker)
+            reserve_for_user(room, updater->scheduler, user->owner);
 }
 
 /* Checks a change that the job's keeper would have to make. */
@@ -176,18 +170,21 @@ static bool check_with_keeper(struct updater *updater, struct attempt *attempt,
     if (suspension_is_on(&record.outcome.suspension) || suspend_is_changing(&attempt->suspend))
         return error_set(err,
                          "it is suspended; its time and its lot can change once it runs again");
-    int64_t ran_ms =
-        larger(outcome_ran_ms(&record.outcome, wall_ms()) - record.outcome.sizing.waited_ms, 0);
-    if (after->time_seconds && after->time_seconds != before->time_seconds &&
-        after->time_seconds * 1000 <= ran_ms)
-        return error_set(err, "it has already run for %s; to end it, use `gpulot cancel`",
-                         duration_label(ran_ms / 1000).text);
-    if (after->gpu_mem_mib != before->gpu_mem_mib) {
-        refresh_known_cards(&updater->queue->machine);
-        if (!check_lot_change(updater, attempt, before->gpu_mem_mib, after->gpu_mem_mib, err))
-            return false;
-    }
-    return update_room_take(&updater->room, attempt, before, after, ran_ms, err);
+    struct queue *queue = updater->queue;
+    struct running_change change = {
+        &attempt->lot, uid_of_owner(attempt->owner),
+        attempt->kind ? attempt->demand.gpu_mem_mib : before->gpu_mem_mib, before, after};
+    int64_t more_mib = after->gpu_mem_mib - before->gpu_mem_mib;
+    if (more_mib)
+        refresh_known_cards(&queue->machine);
+    if (!update_check_running(&queue->machine, &record.outcome, &change, err))
+        return false;
+    const char *limit =
+        more_mib ? fairshare_take_growth(queue, attempt->owner, attempt->demand.gpus, more_mib)
+                 : NULL;
+    if (limit)
+        return error_set(err, "a larger lot would take its user past the %s limit", limit);
+    return update_room_take(&updater->room, &change, err);
 }
 
 static bool update_running(struct updater *updater, struct job *job, struct answer *answer,
@@ -360,8 +357,10 @@ bool answer_update(const struct queue_scheduler *scheduler, const struct questio
     if (!update_apply_options(update, &given, err) ||
         !find_asked(&queue->store, question, INT64_MAX, &chosen, err))
         return false;
-    AUTO(updater) updater = {queue, question->asker, update, given.request,
-                             .room = {scheduler, question->asker}};
+    AUTO(updater) updater = {queue, question->asker, update, given.request, .scheduler = scheduler};
+    updater.room = (struct update_room){&queue->machine, &scheduler->waitlist,
+                                        queue->is_system && question->asker == 0,
+                                        reserve_for_other_users, &updater};
     if (update->first)
         updater.front_rank = rank_ahead_of_others(&queue->store, &chosen, question->asker);
     fairshare_read_holdings(queue);

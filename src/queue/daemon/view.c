@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/env.h"
+#include "node/keeper/blockers.h"
 #include "node/keeper/record.h"
 #include "queue/daemon/auto_sizes.h"
+#include "queue/daemon/demand.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/launch.h"
@@ -36,6 +38,51 @@ static char *reason_of(const struct queue_scheduler *scheduler, const struct job
     if (job_is_under_way(job->state))
         return job->ender ? text_copy("being ended") : NULL;
     return text_copy(job->outcome.reason);
+}
+
+/* What the jobs of one page share. */
+struct page {
+    struct lane lane; /* of the latest job */
+    struct blockers blockers;
+    bool has_read_blockers;
+    int64_t described_lane;
+    char *waits_for; /* of that lane */
+};
+
+static void page_free(struct page *page)
+{
+    lane_free(&page->lane);
+    blockers_free(&page->blockers);
+    free(page->waits_for);
+}
+
+static int64_t job_of_keeper(const void *context, pid_t pid)
+{
+    const struct attempts *attempts = context;
+    FOR_EACH(attempt, attempts) {
+        AUTO(outcome) outcome = {.keeper_pid = attempt->keeper};
+        if (!outcome.keeper_pid && attempt->phase == ADOPTED)
+            record_read_outcome(record_of(attempt), &outcome);
+        if (outcome.keeper_pid == pid && attempt->phase != CONCLUDED)
+            return attempt->job;
+    }
+    return 0;
+}
+
+static char *waits_for(const struct queue_scheduler *scheduler, struct page *page)
+{
+    struct queue *queue = scheduler->queue;
+    if (page->described_lane != page->lane.id) {
+        enum obstacle obstacle = schedule_obstacle(scheduler, &page->lane);
+        struct demand demand = demand_as_asked(queue, &page->lane);
+        if (!page->has_read_blockers && obstacle != EARLIER_JOB) {
+            blockers_read(&queue->machine, job_of_keeper, &queue->attempts, &page->blockers);
+            page->has_read_blockers = true;
+        }
+        text_replace(&page->waits_for, blockers_describe(&page->blockers, obstacle, &demand));
+        page->described_lane = page->lane.id;
+    }
+    return text_copy(page->waits_for);
 }
 
 static void add_detail(struct queue *queue, const struct job *job, const struct lane *lane,
@@ -71,10 +118,11 @@ static void hide_private_text(struct job_view *view)
 
 /* Adds the job's next earlier attempt above `*after_attempt`, and moves that on. If there is none,
  * or none is asked for, it adds the job as it is now and returns false. */
-static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, struct lane *lane,
+static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, struct page *page,
                      const struct question *question, struct answer *answer)
 {
     struct queue *queue = viewer->scheduler->queue;
+    struct lane *lane = &page->lane;
     AUTO(job) job = {0};
     if (!job_load(&queue->store, id, &job))
         return false;
@@ -124,6 +172,8 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
         hide_private_text(view);
     else
         job_values_load(&queue->store, job.spec, &view->values);
+    if (job.state == JOB_PENDING && !job.blocked)
+        text_replace(&view->outcome.waits_for, waits_for(viewer->scheduler, page));
     if (question->with_detail)
         add_detail(queue, &job, lane, is_private, view);
     return is_earlier;
@@ -137,14 +187,14 @@ bool answer_list(struct viewer *viewer, const struct question *question, struct 
         return false;
     if (!question->after_id) /* the pages of one listing share them */
         estimates_free(&viewer->estimates);
-    AUTO(lane) lane = {0};
+    AUTO(page) page = {0};
     size_t bytes = 0;
     FOR_EACH(range, &answer->ids) {
         for (int64_t id = range->first; id <= range->last && !answer->more; id++) {
             int64_t after_attempt = id - 1 == question->after_id ? question->after_attempt : 0;
             for (bool goes_on = true; goes_on && !answer->more;) {
                 size_t count = answer->jobs.count;
-                goes_on = add_view(viewer, id, &after_attempt, &lane, question, answer);
+                goes_on = add_view(viewer, id, &after_attempt, &page, question, answer);
                 struct answer added = {
                     .jobs = {answer->jobs.items + count, answer->jobs.count - count}};
                 bytes += pack_footprint(answer_fields, &added);

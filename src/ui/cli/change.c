@@ -53,7 +53,7 @@ struct change {
 static int make_change(const struct arguments *arguments, struct change change, struct error *err)
 {
     bool named = names_jobs(arguments);
-    AUTO(client) client = {0};
+    AUTO(client) client = {.runs = NAMED_RUNS};
     AUTO(answer) answer = {0};
     AUTO(answer) counts = {0};
     int status = ask_for_change(arguments, change.verb, &client, &answer, err);

@@ -8,14 +8,15 @@
 extern const struct command run_command, submit_command, queue_command, gpus_command, show_command,
     logs_command, events_command, wait_command, daemon_command, simulate_command,
     slurm_commands_command, complete_command, manual_command, pick_command, top_command,
-    report_command, metrics_command, selftest_command;
+    report_command, metrics_command, selftest_command, exec_command;
 extern const struct command cancel_command, retry_command, hold_command,
     release_command;                                        /* change.c */
 extern const struct command drain_command, undrain_command; /* drain.c */
 extern const struct command serve_command, keeper_command, remove_scratch_command,
     hold_session_command, sampler_command, mps_supervisor_command,
-    hold_unit_command;                   /* internal.c */
-extern const struct command slurm_group; /* slurm.c */
+    hold_unit_command;                     /* internal.c */
+extern const struct command jupyter_group; /* jupyter.c */
+extern const struct command slurm_group;   /* slurm.c */
 extern const struct command slurm_config_command, slurm_check_command,
     slurm_keeper_command;                                      /* slurm_site.c */
 extern const struct command doctor_command, trial_command;     /* doctor.c */

@@ -78,12 +78,14 @@ json_t *json_of_job(const struct job_view *job)
         json_t *value;
     } members[] = {
         {"id", json_integer(job->id)},
+        {"run", json_text(job_is_run(job->id) ? job_id_label(job->id).text : NULL)},
         {"name", json_text(job->name)},
         {"params", json_params(&job->values)},
         {"differences", json_texts(&job->values.differences)},
         {"uid", json_integer(job->uid)},
         {"state", json_text(job_state_name(job->state))},
         {"reason", json_text(job->reason)},
+        {"waits_for", json_text(*or_empty(outcome->waits_for) ? outcome->waits_for : NULL)},
         {"exit_code", integer_if(outcome->has_exit_code, outcome->exit_code)},
         {"signal", integer_if(outcome->signal, outcome->signal)},
         {"gpus", json_of_indexes(job->gpus)},

@@ -15,6 +15,8 @@ static const struct command *const all_commands[] = {
     &submit_command,
     &wait_command,
     &pick_command,
+    &exec_command,
+    &jupyter_group,
     &queue_command,
     &top_command,
     &gpus_command,

@@ -21,6 +21,7 @@ enum {
     USUAL_COLUMNS = 80,
     USUAL_ROWS = 24,
     FEWEST_ROWS = 16,
+    NARROWEST_ID = 7,
     NARROWEST_NAME = 20,
     WIDEST_NAME = 60
 };
@@ -29,6 +30,7 @@ static const struct flag flags[] = {
     {"all", NULL, "include finished jobs", 'a'},
     {"failed", NULL, "only unsuccessful jobs, except those that you cancelled"},
     {"mine", NULL, "only your jobs, if the system daemon serves all users"},
+    {"runs", NULL, "with --json: list each `gpulot run` too, as the table does"},
     {"each", NULL, "print a line for each job, however many there are"},
     {0},
 };
@@ -58,7 +60,8 @@ static void end_kind(struct table *table)
 
 static bool fold(struct table *table, const struct job_view *job)
 {
-    const char *kind = table->folds && job->state < JOB_RUNNING ? job->reason : NULL;
+    const char *kind =
+        table->folds && job->state < JOB_RUNNING && !job_is_run(job->id) ? job->reason : NULL;
     if (!kind || !text_equal(kind, table->kind)) {
         end_kind(table);
         table->kind = text_copy(kind);
@@ -73,7 +76,7 @@ static void print_row(struct table *table, const struct job_view *job)
 {
     int name_columns =
         (int)smaller(larger(table->shape.label_columns, NARROWEST_NAME), WIDEST_NAME);
-    const int widths[] = {7, 10, name_columns, 11, 5, 9, 9, 7, 0};
+    const int widths[] = {table->shape.id_columns, 10, name_columns, 11, 5, 9, 9, 7, 0};
     if (table->rows++ == 0)
         TABLE_PRINT_ROW(stdout, widths, "ID", table->names_users ? "USER" : NULL, "NAME", "STATE",
                         "GPU", "LOT", "PEAK", "TIME", "REASON");
@@ -88,7 +91,7 @@ static void print_row(struct table *table, const struct job_view *job)
     AUTO_FREE char *name = job_label(job);
     AUTO_FREE char *remark = job_remark(job, wall_ms());
     int64_t ms = outcome_ran_ms(outcome, wall_ms());
-    TABLE_PRINT_ROW(stdout, widths, number_cell(job->id).text, table->user, name,
+    TABLE_PRINT_ROW(stdout, widths, job_id_label(job->id).text, table->user, name,
                     job_state_name(job->state), *or_empty(job->gpus) ? job->gpus : "-",
                     job->request.gpu_mem_mib ? size_label(job->request.gpu_mem_mib).text
                     : job->request.gpus      ? "whole"
@@ -106,6 +109,7 @@ static bool print_table(struct client *client, struct question *question, struct
     do {
         if (!client_ask(client, question, &page, err))
             return false;
+        table->shape.id_columns = (int)larger(table->shape.id_columns, NARROWEST_ID);
         table_shape_fit_jobs(&table->shape, &page);
         FOR_EACH(job, &page.jobs) {
             print_row(table, job);
@@ -168,6 +172,8 @@ static int queue(const struct arguments *arguments, struct error *err)
     bool failed = argument(arguments, "failed"),
          all = named || failed || argument(arguments, "all");
     AUTO(client) client = {.scope = argument(arguments, "mine") ? OWN_JOBS : EVERYONES_JOBS};
+    /* Programs give the ids that they find to commands such as retry and logs. */
+    client.runs = json && !argument(arguments, "runs") ? NAMED_RUNS : ALL_RUNS;
     AUTO(question) question = {.with_detail = json};
     question.filter = failed ? FAILED_JOBS : all ? ANY_JOB : UNFINISHED_JOBS;
     select_operands(arguments, &question);

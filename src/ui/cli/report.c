@@ -153,7 +153,8 @@ static int report(const struct arguments *arguments, struct error *err)
         argument(arguments, "until"))
         return report_gpu_hours(arguments, err);
     AUTO(client) client = {.scope =
-                               argument(arguments, "everyone") ? EVERYONES_JOBS : OWN_UNLESS_NAMED};
+                               argument(arguments, "everyone") ? EVERYONES_JOBS : OWN_UNLESS_NAMED,
+                           .runs = ALL_RUNS};
     AUTO(question) question = {0};
     select_operands(arguments, &question);
     if (!client_open(&client, err) ||

@@ -1,5 +1,7 @@
 /* gpulot run: a keeper in the foreground. */
 
+#include "ui/cli/run.h"
+
 #include <signal.h>
 #include <unistd.h>
 
@@ -10,20 +12,24 @@
 #include "core/plan/explain.h"
 #include "core/plan/size.h"
 #include "node/keeper/acquire.h"
+#include "node/keeper/blockers.h"
+#include "node/keeper/card_full.h"
 #include "node/keeper/keeper.h"
 #include "node/keeper/nested.h"
 #include "node/keeper/orphans.h"
 #include "node/keeper/restart_daemon.h"
 #include "node/keeper/saved_input.h"
+#include "node/keeper/waiting_run.h"
 #include "node/machine/limits.h"
 #include "node/machine/survey.h"
 #include "queue/client/admission.h"
-#include "ui/cli/commands.h"
 
 enum {
     POLL_MS = 100,
     SWEEP_EVERY = 10,
-    QUIET_POLLS = 2
+    NAME_BLOCKERS_EVERY = 50,
+    QUIET_POLLS = 2,
+    EXIT_CANCELLED = 128 + SIGTERM
 };
 
 static const struct flag flags[] = {
@@ -42,13 +48,85 @@ static bool is_allowed(const struct arguments *arguments, const struct machine *
     return !owner || admission_suggest_scheduler(owner, demand, line, err);
 }
 
-int await_lot(struct machine *machine, const struct demand *demand, bool will_wait, struct lot *lot,
-              struct error *err)
+/* One command's wait for a lot. */
+struct lot_wait {
+    struct machine *machine;
+    struct demand demand;
+    struct run_terms terms;
+    struct waiting_run *listed; /* NULL if other commands cannot cancel or change it */
+};
+
+static char *reason_to_wait(struct machine *machine, const struct demand *demand,
+                            enum obstacle obstacle)
 {
+    char *drained = drains_explain(machine, geteuid(), *demand);
+    if (drained)
+        return drained;
+    const char *limit = obstacle == USER_LIMIT ? limits_reached(machine, demand) : NULL;
+    return limit ? text_format("waiting, since you have reached your %s limit", limit)
+                 : plan_reason(obstacle, demand);
+}
+
+static int64_t job_of_keeper(const void *local_dir, pid_t pid)
+{
+    return card_full_job_of_keeper(local_dir, pid);
+}
+
+static char *name_blockers(struct machine *machine, const struct demand *demand,
+                           enum obstacle obstacle)
+{
+    AUTO(blockers) blockers = {0};
+    blockers_read(machine, job_of_keeper, machine->home.local, &blockers);
+    machine_close_cards(machine);
+    return blockers_describe(&blockers, obstacle, demand);
+}
+
+/* A request that could never be met is refused, and the run waits on as it was. */
+static void take_update(struct lot_wait *wait, struct update_request update)
+{
+    struct job_spec *spec = &wait->listed->launch->spec;
+    struct request before = spec->request;
+    AUTO(admission) admission = {wait->machine};
+    AUTO(error) problem = {0};
+    struct demand demand;
+    spec->idle = update.idle;
+    spec->request.time_seconds = update.time_seconds;
+    spec->request.gpu_mem_mib = update.lot_mib;
+    if (wait->listed->launch->sizing.origin && update.lot_mib != before.gpu_mem_mib)
+        error_set(&problem, "its lot is automatic, and grows by itself");
+    else if (admission_check(&admission, spec, NULL, &demand, &problem))
+        wait->demand = demand;
+    if (problem.message)
+        spec->request = before;
+    waiting_run_answer(wait->listed, update.number, problem.message);
+}
+
+/* Takes what other commands have asked for. Returns false if the wait is to end. */
+static bool goes_on_waiting(struct lot_wait *wait)
+{
+    if (!wait->listed)
+        return true;
+    struct update_request request = waiting_run_request(wait->listed);
+    if (request.cancels || (wait->terms.ends_with && getppid() != wait->terms.ends_with))
+        return false;
+    if (request.number)
+        take_update(wait, request);
+    return true;
+}
+
+static int wait_for_lot(struct lot_wait *wait, struct lot *lot, struct error *err)
+{
+    struct machine *machine = wait->machine;
+    const struct demand *demand = &wait->demand;
+    int64_t patience_ms = wait->terms.patience_ms;
+    int64_t deadline_ms = patience_ms == WAIT_FOR_EVER ? INT64_MAX : monotonic_ms() + patience_ms;
     AUTO(waitlist) line = {0};
-    for (int polls = 0;; polls++) {
+    AUTO_FREE char *blockers = NULL;
+    enum obstacle earlier = NO_OBSTACLE;
+    for (int polls = 0; goes_on_waiting(wait); polls++) {
         if (polls % SWEEP_EVERY == 0)
             orphans_sweep_runs(machine->home.local);
+        bool will_wait = monotonic_ms() < deadline_ms;
         enum obstacle obstacle;
         enum claim_result result =
             acquire_lot(machine, &line, demand, will_wait, lot, &obstacle, err);
@@ -56,22 +134,33 @@ int await_lot(struct machine *machine, const struct demand *demand, bool will_wa
             return result == CLAIM_MADE ? 0 : EXIT_NOT_STARTED;
         if (polls % SWEEP_EVERY == 0 && !nested_has_keeper(machine))
             restart_daemon_for_orphans(machine->home.local, machine->env.items);
-        AUTO_FREE char *reason = drains_explain(machine, geteuid(), *demand);
-        const char *limit = obstacle == USER_LIMIT ? limits_reached(machine, demand) : NULL;
-        if (!reason && limit)
-            reason = text_format("waiting, since you have reached your %s limit", limit);
-        if (!reason)
-            reason = plan_reason(obstacle, demand);
+        AUTO_FREE char *reason = reason_to_wait(machine, demand, obstacle);
+        if (polls % NAME_BLOCKERS_EVERY == 0 || obstacle != earlier)
+            text_replace(&blockers, name_blockers(machine, demand, obstacle));
+        earlier = obstacle;
+        const char *joint = blockers ? IN_USE_BY : "";
         if (!will_wait) {
-            error_set(err, "there is no room now; it would be %s", reason);
+            error_set(err, "there is no room now; it would be %s%s%s", reason, joint,
+                      or_empty(blockers));
             return EXIT_NO_ROOM;
         }
+        if (wait->listed)
+            waiting_run_describe(wait->listed, reason, blockers);
         if (polls == QUIET_POLLS)
-            say("%s", reason);
+            say("%s%s%s", reason, joint, or_empty(blockers));
         pause_us(POLL_MS * INT64_C(1000));
         if (demand->gpus)
             machine_refresh(machine, POLL_MS, POLL_MS);
     }
+    error_set(err, "cancelled while it waited");
+    return EXIT_CANCELLED;
+}
+
+int await_lot(struct machine *machine, const struct demand *demand, bool will_wait, struct lot *lot,
+              struct error *err)
+{
+    return wait_for_lot(&(struct lot_wait){machine, *demand, {will_wait ? WAIT_FOR_EVER : 0}}, lot,
+                        err);
 }
 
 /* `run` has no history to size an automatic lot from, and cannot requeue, so it starts large. */
@@ -97,6 +186,10 @@ static int report(const struct launch *launch, const struct outcome *outcome)
         say("%s", outcome->reason);
     else if (outcome->reason)
         say("%s: %s", launch->spec.name, outcome->reason);
+    else if (outcome->state == JOB_CANCELLED)
+        say("%s was cancelled", launch->spec.name);
+    if (outcome->state == JOB_CANCELLED)
+        return EXIT_CANCELLED;
     if (outcome->state == JOB_TIMEOUT)
         return EXIT_TIME_LIMIT;
     if (outcome->state == JOB_OVER_MEMORY)
@@ -108,14 +201,15 @@ static int report(const struct launch *launch, const struct outcome *outcome)
 
 /* Sets `*again` if the command is to run again. With no queue, only a fault under MPS leads to
  * that. */
-static int run_once(const struct arguments *arguments, bool may_use_mps, bool *again,
-                    struct error *err)
+static int run_once(const struct arguments *arguments, struct run_terms *terms, int64_t id,
+                    bool may_use_mps, bool *again, struct error *err)
 {
     AUTO(launch) launch = {.attempt = 1, .spec.request = request_unset()};
     AUTO(client) client = {0};
     struct machine *machine = &client.machine;
     AUTO(admission) admission = {machine};
     struct demand demand;
+    terms->found_no_lot = true;
     strings_add_all(&launch.spec.argv, arguments->command.items);
     if (!launch.spec.argv.count) {
         error_set(err, "run needs a command: gpulot run --gpu-mem 2G -- python train.py");
@@ -132,9 +226,20 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
         choose_initial_lot(machine, &demand, &launch);
     if (!is_allowed(arguments, machine, &demand, err))
         return EXIT_NOT_STARTED;
-    int status = await_lot(machine, &demand, !argument(arguments, "no-wait"), &launch.lot, err);
-    if (status)
+    launch.run_id = nested ? 0 : id;
+    launch.run_began_ms = wall_ms();
+    launch.ends_with = terms->ends_with;
+    launch.context.directory = get_current_dir_name();
+    launch.local_dir = text_copy(machine->home.local);
+    AUTO_FREE char *record_path = keeper_new_record_path(machine->home.local);
+    AUTO(waiting_run) listed = {&launch, record_path, -1};
+    int status =
+        wait_for_lot(&(struct lot_wait){machine, demand, *terms, &listed}, &launch.lot, err);
+    terms->found_no_lot = status && status != EXIT_CANCELLED;
+    if (status) {
+        waiting_run_give_up(&listed, JOB_CANCELLED);
         return status;
+    }
 
     /* Inside another job's lot, asking for a whole card means asking for that whole lot. */
     if (demand.gpus && !demand.gpu_mem_mib)
@@ -145,7 +250,8 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
     if (launch.spec.mps)
         saved_input_take(&input);
     AUTO(outcome) outcome = {0};
-    keeper_run_foreground(&launch, &machine->env, &outcome);
+    keeper_run_foreground(&launch, record_path, &machine->env, &outcome);
+    waiting_run_free(&listed);
     struct attempt_facts facts = {&outcome, .no_requeue = launch.spec.no_requeue};
     *again = attempt_decide(&facts).next == ATTEMPT_REQUEUE;
     if (*again && !saved_input_rewind(&input)) {
@@ -161,16 +267,23 @@ static int run_once(const struct arguments *arguments, bool may_use_mps, bool *a
     return EXIT_FAILURE;
 }
 
-static int run(const struct arguments *arguments, struct error *err)
+int run_in_lot(const struct arguments *arguments, struct run_terms *terms, struct error *err)
 {
+    int64_t id = run_id_make(getpid(), wall_ms());
     bool again = false;
     sigset_t mask;
     sigprocmask(SIG_BLOCK, NULL, &mask);
-    int status = run_once(arguments, true, &again, err);
+    int status = run_once(arguments, terms, id, true, &again, err);
     if (!again)
         return status;
     sigprocmask(SIG_SETMASK, &mask, NULL); /* the keeper has left signals blocked */
-    return run_once(arguments, false, &again, err);
+    return run_once(arguments, terms, id, false, &again, err);
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    struct run_terms terms = {argument(arguments, "no-wait") ? 0 : WAIT_FOR_EVER};
+    return run_in_lot(arguments, &terms, err);
 }
 
 const struct command run_command = {
@@ -180,7 +293,9 @@ const struct command run_command = {
     .details =
         "It needs no daemon. The terminal, signals and exit status pass through. gpulot's own\n"
         "exit statuses are 124 at the time limit, 125 if gpulot fails, 126 or 127 if COMMAND\n"
-        "cannot be run, and 137 if it was killed for exceeding its GPU memory limit.",
+        "cannot be run, 137 if it was killed for exceeding its GPU memory limit, and 143 if it "
+        "was\n"
+        "cancelled. Other commands, such as queue and cancel, know it as run-PID.",
     .example = "gpulot run --gpu-mem 2G -- python train.py",
     .flags = {lot_flags, start_flags, flags},
     .wraps_command = true,

@@ -163,7 +163,7 @@ static void print_job(const struct job_view *job, void *context)
     }
     if (printer->jobs++)
         putchar('\n');
-    field("job", "%" PRId64, job->id);
+    field("job", "%s", job_id_label(job->id).text);
     field("name", "%s", or_empty(job->name));
     if (job->uid != geteuid()) {
         AUTO_FREE char *user = name_of_user((uid_t)job->uid);
@@ -174,6 +174,7 @@ static void print_job(const struct job_view *job, void *context)
     print_values(&job->values);
     field("state", "%s", job_state_name(job->state));
     field("reason", "%s", or_empty(job->reason));
+    field("waits for", "%s", or_empty(job->outcome.waits_for));
     print_request(job);
     print_sizing(job);
     field("preemptible", "%s", job->preemptible ? "yes" : "");
@@ -228,7 +229,7 @@ static int show(const struct arguments *arguments, struct error *err)
 {
     if (!names_jobs(arguments))
         return usage_error(err, "show needs a job's id or name");
-    AUTO(client) client = {0};
+    AUTO(client) client = {.runs = NAMED_RUNS};
     AUTO(question) question = {0};
     select_operands(arguments, &question);
     bool shown = client_open(&client, err) && select_where(arguments, &client, &question, err) &&

@@ -1,9 +1,7 @@
 /* gpulot update: changes jobs that are waiting or running. */
 
-#include <inttypes.h>
-
-#include "core/job/units.h"
 #include "queue/client/update.h"
+#include "node/keeper/update_check.h"
 #include "ui/cli/change.h"
 
 enum {
@@ -22,11 +20,8 @@ static const struct flag flags[] = {
 
 static void say_running_job(const struct job_view *job)
 {
-    const struct request *request = &job->request;
-    AUTO_FREE char *gpus = request_describe_gpus(request->gpus, request->gpu_mem_mib);
-    say("job %" PRId64 " goes on with %s and %s%s", job->id, gpus,
-        request->time_seconds ? "a time limit of " : "no time limit",
-        request->time_seconds ? duration_label(request->time_seconds).text : "");
+    AUTO_FREE char *result = update_describe_result(job->id, &job->request);
+    say("%s", result);
 }
 
 static int update(const struct arguments *arguments, struct error *err)
@@ -46,7 +41,7 @@ static int update(const struct arguments *arguments, struct error *err)
     bool all = argument(arguments, "all");
     if (all ? arguments->operands.count : !names_jobs(arguments))
         return usage_error(err, "update needs either ids or names of jobs, or --all");
-    AUTO(client) client = {0};
+    AUTO(client) client = {.runs = NAMED_RUNS};
     AUTO(answer) answer = {0};
     question.filter = all ? UNFINISHED_JOBS : ANY_JOB;
     select_operands(arguments, &question);

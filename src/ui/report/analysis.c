@@ -8,7 +8,7 @@ static void key_of_batch(const struct past_job *job, const void *context, struct
 
 static int latest_first(const void *a, const void *b)
 {
-    return three_way(group_last(b)->id, group_last(a)->id);
+    return past_job_compare_age(group_last(b), group_last(a));
 }
 
 void analysis_make(struct analysis *report, const struct history *history)

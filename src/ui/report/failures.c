@@ -63,6 +63,8 @@ static void key_of_failure(const struct past_job *job, const void *marks, struct
     if (!job->cause)
         return;
     add_ending(job, key);
+    if (job_is_run(job->id)) /* apart from the jobs that `retry` can take */
+        buffer_add_text(key, RUN_ID_PREFIX);
     if (*mark_of(marks, job))
         buffer_add_text(key, "\n");
     else
@@ -95,7 +97,7 @@ static void list_messages(struct failure *failure)
          i++) {
         AUTO_FREE char *message = text_printable(message_of(jobs->items[i]));
         strings_take(&failure->lines,
-                     text_format("job %" PRId64 ": %s", jobs->items[i]->id, message));
+                     text_format("job %s: %s", job_id_label(jobs->items[i]->id).text, message));
     }
 }
 
@@ -210,7 +212,7 @@ static void plan_retry(struct failure *failure, const struct history *history)
     else
         buffer_printf(&command, " $(gpulot report --like %" PRId64 "%s)", example->id,
                       or_empty(history->selection));
-    if (example->uid == history->uid)
+    if (example->uid == history->uid && !job_is_run(example->id))
         failure->retry = buffer_take(&command);
 }
 
@@ -220,7 +222,7 @@ static int by_display_order(const void *a, const void *b)
     /* Jobs that exited with 0, or failed only through a dependency, come last. */
     int order = three_way(x->cause >= CAUSE_DONE_HIT_LOT, y->cause >= CAUSE_DONE_HIT_LOT);
     if (!order)
-        order = three_way(group_last(&y->jobs)->batch, group_last(&x->jobs)->batch);
+        order = past_job_compare_age(group_last(&y->jobs), group_last(&x->jobs));
     if (!order)
         order = three_way((int64_t)y->jobs.count, (int64_t)x->jobs.count);
     return order ? order : three_way(group_last(&x->jobs)->id, group_last(&y->jobs)->id);

@@ -52,6 +52,14 @@ struct past_job {
     int64_t idle_ms, parked_ms;          /* parts of `ran_ms` */
 };
 
+/* Orders jobs by when they were submitted. Their ids do so only among the queue's, or among runs.
+ */
+static inline int past_job_compare_age(const struct past_job *x, const struct past_job *y)
+{
+    int order = three_way(x->submitted_ms, y->submitted_ms);
+    return order ? order : three_way(x->batch, y->batch);
+}
+
 struct history {
     LIST(struct past_job); /* in the order of their ids */
     struct {

@@ -156,7 +156,7 @@ void table_of_batches(const struct analysis *report, size_t most, struct grid *g
     for (size_t i = 0; i < report->batches.count && i < most; i++) {
         const struct group *batch = &report->batches.items[i];
         struct usage usage = usage_of(report->history, batch);
-        cell(grid, "%" PRId64, group_last(batch)->batch);
+        cell(grid, "%s", job_id_label(group_last(batch)->batch).text);
         strings_take(&grid->cells, short_name(batch));
         cell(grid, "%.16s", time_label(group_last(batch)->submitted_ms).text);
         cell(grid, "%s", usage.peak_mib ? size_label(usage.peak_mib).text : "-");

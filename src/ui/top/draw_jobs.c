@@ -46,18 +46,31 @@ static int label_columns(const struct job_view *job)
 
 void table_shape_fit_jobs(struct table_shape *shape, const struct answer *jobs)
 {
-    FOR_EACH(job, &jobs->jobs)
+    FOR_EACH(job, &jobs->jobs) {
+        if (job_is_run(job->id))
+            shape->id_columns =
+                (int)larger(shape->id_columns, (int64_t)strlen(job_id_label(job->id).text));
         if (job->values.differences.count)
             shape->label_columns = (int)larger(shape->label_columns, label_columns(job));
+    }
+}
+
+static char *why_waiting(const struct job_view *job, int64_t now_ms)
+{
+    AUTO(buffer) text = {0};
+    buffer_add_text(&text, or_empty(job->reason));
+    if (job->estimated_start_ms)
+        buffer_printf(&text, "; starts in about %s",
+                      duration_label(larger(job->estimated_start_ms - now_ms, 1000) / 1000).text);
+    if (*or_empty(job->outcome.waits_for))
+        buffer_printf(&text, IN_USE_BY "%s", job->outcome.waits_for);
+    return buffer_take(&text);
 }
 
 char *job_remark(const struct job_view *job, int64_t now_ms)
 {
-    if (job->estimated_start_ms) {
-        int64_t ms = larger(job->estimated_start_ms - now_ms, 1000);
-        return text_format("%s; starts in about %s", or_empty(job->reason),
-                           duration_label(ms / 1000).text);
-    }
+    if (job->estimated_start_ms || *or_empty(job->outcome.waits_for))
+        return why_waiting(job, now_ms);
     if (job->reason)
         return text_copy(job->reason);
     char *idle =
@@ -72,10 +85,10 @@ char *job_remark(const struct job_view *job, int64_t now_ms)
 
 struct label batch_ids_label(const struct batch_view *batch)
 {
+    if (batch->first == batch->last)
+        return job_id_label(batch->first);
     struct label label;
     snprintf(label.text, sizeof label.text, "%" PRId64 "-%" PRId64, batch->first, batch->last);
-    if (batch->first == batch->last)
-        *strchr(label.text, '-') = '\0';
     return label;
 }
 
@@ -218,9 +231,8 @@ static void draw_run(struct screen *screen, const struct job_view *job, int64_t 
 
 void draw_job(struct screen *screen, const struct table_shape *shape, const struct job_view *job)
 {
-    AUTO_FREE char *id = text_format("%" PRId64, job->id);
     AUTO_FREE char *remark = job_remark(job, shape->now_ms);
-    int columns = draw_job_identity(screen, shape, id, job->uid);
+    int columns = draw_job_identity(screen, shape, job_id_label(job->id).text, job->uid);
     AUTO_FREE char *name = shape->label_columns > columns ? job_short_label(job) : job_label(job);
     screen_cell(screen, PLAIN, columns, "%s", name);
     screen_cell(screen, style_of(job->state), 9, "%s",

@@ -26,7 +26,7 @@ static void draw_reason(struct screen *screen, const struct batch_view *batch,
             strings_contain(shown_reasons, job->reason))
             continue;
         AUTO_FREE char *remark = job_remark(job, shape->now_ms);
-        AUTO_FREE char *text = text_format("job %" PRId64 ": %s", job->id, remark);
+        AUTO_FREE char *text = text_format("job %s: %s", job_id_label(job->id).text, remark);
         draw_on_two_rows(screen, text);
         strings_add(shown_reasons, job->reason);
     }

@@ -162,8 +162,9 @@ static int draw_log(struct screen *screen, const struct scene *scene)
     const struct job_view *job = scene->logged.jobs.count ? scene->logged.jobs.items : NULL;
     AUTO_FREE char *name = job ? job_label(job) : NULL;
     AUTO_FREE char *remark = job ? job_remark(job, scene->now_ms) : NULL;
-    screen_put(screen, PLAIN, "JOB %" PRId64 "  %s  %s%s%s", scene->log_job, or_empty(name),
-               job ? job_state_name(job->state) : "", remark ? ": " : "", or_empty(remark));
+    screen_put(screen, PLAIN, "JOB %s  %s  %s%s%s", job_id_label(scene->log_job).text,
+               or_empty(name), job ? job_state_name(job->state) : "", remark ? ": " : "",
+               or_empty(remark));
     screen_end_row_as(screen, HEADING);
     if (scene->log_problem) {
         screen_put(screen, WARNING, "%s", scene->log_problem);

@@ -142,8 +142,8 @@ static struct effect open_log(struct scene *scene)
 static char *ask_about_job(enum verb verb, const struct job_view *job)
 {
     AUTO_FREE char *name = job_label(job);
-    return text_format("%s job %" PRId64 "? y/n  (%s, %s)", verb == ASK_CANCEL ? "Cancel" : "Retry",
-                       job->id, job_state_name(job->state), name);
+    return text_format("%s job %s? y/n  (%s, %s)", verb == ASK_CANCEL ? "Cancel" : "Retry",
+                       job_id_label(job->id).text, job_state_name(job->state), name);
 }
 
 static char *ask_about_batch(enum verb verb, const struct batch_view *batch, int64_t count)

@@ -15,6 +15,7 @@ struct watch {
     int64_t gpus_due_ms;
     struct node_watch nodes;
     struct stat journal; /* of the store's write-ahead log, at the last request */
+    struct stat runs;    /* likewise, of the directory with the records of `gpulot run` */
     bool is_current;     /* the last request was answered */
 };
 

@@ -54,6 +54,8 @@ void log_rows(const char *data, size_t size, int columns, struct strings *rows)
 static bool read_tail(const struct job_view *job, struct scene *scene, int columns,
                       struct error *err)
 {
+    if (job_is_run(job->id))
+        return error_set(err, "The output of a `gpulot run` goes to where it was started.");
     if (!job->output)
         return error_set(err, "This job is another user's.");
     if (!log_has_begun(job))

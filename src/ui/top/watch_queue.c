@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "node/keeper/record.h"
 #include "queue/client/update.h"
 #include "queue/store/store.h"
 #include "ui/top/watch.h"
@@ -13,13 +14,29 @@ enum {
     LISTED_BATCHES = 500
 };
 
+static struct stat status_of(const char *directory, const char *name)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    struct stat status;
+    return stat(path, &status) == 0 ? status : (struct stat){0};
+}
+
 /* Every change to the store is written to its write-ahead log. That file exists only while a daemon
  * runs, or after one was killed. */
 static struct stat journal_status(const struct watch *watch)
 {
-    AUTO_FREE char *path = path_join(watch->client.machine.home.state, STORE_FILE "-wal");
-    struct stat status;
-    return stat(path, &status) == 0 ? status : (struct stat){0};
+    return status_of(watch->client.machine.home.state, STORE_FILE "-wal");
+}
+
+static struct stat runs_status(const struct watch *watch)
+{
+    return status_of(watch->client.machine.home.local, RUNS_DIRECTORY);
+}
+
+static bool has_changed(struct stat then, struct stat now)
+{
+    return now.st_size != then.st_size || now.st_mtim.tv_sec != then.st_mtim.tv_sec ||
+           now.st_mtim.tv_nsec != then.st_mtim.tv_nsec;
 }
 
 static bool has_active_jobs(const struct scene *scene)
@@ -29,11 +46,9 @@ static bool has_active_jobs(const struct scene *scene)
 
 bool watch_queue_is_stale(const struct watch *watch, const struct scene *scene)
 {
-    struct stat now = journal_status(watch);
     return watch->client.uses_system || !watch->is_current || has_active_jobs(scene) ||
-           now.st_size != watch->journal.st_size ||
-           now.st_mtim.tv_sec != watch->journal.st_mtim.tv_sec ||
-           now.st_mtim.tv_nsec != watch->journal.st_mtim.tv_nsec;
+           has_changed(watch->journal, journal_status(watch)) ||
+           has_changed(watch->runs, runs_status(watch));
 }
 
 static bool ask(struct watch *watch, struct question question, struct answer *answer,
@@ -75,17 +90,21 @@ void watch_queue(struct watch *watch, struct scene *scene, int rows)
     AUTO(error) err = {0};
     scene->names_users = watch->client.uses_system;
     watch->journal = journal_status(watch);
-    watch->is_current = ask(watch, (struct question){.verb = ASK_SUMMARY, .most = LISTED_BATCHES},
-                            &scene->summary, &err) &&
-                        (scene->pane == LOG_PANE ? fetch_logged(watch, scene, &err)
-                                                 : fetch_jobs(watch, scene, rows, &err));
-    scene->daemon = err.number == ESRCH    ? DAEMON_ABSENT
-                    : err.number == EAGAIN ? DAEMON_SILENT
-                                           : DAEMON_PRESENT;
+    watch->runs = runs_status(watch);
+    watch->client.runs = ALL_RUNS;
+    bool has_summary = ask(watch, (struct question){.verb = ASK_SUMMARY, .most = LISTED_BATCHES},
+                           &scene->summary, &err);
+    bool has_only_runs = watch->client.found_no_daemon;
+    watch->is_current =
+        has_summary && (scene->pane == LOG_PANE ? fetch_logged(watch, scene, &err)
+                                                : fetch_jobs(watch, scene, rows, &err));
+    scene->daemon = err.number == ESRCH || has_only_runs ? DAEMON_ABSENT
+                    : err.number == EAGAIN               ? DAEMON_SILENT
+                                                         : DAEMON_PRESENT;
     if (err.message && scene->daemon == DAEMON_PRESENT && !scene->proposed.verb)
         text_replace(&scene->notice, text_copy(err.message));
     /* If the daemon exited because it was idle, the last data is still correct, so keep it. */
-    if (scene->daemon == DAEMON_ABSENT && has_active_jobs(scene)) {
+    if (!has_summary && scene->daemon == DAEMON_ABSENT && has_active_jobs(scene)) {
         answer_free(&scene->summary);
         answer_free(&scene->jobs);
     }

@@ -45,7 +45,7 @@ page() {
 
 @test "gpulot(1) leads to every command's page, and apropos can index them all" {
     local command text
-    text=$(page gpulot; page gpulot-slurm; page gpulot-condor)
+    text=$(page gpulot; page gpulot-jupyter; page gpulot-slurm; page gpulot-condor)
     while read -r command; do
         contains "$text" "gpulot-${command// /-}(1)"
     done < <(commands)

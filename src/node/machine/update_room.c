@@ -1,11 +1,8 @@
-#include "queue/daemon/update_room.h"
+#include "node/machine/update_room.h"
 
 #include "core/job/units.h"
 #include "core/plan/fit.h"
 #include "node/machine/allowed_gpus.h"
-#include "node/machine/limits.h"
-#include "queue/daemon/demand.h"
-#include "queue/daemon/fairshare.h"
 
 enum {
     SAMPLE_AGE_MS = 300,
@@ -13,56 +10,31 @@ enum {
     END_SLACK_MS = 50 /* the ends of one lot's claims are not written at one instant */
 };
 
-static void reserve(struct update_room *room, const struct demand *demand)
+void update_room_reserve(struct update_room *room, const struct demand *demand)
 {
     plan_place(&room->survey.room, demand);
     room->has_reservations = true;
 }
 
-static void reserve_for_user(struct update_room *room, int64_t owner)
-{
-    struct queue *queue = room->scheduler->queue;
-    AUTO(lane) lane = {.owner = owner};
-    for (int count = 0; count < MOST_RESERVING_LANES && lane_next(&queue->store, &lane); count++) {
-        if (array_is_throttled(lane.at_once, attempts_in_array(&queue->attempts, lane.array_id)))
-            continue;
-        struct demand demand = demand_of_head(room->scheduler->health, &lane);
-        auto_size_demand(queue, &lane, &room->survey.room, &demand);
-        if (fairshare_limit_reached(queue, &demand))
-            return;
-        reserve(room, &demand);
-    }
-}
-
-/* The administrator decides who waits, and when maintenance begins. */
-static bool is_administrator(const struct update_room *room)
-{
-    return room->scheduler->queue->is_system && room->asker == 0;
-}
-
 static bool survey_once(struct update_room *room, struct error *err)
 {
-    struct queue *queue = room->scheduler->queue;
-    struct machine *machine = &queue->machine;
+    struct machine *machine = room->machine;
     if (room->is_surveyed)
         return true;
     machine_refresh(machine, SAMPLE_AGE_MS, SAMPLE_WAIT_MS);
     if (!survey_with_timeline(machine, &room->survey, &room->timeline, err))
         return false;
     room->is_surveyed = true;
-    if (is_administrator(room))
+    if (room->is_administrator)
         return true;
     AUTO(tickets) tickets = {0};
-    waitlist_read(&room->scheduler->waitlist, machine, &tickets, &tickets);
+    waitlist_read(room->waitlist, machine, &tickets, &tickets);
     FOR_EACH(ticket, &tickets) {
         struct demand demand = waitlist_demand(ticket, &machine->sample);
-        reserve(room, &demand);
+        update_room_reserve(room, &demand);
     }
-    AUTO(pass_users) users = {0};
-    fairshare_list_users(queue, &users);
-    FOR_EACH(user, &users)
-        if (user->owner != room->asker)
-            reserve_for_user(room, user->owner);
+    if (room->reserve_more)
+        room->reserve_more(room);
     return true;
 }
 
@@ -120,30 +92,31 @@ static bool take_time(struct room *room, struct demand held, int64_t end_ms, str
     return true;
 }
 
-static bool check_planned_drains(const struct machine *machine, int64_t owner, struct demand held,
+static bool check_planned_drains(const struct machine *machine, int64_t uid, struct demand held,
                                  struct error *err)
 {
-    drains_restrict_demand(machine, uid_of_owner(owner), &held);
+    drains_restrict_demand(machine, uid, &held);
     return !held.is_too_long ||
            error_set(err,
                      "it would still be running when a planned drain begins; see `gpulot gpus`");
 }
 
-static int64_t claimed_until_ms(struct machine *machine, const struct attempt *attempt)
+static int64_t claimed_until_ms(struct machine *machine, const struct lot *lot)
 {
     AUTO(error) ignored = {0};
     const struct ledger *host = machine_host_ledger(machine, &ignored);
-    return host ? cell_read(host->fd, CLAIM_ENDS, attempt->lot.host.slot) : -1;
+    return host ? cell_read(host->fd, CLAIM_ENDS, lot->host.slot) : -1;
 }
 
-bool update_room_take(struct update_room *room, const struct attempt *attempt,
-                      const struct request *before, const struct request *after, int64_t ran_ms,
+bool update_room_take(struct update_room *room, const struct running_change *change,
                       struct error *err)
 {
-    struct machine *machine = &room->scheduler->queue->machine;
+    struct machine *machine = room->machine;
+    const struct lot *lot = change->lot;
+    const struct request *before = change->before, *after = change->after;
     /* On a card that admits one process, the claim is whole already. */
-    bool grows = after->gpu_mem_mib > before->gpu_mem_mib && attempt->lot.gpus.count &&
-                 !attempt->lot.gpus.items[0].whole;
+    bool grows =
+        after->gpu_mem_mib > before->gpu_mem_mib && lot->gpus.count && !lot->gpus.items[0].whole;
     bool stays = before->time_seconds &&
                  (!after->time_seconds || after->time_seconds > before->time_seconds);
     if (!grows && !stays)
@@ -152,17 +125,15 @@ bool update_room_take(struct update_room *room, const struct attempt *attempt,
         return false;
     struct demand held = demand_of(before, 0);
     held.max_per_gpu = 0;
-    if (attempt->kind)
-        held.gpu_mem_mib = attempt->demand.gpu_mem_mib;
-    FOR_EACH(gpu, &attempt->lot.gpus)
+    held.gpu_mem_mib = change->lot_mib;
+    FOR_EACH(gpu, &lot->gpus)
         held.allowed |= cards_from_uuids(&machine->sample, gpu->uuid);
     if (after->time_seconds)
-        held.lasts_ms =
-            lot_lasts_ms(after->time_seconds, machine->settings.kill_grace_seconds) - ran_ms;
-    if (stays && !is_administrator(room) &&
-        !check_planned_drains(machine, attempt->owner, held, err))
+        held.lasts_ms = lot_lasts_ms(after->time_seconds, machine->settings.kill_grace_seconds) -
+                        change->ran_ms;
+    if (stays && !room->is_administrator && !check_planned_drains(machine, change->uid, held, err))
         return false;
-    int64_t end_ms = claimed_until_ms(machine, attempt);
+    int64_t end_ms = claimed_until_ms(machine, lot);
     return (!grows || take_memory(&room->survey.room, &held, after->gpu_mem_mib, err)) &&
            (!stays || !room->has_reservations || end_ms <= room->survey.room.now_ms ||
             take_time(&room->survey.room, held, end_ms, err));

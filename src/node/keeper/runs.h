@@ -1,0 +1,45 @@
+/* `gpulot run`s as jobs. No daemon knows of them. One that waits or runs is known by its record,
+ * and one that has ended by an entry in a small history file in the home's local directory. */
+#pragma once
+
+#include "node/keeper/record.h"
+
+/* Until it starts, a run's record has this after its name. Those who wait for room look at every
+ * other record each second, and there may be thousands of these. */
+#define WAITING_SUFFIX ".waiting"
+
+struct run {
+    int64_t id; /* see run_id_make() */
+    int64_t state;
+    char *name, *directory;
+    struct strings argv;
+    struct request request; /* as it is now, after any update */
+    struct idle_policy idle;
+    char *gpus; /* "0,3", or NULL if it has had no lot */
+    int64_t submitted_ms;
+    struct outcome outcome; /* while it waits, `reason` says why */
+    char *record_path;      /* without WAITING_SUFFIX; NULL once it has ended */
+};
+
+struct runs {
+    LIST(struct run);
+};
+
+void run_free(struct run *run);
+void runs_free(struct runs *runs);
+
+/* Fills a zeroed `runs` with those that wait or run, in the order of their ids. It includes those
+ * that ended after `since_ms`; with INT64_MAX the history is not read. */
+void runs_read(const char *local_dir, int64_t since_ms, struct runs *runs);
+/* The same for only those that hold a lot, in no order. */
+void runs_read_started(const char *local_dir, struct runs *runs);
+/* Adds a run that has ended to the history, which keeps the last few thousand. It does nothing for
+ * another kind of job. If the disk is full, the run is forgotten. */
+void runs_add_ended(const struct launch *launch, const struct outcome *outcome);
+/* Fills a zeroed `runs` from the bytes of a history file, as far as they can be read. */
+void runs_parse_history(const struct buffer *bytes, struct runs *runs);
+
+/* The process of `gpulot run` itself. */
+struct process run_keeper(const struct run *run);
+/* The path of the record that it has now, or NULL if it has ended. The caller frees it. */
+char *run_find_record(const struct run *run);

@@ -1,0 +1,64 @@
+#include "node/keeper/waiting_run.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "node/keeper/orphans.h"
+#include "node/keeper/runs.h"
+
+static char *path_of(const struct waiting_run *run)
+{
+    return text_format("%s" WAITING_SUFFIX, run->path);
+}
+
+void waiting_run_describe(struct waiting_run *run, const char *reason, const char *waits_for)
+{
+    struct outcome *outcome = &run->outcome;
+    AUTO(error) ignored = {0};
+    struct process self;
+    if (run->fd < 0 && run->launch->run_id && process_read(getpid(), &self)) {
+        AUTO_FREE char *path = path_of(run);
+        orphans_sweep_waiting_runs(run->launch->local_dir);
+        run->fd = record_create(path, run->launch, &ignored);
+        outcome->keeper_pid = self.pid;
+        outcome->keeper_born = self.born;
+    }
+    if (run->fd < 0 || (text_equal(reason, outcome->reason) &&
+                        text_equal(or_empty(waits_for), outcome->waits_for)))
+        return;
+    text_replace(&outcome->reason, text_copy(reason));
+    text_replace(&outcome->waits_for, text_copy(or_empty(waits_for)));
+    record_append(run->fd, outcome, &ignored);
+}
+
+struct update_request waiting_run_request(const struct waiting_run *run)
+{
+    struct update_request request = {0};
+    if (run->fd >= 0)
+        request = record_latest_update(run->fd);
+    bool is_new = request.cancels || request.number > update_last_answered(&run->outcome.update);
+    return is_new ? request : (struct update_request){0};
+}
+
+void waiting_run_answer(struct waiting_run *run, int64_t number, const char *problem)
+{
+    AUTO(error) ignored = {0};
+    update_reply_set(&run->outcome.update, number, problem);
+    record_append(run->fd, &run->outcome, &ignored);
+}
+
+void waiting_run_give_up(struct waiting_run *run, enum job_state state)
+{
+    if (run->fd >= 0)
+        runs_add_ended(run->launch, &(struct outcome){.state = state, .ended_ms = wall_ms()});
+}
+
+void waiting_run_free(struct waiting_run *run)
+{
+    AUTO_FREE char *path = run->fd >= 0 ? path_of(run) : NULL;
+    if (path)
+        unlink(path);
+    fd_close(&run->fd);
+    outcome_free(&run->outcome);
+}

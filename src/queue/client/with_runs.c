@@ -1,0 +1,266 @@
+#include "queue/client/with_runs.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "node/keeper/orphans.h"
+#include "queue/client/run_changes.h"
+
+/* A question, divided between the runs and the queue. */
+struct division {
+    struct machine *machine;
+    struct queue_asker *daemon;
+    struct runs runs;
+    bool has_read;
+    struct id_ranges named; /* the runs that it is about */
+    struct question rest;   /* a shallow copy, but for its own `ids` and `selectors` */
+    bool asks_daemon, only_live;
+};
+
+static void division_free(struct division *division)
+{
+    runs_free(&division->runs);
+    id_ranges_free(&division->named);
+    id_ranges_free(&division->rest.ids);
+    strings_free(&division->rest.selectors);
+}
+
+static const struct runs *all_runs(struct division *division)
+{
+    const struct machine *machine = division->machine;
+    const struct question *question = &division->rest;
+    int64_t kept_ms = machine->settings.keep_history_seconds * 1000;
+    bool needs_history = question->verb != ASK_SUMMARY &&
+                         (question->filter != UNFINISHED_JOBS || question->verb == ASK_CANCEL);
+    if (!division->has_read) {
+        orphans_sweep_runs(machine->home.local);
+        orphans_sweep_waiting_runs(machine->home.local);
+        runs_read(machine->home.local,
+                  !needs_history ? INT64_MAX
+                  : kept_ms      ? wall_ms() - kept_ms
+                                 : 0,
+                  &division->runs);
+    }
+    division->has_read = true;
+    return &division->runs;
+}
+
+static bool passes_filter(const struct run *run, int64_t filter)
+{
+    switch (filter) {
+    case ANY_JOB:
+        return true;
+    case UNFINISHED_JOBS:
+        return !job_has_finished(run->state);
+    case UNSUCCESSFUL_JOBS:
+        return run->state > JOB_DONE;
+    case FAILED_JOBS:
+        return run->state > JOB_DONE && run->state != JOB_CANCELLED;
+    default:
+        return false;
+    }
+}
+
+/* Whether it is a job that a question about unfinished ones could mean, or else any job. */
+static bool queue_has(const struct division *division, char *selector, bool must_pass_filter)
+{
+    struct question find = {.verb = ASK_FIND,
+                            .selectors = {&selector, 1},
+                            .filter = must_pass_filter ? division->rest.filter : ANY_JOB,
+                            .scope = division->rest.scope};
+    AUTO(answer) found = {0};
+    AUTO(error) ignored = {0};
+    return division->daemon->ask(division->daemon->context, &find, &found, &ignored) &&
+           found.ids.count;
+}
+
+/* Adds the runs that the selector means, and returns false if it is for the queue. */
+static bool add_selected(struct division *division, char *text)
+{
+    struct selector selector = selector_parse(text);
+    bool is_number = selector.kind == SELECT_IDS && job_is_run(selector.first);
+    if (selector.kind != SELECT_NAME && !is_number)
+        return false;
+    AUTO(id_ranges) by_name = {0};
+    const struct run *by_id = NULL;
+    bool has_live = false;
+    FOR_EACH(run, all_runs(division)) {
+        if (is_number ? run->id == selector.first : text_equal(text, job_id_label(run->id).text)) {
+            by_id = run; /* a pid may have been used before */
+        } else if (text_equal(text, run->name) || fnmatch(text, or_empty(run->name), 0) == 0) {
+            if (division->rest.latest_of_name && text_equal(text, run->name))
+                by_name.count = 0;
+            id_ranges_add(&by_name, run->id, run->id);
+            has_live |= run->record_path != NULL;
+        }
+    }
+    if (has_live && division->rest.verb == ASK_UPDATE) /* and not the earlier runs of that name */
+        division->only_live = true;
+    bool is_certain = by_id && (by_id->record_path || is_number);
+    if (!is_certain && ((!by_id && !by_name.count) || queue_has(division, text, has_live)))
+        return false;
+    if (by_id)
+        id_ranges_add(&division->named, by_id->id, by_id->id);
+    else
+        FOR_EACH(range, &by_name)
+            id_ranges_add(&division->named, range->first, range->last);
+    return true;
+}
+
+static void divide(struct division *division, const struct question *question, bool lists_all)
+{
+    struct question *rest = &division->rest;
+    *rest = *question;
+    rest->ids = (struct id_ranges){0};
+    rest->selectors = (struct strings){0};
+    FOR_EACH(range, &question->ids)
+        *LIST_ADD(job_is_run(range->first) ? &division->named : &rest->ids) = *range;
+    FOR_EACH(selector, &question->selectors)
+        if (question->ids.count || !add_selected(division, *selector))
+            strings_add(&rest->selectors, *selector);
+    bool names_none = !question->ids.count && !question->selectors.count;
+    bool browses_all =
+        question->verb == ASK_BROWSE && rest->ids.count && rest->ids.items[0].last == INT64_MAX;
+    if (lists_all && (names_none || browses_all))
+        id_ranges_add(&division->named, FIRST_RUN_ID, INT64_MAX);
+    id_ranges_tidy(&division->named);
+    division->asks_daemon =
+        names_none || (question->ids.count ? rest->ids.count : rest->selectors.count);
+}
+
+static bool is_chosen(const struct division *division, const struct run *run)
+{
+    const struct question *question = &division->rest;
+    const char *matching = question->matching;
+    if (!passes_filter(run, division->only_live ? UNFINISHED_JOBS : question->filter) ||
+        (question->verb == ASK_LIST && run->id <= question->after_id) ||
+        (matching && !strcasestr(or_empty(run->name), matching) &&
+         !text_equal(matching, job_state_name(run->state)) &&
+         !text_equal(matching, job_id_label(run->id).text)))
+        return false;
+    FOR_EACH(range, &division->named)
+        if (run->id >= range->first && run->id <= range->last)
+            return true;
+    return false;
+}
+
+static void keep_chosen(struct division *division)
+{
+    size_t kept = 0;
+    if (division->named.count)
+        all_runs(division);
+    FOR_EACH(run, &division->runs) {
+        if (is_chosen(division, run))
+            division->runs.items[kept++] = *run;
+        else
+            run_free(run);
+    }
+    division->runs.count = kept;
+}
+
+static void add_view(const struct run *run, struct answer *answer)
+{
+    struct job_view *view = LIST_ADD(&answer->jobs);
+    *view = (struct job_view){
+        .id = run->id,
+        .batch = run->id,
+        .uid = geteuid(),
+        .name = text_copy(run->name),
+        .state = run->state,
+        .reason = text_copy(run->outcome.reason),
+        .request = run->request,
+        .gpus = text_copy(run->gpus),
+        .attempt = run->outcome.started_ms != 0,
+        .submitted_ms = run->submitted_ms,
+        .directory = text_copy(run->directory),
+    };
+    strings_add_all(&view->argv, run->argv.items);
+    pack_copy(outcome_fields, &run->outcome, &view->outcome);
+}
+
+/* Each run is a batch of its own, after the queue's unfinished ones. */
+static void add_batch(const struct run *run, struct answer *answer)
+{
+    bool is_running = run->state == JOB_RUNNING;
+    size_t place = answer->batches.count;
+    LIST_ADD(&answer->batches)->first = 0;
+    for (; place && !batch_unfinished(&answer->batches.items[place - 1]); place--)
+        answer->batches.items[place] = answer->batches.items[place - 1];
+    answer->batches.items[place] = (struct batch_view){
+        .first = run->id,
+        .last = run->id,
+        .uid = geteuid(),
+        .name = text_copy(run->name),
+        .jobs = 1,
+        .waiting = !is_running,
+        .running = is_running,
+        .first_waiting = is_running ? 0 : run->id,
+    };
+    answer->unfinished_batches++;
+    answer->total.jobs++;
+    answer->total.running += is_running;
+    answer->total.waiting += !is_running;
+}
+
+static bool answer_for_run(struct division *division, const struct run *run, struct answer *answer,
+                           struct error *err)
+{
+    int64_t verb = division->rest.verb;
+    if (verb == ASK_LIST && answer->more) /* runs go on the last page */
+        return true;
+    if (verb != ASK_AWAIT && (verb != ASK_SUMMARY || run->state == JOB_RUNNING))
+        id_ranges_add(&answer->ids, run->id, run->id);
+    if (verb == ASK_LIST)
+        add_view(run, answer);
+    else if (verb == ASK_SUMMARY)
+        add_batch(run, answer);
+    else if (verb == ASK_CANCEL)
+        return run_cancel(run, err);
+    else if (verb == ASK_UPDATE)
+        return run_update(run, &division->rest.update, answer, err);
+    else if (verb == ASK_AWAIT)
+        *LIST_ADD(&answer->counts) =
+            (struct state_count){run_await_end(division->machine->home.local, run), 1};
+    return true;
+}
+
+static bool check_change(struct division *division, struct error *err)
+{
+    const struct question *question = &division->rest;
+    bool needs_queue =
+        question->verb == ASK_HOLD || question->verb == ASK_RELEASE || question->verb == ASK_RETRY;
+    if (needs_queue && division->runs.count)
+        return error_set(err, "%s is a `gpulot run`, which cannot be held, released or retried",
+                         job_id_label(division->runs.items[0].id).text);
+    return question->verb != ASK_UPDATE ||
+           runs_check_update(division->machine, &division->runs, &question->update, err);
+}
+
+bool ask_with_runs(struct machine *machine, enum run_scope scope, struct queue_asker *daemon,
+                   struct question *question, struct answer *answer, struct error *err)
+{
+    int64_t verb = question->verb;
+    bool lists = verb == ASK_LIST || verb == ASK_SUMMARY || verb == ASK_BROWSE;
+    if (scope == NO_RUNS || verb == ASK_WHERE)
+        return daemon->ask(daemon->context, question, answer, err);
+    AUTO(division) division = {machine, daemon};
+    divide(&division, question, lists && scope == ALL_RUNS);
+    keep_chosen(&division);
+    if (!check_change(&division, err))
+        return false;
+    if (!division.asks_daemon) {
+        answer_free(answer);
+    } else if (!daemon->ask(daemon->context, &division.rest, answer, err)) {
+        if (err->number != ESRCH || !division.runs.count)
+            return false;
+        daemon->found_no_daemon = true;
+        error_free(err);
+        answer_free(answer);
+    }
+    FOR_EACH(run, &division.runs)
+        if (!answer_for_run(&division, run, answer, err))
+            return error_context(err, "%s", job_id_label(run->id).text);
+    return true;
+}
