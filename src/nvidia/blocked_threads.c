@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,9 +11,12 @@ enum {
     STACK_WORDS = 128, /* several times what the C library's ways of waiting take */
     FIRST_LOOK_MS = 200,
     RUNNING_POLL_US = 1000,
+    SPINNING_MS = 60000,
+    FAULTS_FIELD = 8, /* of a file `stat`, counted from the end of the name */
 };
 
 DEFINE_LIST_FREE(driver_addresses);
+DEFINE_LIST_FREE(running_threads);
 
 static bool find_code(struct thread_watch *watch, struct error *err)
 {
@@ -97,9 +99,17 @@ bool thread_watch_begin(struct thread_watch *watch, const struct process *proces
             pause_us(RUNNING_POLL_US);
         is_readable = state != THREAD_IS_UNREADABLE;
     }
-    return is_readable || !process_is_alive(process) ||
+    errno = 0;
+    return is_readable || (!process_is_alive(process) && !is_shortage(errno)) ||
            error_set(err, "gpulot may not trace process %d, and so could miss its next CUDA call",
                      process->pid);
+}
+
+bool thread_watch_sees_new_program(const struct thread_watch *watch)
+{
+    AUTO(error) ignored = {0};
+    struct thread_watch now = {watch->process};
+    return find_code(&now, &ignored) && now.code_start != watch->code_start;
 }
 
 static bool is_harmless(const struct thread_watch *watch, const struct driver_address *found)
@@ -119,9 +129,32 @@ static bool is_drivers_thread(const struct thread_watch *watch, pid_t id)
            text_after(thread.name, "cuda") && !text_equal(thread.name, watch->process.name);
 }
 
-pid_t thread_watch_find_blocked(const struct thread_watch *watch)
+static int64_t page_faults(const struct thread_watch *watch, pid_t thread)
+{
+    AUTO_FREE char *path = text_format("/proc/%d/task/%d/stat", watch->process.pid, thread);
+    AUTO_FREE char *text = file_text(path);
+    AUTO(strings) fields = {0};
+    strings_split(&fields, or_empty(strrchr(or_empty(text), ')')), " ");
+    return fields.count > FAULTS_FIELD ? strtoll(fields.items[FAULTS_FIELD], NULL, 10) : 0;
+}
+
+/* Adds the thread to those that are running. `before` has those of the last look. */
+static bool is_spinning(struct thread_watch *watch, const struct running_threads *before,
+                        pid_t thread, int64_t now_ms)
+{
+    struct running_thread now = {thread, page_faults(watch, thread), now_ms};
+    FOR_EACH(known, before)
+        if (known->thread == thread && known->faults == now.faults)
+            now = *known;
+    *LIST_ADD(&watch->running) = now;
+    return now_ms - now.since_ms >= SPINNING_MS;
+}
+
+pid_t thread_watch_find_blocked(struct thread_watch *watch, int64_t now_ms)
 {
     AUTO(strings) threads = {0};
+    AUTO(running_threads) before = watch->running;
+    watch->running = (struct running_threads){0};
     if (!process_is_alive(&watch->process))
         return 0;
     if (!list_threads(watch, &threads))
@@ -129,12 +162,14 @@ pid_t thread_watch_find_blocked(const struct thread_watch *watch)
     FOR_EACH(name, &threads) {
         AUTO(driver_addresses) addresses = {0};
         pid_t thread = thread_named(*name);
-        if (read_thread(watch, thread, &addresses) == THREAD_IS_UNREADABLE &&
-            !process_is_exiting(thread))
+        enum thread_state state = read_thread(watch, thread, &addresses);
+        if (state == THREAD_IS_UNREADABLE && !process_is_exiting(thread))
             return thread;
+        bool waits = state == THREAD_IS_RUNNING && is_spinning(watch, &before, thread, now_ms);
         FOR_EACH(found, &addresses)
-            if (!is_harmless(watch, found) && !is_drivers_thread(watch, thread))
-                return thread;
+            waits |= !is_harmless(watch, found);
+        if (waits && !is_drivers_thread(watch, thread))
+            return thread;
     }
     return 0;
 }
@@ -142,4 +177,5 @@ pid_t thread_watch_find_blocked(const struct thread_watch *watch)
 void thread_watch_free(struct thread_watch *watch)
 {
     driver_addresses_free(&watch->harmless);
+    running_threads_free(&watch->running);
 }

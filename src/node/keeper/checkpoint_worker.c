@@ -36,6 +36,13 @@ void checkpoint_log_close(struct checkpoint_log *log)
     munmap(log, sizeof *log);
 }
 
+void checkpoint_log_forget(struct checkpoint_log *log, pid_t pid)
+{
+    for (size_t i = 0; i < log->count; i++)
+        if (log->moved[i].pid == pid)
+            log->moved[i] = log->moved[--log->count];
+}
+
 static bool list_job(struct processes *job, struct error *err)
 {
     AUTO(processes) all = {0};
@@ -120,7 +127,8 @@ static bool move_all(const struct checkpoint_log *log, struct checkpointer *chec
             const struct process *process = &log->moved[i];
             if (process_is_alive(process) &&
                 !checkpoint_move(checkpointer, process->pid, goal, !last, err) &&
-                process_is_alive(process) && !process_is_exiting(process->pid))
+                process_is_alive(process) && !process_is_exiting(process->pid) &&
+                checkpoint_may_apply(process->pid))
                 return false;
         }
     }

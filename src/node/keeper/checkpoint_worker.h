@@ -25,6 +25,8 @@ struct checkpoint_log {
 /* Returns an empty log, or NULL. */
 struct checkpoint_log *checkpoint_log_open(struct error *err);
 void checkpoint_log_close(struct checkpoint_log *log);
+/* Leaves the process out of later moves. No worker may be running. */
+void checkpoint_log_forget(struct checkpoint_log *log, pid_t pid);
 
 /* Starts a worker and returns its pid, or 0 if it cannot fork. With `out` it checkpoints the job
  * and leaves all its processes stopped. Otherwise it restores them, and the keeper continues them.

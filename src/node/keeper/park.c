@@ -149,12 +149,13 @@ static char *sign_of_use(const struct parker *parker, struct keeper *keeper)
     if (watchdog_take_use(&keeper->watchdog))
         return text_copy("it called CUDA");
     FOR_EACH(process, &parker->processes) {
-        struct process thread = {.pid = thread_watch_find_blocked(&process->threads)};
+        struct process thread = {.pid =
+                                     thread_watch_find_blocked(&process->threads, monotonic_ms())};
         if (!thread.pid)
             continue;
         process_read(thread.pid, &thread);
         AUTO_FREE char *name = text_printable(thread.name);
-        return text_format("thread %d (%s) waits in the driver", thread.pid, name);
+        return text_format("thread %d (%s) seems to wait in the driver", thread.pid, name);
     }
     /* A program without our library can start CUDA unhindered. */
     pid_t pid = job_process_on_gpu(keeper);
@@ -172,6 +173,9 @@ static void ask_for_room(struct parker *parker, struct keeper *keeper)
                              limits_mib) ||
         stopped_process(parker))
         return;
+    FOR_EACH(process, &parker->processes)
+        if (thread_watch_sees_new_program(&process->threads))
+            checkpoint_log_forget(parker->suspender.log, process->threads.process.pid);
     struct suspend_request *request = new_request(parker, ACTION_RESUME);
     for (size_t i = 0; i < launch->lot.gpus.count; i++)
         LIST_ADD(&request->cards)->mib = limits_mib[i];

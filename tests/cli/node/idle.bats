@@ -54,7 +54,7 @@ displace() {
     run -1 grep -q '^State:.T' "/proc/$(of 1 .pid)/status"
     touch go
     eventually shows 1 'parked, and waiting for room to wake'
-    gpulot logs 1 | grep -q 'thread .* (gpu-client) waits in the driver'
+    gpulot logs 1 | grep -q 'thread .* (gpu-client) seems to wait in the driver'
     test ! -e woke
     holder later
     touch other.end
@@ -204,6 +204,16 @@ END
     gpulot wait 1
 }
 
+@test "a parked process may become another program that uses CUDA" {
+    machine --gpus 1x1G
+    gpulot submit "${PARK[@]}" -- cap-client linked plain 100 touch ready until go \
+        exec gpu-client alloc 100 check
+    eventually test -e ready
+    displace
+    touch go
+    gpulot wait
+}
+
 @test "a parked job wakes with no daemon" {
     machine --gpus 1x1G
     gpulot submit "${PARK[@]}" -- gpu-client alloc 100 touch ready until go check touch woke
@@ -229,4 +239,16 @@ END
     kill_now "${BACKGROUND[0]}"
     eventually gone "$(cat early)"
     eventually gone "$(cat late)"
+}
+
+@test "an idle job makes way for an automatic lot that has to grow" {
+    machine --gpus 1x4G
+    gpulot submit --gpu-mem auto -- gpu-client alloc 100 touch ready until go alloc 2500 touch grown
+    eventually test -e ready
+    sleeper idle "${PARK[@]}" --gpu-mem 1500M
+    eventually has idle '.idle.seconds > 1.5'
+    touch go
+    eventually test -e grown
+    has idle .idle.parked
+    has 1 '.attempts == 1'
 }
