@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -43,6 +44,16 @@
 
 /* How far this keeper has come with its job. */
 static bool has_forked, has_reaped;
+
+/* And with parking it: NULL, "parking", "parked" or "waking". Every write to the record, change of
+ * a claim and fork is then also a step of that name. */
+static const char *parking_stage;
+
+static void step_in_parking(void)
+{
+    if (parking_stage)
+        step(parking_stage);
+}
 
 struct target {
     char text[PATH_MAX];
@@ -181,6 +192,7 @@ ssize_t write(int fd, const void *data, size_t size)
 {
     if (!names_record(target_of(fd).text))
         return watched(NEXT(write)(fd, data, size));
+    step_in_parking();
     static const char *const names[][2] = {{"recording", "recorded"},
                                            {"marking", "marked"},
                                            {"noting", "noted"},
@@ -221,6 +233,25 @@ int unlink(const char *path)
     return NEXT(unlink)(path);
 }
 
+/* A keeper makes a pipe asynchronous for as long as a process of its job may be parked. */
+static void follow_parking(int fd, int command, const struct flock *lock)
+{
+    if (command == F_SETFL && (int)(intptr_t)lock == O_ASYNC) {
+        parking_stage = "parking";
+    } else if (parking_stage && command == F_SETFL && !(int)(intptr_t)lock &&
+               leads_to(fd, "pipe:")) {
+        parking_stage = NULL;
+        step("woken");
+    } else if (parking_stage && command == F_OFD_SETLK && !leads_to(fd, "/nvidiactl")) {
+        parking_stage = lock->l_type == F_UNLCK && !lock->l_len ? "parked"
+                        : strcmp(parking_stage, "parked") == 0  ? "waking"
+                                                                : parking_stage;
+    } else {
+        return;
+    }
+    step_in_parking();
+}
+
 int fcntl(int fd, int command, ...)
 {
     struct flock *lock = OPTIONAL(struct flock *, command);
@@ -229,6 +260,7 @@ int fcntl(int fd, int command, ...)
         return 0;
     }
     int result = NEXT_AS(fcntl, "fcntl64")(fd, command, lock);
+    follow_parking(fd, command, lock);
     if (command != F_OFD_SETLK || (lock->l_type == F_UNLCK && lock->l_len))
         return result;
     if (lock->l_type == F_UNLCK)
@@ -242,6 +274,7 @@ pid_t fork(void)
         return -1;
     pid_t pid = NEXT(fork)();
     has_forked = pid > 0;
+    step_in_parking();
     if (pid == 0 && role_now() == CHILD)
         role_take(CHILD);
     return pid > 0 ? (pid_t)then("forked", pid) : pid;

@@ -48,7 +48,8 @@ class Run:
     cards: list[str] = field(default_factory=list)
     code: int | None = None
     refused: bool = False
-    # While it was not suspended: the times of its first line and of its last.
+    damaged: bool = False
+    # While it was not suspended or parked: the times of its first line and of its last.
     stints: dict[str, list[int]] = field(default_factory=dict)
     holding_ns: int | None = None
 
@@ -61,6 +62,7 @@ def read_runs(journal: list[str]) -> dict[Task, list[Run]]:
         run.last_ns = int(when)
         run.stints.setdefault(stint, [run.last_ns] * 2)[1] = run.last_ns
         run.refused |= event == "refused"
+        run.damaged |= event == "damaged"
         if event == "card":
             run.cards.append(detail)
         elif event == "holding":
@@ -190,6 +192,8 @@ def check_runs(orders: dict[str, Order], runs: dict[Task, list[Run]]) -> Violati
             yield "ran twice", f"{task} ran {len(own)} times"
         if any(run.refused for run in own) and not order.auto:
             yield "overbooked", f"{task} was refused memory within its lot"
+        if any(run.damaged for run in own):
+            yield "data lost", f"{task} found its GPU memory changed"
         if any(len(run.cards) > order.gpus for run in own):
             yield "overbooked", f"{task} had more cards than the {order.gpus} it asked"
 

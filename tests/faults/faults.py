@@ -26,6 +26,15 @@ STEPS = {
     " signalling concluding concluded released",
     "child": "executing",
 }
+# With how many times in a row a process takes each. This child is the one that moves the memory.
+PARKING_STEPS = {
+    ("keeper", "parking"): 5,
+    ("child", "parking"): 1,
+    ("keeper", "parked"): 3,
+    ("keeper", "waking"): 8,
+    ("child", "waking"): 1,
+    ("keeper", "woken"): 1,
+}
 OF_THE_JOB = ("keeper", "child", "job")
 
 
@@ -46,7 +55,8 @@ def lasting(seconds: float) -> Generator[None, None, None]:
 
 def kill_at(role: str, step: str, world: World, chance: random.Random) -> Course:
     trap = world.board.trap(role, step)
-    trap.set("kill", skip=chance.randrange(60 if step == "any" else 3))
+    repeats = PARKING_STEPS.get((role, step), 60 if step == "any" else 3)
+    trap.set("kill", skip=chance.randrange(repeats))
     while trap.hits < trap.allowed:
         yield
     return True
@@ -215,4 +225,28 @@ def mishaps() -> list[Fault]:
     ]
 
 
-FAULTS = kills() + shortages() + mishaps()
+def parking_kills() -> list[Fault]:
+    return [
+        Fault(
+            f"kill {role} at {step}",
+            "kill while parking",
+            partial(kill_at, role, step),
+            3,
+            True,
+        )
+        for role, step in PARKING_STEPS
+    ]
+
+
+USUAL_FAULTS = kills() + shortages() + mishaps()
+FAULTS = USUAL_FAULTS + parking_kills()
+# Among all the usual faults, hardly any job lives long enough to be parked.
+BESIDE_PARKING = (
+    "kill daemon",
+    "kill sampler",
+    "kill job",
+    "no descriptors for keeper",
+    "no processes for keeper",
+    "step the clock",
+)
+PARKING_FAULTS = parking_kills() + [f for f in USUAL_FAULTS if f.name in BESIDE_PARKING]

@@ -6,12 +6,13 @@ import random
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from board import PROTECTIONS
 from checker import Evidence, check
-from faults import FAULTS, Course, Fault
+from faults import FAULTS, PARKING_FAULTS, USUAL_FAULTS, Course, Fault
 from history import FINISHED
 from workload import Workload
 from world import World
@@ -31,35 +32,49 @@ class Plan:
     seed: int
     faults: int
     spare_jobs: bool = False
+    parking: bool = (
+        False  # most jobs are idle, and the faults are those that concern parking
+    )
     only: list[str] | None = None
     without: str = ""
     patience: float = 90  # seconds in which nothing moves, before that counts as a hang
     keep: str | None = None  # where the files of a round with violations go
 
 
-def make_deck(plan: Plan, chance: random.Random) -> list[Fault]:
+def make_menu(plan: Plan) -> list[Fault]:
+    faults = PARKING_FAULTS if plan.parking else USUAL_FAULTS
+    if plan.only:
+        faults = [fault for fault in FAULTS if fault.name in plan.only]
+    return [fault for fault in faults if not (plan.spare_jobs and fault.costs_jobs)]
+
+
+def deal(menu: list[Fault], chance: random.Random) -> Iterator[Fault]:
     """Each fault comes up once before any comes up again."""
-    menu = [
-        fault
-        for fault in FAULTS
-        if not (plan.spare_jobs and fault.costs_jobs)
-        and (not plan.only or fault.name in plan.only)
-    ]
-    return chance.sample(menu, len(menu)) + chance.choices(
-        menu, [fault.weight for fault in menu], k=plan.faults * 50
-    )
+    yield from chance.sample(menu, len(menu))
+    while True:
+        yield from chance.choices(menu, [fault.weight for fault in menu])
 
 
 def inflict(plan: Plan, world: World, workload: Workload) -> Counter:
     chance = random.Random(plan.seed)
-    deck = iter(make_deck(plan, chance))
+    menu = make_menu(plan)
+    deck = deal(menu, chance)
     hits: Counter = Counter()
     under_way: dict[str, Course] = {}
     dealt, dealt_at = 0, time.monotonic()
     begun, begun_at = 0, time.monotonic()
+    workload.idle_share = 0.8 if plan.parking else 0.02
     # If jobs stop starting, what follows finds out why.
     longest_halt = max(plan.patience, 10)
-    while hits.total() < plan.faults and time.monotonic() - begun_at < longest_halt:
+    # A kill at one step of parking keeps its job from the later ones, which may thus take long.
+    awaited = {fault.name for fault in menu if plan.parking}
+    give_up_at = time.monotonic() + 3 * plan.patience
+    while time.monotonic() - begun_at < longest_halt:
+        awaited -= set(+hits)
+        if hits.total() >= plan.faults and (
+            not awaited or time.monotonic() > give_up_at
+        ):
+            break
         if workload.begun > begun:
             begun, begun_at = workload.begun, time.monotonic()
         world.reap()
@@ -70,8 +85,11 @@ def inflict(plan: Plan, world: World, workload: Workload) -> Counter:
         lull = time.monotonic() - dealt_at > LONGEST_LULL_SECONDS
         if dealt < workload.begun * FAULTS_A_JOB or lull:
             fault = next(deck)
-            if fault.name not in under_way and not (
-                late and fault.name == "remove the directory"
+            is_spare = hits.total() >= plan.faults and fault.name not in awaited
+            if (
+                fault.name not in under_way
+                and not is_spare
+                and not (late and fault.name == "remove the directory")
             ):
                 under_way[fault.name] = fault.course(world, chance)
                 dealt = max(dealt + 1, workload.begun * FAULTS_A_JOB - 10)

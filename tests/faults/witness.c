@@ -1,17 +1,20 @@
 /* A job that writes down what it does, for the checker.
  *
- *     witness JOURNAL TAG MIB MILLISECONDS EXIT-CODE STRAY
+ *     witness JOURNAL TAG MIB MILLISECONDS EXIT-CODE STRAY IDLE-MILLISECONDS
  *
  * It waits a moment, as a real job does before it touches its GPUs, allocates MIB on each, and runs
  * for MILLISECONDS. It may leave a process behind that never ends: a `child`, a `daemon` with a
  * session of its own and no descriptors, or a `stranger` with such a session and no environment.
+ * With IDLE-MILLISECONDS, it is a job that may be parked after a second. It ends by leaving its
+ * GPUs alone for that long, and then reads its data back with a call that passes no hook.
  *
  * A line of the journal is: NANOSECONDS TAG ARRAY-INDEX RUN STINT EVENT DETAIL. RUN tells this
  * start of the job from any other, and STINT counts the times that it has been stopped and
- * continued. */
+ * continued, or may have been parked. */
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +25,8 @@
 
 enum {
     BEAT_MS = 25,
+    UNPARKED_MS = 900, /* for how long after a CUDA call it certainly has its lot */
+    DATA = 42,
     EXIT_NO_CARD = 3,
     LAST_FD = 255
 };
@@ -30,6 +35,7 @@ struct journal {
     int fd;
     const char *tag, *index;
     long long run;
+    bool may_be_parked;
 };
 
 static volatile sig_atomic_t stints;
@@ -48,13 +54,29 @@ static long long now_ns(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+/* Returns a time at which the job had its lot. It begins a new stint unless the job has had that
+ * ever since the last such time. */
+static long long unparked_ns(void)
+{
+    static long long until_ns;
+    for (;;) {
+        long long called_ns = now_ns();
+        cuMemGetInfo_v2(&(size_t){0}, &(size_t){0});
+        long long when_ns = now_ns();
+        stints += when_ns > until_ns;
+        until_ns = called_ns + UNPARKED_MS * 1000000LL;
+        if (when_ns <= until_ns)
+            return when_ns;
+    }
+}
+
 static void note(const struct journal *journal, const char *event, const char *detail)
 {
     int stint;
     long long when_ns;
     do {
         stint = stints;
-        when_ns = now_ns();
+        when_ns = journal->may_be_parked ? unparked_ns() : now_ns();
     } while (stint != stints);
     if (dprintf(journal->fd, "%lld %s %s %lld %d %s %s\n", when_ns, journal->tag, journal->index,
                 journal->run, stint, event, detail) < 0)
@@ -99,10 +121,10 @@ static int note_cards(const struct journal *journal)
     return count;
 }
 
-static void allocate_on(const struct journal *journal, int device, size_t mib)
+static CUdeviceptr allocate_on(const struct journal *journal, int device, size_t mib)
 {
     CUcontext context;
-    CUdeviceptr memory;
+    CUdeviceptr memory = 0;
     CUresult result = cuCtxCreate_v2(&context, 0, device);
     if (result == CUDA_SUCCESS)
         result = cuMemAlloc_v2(&memory, mib << 20);
@@ -110,6 +132,19 @@ static void allocate_on(const struct journal *journal, int device, size_t mib)
         note(journal, "refused", "-");
     if (result != CUDA_SUCCESS)
         finish(journal, EXIT_NO_CARD);
+    return memory;
+}
+
+static void stay_idle(const struct journal *journal, CUdeviceptr memory, long ms)
+{
+    char data = DATA;
+    if (cuMemcpyHtoD_v2(memory, &data, 1) != CUDA_SUCCESS)
+        finish(journal, EXIT_NO_CARD);
+    for (long long until_ns = now_ns() + ms * 1000000; now_ns() < until_ns;)
+        usleep(BEAT_MS * 1000);
+    data = 0;
+    if (cuMemcpyDtoH_v2(&data, memory, 1) == CUDA_SUCCESS && data != DATA)
+        note(journal, "damaged", "-");
 }
 
 static const char *variable(const char *name)
@@ -120,10 +155,11 @@ static const char *variable(const char *name)
 
 int main(int argc, char **argv)
 {
-    if (argc != 7)
+    if (argc != 8)
         return 2;
+    long idle_ms = strtol(argv[7], NULL, 10);
     struct journal journal = {open(argv[1], O_WRONLY | O_APPEND | O_CLOEXEC), argv[2],
-                              variable("GPULOT_ARRAY_INDEX"), now_ns()};
+                              variable("GPULOT_ARRAY_INDEX"), now_ns(), idle_ms > 0};
     size_t mib = strtoul(argv[3], NULL, 10);
     long long until_ns = now_ns() + strtoll(argv[4], NULL, 10) * 1000000;
     signal(SIGCONT, count_stint);
@@ -131,12 +167,15 @@ int main(int argc, char **argv)
     leave_stray(argv[6]);
     int cards = note_cards(&journal);
     usleep(BEAT_MS * 1000);
+    CUdeviceptr memory = 0;
     for (int device = 0; device < cards && mib; device++)
-        allocate_on(&journal, device, mib);
+        memory = allocate_on(&journal, device, mib);
     note(&journal, "holding", argv[3]);
     while (now_ns() < until_ns) {
         note(&journal, "alive", "-");
         usleep(BEAT_MS * 1000);
     }
+    if (idle_ms && memory)
+        stay_idle(&journal, memory, idle_ms);
     finish(&journal, (int)strtol(argv[5], NULL, 10));
 }

@@ -16,6 +16,7 @@ FOREVER_MS = 10**9
 # What a job leaves of its lot for its context.
 SPARE_MIB = 700
 GROWTH_MIB = 1000
+IDLE_MS = 2200  # long enough to be parked, if another job waits
 LONG_SECONDS = 10**7  # a time limit that no job reaches
 
 
@@ -37,6 +38,7 @@ class Order:
     status: int | None = None
     ids: list[int] = field(default_factory=list)
     complaint: str = ""
+    idles: bool = False  # it ends by leaving its GPU alone, and may be parked
 
 
 @dataclass
@@ -65,6 +67,7 @@ class Workload:
         self.backlog = 0
         self.next_look = 0.0
         self.runs_leave_strays = False
+        self.idle_share = 0.0
         self.journal = world.evidence / "journal"
         self.journal.touch()
         self.reader = self.journal.open("rb")
@@ -83,21 +86,26 @@ class Workload:
     def place_order(self, seat: str, verb: str) -> None:
         pick, queued = self.chance.choice, verb == "submit"
         gpus, lot_mib = pick([(0, 0), (1, 0), (2, 2048), (1, 3900)] + [(1, 1900)] * 8)
+        idles = self.chance.random() < self.idle_share
+        if idles:
+            gpus, lot_mib = pick([(1, 0), (1, 0), (1, 5000)])
         order = Order(
             tag=f"t{len(self.orders)}",
             verb=verb,
-            tasks=pick([1, 1, 2, 5, 12]) if queued else 1,
+            tasks=pick([1, 1, 2, 5, 12]) if queued and not idles else 1,
             gpus=gpus,
             lot_mib=lot_mib,
             needs_mib=((lot_mib or USABLE_MIB) - SPARE_MIB) * bool(gpus),
-            auto=queued and bool(lot_mib) and self.chance.random() < 0.15,
+            auto=queued and bool(lot_mib) and not idles and self.chance.random() < 0.15,
             retries=pick([0, 0, 0, 1]) if queued else 0,
             endless=queued and self.chance.random() < 0.02,
+            idles=idles,
         )
         self.orders.append(order)
         words = [verb, "--name", order.tag, "--gpus", str(gpus)]
         words += ["--gpu-mem", "auto" if order.auto else str(lot_mib)] * bool(lot_mib)
         words += pick([[]] * 8 + [["--preemptible"], ["--priority", "1"]]) * queued
+        words += ["--idle", "1s", "--on-idle", "park"] * idles
         words += ["--array", f"1-{order.tasks}"] * (order.tasks > 1)
         words += ["--retries", "1"] * order.retries
         order.seconds = 1 if order.endless else pick([0, LONG_SECONDS])
@@ -105,6 +113,7 @@ class Workload:
         strays = ["child", "daemon", "stranger"] * (queued or self.runs_leave_strays)
         order.stray = pick(["none"] * 12 + strays)
         job = [
+            *["env", "GPULOT_SIM_LOAD=0"] * idles,
             self.world.build / "tests/bin/witness",
             self.journal,
             order.tag,
@@ -112,6 +121,7 @@ class Workload:
             FOREVER_MS if order.endless else pick([0, 0, 50, 100, 300, 900]),
             pick([0] * 7 + [1]),
             order.stray,
+            IDLE_MS * idles,
         ]
 
         def answered(code: int, output: str, complaint: str) -> None:
@@ -170,8 +180,9 @@ class Workload:
 
     def go_on(self) -> None:
         self.read_journal()
+        most_waiting = BACKLOG * (1 - self.idle_share)  # idle jobs take long to drain
         for seat in ("submit-1", "submit-2"):
-            if seat not in self.busy and self.backlog < BACKLOG:
+            if seat not in self.busy and self.backlog < most_waiting:
                 self.place_order(seat, "submit")
         if time.monotonic() < self.next_look:
             return
