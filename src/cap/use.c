@@ -8,7 +8,7 @@
 
 enum {
     PARKED_POLL_NS = 20000000,
-    MOST_WRAPPERS = 256, /* CUDA 13 has about 120 such functions */
+    MOST_WRAPPERS = 256, /* any further function is handed out unwrapped */
 };
 
 static void note_use(_Atomic uint8_t *used)
@@ -44,13 +44,15 @@ static _Atomic uint8_t *_Atomic used_by_wrappers;
 
 #define SIXTEEN(X, high)                                                                    \
     X(high##0)                                                                              \
-    X(high##1) X(high##2) X(high##3) X(high##4) X(high##5) X(high##6) X(high##7) X(high##8) \
-        X(high##9) X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
+    X(high##1)                                                                              \
+    X(high##2) X(high##3) X(high##4) X(high##5) X(high##6) X(high##7) X(high##8) X(high##9) \
+        X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
 #define EACH_WRAPPER(X)                                                                 \
     SIXTEEN(X, 0x0)                                                                     \
-    SIXTEEN(X, 0x1) SIXTEEN(X, 0x2) SIXTEEN(X, 0x3) SIXTEEN(X, 0x4) SIXTEEN(X, 0x5)     \
-        SIXTEEN(X, 0x6) SIXTEEN(X, 0x7) SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) \
-            SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
+    SIXTEEN(X, 0x1)                                                                     \
+    SIXTEEN(X, 0x2) SIXTEEN(X, 0x3) SIXTEEN(X, 0x4) SIXTEEN(X, 0x5) SIXTEEN(X, 0x6)     \
+        SIXTEEN(X, 0x7) SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) \
+            SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
 
 #define DEFINE_WRAPPER(number)                                      \
     static int wrapper_##number PARAMETERS                          \
@@ -61,12 +63,16 @@ static _Atomic uint8_t *_Atomic used_by_wrappers;
 EACH_WRAPPER(DEFINE_WRAPPER)
 
 /* Not a table of pointers, which would have to be relocated at every exec. */
-__attribute__((noinline)) static void *wrapper_at(int wanted)
+static void *wrapper_at(int wanted)
 {
-    void *volatile found = NULL;
-#define FIND_WRAPPER(number) found = wanted == (number) ? (void *)wrapper_##number : found;
-    EACH_WRAPPER(FIND_WRAPPER)
-    return found;
+#define WRAPPER_CASE(number) \
+    case number:             \
+        return (void *)wrapper_##number;
+    switch (wanted) {
+        EACH_WRAPPER(WRAPPER_CASE)
+    default:
+        return NULL;
+    }
 }
 
 static bool gives_work(const char *name)
