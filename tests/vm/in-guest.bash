@@ -74,17 +74,24 @@ mount_nfs() {
 }
 
 # Installs `witness LOG SECONDS`, a job that makes LOG.ready and lists in LOG the signals that it gets.
-# After the first it takes that long to save its work, runs $WHEN_SAVED, adds "saved" and exits with 0.
+# After the last it takes that long to save its work, runs $WHEN_SAVED, adds "saved" and exits with 0.
 install_witness() {
     install /dev/stdin /usr/local/bin/witness <<'END'
-#!/bin/bash
-trap 'echo TERM >>"$1"' TERM
-trap 'echo HUP >>"$1"' HUP
-sleep infinity &
-: >"$1.ready"
-wait
-sleep "$2"
-eval "${WHEN_SAVED:-}"
-echo saved >>"$1"
+#!/usr/bin/python3 -S
+# Not bash, which runs only one trap if two signals come together.
+import os, signal, sys
+watched = {signal.SIGTERM, signal.SIGHUP}
+signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+def log(line):
+    with open(sys.argv[1], "a") as file:
+        print(line, file=file)
+open(sys.argv[1] + ".ready", "w").close()
+info = signal.sigwaitinfo(watched)
+while info:
+    log(signal.Signals(info.si_signo).name[3:])
+    info = signal.sigtimedwait(watched, int(sys.argv[2]))
+if "WHEN_SAVED" in os.environ:
+    os.system(os.environ["WHEN_SAVED"])
+log("saved")
 END
 }
