@@ -36,7 +36,7 @@ static void add_ordering(struct strings *line)
 {
     strings_add(line, "--property=Before=gpulot.service");
     strings_add(line, "--property=After=remote-fs.target network.target network-online.target "
-                      "nss-user-lookup.target autofs.service nvidia-persistenced.service");
+                      "nss-user-lookup.target autofs.service");
     AUTO_FREE char *listing = output_of(
         (char *[]){"systemctl", "list-unit-files", "--no-legend", "--full", "*.mount", NULL});
     AUTO(strings) rows = {0};
