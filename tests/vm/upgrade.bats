@@ -17,7 +17,11 @@ teardown_file() { guest_stop; }
 teardown() { [[ ! $RELEASED ]] || show_journal_if_failed; }
 
 @test "running and waiting jobs come through an upgrade of the package" {
-    in_guest 'install_witness; systemctl enable --quiet --now gpulot; eventually test -S /var/lib/gpulot/socket'
+    # The release had no gpu-client.
+    dpkg-deb --fsys-tarfile "$(deb_under_test)" | tar -xO ./usr/lib/gpulot/clients/gpu-client |
+        copy_to_guest /dev/stdin /usr/local/bin/gpu-client
+    in_guest 'chmod 755 /usr/local/bin/gpu-client; install_witness'
+    in_guest 'systemctl enable --quiet --now gpulot; eventually test -S /var/lib/gpulot/socket'
     as user1 <<'END'
 gpulot submit --name running --gpu-mem 1G --mem 200M -- \
     sh -c 'echo began >>starts; gpu-client alloc 300 touch running.ready until go check'
