@@ -11,13 +11,21 @@ enum {
 };
 
 const struct field sizing_fields[] = {
-    FIELD(1, sizing, origin),      FIELD(2, sizing, peaks),
-    FIELD(3, sizing, first_mib),   FIELD(4, sizing, requeue_up_to_mib),
-    FIELD(5, sizing, lot_mib),     FIELD(6, sizing, settled),
-    FIELD(7, sizing, awaited_mib), FIELD(8, sizing, wait_began_ms),
-    FIELD(9, sizing, waits),       FIELD(10, sizing, waits_over),
-    FIELD(11, sizing, waited_ms),  FIELD(12, sizing, outgrown_mib),
-    FIELD(13, sizing, least_mib),  {0},
+    FIELD(1, sizing, origin),
+    FIELD(2, sizing, peaks),
+    FIELD(3, sizing, first_mib),
+    FIELD(4, sizing, requeue_up_to_mib),
+    FIELD(5, sizing, lot_mib),
+    FIELD(6, sizing, settled),
+    FIELD(7, sizing, awaited_mib),
+    FIELD(8, sizing, wait_began_ms),
+    FIELD(9, sizing, waits),
+    FIELD(10, sizing, waits_over),
+    FIELD(11, sizing, waited_ms),
+    FIELD(12, sizing, outgrown_mib),
+    FIELD(13, sizing, least_mib),
+    FIELD(14, sizing, at_limit),
+    {0},
 };
 
 /* Rounds up to at least one step above `mib`, since the cap measures more often near the limit. */

@@ -25,6 +25,7 @@ struct sizing {
     int64_t lot_mib;
     int64_t settled;     /* its peak has been stable for long enough to rely on */
     int64_t awaited_mib; /* the lot that it last had to wait for */
+    int64_t at_limit;    /* it was max_gpus, and not a card, that had no room for it */
     int64_t waits, waits_over;
     int64_t wait_began_ms; /* since 1970 */
     int64_t waited_ms;     /* the total of the waits that have ended */

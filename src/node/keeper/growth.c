@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "core/job/units.h"
+#include "node/keeper/user_claims.h"
 #include "node/machine/survey.h"
 
 enum {
@@ -27,9 +28,17 @@ static struct sizing *sizing_of(const struct keeper *keeper)
     return &keeper->outcome->sizing;
 }
 
-static int64_t smallest_card_mib(const struct lot *lot, bool within_reach)
+/* The largest size that max_gpus allows the lot, if its user has no other. */
+static int64_t allowed_mib(const struct lot *lot)
 {
-    int64_t mib = INT64_MAX;
+    return lot->allowance.mib ? lot->allowance.mib / larger((int64_t)lot->gpus.count, 1)
+                              : INT64_MAX;
+}
+
+/* The largest size that the lot could have on its cards. */
+static int64_t largest_lot_mib(const struct lot *lot, bool within_reach)
+{
+    int64_t mib = allowed_mib(lot);
     FOR_EACH(gpu, &lot->gpus)
         mib = smaller(mib, within_reach ? gpu->reach_mib : gpu->usable_mib);
     return mib;
@@ -43,10 +52,11 @@ void growth_open(struct keeper *keeper)
     struct sizing *sizing = sizing_of(keeper);
     *sizing = launch->sizing;
     sizing->lot_mib = sizing->first_mib;
+    sizing->requeue_up_to_mib = smaller(sizing->requeue_up_to_mib, allowed_mib(&launch->lot));
     keeper->growth.started_ms = monotonic_ms();
     watchdog_let_grow(&keeper->watchdog,
-                      larger(smallest_card_mib(&launch->lot, false), sizing->requeue_up_to_mib),
-                      smallest_card_mib(&launch->lot, true));
+                      larger(largest_lot_mib(&launch->lot, false), sizing->requeue_up_to_mib),
+                      largest_lot_mib(&launch->lot, true));
 }
 
 /* NULL for a whole claim, or if it cannot be opened. */
@@ -130,6 +140,13 @@ static bool enlarge(struct keeper *keeper, const struct card *cards, int64_t mib
             return false;
         }
     }
+    /* As on a card, claims are added up after writing, so that if two race, one sees the other. */
+    AUTO(user_claims) users = {0};
+    user_claims_read(keeper, &users);
+    if (sizing_of(keeper)->origin && users.left_mib < 0) {
+        reduce_claims(keeper, from_mib);
+        return false;
+    }
     note_size(keeper, watchdog_resize(&keeper->watchdog, mib));
     return true;
 }
@@ -182,6 +199,7 @@ static void stop_wanting(struct keeper *keeper)
         if (keeper->growth.wants)
             claim_want(&gpu->claim, (struct want){0});
     keeper->growth.wants = false;
+    user_limit_end_wait(keeper);
     keeper->growth.stuck_since_ms = 0;
     sizing->waited_ms = growth_waited_ms(keeper);
     sizing->waits_over = sizing->waits;
@@ -192,9 +210,15 @@ static void want(struct keeper *keeper, const struct card *cards, struct watchdo
     struct sizing *sizing = sizing_of(keeper);
     const struct lot *lot = &keeper->launch->lot;
     keeper->growth.wants = true;
+    if (sizing->at_limit)
+        user_limit_wait(keeper);
+    else
+        user_limit_end_wait(keeper);
+    /* At its user's limit it reserves nothing on the cards. */
+    int64_t mib = sizing->at_limit ? 0 : need.mib;
     for (size_t i = 0; i < lot->gpus.count; i++)
         claim_want(&lot->gpus.items[i].claim,
-                   (struct want){need.mib, need.is_blocked, cards[i].room_mib >= need.mib,
+                   (struct want){mib, need.is_blocked, cards[i].room_mib >= mib,
                                  sizing->requeue_up_to_mib > 0, keeper->growth.started_ms});
     if (!need.is_blocked)
         return;
@@ -216,9 +240,10 @@ bool growth_gives_way(struct keeper *keeper, int64_t needed_mib)
     stop_wanting(keeper);
     sizing->outgrown_mib = needed_mib;
     text_replace(&keeper->outcome->reason,
-                 text_format("needed %s of GPU memory and its card had no room, so it is queued "
+                 text_format("needed %s of GPU memory and %s had no room, so it is queued "
                              "again with a larger lot",
-                             size_label(needed_mib).text));
+                             size_label(needed_mib).text,
+                             sizing->at_limit ? "its user's max_gpus limit" : "its card"));
     return true;
 }
 
@@ -254,14 +279,18 @@ static int64_t give_way_after_ms(const struct keeper *keeper, size_t place, cons
 static bool rerun_could_help(const struct keeper *keeper, int64_t needed_mib)
 {
     const struct lot *lot = &keeper->launch->lot;
-    return needed_mib <= smallest_card_mib(lot, true) ||
-           sizing_of(keeper)->requeue_up_to_mib > smallest_card_mib(lot, false);
+    return needed_mib <= largest_lot_mib(lot, true) ||
+           sizing_of(keeper)->requeue_up_to_mib > largest_lot_mib(lot, false);
 }
 
-static void break_deadlock(struct keeper *keeper, const struct card *cards, int64_t needed_mib)
+static void break_deadlock(struct keeper *keeper, const struct card *cards,
+                           const struct user_claims *users, int64_t needed_mib)
 {
     struct growth *growth = &keeper->growth;
     int64_t least_ms = INT64_MAX, now = monotonic_ms();
+    /* This gives another job, which is blocked but fits by now, the time to notice that. */
+    if (sizing_of(keeper)->at_limit && user_claims_must_give_way(users))
+        least_ms = CONFIRM_FOREIGN_MS;
     for (size_t i = 0; i < keeper->launch->lot.gpus.count; i++) {
         int64_t ms = cards[i].room_mib < needed_mib ? give_way_after_ms(keeper, i, &cards[i]) : -1;
         least_ms = ms < 0 ? least_ms : smaller(least_ms, ms);
@@ -277,21 +306,27 @@ static void break_deadlock(struct keeper *keeper, const struct card *cards, int6
 static void grow(struct keeper *keeper, struct watchdog_need need)
 {
     const struct lot *lot = &keeper->launch->lot;
-    const struct sizing *sizing = sizing_of(keeper);
+    struct sizing *sizing = sizing_of(keeper);
     AUTO_FREE struct card *cards = allocate(lot->gpus.count, sizeof *cards);
+    AUTO(user_claims) users = {0};
     /* Take a little extra, so that not every allocation has to ask, and take back what was released
      * while waiting. */
     int64_t mib = larger(need.mib + need.pending_mib + larger(LEAST_STEP_MIB, need.mib / 32),
                          sizing->origin == SIZE_AMPLE ? 0 : sizing->first_mib);
     mib = smaller(mib, read_cards(keeper, cards));
+    user_claims_read(keeper, &users);
+    int64_t within_limit_mib =
+        sizing->lot_mib + larger(users.left_mib, 0) / (int64_t)lot->gpus.count;
+    sizing->at_limit = within_limit_mib < need.mib;
+    mib = smaller(mib, within_limit_mib);
     if (mib >= need.mib && (mib <= sizing->lot_mib || enlarge(keeper, cards, mib))) {
         stop_wanting(keeper);
-    } else if (need.is_blocked && need.mib > smallest_card_mib(lot, false)) {
+    } else if (need.is_blocked && need.mib > largest_lot_mib(lot, false)) {
         give_way(keeper, need.mib, true);
     } else {
         want(keeper, cards, need);
         if (need.is_blocked)
-            break_deadlock(keeper, cards, need.mib);
+            break_deadlock(keeper, cards, &users, need.mib);
     }
     for (size_t i = 0; i < lot->gpus.count; i++)
         entries_free(&cards[i].claims);

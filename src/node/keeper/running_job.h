@@ -22,6 +22,8 @@ struct growth {
     int64_t stuck_since_ms; /* when it became the job that must give way, or 0 */
     bool wants;             /* it has asked for more in the ledgers */
     bool is_ending;         /* for another reason, so it is not to run again */
+    bool has_limit_wait;
+    struct claim limit_wait; /* see limit_wait_take() */
 };
 
 struct keeper {

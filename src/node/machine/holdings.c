@@ -2,12 +2,18 @@
 
 #include "node/machine/ledgers.h"
 
-double gpus_worth(const struct machine *machine, int64_t gpus, int64_t gpu_mem_mib)
+int64_t largest_gpu_mib(const struct machine *machine)
 {
     const struct sample *sample = &machine->sample;
-    int64_t largest = gpu_mem_mib;
+    int64_t largest = 0;
     for (size_t i = 0; i < sample->gpu_count; i++)
         largest = larger(largest, gpu_usable_mib(&sample->gpus[i], machine->settings.mem_mib));
+    return largest;
+}
+
+double gpus_worth(const struct machine *machine, int64_t gpus, int64_t gpu_mem_mib)
+{
+    int64_t largest = larger(largest_gpu_mib(machine), gpu_mem_mib);
     return gpu_mem_mib ? (double)(gpus * gpu_mem_mib) / (double)largest : (double)gpus;
 }
 

@@ -24,6 +24,8 @@ struct holders {
 };
 DEFINE_LIST_FREE(holders);
 
+/* The usable memory of the largest GPU. */
+int64_t largest_gpu_mib(const struct machine *machine);
 /* How many GPUs so many lots count as. A whole GPU, for which `gpu_mem_mib` is 0, is one, and a lot
  * is its fraction of the largest GPU. */
 double gpus_worth(const struct machine *machine, int64_t gpus, int64_t gpu_mem_mib);

@@ -23,10 +23,17 @@ static const struct field lot_gpu_fields[] = {
     {0},
 };
 
+static const struct field allowance_fields[] = {
+    FIELD(1, allowance, mib),
+    FIELD(2, allowance, whole_gpu_mib),
+    {0},
+};
+
 const struct field lot_fields[] = {
     LIST_FIELD(1, lot, gpus, lot_gpu_fields),
     STRUCT_FIELD(2, lot, host, claim_fields),
     FIELD(40, lot, near_cpus),
+    STRUCT_FIELD(41, lot, allowance, allowance_fields),
     {0},
 };
 
@@ -116,6 +123,18 @@ static void prepare_growth(struct lot *lot, const struct machine *machine, const
     }
 }
 
+/* A whole claim counts in full from the start, however little of it the lot is. */
+static struct allowance allowance_of(const struct machine *machine, const struct lot *lot,
+                                     int64_t uid)
+{
+    int64_t gpus = user_limit_of(&limits_in_force(machine)->max_gpus, uid);
+    FOR_EACH(gpu, &lot->gpus)
+        if (gpu->whole)
+            gpus = 0;
+    int64_t whole_mib = largest_gpu_mib(machine);
+    return (struct allowance){gpus * whole_mib, whole_mib};
+}
+
 enum claim_result lot_claim(struct machine *machine, const struct room *room,
                             const struct demand *demand, card_set cards, struct lot *lot,
                             struct error *err)
@@ -148,6 +167,7 @@ enum claim_result lot_claim(struct machine *machine, const struct room *room,
         return result;
     }
     prepare_growth(lot, machine, room);
+    lot->allowance = allowance_of(machine, lot, uid_of_owner(demand->owner));
     if (lot->gpus.count > 1)
         lot->near_cpus = cpus_near(&machine->sample, lot);
     if (demand->lasts_ms)

@@ -17,6 +17,12 @@ struct lot_gpu {
     int64_t whole;                 /* no other job can be on it */
 };
 
+/* What max_gpus allows all claims of the job's user together. */
+struct allowance {
+    int64_t mib;           /* 0 for no limit */
+    int64_t whole_gpu_mib; /* what a whole GPU counts as */
+};
+
 struct lot {
     struct {
         LIST(struct lot_gpu);
@@ -24,6 +30,7 @@ struct lot {
     struct claim host;
     /* With several GPUs, the CPUs of their NUMA nodes, in the text form of cpus.h. */
     char *near_cpus;
+    struct allowance allowance;
 };
 
 extern const struct field lot_fields[];

@@ -130,8 +130,10 @@ void auto_size_describe_view(struct queue *queue, const struct card_health *heal
                                     ? larger(sizing->lot_mib, has_finished * view->outcome.peak_mib)
                                     : sizing->first_mib;
     if (view->state == JOB_RUNNING && !view->reason && sizing_is_waiting(sizing))
-        view->reason = text_format("waiting for room on its GPU, to grow its lot to %s",
-                                   size_label(sizing->awaited_mib).text);
+        view->reason =
+            text_format("waiting for room %s, to grow its lot to %s",
+                        sizing->at_limit ? "within its user's max_gpus limit" : "on its GPU",
+                        size_label(sizing->awaited_mib).text);
 }
 
 static void note_peak(struct store *store, int64_t job, int64_t kind, int64_t mib, bool finished)
@@ -181,7 +183,7 @@ static bool move_if_better(struct queue *queue, const struct card_health *health
     int64_t worked_ms = sizing->wait_began_ms - attempt->started_ms - sizing->waited_ms -
                         outcome->suspension.earlier_ms;
     AUTO(job) job = {0};
-    if (!sizing_is_waiting(sizing) || !sizing->requeue_up_to_mib ||
+    if (!sizing_is_waiting(sizing) || sizing->at_limit || !sizing->requeue_up_to_mib ||
         suspension_is_on(&outcome->suspension) ||
         !wait_outweighs_rerun(worked_ms, wall_ms() - sizing->wait_began_ms) ||
         !job_load(&queue->store, attempt->job, &job) || job.ender || job.state != JOB_RUNNING ||

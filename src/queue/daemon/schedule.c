@@ -409,7 +409,7 @@ char *schedule_reason(const struct queue_scheduler *scheduler, const struct lane
     if (limit)
         return text_format("waiting, since its user has reached the %s limit", limit);
     if (fairshare_has_limit_wait(scheduler->queue, lane->owner))
-        return text_copy("waiting behind a `gpulot run` of its user, who is at a limit");
+        return text_copy("waiting behind another job of its user, who is at a limit");
     struct demand demand = demand_as_asked(scheduler->queue, lane);
     demand.lasts_ms =
         lot_lasts_ms(time_seconds, scheduler->queue->machine.settings.kill_grace_seconds);

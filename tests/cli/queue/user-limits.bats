@@ -98,6 +98,36 @@ waits_for() {
     as $BEN gpulot run --gpus 2 --gpu-mem auto -- true
 }
 
+@test "an automatic lot waits at max_gpus, ahead of its user's queue and in nobody else's way" {
+    lab --gpus 2x8G
+    GPULOT_MAX_GPUS=1 serve_all
+    hold $ANN first --gpu-mem 3G
+    eventually test -e first.ready
+    as $ANN gpulot submit --gpu-id 1 --gpu-mem auto -- gpu-client alloc 7000 touch grown until end
+    eventually waits_for 1 "within its user's max_gpus limit"
+    as $ANN gpulot submit --gpu-mem 1G -- true
+    as $BEN gpulot run --no-wait --gpu-mem 6G -- true
+    is 2 pending
+    [[ ! -e grown ]]
+    touch first.end
+    eventually test -e grown
+}
+
+@test "automatic lots that together need more than max_gpus take turns, and one alone is refused" {
+    lab --gpus 2x8G
+    GPULOT_MAX_GPUS=1 serve_all
+    for card in 0 1; do
+        as $ANN gpulot submit --gpu-id $card --gpu-mem auto -- \
+            gpu-client alloc 3000 touch $card.ready until go alloc 3000
+        eventually test -e $card.ready
+    done
+    touch go
+    as $ANN gpulot wait --timeout 2m 1 2
+    same "$(of 1 .attempts) $(of 2 .attempts)" "1 2"
+    run ! as $ANN gpulot run --gpus 2 --gpu-mem auto -- gpu-client alloc 5000
+    as $ANN gpulot run --gpus 2 --gpu-mem auto -- gpu-client alloc 3000
+}
+
 @test "a suspended job does not resume past the limit that a run has reached" {
     lab --gpus 2x8G
     GPULOT_MAX_GPUS=1 serve_all
