@@ -1,1 +1,1 @@
-gpulot_folder(client protocol keeper sbatch)
+gpulot_folder(client protocol keeper sbatch sweep)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
+#include "core/sweep/fill.h"
 #include "node/machine/allowed_gpus.h"
 #include "node/machine/limits.h"
 #include "queue/client/submission.h"
@@ -132,7 +133,15 @@ static struct request request_edits(const struct request *before, const struct r
     return edits;
 }
 
-/* Reads the old text and the new one alike, with no options from outside the script. */
+static bool fill_params(const struct job_spec *stored, struct job_spec *spec, struct error *err)
+{
+    bool ignored[MOST_PARAMS] = {0};
+    pack_copy(job_values_fields, &stored->values, &spec->values);
+    return spec_fill_params(spec, ignored, err);
+}
+
+/* Reads the old text and the new one alike, with the job's parameters but with no options from
+ * outside the script. */
 static bool read_both(struct submission *submission, const struct job_spec *stored,
                       const struct buffer *text, struct job_spec *before, struct job_spec *after,
                       struct error *err)
@@ -159,7 +168,7 @@ static bool read_both(struct submission *submission, const struct job_spec *stor
                          "%s: its array or its dependencies have changed, and a retry cannot "
                          "change those; submit it as a new job",
                          stored->script_path);
-    return true;
+    return fill_params(stored, before, err) && fill_params(stored, after, err);
 }
 
 /* Turns the stored script into its replacement. */

@@ -1,6 +1,7 @@
 #include "queue/client/update.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/env.h"
@@ -27,6 +28,15 @@ static bool add_time_change(struct job_update *update, const char *value, struct
     return seconds || error_set(err, "--time: %s changes nothing; for no limit, write 0", value);
 }
 
+/* A directory with a {NAME} is a different one for each job, and is not looked for here. */
+static char *absolute_directory(const char *path)
+{
+    if (!strchr(path, '{'))
+        return realpath(path, NULL);
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    return here ? path_join(here, path) : NULL;
+}
+
 static bool add_job_option(struct job_update *update, const char *name, const char *value,
                            struct error *err)
 {
@@ -34,7 +44,7 @@ static bool add_job_option(struct job_update *update, const char *name, const ch
     if (!job_option_apply(&trial, name, value, err))
         return false;
     /* The directory is relative to this command's, and not to that of the submit. */
-    AUTO_FREE char *directory = trial.directory ? realpath(trial.directory, NULL) : NULL;
+    AUTO_FREE char *directory = trial.directory ? absolute_directory(trial.directory) : NULL;
     if (trial.directory && !directory)
         return error_system(err, "--chdir: cannot enter %s", value);
     strings_take(&update->options,

@@ -1,1 +1,1 @@
-gpulot_folder(daemon store keeper)
+gpulot_folder(daemon store keeper sweep)

@@ -4,6 +4,7 @@
 
 #include "base/env.h"
 #include "core/job/options.h"
+#include "core/sweep/fill.h"
 #include "queue/daemon/dependencies.h"
 #include "queue/daemon/find.h"
 #include "queue/daemon/scripts.h"
@@ -16,7 +17,9 @@ bool update_apply_options(const struct job_update *update, struct job_spec *spec
         AUTO_FREE char *name = text_slice(*option, length);
         if (text_equal(name, "array"))
             return error_set(err, "the indexes of an array cannot change");
-        if (!job_option_apply(spec, name, or_empty(text_after(*option + length, "=")), err))
+        AUTO_FREE char *value = option_fill_params(
+            name, or_empty(text_after(*option + length, "=")), &spec->values.params);
+        if (!job_option_apply(spec, name, value, err))
             return false;
     }
     return true;

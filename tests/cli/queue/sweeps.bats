@@ -191,3 +191,20 @@ six_jobs() {
     wait "$follower"
     same "$(cat followed)" $'[7 a] one\n[8 b] two\n[7 a] halfway'
 }
+
+@test "update and retry --reload put each job's values into the paths that they change" {
+    mkdir a b%j
+    gpulot submit --hold --gpus 0 --param 'x=a,b%j' -- sh -c 'echo "$SEEN ${PWD##*/}"'
+    gpulot update --chdir '{x}' --output '{x}.log' --env 'SEEN=<{x}>' --name 'n-{x}' 1-2
+    gpulot release 1-2
+    gpulot wait 1-2
+    same "$(cat a/a.log b%j/b%j.log)" $'<a> a\n<b%j> b%j'
+    same "$(of 2 .name)" 'n-b%j'
+
+    printf '#!/bin/sh\n#SBATCH -o old-{x}.log\necho "$GPULOT_PARAM_X"\n' >job.sh
+    gpulot submit --wait --param x=c,d job.sh
+    sed -i s/old/new/ job.sh
+    gpulot retry --reload 3-4
+    gpulot wait 3-4
+    same "$(cat new-c.log new-d.log)" $'c\nd'
+}
