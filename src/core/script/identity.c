@@ -42,6 +42,8 @@ uint64_t script_work_hash(uint64_t key, const struct job_spec *spec, struct arra
     buffer_add(&work, numbers, sizeof numbers);
     for (size_t i = 0; i < COUNT(texts); i++)
         buffer_add(&work, or_empty(texts[i]), strlen(or_empty(texts[i])) + 1);
+    FOR_EACH(variable, &spec->env)
+        buffer_add(&work, *variable, strlen(*variable) + 1);
     return text_hash(work.data, work.size);
 }
 
