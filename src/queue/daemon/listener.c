@@ -32,9 +32,11 @@ bool listener_lock_home(struct listener *listener, const char *local, const char
                         struct error *err)
 {
     listener->home_lock_fd = open(local, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (listener->home_lock_fd < 0)
+        return error_system(err, "cannot open %s", local);
     int64_t deadline = monotonic_ms() + LOCK_WAIT_MS;
     while (flock(listener->home_lock_fd, LOCK_EX | LOCK_NB) < 0) {
-        if (listener->home_lock_fd < 0 || monotonic_ms() > deadline)
+        if (monotonic_ms() > deadline)
             return error_system(err, "cannot lock %s", local);
         AUTO_CLOSE int other = socket_connect(public);
         if (other >= 0)
