@@ -205,6 +205,7 @@ char *keeper_new_record_path(const char *local_dir)
 void keeper_cache_free(struct keeper_cache *cache)
 {
     fence_free(&cache->fence);
+    port_release(&cache->port);
 }
 
 static void run_in_this_process(struct keeper *keeper)
