@@ -5,7 +5,7 @@
 #include "queue/client/admission.h"
 #include "queue/client/reload.h"
 #include "queue/client/shells.h"
-#include "ui/cli/change.h"
+#include "ui/cli/commands.h"
 
 enum {
     MOST_RANGES = 8

@@ -8,7 +8,7 @@
 extern const struct command run_command, submit_command, queue_command, gpus_command, show_command,
     logs_command, events_command, wait_command, daemon_command, simulate_command,
     slurm_commands_command, complete_command, manual_command, pick_command, top_command,
-    report_command, metrics_command, selftest_command, exec_command;
+    report_command, metrics_command, selftest_command, exec_command, update_command;
 extern const struct command cancel_command, retry_command, hold_command,
     release_command;                                        /* change.c */
 extern const struct command drain_command, undrain_command; /* drain.c */
@@ -56,6 +56,8 @@ bool select_where(const struct arguments *arguments, struct client *client,
 /* Applies `verb` to the jobs that are named, or with --all to all. Returns 0 or an exit status. */
 int ask_for_change(const struct arguments *arguments, enum verb verb, struct client *client,
                    struct answer *answer, struct error *err);
+/* Says "DID job 7" or "DID 3 jobs: 7-9". */
+void say_changed(const char *did, const struct id_ranges *ids);
 /* Does what `gpulot wait` does for these jobs, and returns its exit status. */
 int wait_for_ids(struct client *client, const struct id_ranges *ids, struct error *err);
 /* Prints the daemon's notes on standard error. */

@@ -8,7 +8,7 @@
 #include "cluster/htcondor/wrap.h"
 #include "compat/commands/dispatch.h"
 #include "node/watchdog/bypass.h"
-#include "ui/cli/change.h"
+#include "ui/cli/commands.h"
 
 static const struct command *const all_commands[] = {
     &run_command,

@@ -2,7 +2,7 @@
 
 #include "queue/client/update.h"
 #include "node/keeper/update_check.h"
-#include "ui/cli/change.h"
+#include "ui/cli/commands.h"
 
 enum {
     MOST_DESCRIBED = 3
