@@ -74,3 +74,16 @@ bool parse_dependencies(const char *text, struct job_spec *spec, struct error *e
                              text);
     return true;
 }
+
+char *describe_dependency(const struct dependency *dependency)
+{
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        if (kinds[i].kind != dependency->kind)
+            continue;
+        const char *jobs = or_empty(dependency->jobs);
+        int64_t minutes = dependency->delay_seconds / 60;
+        return minutes ? text_format("%s:%s+%" PRId64, kinds[i].name, jobs, minutes)
+                       : text_format("%s:%s", kinds[i].name, jobs);
+    }
+    return text_copy("singleton");
+}

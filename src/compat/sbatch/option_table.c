@@ -36,6 +36,7 @@ const struct slurm_option slurm_options[] = {
 
     /* Files and surroundings */
     {"chdir", 'D', FOR_BOTH, TEXT_VALUE, SET_CHDIR},
+    {"comment", 0, FOR_BOTH, TEXT_VALUE, SET_COMMENT},
     {"error", 'e', FOR_BOTH, TEXT_VALUE, SET_ERROR, "SBATCH_ERROR"},
     {"export", 0, FOR_BOTH, TEXT_VALUE, SET_EXPORT, "SBATCH_EXPORT"},
     {"input", 'i', FOR_BOTH, TEXT_VALUE, SET_INPUT, "SBATCH_INPUT"},
@@ -115,7 +116,6 @@ const struct slurm_option slurm_options[] = {
     {"cluster", 0, FOR_BOTH, TEXT_VALUE, IGNORED},
     {"cluster-constraint", 0, FOR_BOTH, TEXT_VALUE, IGNORED},
     {"clusters", 'M', FOR_BOTH, TEXT_VALUE, IGNORED},
-    {"comment", 0, FOR_BOTH, TEXT_VALUE, IGNORED},
     {"compress", 0, FOR_SRUN, OPTIONAL_VALUE, IGNORED},
     {"consolidate-segments", 0, FOR_BOTH, NO_VALUE, IGNORED, RECENT},
     {"container-id", 0, FOR_BOTH, TEXT_VALUE, IGNORED, RECENT},

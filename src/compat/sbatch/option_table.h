@@ -22,6 +22,7 @@ enum setting {
     SET_ARRAY,
     SET_BEGIN,
     SET_CHDIR,
+    SET_COMMENT,
     SET_CONSTRAINT,
     SET_CPUS_PER_GPU,
     SET_CPUS_PER_TASK,

@@ -270,6 +270,7 @@ static bool apply_settings(const struct slurm_settings *settings, const struct s
     if (!spec->name)
         spec->name = text_copy(input->path ? path_base(input->path) : wrapped ? "wrap" : "sbatch");
     spec->script_path = text_copy(input->path);
+    spec->comment = text_copy(setting_text(settings, SET_COMMENT));
     if (input->command)
         strings_add_all(&spec->argv, input->command->arguments.items);
     apply_variables(settings, spec);

@@ -17,6 +17,9 @@ bool parse_begin_option(const char *text, int64_t now_ms, int64_t *begin_ms, str
 /* Adds "afterok:7:8,singleton" or the like to spec->after. */
 bool parse_dependencies(const char *text, struct job_spec *spec, struct error *err);
 
+/* One dependency as --dependency would give it. The caller frees it. */
+char *describe_dependency(const struct dependency *dependency);
+
 /* The number for "USR1", "SIGUSR1", "usr1" or "10", or 0 if `name` is not a signal. */
 int signal_number(const char *name);
 /* Parses the value of --signal: "[B:]SIGNAL[@SECONDS]". */

@@ -8,6 +8,13 @@ static const struct field update_reply_fields[] = {
 };
 
 /* The state comes last, so a record that was cut short does not look finished. */
+static const struct field host_usage_fields[] = {
+    FIELD(1, host_usage, user_cpu_ms),
+    FIELD(2, host_usage, system_cpu_ms),
+    FIELD(3, host_usage, peak_rss_kib),
+    {0},
+};
+
 const struct field outcome_fields[] = {
     FIELD(1, outcome, started_ms),
     FIELD(2, outcome, keeper_pid),
@@ -20,6 +27,7 @@ const struct field outcome_fields[] = {
     FIELD(8, outcome, hit_lot),
     FIELD(9, outcome, wanted_mib),
     STRUCT_FIELD(60, outcome, card_full, card_full_fields),
+    STRUCT_FIELD(77, outcome, usage, host_usage_fields),
     FIELD(10, outcome, reason),
     FIELD(11, outcome, fence_advice),
     FIELD(12, outcome, has_exit_code),

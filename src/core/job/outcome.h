@@ -29,6 +29,12 @@ static inline int64_t update_last_answered(const struct update_reply *reply)
 /* Answers the request with this number. `problem` is why it was refused, or NULL. */
 void update_reply_set(struct update_reply *reply, int64_t number, const char *problem);
 
+/* What a job's processes used of the host, counted as they exit. */
+struct host_usage {
+    int64_t user_cpu_ms, system_cpu_ms;
+    int64_t peak_rss_kib; /* of the largest process; 0 if none has been counted */
+};
+
 struct outcome {
     int64_t started_ms; /* since 1970; written before the job's process exists */
     int64_t keeper_pid, keeper_born;
@@ -38,6 +44,7 @@ struct outcome {
     char *fence_reason;   /* why it is not the first choice, or NULL */
     char *output, *error; /* the paths of those of its logs that are named by the job's id */
     int64_t peak_mib, hit_lot, wanted_mib;
+    struct host_usage usage;
     struct card_full card_full;
     struct sizing sizing;
     char *reason;       /* why it ended as it did, where the exit code does not say */

@@ -1,6 +1,6 @@
 #include "core/job/spec.h"
 
-static const struct field dependency_fields[] = {
+const struct field dependency_fields[] = {
     FIELD(1, dependency, kind),
     FIELD(2, dependency, jobs),
     FIELD(3, dependency, delay_seconds),
@@ -53,6 +53,7 @@ const struct field job_spec_fields[] = {
     FIELD(91, job_spec, gpu_ids),
     STRUCT_FIELD(190, job_spec, idle, idle_policy_fields),
     FIELD(120, job_spec, constraint),
+    FIELD(77, job_spec, comment),
     {0},
 };
 

@@ -75,6 +75,7 @@ struct job_spec {
     char *fence;              /* the fence level that the user requires, or NULL */
     char *gpu_type;           /* text that the card's name must contain, or NULL */
     char *constraint;         /* Slurm's --constraint, which may name a model or a size of card */
+    char *comment;            /* Slurm's --comment, or NULL */
     char *gpu_ids;            /* indexes or UUIDs of the only cards that it may use, or NULL */
     struct strings env;       /* NAME=VALUE, from --env */
     int64_t mps;              /* run it under MPS, if it is a share of one GPU */
@@ -82,7 +83,7 @@ struct job_spec {
     struct idle_policy idle;
 };
 
-extern const struct field warning_fields[];
+extern const struct field dependency_fields[], warning_fields[];
 extern const struct field job_spec_fields[];
 
 void job_spec_free(struct job_spec *spec);

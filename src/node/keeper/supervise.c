@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,11 +60,22 @@ static void stop_with(int signal)
     signals_block(SIGNALS(signal));
 }
 
+/* `used` covers a process and all that it waited for. The job's orphans are our children too. */
+static void add_usage(struct host_usage *usage, const struct rusage *used)
+{
+    usage->user_cpu_ms += used->ru_utime.tv_sec * 1000 + used->ru_utime.tv_usec / 1000;
+    usage->system_cpu_ms += used->ru_stime.tv_sec * 1000 + used->ru_stime.tv_usec / 1000;
+    usage->peak_rss_kib = larger(usage->peak_rss_kib, used->ru_maxrss);
+}
+
 static void reap(struct keeper *keeper, struct deadlines *due)
 {
     struct outcome *outcome = keeper->outcome;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    struct rusage used;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | WUNTRACED, &used)) > 0;) {
+        if (!WIFSTOPPED(status))
+            add_usage(&outcome->usage, &used);
         if (pid != keeper->child)
             continue;
         if (WIFSTOPPED(status)) {

@@ -198,3 +198,20 @@ char *dependencies_reason(struct store *store, const struct job *job)
     }
     return text_copy("waiting for other jobs");
 }
+
+void dependencies_list_unmet(struct store *store, const struct job *job,
+                             const struct dependencies *given, struct dependencies *unmet)
+{
+    AUTO(resolved_spec) resolved = {0};
+    resolved_spec_load(store, job->spec, &resolved);
+    for (size_t i = 0; i < resolved.conditions.count && i < given->count; i++) {
+        const struct condition *condition = &resolved.conditions.items[i];
+        if (check(store, job, condition).answer != NOT_YET)
+            continue;
+        struct dependency *dependency = LIST_ADD(unmet);
+        *dependency = given->items[i];
+        dependency->jobs = id_ranges_size(&condition->jobs) == 1
+                               ? id_ranges_describe(&condition->jobs, 1)
+                               : text_copy(dependency->jobs);
+    }
+}

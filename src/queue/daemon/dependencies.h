@@ -19,3 +19,6 @@ int64_t dependencies_release_due(struct store *store);
 
 /* Returns what a blocked job waits for. The caller frees it. */
 char *dependencies_reason(struct store *store, const struct job *job);
+/* Adds to `unmet` those of `given`, the dependencies in its spec, that the job still waits for. */
+void dependencies_list_unmet(struct store *store, const struct job *job,
+                             const struct dependencies *given, struct dependencies *unmet);

@@ -198,6 +198,11 @@ static bool update_running(struct updater *updater, struct job *job, struct answ
                          "it has started, so --%s cannot change; with --waiting, such jobs are "
                          "left out",
                          option);
+    if (updater->update->variables.count)
+        return error_set(err, "it has started, so its environment cannot change");
+    if (updater->update->comment &&
+        !update_spec(&queue->store, updater->update, &updater->updated, job, err))
+        return false;
     AUTO(lane) lane = {0};
     AUTO(launch) launch = {0};
     bool has_new_policy =
@@ -250,7 +255,8 @@ static void set_at_once(struct store *store, int64_t array_id, int64_t at_once)
 static bool changes_each_job(const struct job_update *update)
 {
     return update->options.count || update->add_seconds || update->sets_begin ||
-           update->drops_after || update->drops_mps || update->drops_preemptible || update->on_end;
+           update->drops_after || update->drops_mps || update->drops_preemptible ||
+           update->on_end || update->comment || update->variables.count;
 }
 
 static bool update_job(struct updater *updater, int64_t id, struct answer *answer,
@@ -352,7 +358,7 @@ bool answer_update(const struct queue_scheduler *scheduler, const struct questio
     AUTO(id_ranges) chosen = {0};
     if (update->at_once < 0 || update->at_once > INT32_MAX || update->begin_ms < 0)
         return error_set(err, "the request is malformed");
-    if (update->options.count > MOST_OPTIONS)
+    if (update->options.count + update->variables.count > MOST_OPTIONS)
         return error_set(err, "an update takes at most %d options", MOST_OPTIONS);
     if (!update_apply_options(update, &given, err) ||
         !find_asked(&queue->store, question, INT64_MAX, &chosen, err))

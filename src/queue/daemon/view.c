@@ -86,15 +86,25 @@ static char *waits_for(const struct queue_scheduler *scheduler, struct page *pag
 }
 
 static void add_detail(struct queue *queue, const struct job *job, const struct lane *lane,
-                       bool is_private, struct job_view *view)
+                       bool is_private, bool with_script, struct job_view *view)
 {
     AUTO(launch) launch = {0};
     launch_load(&queue->store, &queue->machine.home, job, lane, &launch);
     view->partition = text_copy(env_get(&launch.spec.variables, "SLURM_JOB_PARTITION"));
     view->account = text_copy(env_get(&launch.spec.variables, "SLURM_JOB_ACCOUNT"));
     view->qos = text_copy(env_get(&launch.spec.variables, "SLURM_JOB_QOS"));
+    view->is_script = launch.spec.script.size > 0;
     if (is_private)
         return;
+    if (with_script)
+        buffer_add(&view->script, launch.spec.script.data, launch.spec.script.size);
+    if (job->state < JOB_RUNNING && job->blocked == BLOCKED_BY_JOBS)
+        dependencies_list_unmet(&queue->store, job, &launch.spec.after, &view->unmet);
+    view->after_any_one = launch.spec.after_any_one;
+    strings_add_all(&view->variables, launch.spec.variables.items);
+    view->input = take(&launch.spec.input);
+    view->comment = take(&launch.spec.comment);
+    view->constraint = take(&launch.spec.constraint);
     strings_add_all(&view->argv, launch.spec.argv.items);
     view->requeue = launch.spec.requeue;
     view->preemptible = launch.spec.preemptible;
@@ -148,6 +158,7 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
         .awaits_jobs = job.blocked == BLOCKED_BY_JOBS,
         .begin_ms = job.begin_ms,
         .at_once = lane->at_once,
+        .is_ending = job_is_under_way(job.state) && job.ender,
         .is_earlier = is_earlier,
         .was_requeued = is_earlier && job.ender == ENDED_TO_REQUEUE,
     };
@@ -175,7 +186,7 @@ static bool add_view(struct viewer *viewer, int64_t id, int64_t *after_attempt, 
     if (job.state == JOB_PENDING && !job.blocked)
         text_replace(&view->outcome.waits_for, waits_for(viewer->scheduler, page));
     if (question->with_detail)
-        add_detail(queue, &job, lane, is_private, view);
+        add_detail(queue, &job, lane, is_private, question->with_script, view);
     return is_earlier;
 }
 

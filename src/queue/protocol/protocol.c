@@ -46,7 +46,8 @@ static const struct field job_update_fields[] = {
     FIELD(7, job_update, first),         FIELD(8, job_update, drops_after),
     FIELD(9, job_update, drops_mps),     FIELD(10, job_update, drops_preemptible),
     FIELD(11, job_update, only_waiting), FIELD(12, job_update, on_end),
-    FIELD(13, job_update, gpus),         {0},
+    FIELD(13, job_update, gpus),         FIELD(40, job_update, comment),
+    FIELD(41, job_update, variables),    {0},
 };
 
 const struct field question_fields[] = {
@@ -59,6 +60,7 @@ const struct field question_fields[] = {
     FIELD(6, question, filter),
     FIELD(7, question, after_id),
     FIELD(8, question, with_detail),
+    FIELD(77, question, with_script),
     FIELD(9, question, patience_ms),
     STRUCT_FIELD(10, question, changes, request_fields),
     FIELD(11, question, fence),
@@ -117,6 +119,15 @@ static const struct field job_view_fields[] = {
     FIELD(80, job_view, partition),
     FIELD(81, job_view, account),
     FIELD(82, job_view, qos),
+    FIELD(100, job_view, is_ending),
+    FIELD(101, job_view, input),
+    FIELD(102, job_view, comment),
+    FIELD(103, job_view, constraint),
+    FIELD(104, job_view, variables),
+    LIST_FIELD(105, job_view, unmet, dependency_fields),
+    FIELD(106, job_view, after_any_one),
+    FIELD(107, job_view, is_script),
+    FIELD(108, job_view, script),
     {0},
 };
 

@@ -115,8 +115,10 @@ struct job_update {
     int64_t sets_at_once, at_once;
     int64_t first, only_waiting;
     int64_t drops_after, drops_mps, drops_preemptible;
-    char *on_end; /* NULL leaves the hook, and "" removes it */
-    char *gpus;   /* the UUIDs of those that the asker may use, if the options choose among them */
+    char *comment;            /* NULL leaves it */
+    struct strings variables; /* NAME=VALUE, for the spec's; only while the job waits */
+    char *on_end;             /* NULL leaves the hook, and "" removes it */
+    char *gpus; /* the UUIDs of those that the asker may use, if the options choose among them */
 };
 
 struct question {
@@ -131,6 +133,7 @@ struct question {
     int64_t latest_of_name; /* see queue/daemon/find.h */
     int64_t after_id;       /* for ASK_LIST: the last on the page before */
     int64_t with_detail;    /* for ASK_LIST */
+    int64_t with_script;    /* for ASK_LIST with detail */
     int64_t patience_ms;    /* for ASK_AWAIT; 0 for no end */
     struct request changes; /* for ASK_RETRY; UNSET where there is none */
     char *fence;            /* likewise, or NULL */
@@ -173,6 +176,7 @@ struct job_view {
     int64_t begin_ms;
     int64_t at_once;     /* its array's limit, or 0 */
     int64_t is_updating; /* its keeper has not yet taken the time and the lot of `request` */
+    int64_t is_ending;   /* it has been told to end, and still has processes */
     int64_t is_changing; /* it is on its way to being suspended or resumed */
     int64_t
         is_earlier; /* this is the job at the end of an attempt, after which it was queued again */
@@ -185,6 +189,12 @@ struct job_view {
     char *script_path; /* as it was given, so it may be relative to `submitted_in` */
     char *submitted_in;
     char *directory, *output, *error;
+    char *input, *comment, *constraint;
+    struct strings variables;  /* the SLURM_* variables that follow from its options */
+    struct dependencies unmet; /* those that it still waits for */
+    int64_t after_any_one;
+    int64_t is_script;
+    struct buffer script;            /* if it was asked for */
     char *partition, *account, *qos; /* as its script named them, or NULL; all users see these */
 };
 
