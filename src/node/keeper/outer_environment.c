@@ -2,6 +2,7 @@
 
 #include "cap/environment.h"
 #include "core/job/threads.h"
+#include "core/job/values.h"
 #include "node/keeper/port.h"
 #include "node/keeper/scratch.h"
 #include "nvidia/names.h"
@@ -21,14 +22,14 @@ static bool is_list(const char *name)
     return false;
 }
 
-/* The rest belong to the user, even where --export set them. */
+/* The rest belong to the user, even where --export or a sweep set them. */
 static bool concerns_gpulot(const char *assignment)
 {
     static const char *const prefixes[] = {
         "GPULOT_",     "SLURM",       DRIVER_VARIABLE_PREFIX, "_CONDOR_",  "APPTAINER", "PATH=",
         "LD_PRELOAD=", "SINGULARITY", "GPU_DEVICE_ORDINAL=",  "BASH_FUNC_"};
     if (text_after(assignment, CHANGED) || text_after(assignment, OUTER) ||
-        text_after(assignment, ADDED))
+        text_after(assignment, ADDED) || text_after(assignment, PARAM_VARIABLE_PREFIX))
         return false;
     for (size_t i = 0; i < COUNT(prefixes); i++)
         if (text_after(assignment, prefixes[i]))

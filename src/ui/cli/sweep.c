@@ -120,6 +120,43 @@ static void note_unknown_names(struct sweep *sweep, const struct strings *argv)
     }
 }
 
+/* Whether a file name pattern has one of these % fields. */
+static bool has_field(const char *pattern, const char *letters)
+{
+    for (const char *at = pattern; (at = strchr(at, '%')); at += *at != '\0') {
+        at += 1 + strspn(at + 1, "0123456789");
+        if (*at && strchr(letters, *at))
+            return true;
+    }
+    return false;
+}
+
+/* Adds a hash of what decides the job's log file, unless it is sure to lose nothing there. */
+static void add_log(struct buffer *hashes, const struct job_spec *job)
+{
+    if (!job->output || has_field(job->output, "jJAS") || text_after(job->output, "/dev/") ||
+        job->open_mode == OPEN_APPEND)
+        return;
+    AUTO_FREE char *key =
+        text_format("%s\n%s\n%s", job->output, *job->output == '/' ? "" : or_empty(job->directory),
+                    has_field(job->output, "x") ? or_empty(job->name) : "");
+    buffer_add(hashes, &(uint64_t){text_hash(key, strlen(key))}, sizeof(uint64_t));
+}
+
+static void note_shared_log(struct sweep *sweep, struct buffer *hashes, const char *output)
+{
+    int64_t *items = (void *)hashes->data;
+    size_t count = hashes->size / sizeof *items;
+    if (count)
+        qsort(items, count, sizeof *items, compare_int64);
+    for (size_t i = 1; i < count && !sweep->shares_a_log; i++)
+        if ((sweep->shares_a_log = items[i] == items[i - 1]))
+            strings_take(&sweep->notes,
+                         text_format("several jobs have the same log, %s, and each empties it when "
+                                     "it starts; put %%j in its name",
+                                     output));
+}
+
 bool sweep_add(struct sweep *sweep, struct submission *submission, struct job_spec *spec,
                struct error *err)
 {
@@ -136,6 +173,7 @@ bool sweep_add(struct sweep *sweep, struct submission *submission, struct job_sp
     /* Other users see the name, so it must not come from a value unless the user says so. */
     bool has_name = spec->name;
     int64_t points = (int64_t)param_grid_size(&sweep->grid);
+    AUTO(buffer) logs = {0};
     for (int64_t index = 0; index < points; index++) {
         AUTO(job_spec) point = {0};
         pack_copy(job_spec_fields, spec, &point);
@@ -144,9 +182,11 @@ bool sweep_add(struct sweep *sweep, struct submission *submission, struct job_sp
             return false;
         if (!has_name)
             point.name = job_name_of_argv(spec->argv.items);
+        add_log(&logs, &point);
         if (!submission_add(submission, &point, err))
             return false;
     }
+    note_shared_log(sweep, &logs, spec->output);
     return true;
 }
 

@@ -10,6 +10,7 @@ struct sweep {
     char *usage;   /* the command, and the small files that it names */
     char *command; /* the first job's, as it was given; NULL until a job is added */
     struct strings notes;
+    bool shares_a_log;
     bool used[MOST_PARAMS]; /* for each of the grid's names, whether some job refers to it */
 };
 

@@ -208,3 +208,19 @@ six_jobs() {
     gpulot wait 3-4
     same "$(cat new-c.log new-d.log)" $'c\nd'
 }
+
+@test "a script's successor inherits the variables of its parameters" {
+    printf '#!/bin/sh\nsbatch -o next.log --wrap %s\n' "'echo \$GPULOT_PARAM_LR'" >job.sh
+    gpulot submit --wait --param lr=1e-3 job.sh
+    gpulot wait 2
+    same "$(cat next.log)" 1e-3
+}
+
+@test "a log that several jobs of a sweep would overwrite is pointed out" {
+    notes() { gpulot submit --dry-run --param a=1,2 --param b=1,2 "$@" -- echo '{a}{b}' 2>&1; }
+    contains "$(notes --output '{b}.log')" "several jobs have the same log, {b}.log"
+    contains "$(notes --output '100%%j-%x.log')" "the same log"
+    for output in '{a}-{b}.log' '%4j.log' '{a}-%x.log' /dev/null; do
+        [[ $(notes --name '{b}' --output "$output") != *"the same log"* ]]
+    done
+}
