@@ -14,5 +14,5 @@ endfunction()
 # A job's PATH has a folder of its own, so that a job which it submits can be rid of that entry and
 # keep the user's.
 foreach(folder job-bin slurm-bin)
-  link_commands(${folder} sacct sbatch scancel scontrol sinfo squeue srun)
+  link_commands(${folder} sacct sacctmgr salloc sbatch scancel scontrol seff sinfo squeue srun)
 endforeach()

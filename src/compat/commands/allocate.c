@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "compat/commands/step.h"
 #include "compat/sbatch/resources.h"
 #include "core/job/name.h"
 #include "node/keeper/outer_environment.h"
@@ -14,8 +15,8 @@
 #include "queue/client/submission.h"
 
 /* Sets `*cards` to their UUIDs if the job has a constraint. */
-static bool resolve_job(const struct slurm_settings *settings, struct job_spec *spec, char **cards,
-                        struct error *err)
+static bool resolve_job(const struct slurm_settings *settings, enum rerun command,
+                        struct job_spec *spec, char **cards, struct error *err)
 {
     AUTO(client) client = {0};
     AUTO(submission) submission = {0};
@@ -37,8 +38,8 @@ static bool resolve_job(const struct slurm_settings *settings, struct job_spec *
                                 cards_for_job(&machine->sample, machine->settings.gpu_types,
                                               submission.admission.cards, spec));
     /* The step has its own timer. `run` is told the time only where it would assume another. */
-    if (!machine->settings.default_time_seconds && !machine->drains.count &&
-        !user_limit_of(&limits_in_force(machine)->max_time, geteuid()))
+    if (command == RERUN_SRUN && !machine->settings.default_time_seconds &&
+        !machine->drains.count && !user_limit_of(&limits_in_force(machine)->max_time, geteuid()))
         spec->request.time_seconds = 0;
     return true;
 }
@@ -49,8 +50,8 @@ static void add_flag(struct strings *words, const char *name, int64_t number, co
         strings_take(words, text_format("--%s=%" PRId64 "%s", name, number, unit));
 }
 
-bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, const char *program,
-                        struct error *err)
+bool allocate_and_rerun(const struct slurm_settings *settings, enum rerun command, char **argv,
+                        const char *program, struct error *err)
 {
     static const enum setting for_the_queue[] = {SET_BEGIN, SET_DEPENDENCY, SET_HOLD, SET_SIGNAL};
     for (size_t i = 0; i < COUNT(for_the_queue); i++)
@@ -62,9 +63,11 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
     AUTO(job_spec) spec = {request_unset(), name && *name
                                                 ? text_copy(name)
                                                 : job_name_of_argv((char *[]){word, NULL})};
-    AUTO_FREE char *srun = path_of_private_file("job-bin/srun", err), *self = path_of_program();
+    AUTO_FREE char *path =
+        path_of_private_file(command == RERUN_SRUN ? "job-bin/srun" : "job-bin/salloc", err);
+    AUTO_FREE char *self = path_of_program();
     AUTO_FREE char *cards = NULL;
-    if (!srun || !resolve_job(settings, &spec, &cards, err))
+    if (!path || !resolve_job(settings, command, &spec, &cards, err))
         return false;
     if (setting(settings, SET_TEST_ONLY))
         return true;
@@ -84,7 +87,11 @@ bool allocate_and_rerun(const struct slurm_settings *settings, char **argv, cons
         strings_take(&words, text_format("--gpu-id=%s", cards));
     else if (spec.gpu_type)
         strings_take(&words, text_format("--gpu-type=%s", spec.gpu_type));
-    strings_add_all(&words, (char *[]){"--", srun, NULL});
+    strings_add_all(&words, (char *[]){"--", path, NULL});
+    if (command == RERUN_SALLOC) {
+        strings_add(&words, ALLOCATION_GRANTED);
+        strings_add_all(&words, spec.variables.items);
+    }
     strings_add_all(&words, argv);
     execv(self, words.items);
     return error_system(err, "cannot start %s", self);
@@ -98,6 +105,9 @@ void describe_plain_job(const struct record *record, struct strings *env)
     struct job_identity job = launch_identity(&record->launch, host);
     if (!job.id)
         job.id = record->outcome.keeper_pid;
+    if (text_equal(env_get(env, "SLURM_CLUSTER_NAME"), "gpulot") &&
+        env_number(env, "SLURM_JOB_ID", 0) == job.id)
+        return;
     sbatch_environment(&record->launch.spec, &job, env);
     env_unset(env, "ENVIRONMENT");
     if (env_get(&before, "SLURM_JOB_GPUS"))

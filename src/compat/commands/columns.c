@@ -8,6 +8,19 @@ enum {
     WIDEST_COLUMN = 4096
 };
 
+static char *cell_of(const struct column_kind *kind, cell_text *text_of, const void *row)
+{
+    return kind->fixed ? text_copy(kind->fixed) : text_of(row, kind->fact);
+}
+
+const struct column_kind *column_with_letter(const struct column_kind *kinds, char letter)
+{
+    for (const struct column_kind *kind = kinds; letter && kind->name; kind++)
+        if (kind->letter == letter)
+            return kind;
+    return NULL;
+}
+
 const struct column_kind *column_named(const struct column_kind *kinds, const char *name,
                                        struct error *err)
 {
@@ -32,17 +45,28 @@ static const char *read_width(const char *at, struct table_column *column)
     return at;
 }
 
+/* Adds every field that has a letter, with bars between them. */
+static bool add_all(const struct column_kind *kinds, struct columns *columns)
+{
+    for (const char *at = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"; *at; at++) {
+        const struct column_kind *kind = column_with_letter(kinds, *at);
+        if (kind)
+            *LIST_ADD(columns) = (struct table_column){kind, .suffix = text_copy(at[1] ? "|" : "")};
+    }
+    return true;
+}
+
 bool columns_by_letter(const struct column_kind *kinds, const char *format, struct columns *columns,
                        struct error *err)
 {
+    if (strcasecmp(format, "%all") == 0)
+        return add_all(kinds, columns);
     const char *at = strchrnul(format, '%');
     columns->prefix = text_slice(format, (size_t)(at - format));
     while (*at) {
-        struct table_column column = {kinds};
+        struct table_column column = {0};
         at = read_width(at + 1, &column);
-        while (column.kind->name && (!*at || column.kind->letter != *at))
-            column.kind++;
-        if (!column.kind->name)
+        if (!(column.kind = column_with_letter(kinds, *at)))
             return error_set(err, "there is no field %%%.1s here, as in '%s'", at, format);
         const char *suffix = at + 1;
         at = strchrnul(suffix, '%');
@@ -55,6 +79,8 @@ bool columns_by_letter(const struct column_kind *kinds, const char *format, stru
 bool columns_by_name(const struct column_kind *kinds, const char *format, struct columns *columns,
                      struct error *err)
 {
+    if (strcspn(format, ":") == 3 && strncasecmp(format, "all", 3) == 0)
+        return add_all(kinds, columns);
     AUTO(strings) items = {0};
     strings_split(&items, format, ",");
     FOR_EACH(item, &items) {
@@ -96,9 +122,9 @@ void columns_print(const struct columns *columns, cell_text *text_of, const void
     fputs(or_empty(columns->prefix), stdout);
     FOR_EACH(column, columns) {
         const struct column_kind *kind = column->kind;
-        AUTO_FREE char *text =
-            row ? text_of(row, kind->fact) : text_copy(kind->heading ? kind->heading : kind->name);
-        print_cell(column, text, row && columns->marks_cuts);
+        AUTO_FREE char *text = row ? cell_of(kind, text_of, row)
+                                   : text_copy(kind->heading ? kind->heading : kind->name);
+        print_cell(column, text ? text : columns->absent, row && columns->marks_cuts);
     }
     putchar('\n');
 }
@@ -118,10 +144,13 @@ void record_print(const struct column_kind *kinds, const char *layout, bool one_
     const char *gap = "";
     for (const char *at = layout; *at;) {
         AUTO_FREE char *key = text_slice(at, strcspn(at, " \n"));
-        const struct column_kind *kind = column_named(kinds, key, &unknown);
-        AUTO_FREE char *raw = kind ? text_of(row, kind->fact) : NULL;
-        AUTO_FREE char *value = text_printable(raw ? raw : "(null)");
-        printf("%s%s=%s", gap, key, value);
+        printf("%s%s", gap, key);
+        if (!strchr(key, '=')) {
+            const struct column_kind *kind = column_named(kinds, key, &unknown);
+            AUTO_FREE char *raw = kind ? cell_of(kind, text_of, row) : NULL;
+            AUTO_FREE char *value = text_printable(raw ? raw : "(null)");
+            printf("=%s", value);
+        }
         at += strlen(key);
         gap = *at == '\n' && !one_line ? "\n   " : " ";
         at += *at != '\0';

@@ -7,10 +7,11 @@
 /* A field that a command can print. A zeroed entry ends a table of them. */
 struct column_kind {
     const char *name;
+    const char *heading; /* NULL for the name */
     char letter;
-    int fact; /* what the command passes to its `cell_text` */
-    const char *heading;
-    int width; /* for sacct; negative to align left */
+    int fact;          /* what the command passes to its `cell_text` */
+    int width;         /* for sacct and sacctmgr; negative to align left */
+    const char *fixed; /* the text of a field that is the same in every row; otherwise NULL */
 };
 
 struct table_column {
@@ -23,25 +24,29 @@ struct table_column {
 struct columns {
     LIST(struct table_column);
     char *prefix;
-    bool marks_cuts; /* text that is cut short ends in '+' */
+    const char *absent; /* what stands for a field that has no value; NULL for nothing */
+    bool marks_cuts;    /* text that is cut short ends in '+' */
 };
 
-/* Returns the allocated text of one field of a row. */
+/* Returns the allocated text of one field of a row, or NULL if it has no value. */
 typedef char *cell_text(const void *row, int fact);
 
+/* Returns NULL if no field has that letter. */
+const struct column_kind *column_with_letter(const struct column_kind *kinds, char letter);
 /* Finds a field by name, ignoring case. Returns NULL with `err` set if there is none. */
 const struct column_kind *column_named(const struct column_kind *kinds, const char *name,
                                        struct error *err);
-/* Parses a format such as "%.18i %j". */
+/* Parses a format such as "%.18i %j", or "%all". */
 bool columns_by_letter(const struct column_kind *kinds, const char *format, struct columns *columns,
                        struct error *err);
-/* Parses a format such as "JobID:.18,Name". */
+/* Parses a format such as "JobID:.18,Name", or "All". */
 bool columns_by_name(const struct column_kind *kinds, const char *format, struct columns *columns,
                      struct error *err);
 /* Prints one line: the headings, if `row` is NULL. */
 void columns_print(const struct columns *columns, cell_text *text_of, const void *row);
 void columns_free(struct columns *columns);
 
-/* Prints "Key=Value" pairs as scontrol does. `layout` has the keys, with spaces and line breaks. */
+/* Prints "Key=Value" pairs as scontrol does. `layout` has the keys, with spaces and line breaks.
+ * A word of it that has an '=' is printed as it is. */
 void record_print(const struct column_kind *kinds, const char *layout, bool one_line,
                   cell_text *text_of, const void *row);

@@ -4,8 +4,8 @@
 #include "compat/commands/packed_script.h"
 
 static const struct slurm_command *const commands[] = {
-    &sacct_command, &sbatch_command, &scancel_command, &scontrol_command,
-    &sinfo_command, &squeue_command, &srun_command,
+    &sacct_command,    &sacctmgr_command, &salloc_command, &sbatch_command, &scancel_command,
+    &scontrol_command, &seff_command,     &sinfo_command,  &squeue_command, &srun_command,
 };
 
 const struct slurm_command *slurm_command_find(const char *name)

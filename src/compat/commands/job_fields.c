@@ -1,13 +1,18 @@
 #include "compat/commands/job_fields.h"
 
 #include <inttypes.h>
-#include <time.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/env.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/users.h"
 #include "compat/commands/jobs.h"
+#include "compat/commands/notation.h"
+#include "compat/commands/step.h"
+#include "compat/sbatch/values.h"
 
 struct row_format row_format_of(bool terse)
 {
@@ -20,36 +25,9 @@ void row_format_free(struct row_format *row_format)
     free(row_format->host);
 }
 
-static char *number_text(int64_t number)
+static char *memory_text(const struct job_row *row, int64_t mib)
 {
-    return text_format("%" PRId64, number);
-}
-
-static char *size_text(int64_t mib)
-{
-    bool gib = mib % 1024 == 0;
-    return text_format("%" PRId64 "%s", gib ? mib / 1024 : mib, !mib ? "" : gib ? "G" : "M");
-}
-
-static char *duration_text(const struct job_row *row, int64_t total)
-{
-    int hours = (int)(total / 3600 % 24), minutes = (int)(total / 60 % 60);
-    int seconds = (int)(total % 60);
-    if (total >= 86400)
-        return text_format("%" PRId64 "-%02d:%02d:%02d", total / 86400, hours, minutes, seconds);
-    if (row->row_format->terse && !hours)
-        return text_format("%d:%02d", minutes, seconds);
-    return text_format("%0*d:%02d:%02d", row->row_format->terse ? 1 : 2, hours, minutes, seconds);
-}
-
-static char *moment_text(const struct job_row *row, int64_t ms)
-{
-    struct tm fields;
-    char text[32];
-    if (ms && localtime_r(&(time_t){ms / 1000}, &fields) &&
-        strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &fields))
-        return text_copy(text);
-    return text_copy(row->row_format->terse ? "N/A" : "Unknown");
+    return size_text(mib * 1024, row->row_format->unit);
 }
 
 /* "1-5,8%2" */
@@ -65,11 +43,12 @@ static char *indexes_text(const struct job_row *row)
 
 static char *id_text(const struct job_row *row)
 {
+    const char *step = row->row_format->as_step ? ".batch" : "";
     if (!row->job->array_id)
-        return number_text(row->job->id);
+        return text_format("%" PRId64 "%s", row->job->id, step);
     AUTO_FREE char *indexes = indexes_text(row);
-    return text_format(row->count > 1 ? "%" PRId64 "_[%s]" : "%" PRId64 "_%s", row->job->array_id,
-                       indexes);
+    return text_format(row->count > 1 ? "%" PRId64 "_[%s]%s" : "%" PRId64 "_%s%s",
+                       row->job->array_id, indexes, step);
 }
 
 static const char *reason_of(const struct job_row *row)
@@ -92,14 +71,16 @@ static const char *reason_of(const struct job_row *row)
     }
 }
 
-static char *tres_text(const struct request *request)
+static char *tres_text(const struct job_row *row)
 {
+    const struct request *request = &row->job->request;
     struct buffer text = {0};
-    AUTO_FREE char *memory = size_text(request->mem_mib), *share = size_text(request->gpu_mem_mib);
+    AUTO_FREE char *memory = memory_text(row, request->mem_mib);
+    AUTO_FREE char *share = memory_text(row, request->gpu_mem_mib);
     buffer_printf(&text, "cpu=%" PRId64, request->cpus);
     if (request->gpus)
         buffer_printf(&text, ",gres/gpu=%" PRId64, request->gpus);
-    if (request->gpu_mem_mib)
+    if (request->gpu_mem_mib > 0)
         buffer_printf(&text, ",gres/gpumem=%s", share);
     buffer_printf(&text, ",mem=%s,node=1", memory);
     return buffer_take(&text);
@@ -111,55 +92,175 @@ static int64_t started_ms(const struct job_view *job)
     return job->state < JOB_RUNNING ? 0 : job->outcome.started_ms;
 }
 
-static char *time_fact(const struct job_row *row, enum fact fact)
+/* A held job, or one that waits for others, is not yet eligible. */
+static int64_t eligible_ms(const struct job_view *job)
+{
+    bool is_blocked = job->state == JOB_HELD || (job->state == JOB_PENDING && job->awaits_jobs);
+    return is_blocked ? 0 : larger(job->submitted_ms, job->begin_ms);
+}
+
+static int64_t seconds_waited_since(const struct job_row *row, int64_t since_ms)
 {
     const struct job_view *job = row->job;
-    int64_t limit = job->request.time_seconds, start_ms = started_ms(job);
+    int64_t until_ms = started_ms(job)                ? started_ms(job)
+                       : job_has_finished(job->state) ? job->outcome.ended_ms
+                                                      : row->row_format->now_ms;
+    return since_ms ? larger(until_ms - since_ms, 0) / 1000 : 0;
+}
+
+static char *moment_fact(const struct job_row *row, enum fact fact)
+{
+    const struct job_view *job = row->job;
+    const char *unknown = row->row_format->terse ? "N/A" : "Unknown";
+    int64_t limit = job->request.time_seconds;
+    int64_t start_ms = started_ms(job) ? started_ms(job) : job->estimated_start_ms;
     int64_t end_ms = job_has_finished(job->state) ? job->outcome.ended_ms : 0;
-    int64_t elapsed = start_ms ? outcome_ran_ms(&job->outcome, row->row_format->now_ms) / 1000 : 0;
-    if (!limit && fact >= FACT_LIMIT && fact <= FACT_LEFT)
+    switch (fact) {
+    case FACT_SUBMITTED:
+        return moment_text(job->submitted_ms, unknown);
+    case FACT_ELIGIBLE:
+        return moment_text(eligible_ms(job), unknown);
+    case FACT_STARTED:
+        return moment_text(start_ms, unknown);
+    case FACT_FINISHED:
+        return moment_text(end_ms, unknown);
+    default:
+        if (end_ms || !started_ms(job) || !limit)
+            return moment_text(end_ms, unknown);
+        int64_t away_ms = suspension_total_ms(&job->outcome.suspension, row->row_format->now_ms);
+        return moment_text(start_ms + limit * 1000 + away_ms, unknown);
+    }
+}
+
+static char *duration_fact(const struct job_row *row, enum fact fact)
+{
+    const struct job_view *job = row->job;
+    const struct outcome *outcome = &job->outcome;
+    bool terse = row->row_format->terse;
+    int64_t now_ms = outcome->ended_ms ? outcome->ended_ms : row->row_format->now_ms;
+    int64_t limit = job->request.time_seconds, cpus = job->request.cpus;
+    int64_t elapsed = started_ms(job) ? outcome_ran_ms(outcome, now_ms) / 1000 : 0;
+    int64_t waited = seconds_waited_since(row, eligible_ms(job));
+    if (!limit && fact >= FACT_LIMIT)
         return text_copy("UNLIMITED");
     switch (fact) {
     case FACT_ELAPSED:
-        return duration_text(row, elapsed);
+        return duration_text(elapsed, terse);
     case FACT_ELAPSED_SECONDS:
         return number_text(elapsed);
+    case FACT_CORE_TIME:
+        return duration_text(elapsed * cpus, terse);
+    case FACT_CORE_SECONDS:
+        return number_text(elapsed * cpus);
+    case FACT_WAITED:
+        return duration_text(waited, terse);
+    case FACT_WAITED_CORE_TIME:
+        return duration_text(waited * cpus, terse);
+    case FACT_WAITED_CORE_SECONDS:
+        return number_text(waited * cpus);
+    case FACT_PENDING_SECONDS:
+        return number_text(seconds_waited_since(row, job->submitted_ms));
+    case FACT_SUSPENDED:
+        return duration_text(suspension_total_ms(&outcome->suspension, now_ms) / 1000, terse);
+    case FACT_SUSPENDED_AT:
+        return moment_text(outcome->suspension.since_ms, "None");
     case FACT_LIMIT:
-        return duration_text(row, limit);
+        return duration_text(limit, terse);
     case FACT_LIMIT_MINUTES:
         return number_text((limit + 59) / 60);
-    case FACT_LEFT:
-        return duration_text(row, larger(0, limit - elapsed));
-    case FACT_SUBMITTED:
-        return moment_text(row, job->submitted_ms);
-    case FACT_ELIGIBLE:
-        return moment_text(row, larger(job->submitted_ms, job->begin_ms));
-    case FACT_STARTED:
-        return moment_text(row, start_ms ? start_ms : job->estimated_start_ms);
-    case FACT_FINISHED:
-        return moment_text(row, end_ms);
     default:
-        if (end_ms || !start_ms || !limit)
-            return moment_text(row, end_ms);
-        int64_t away_ms = suspension_total_ms(&job->outcome.suspension, row->row_format->now_ms);
-        return moment_text(row, start_ms + limit * 1000 + away_ms);
+        return duration_text(larger(0, limit - elapsed), terse);
     }
+}
+
+static char *measured_size_text(const struct row_format *format, int64_t kib)
+{
+    if (format->in_bytes)
+        return number_text(kib * 1024);
+    return format->unit ? size_text(kib, format->unit) : size_text(kib, 'K');
+}
+
+static char *usage_fact(const struct job_row *row, enum fact fact)
+{
+    const struct job_view *job = row->job;
+    struct host_usage usage =
+        job_has_finished(job->state) ? job->outcome.usage : (struct host_usage){0};
+    int64_t total_ms = usage.user_cpu_ms + usage.system_cpu_ms;
+    if (fact <= FACT_TOTAL_CPU)
+        return cpu_time_text(fact == FACT_USER_CPU     ? usage.user_cpu_ms
+                             : fact == FACT_SYSTEM_CPU ? usage.system_cpu_ms
+                                                       : total_ms);
+    if (!usage.peak_rss_kib)
+        return NULL;
+    if (fact == FACT_PEAK_RSS_NODE)
+        return text_copy(row->row_format->host);
+    AUTO_FREE char *rss = measured_size_text(row->row_format, usage.peak_rss_kib);
+    AUTO_FREE char *cpu = duration_text(total_ms / 1000, false);
+    if (fact == FACT_PEAK_RSS)
+        return text_copy(rss);
+    if (job->outcome.peak_mib <= 0)
+        return text_format("cpu=%s,mem=%s", cpu, rss);
+    return text_format("cpu=%s,gres/gpumem=%" PRId64 "M,mem=%s", cpu, job->outcome.peak_mib, rss);
+}
+
+/* "afterok:12(unfulfilled),singleton(unfulfilled)" */
+static char *dependency_text(const struct job_view *job)
+{
+    AUTO(strings) items = {0};
+    FOR_EACH(dependency, &job->unmet) {
+        AUTO_FREE char *text = describe_dependency(dependency);
+        strings_take(&items, text_format("%s(unfulfilled)", text));
+    }
+    return items.count ? strings_join(&items, job->after_any_one ? "?" : ",") : NULL;
 }
 
 static char *detail_fact(const struct job_view *job, enum fact fact)
 {
+    int64_t tasks = larger(env_number(&job->variables, "SLURM_TASKS_PER_NODE", 1), 1);
     switch (fact) {
     case FACT_COMMAND:
         if (job->script_path)
             return path_join(or_empty(job->submitted_in), job->script_path);
-        return job->argv.count ? strings_shell_line(&job->argv) : text_copy("(null)");
+        return job->argv.count ? strings_shell_line(&job->argv) : NULL;
     case FACT_DIRECTORY:
         return text_copy(job->directory);
+    case FACT_INPUT:
+        return text_copy(job->input ? job->input : "/dev/null");
     case FACT_REQUEUE:
         return number_text(job->requeue);
+    case FACT_IS_BATCH:
+        return number_text(job->is_script);
+    case FACT_ACCOUNT:
+        return text_copy(job->account);
+    case FACT_QOS:
+        return text_copy(job->qos);
+    case FACT_COMMENT:
+        return text_copy(job->comment);
+    case FACT_FEATURES:
+        return text_copy(job->constraint);
+    case FACT_DEPENDENCY:
+        return dependency_text(job);
+    case FACT_TASKS:
+        return number_text(tasks);
+    case FACT_TASKS_PER_NODE:
+        return number_text(env_number(&job->variables, "SLURM_NTASKS_PER_NODE", 0));
+    case FACT_CPUS_PER_TASK:
+        return number_text(larger(job->request.cpus / tasks, 1));
     default:
         return text_copy(fact == FACT_ERROR && job->error ? job->error : job->output);
     }
+}
+
+static char *group_fact(const struct job_view *job, enum fact fact)
+{
+    const struct passwd *user = job->uid == geteuid() ? NULL : getpwuid((uid_t)job->uid);
+    if (!user && job->uid != geteuid())
+        return NULL;
+    gid_t gid = user ? user->pw_gid : getegid();
+    AUTO_FREE char *name = name_of_group(gid);
+    if (fact == FACT_GID)
+        return number_text(gid);
+    return fact == FACT_GROUP ? text_copy(name) : text_format("%s(%u)", name, (unsigned)gid);
 }
 
 static char *user_of(const struct job_row *row)
@@ -180,18 +281,16 @@ static char *plain_fact(const struct job_row *row, enum fact fact)
     const struct outcome *outcome = &job->outcome;
     const char *node = started_ms(job) ? row->row_format->host : NULL;
     switch (fact) {
-    case FACT_EMPTY:
-        return text_copy("");
-    case FACT_ONE:
-        return number_text(1);
-    case FACT_CLUSTER:
-        return text_copy("gpulot");
     case FACT_USER:
         return user_of(row);
     case FACT_UID:
         return number_text(job->uid);
     case FACT_USER_AND_UID:
         return user_and_uid_of(row);
+    case FACT_GROUP:
+    case FACT_GID:
+    case FACT_GROUP_AND_GID:
+        return group_fact(job, fact);
     case FACT_ID:
         return id_text(row);
     case FACT_RAW_ID:
@@ -201,7 +300,7 @@ static char *plain_fact(const struct job_row *row, enum fact fact)
     case FACT_ARRAY_INDEX:
         return job->array_id ? indexes_text(row) : text_copy("N/A");
     case FACT_NAME:
-        return text_copy(job->name);
+        return text_copy(row->row_format->as_step ? "batch" : job->name);
     case FACT_STATE:
         return text_copy(slurm_state_name(job));
     case FACT_STATE_CODE:
@@ -210,30 +309,47 @@ static char *plain_fact(const struct job_row *row, enum fact fact)
         return text_copy(reason_of(row));
     case FACT_NODE:
         return text_copy(or_empty(node));
+    case FACT_HOST:
+        return text_copy(row->row_format->host);
+    case FACT_BATCH_HOST:
+        return text_copy(node ? node : "n/a");
+    case FACT_PLANNED_NODE:
+        return text_copy(!node && job->estimated_start_ms ? row->row_format->host : NULL);
     case FACT_NODE_OR_NONE:
         return text_copy(node ? node : "None assigned");
     case FACT_NODE_OR_REASON:
-        return node ? text_copy(node) : text_format("(%s)", reason_of(row));
+        return node && text_equal(reason_of(row), "None") ? text_copy(node)
+                                                          : text_format("(%s)", reason_of(row));
     case FACT_EXIT_CODE:
         if (!job_has_finished(job->state))
             return text_copy("0:0");
         return text_format("%" PRId64 ":%" PRId64, outcome->signal ? 0 : outcome->exit_code,
                            outcome->signal);
+    case FACT_WAIT_STATUS:
+        if (!job_has_finished(job->state))
+            return text_copy("0");
+        return number_text(outcome->signal ? outcome->signal : outcome->exit_code * 256);
+    case FACT_THROTTLE:
+        return number_text(job->at_once);
     case FACT_RESTARTS:
         return number_text(larger(0, job->attempt - (job->state >= JOB_RUNNING)));
     case FACT_PRIORITY:
         return number_text(job->request.priority);
+    case FACT_PRIORITY_FRACTION:
+        return text_format("%.14f", (double)larger(job->request.priority, 0) / UINT32_MAX);
+    case FACT_NICE:
+        return number_text(-job->request.priority);
     case FACT_CPUS:
         return number_text(job->request.cpus);
     case FACT_MEMORY:
-        return size_text(job->request.mem_mib);
+        return memory_text(row, job->request.mem_mib);
     case FACT_GRES:
         return job->request.gpus ? text_format("gres:gpu:%" PRId64, job->request.gpus)
                                  : text_copy("N/A");
     case FACT_TRES:
-        return tres_text(&job->request);
+        return tres_text(row);
     default:
-        return text_copy("(null)");
+        return NULL;
     }
 }
 
@@ -242,7 +358,11 @@ char *job_fact(const void *row, int fact)
     const struct job_row *own = row;
     if (fact >= FACT_COMMAND)
         return detail_fact(own->job, fact);
-    return fact >= FACT_ELAPSED ? time_fact(own, fact) : plain_fact(own, fact);
+    if (fact >= FACT_SUBMITTED)
+        return moment_fact(own, fact);
+    if (fact >= FACT_ELAPSED)
+        return duration_fact(own, fact);
+    return fact >= FACT_USER_CPU ? usage_fact(own, fact) : plain_fact(own, fact);
 }
 
 bool columns_need_detail(const struct columns *columns)

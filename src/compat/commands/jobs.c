@@ -4,15 +4,11 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/process.h"
 #include "compat/commands/hostlist.h"
 #include "compat/commands/packed_script.h"
 #include "queue/client/shells.h"
-
-enum {
-    STATE_REQUEUED = JOB_STATE_COUNT, /* only an earlier attempt has it */
-    STATE_COUNT
-};
 
 static const struct {
     const char *name, *code;
@@ -28,17 +24,21 @@ static const struct {
     [JOB_OVER_MEMORY] = {"OUT_OF_MEMORY", "OOM"},
     [JOB_LOST] = {"NODE_FAIL", "NF"},
     [STATE_REQUEUED] = {"REQUEUED", "RQ"},
+    [STATE_COMPLETING] = {"COMPLETING", "CG"},
 };
 
 /* Slurm states that are accepted in filters but never occur here. */
 static const char *const other_states[] = {
-    "BOOT_FAIL", "BF", "COMPLETING", "CG", "CONFIGURING",  "CF", "DEADLINE",  "DL",
-    "PREEMPTED", "PR", "RESIZING",   "RS", "REVOKED",      "RV", "SIGNALING", "SI",
-    "STAGE_OUT", "SO", "STOPPED",    "ST", "SPECIAL_EXIT", "SE",
+    "BOOT_FAIL",    "BF", "CONFIGURING",  "CF", "DEADLINE",      "DL", "PREEMPTED",   "PR",
+    "RESIZING",     "RS", "REVOKED",      "RV", "SIGNALING",     "SI", "STAGE_OUT",   "SO",
+    "STOPPED",      "ST", "SPECIAL_EXIT", "SE", "RESV_DEL_HOLD", "RD", "REQUEUE_FED", "RF",
+    "REQUEUE_HOLD", "RH",
 };
 
 static unsigned state_of(const struct job_view *job)
 {
+    if (job->is_ending)
+        return STATE_COMPLETING;
     return job->was_requeued && job->state == JOB_CANCELLED
                ? STATE_REQUEUED
                : (unsigned)job->state % JOB_STATE_COUNT;
@@ -193,6 +193,15 @@ static bool is_selected(const struct selection *selection, const struct job_view
            (!selection->names.count || strings_contain(&selection->names, job->name));
 }
 
+/* Its keeper ends such a job without telling the daemon. */
+static bool is_past_time_limit(const struct job_view *job)
+{
+    const struct outcome *outcome = &job->outcome;
+    int64_t limit_ms = job->request.time_seconds * 1000;
+    return job->state == JOB_RUNNING && limit_ms && !job->is_updating &&
+           outcome_ran_ms(outcome, wall_ms()) - outcome->sizing.waited_ms > limit_ms;
+}
+
 bool jobs_find(struct client *client, const struct selection *selection, bool with_detail,
                struct answer *found, struct error *err)
 {
@@ -220,6 +229,7 @@ bool jobs_find(struct client *client, const struct selection *selection, bool wi
             return false;
         FOR_EACH(job, &page.jobs) {
             question_advance(&question, job);
+            job->is_ending = selection->tells_ending && (job->is_ending || is_past_time_limit(job));
             if (is_selected(selection, job, host)) {
                 *LIST_ADD(&found->jobs) = *job;
                 *job = (struct job_view){0};
@@ -227,6 +237,23 @@ bool jobs_find(struct client *client, const struct selection *selection, bool wi
         }
     } while (page.more);
     return true;
+}
+
+bool jobs_find_script(struct client *client, const struct selection *selection,
+                      struct answer *found, struct error *err)
+{
+    if (is_in_packed_script())
+        return packed_script_find(found, err);
+    AUTO(question) question = {.verb = ASK_LIST, .with_detail = true, .with_script = true};
+    if (!resolve_ids(client, &selection->ids, &question.ids, err))
+        return false;
+    if (question.ids.count) {
+        question.ids.count = 1;
+        question.ids.items[0].last = question.ids.items[0].first;
+        if (!client_ask(client, &question, found, err))
+            return false;
+    }
+    return found->jobs.count || error_set(err, "Invalid job id specified");
 }
 
 bool jobs_change(struct client *client, const struct answer *found, enum verb verb,

@@ -14,10 +14,18 @@ struct selection {
     struct strings hosts; /* only jobs that have started on one of these */
     bool of_all_users;    /* otherwise, with no ids and no users, select only our own jobs */
     unsigned states;      /* a bit for each job_state; 0 for all */
+    bool tells_ending;    /* a job that is being ended is COMPLETING, and not RUNNING */
     bool with_history;    /* each earlier attempt is a job too, listed before the job itself */
 };
 
-#define UNFINISHED_STATES ((1U << JOB_DONE) - 1)
+/* Slurm's states that are not among gpulot's. */
+enum {
+    STATE_REQUEUED = JOB_STATE_COUNT, /* only an earlier attempt has it */
+    STATE_COMPLETING,
+    STATE_COUNT
+};
+
+#define UNFINISHED_STATES (((1U << JOB_DONE) - 1) | 1U << STATE_COMPLETING)
 
 /* Each adds a comma-separated list to the selection. */
 bool select_ids(struct selection *selection, const char *list, struct error *err);
@@ -31,6 +39,10 @@ void selection_free(struct selection *selection);
  * given ids name, matching or not. An unknown id is not an error. */
 bool jobs_find(struct client *client, const struct selection *selection, bool with_detail,
                struct answer *found, struct error *err);
+/* Fills `found->jobs` with the first job that the ids name, with its script. Fails if there is
+ * none. */
+bool jobs_find_script(struct client *client, const struct selection *selection,
+                      struct answer *found, struct error *err);
 /* Applies the change to the found jobs that were eligible for it when they were found. So a job
  * that one call restarts is not affected by the next. */
 bool jobs_change(struct client *client, const struct answer *found, enum verb verb,

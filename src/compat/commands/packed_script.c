@@ -86,7 +86,10 @@ bool packed_script_find(struct answer *found, struct error *err)
         .directory = text_copy(spec->directory),
         .output = text_copy(spec->output),
         .error = text_copy(spec->error),
+        .comment = text_copy(spec->comment),
+        .is_script = true,
     };
+    buffer_add(&found->jobs.items[0].script, spec->script.data, spec->script.size);
     record.outcome = (struct outcome){0};
     return true;
 }

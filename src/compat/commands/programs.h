@@ -13,8 +13,8 @@ struct slurm_command {
     int (*run)(char **argv, struct error *err);
 };
 
-extern const struct slurm_command sacct_command, sbatch_command, scancel_command, scontrol_command,
-    sinfo_command, squeue_command, srun_command;
+extern const struct slurm_command sacct_command, sacctmgr_command, salloc_command, sbatch_command,
+    scancel_command, scontrol_command, seff_command, sinfo_command, squeue_command, srun_command;
 
 /* The path of the first program of that name on PATH that is not gpulot's, or NULL. */
 char *find_real_slurm_command(const char *name);

@@ -1,63 +1,33 @@
 /* sacct: how jobs have ended. A job has one line, as with Slurm's --allocations. */
 
+#include <ctype.h>
 #include <stdio.h>
 
-#include "compat/commands/columns.h"
+#include "compat/commands/account_table.h"
 #include "compat/commands/flags.h"
+#include "compat/commands/hostlist.h"
 #include "compat/commands/job_fields.h"
 #include "compat/commands/jobs.h"
+#include "compat/commands/sacct_columns.h"
 #include "compat/sbatch/values.h"
 
 #define USUAL_FORMAT "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode"
 #define BRIEF_FORMAT "JobID,State,ExitCode"
+#define LONG_FORMAT                                                                               \
+    "JobID,JobIDRaw,JobName,Partition,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,AveVMSize,MaxRSS,"    \
+    "MaxRSSNode,MaxRSSTask,AveRSS,MaxPages,MaxPagesNode,MaxPagesTask,AvePages,MinCPU,"            \
+    "MinCPUNode,MinCPUTask,AveCPU,NTasks,AllocCPUS,Elapsed,State,ExitCode,AveCPUFreq,"            \
+    "ReqCPUFreqMin,ReqCPUFreqMax,ReqCPUFreqGov,ReqMem,ConsumedEnergy,MaxDiskRead,"                \
+    "MaxDiskReadNode,MaxDiskReadTask,AveDiskRead,MaxDiskWrite,MaxDiskWriteNode,MaxDiskWriteTask," \
+    "AveDiskWrite,ReqTRES,AllocTRES,TRESUsageInAve,TRESUsageInMax,TRESUsageInMaxNode,"            \
+    "TRESUsageInMaxTask,TRESUsageInMin,TRESUsageInMinNode,TRESUsageInMinTask,TRESUsageInTot,"     \
+    "TRESUsageOutMax,TRESUsageOutMaxNode,TRESUsageOutMaxTask,TRESUsageOutAve,TRESUsageOutTot"
 
 enum {
     FLAG_NAME = FLAG_OWN,
     FLAG_DELIMITER,
-    WIDEST_FIELD = 4096
-};
-
-static const struct column_kind kinds[] = {
-    {"Account", 0, FACT_EMPTY, NULL, 10},
-    {"AllocCPUS", 0, FACT_CPUS, NULL, 10},
-    {"AllocTRES", 0, FACT_TRES, NULL, 10},
-    {"AveRSS", 0, FACT_EMPTY, NULL, 10},
-    {"Cluster", 0, FACT_CLUSTER, NULL, 10},
-    {"Comment", 0, FACT_EMPTY, NULL, 14},
-    {"DerivedExitCode", 0, FACT_EXIT_CODE, NULL, 15},
-    {"Elapsed", 0, FACT_ELAPSED, NULL, 10},
-    {"ElapsedRaw", 0, FACT_ELAPSED_SECONDS, NULL, 10},
-    {"Eligible", 0, FACT_ELIGIBLE, NULL, 19},
-    {"End", 0, FACT_FINISHED, NULL, 19},
-    {"ExitCode", 0, FACT_EXIT_CODE, NULL, 8},
-    {"JobID", 0, FACT_ID, NULL, -12},
-    {"JobIDRaw", 0, FACT_RAW_ID, NULL, -12},
-    {"JobName", 0, FACT_NAME, NULL, 10},
-    {"MaxRSS", 0, FACT_EMPTY, NULL, 10},
-    {"MaxVMSize", 0, FACT_EMPTY, NULL, 10},
-    {"NCPUS", 0, FACT_CPUS, NULL, 10},
-    {"NNodes", 0, FACT_ONE, NULL, 8},
-    {"NodeList", 0, FACT_NODE_OR_NONE, NULL, 15},
-    {"NTasks", 0, FACT_EMPTY, NULL, 8},
-    {"Partition", 0, FACT_CLUSTER, NULL, 10},
-    {"Priority", 0, FACT_PRIORITY, NULL, 10},
-    {"QOS", 0, FACT_EMPTY, NULL, 10},
-    {"Reason", 0, FACT_REASON, NULL, 22},
-    {"ReqCPUS", 0, FACT_CPUS, NULL, 8},
-    {"ReqMem", 0, FACT_MEMORY, NULL, 10},
-    {"ReqTRES", 0, FACT_TRES, NULL, 10},
-    {"Start", 0, FACT_STARTED, NULL, 19},
-    {"State", 0, FACT_STATE, NULL, 10},
-    {"StdErr", 0, FACT_ERROR, NULL, 20},
-    {"StdOut", 0, FACT_OUTPUT, NULL, 20},
-    {"Submit", 0, FACT_SUBMITTED, NULL, 19},
-    {"Timelimit", 0, FACT_LIMIT, NULL, 10},
-    {"TimelimitRaw", 0, FACT_LIMIT_MINUTES, NULL, 12},
-    {"TotalCPU", 0, FACT_EMPTY, NULL, 10},
-    {"UID", 0, FACT_UID, NULL, 6},
-    {"User", 0, FACT_USER, NULL, 9},
-    {"WorkDir", 0, FACT_DIRECTORY, NULL, 20},
-    {0},
+    FLAG_NO_CONVERT,
+    FLAG_UNITS,
 };
 
 static const struct query_option options[] = {
@@ -71,41 +41,42 @@ static const struct query_option options[] = {
     {"delimiter", TEXT_VALUE, FLAG_DELIMITER},
     {"duplicates", NO_VALUE, 'D'},
     {"endtime", TEXT_VALUE, 'E'},
+    {"federation", NO_VALUE, FLAG_IGNORED},
     {"fields", TEXT_VALUE, 'o'},
     {"format", TEXT_VALUE, 'o'},
+    {"helpformat", NO_VALUE, 'e'},
     {"jobs", TEXT_VALUE, 'j'},
     {"local", NO_VALUE, FLAG_IGNORED},
+    {"long", NO_VALUE, 'l'},
     {"name", TEXT_VALUE, FLAG_NAME},
-    {"noconvert", NO_VALUE, FLAG_IGNORED},
+    {"noconvert", NO_VALUE, FLAG_NO_CONVERT},
+    {"nodelist", TEXT_VALUE, 'N'},
     {"noheader", NO_VALUE, 'n'},
     {"parsable", NO_VALUE, 'p'},
     {"parsable2", NO_VALUE, 'P'},
     {"partition", TEXT_VALUE, 'r'},
+    {"qos", TEXT_VALUE, 'q'},
     {"starttime", TEXT_VALUE, 'S'},
     {"state", TEXT_VALUE, 's'},
     {"uid", TEXT_VALUE, 'u'},
+    {"units", TEXT_VALUE, FLAG_UNITS},
     {"user", TEXT_VALUE, 'u'},
     {0},
 };
 
 struct report {
     struct selection selection;
-    struct strings fields;
-    char *delimiter;
-    int style;                /* 0, 'p' or 'P' */
     int64_t since_s, until_s; /* since 1970, or 0 */
-    bool no_heading;
-    struct columns columns;
+    bool lists_fields;
+    struct account_table table;
     struct row_format row_format;
 };
 
 static void report_free(struct report *report)
 {
     selection_free(&report->selection);
-    strings_free(&report->fields);
-    columns_free(&report->columns);
+    account_table_free(&report->table);
     row_format_free(&report->row_format);
-    free(report->delimiter);
 }
 
 /* Treats a step id such as "12.0" as its job's id. */
@@ -120,17 +91,34 @@ static bool select_jobs_of_steps(struct selection *selection, const char *list, 
     return select_ids(selection, or_empty(jobs.data), err);
 }
 
+static bool set_unit(struct row_format *format, const char *value, struct error *err)
+{
+    format->unit = (char)toupper((unsigned char)*value);
+    return (strlen(value) == 1 && strchr("KMGTP", format->unit)) ||
+           error_set(err, "--units: '%s' is not one of K, M, G, T and P", value);
+}
+
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
 {
     struct report *report = context;
-    report->no_heading |= flag == 'n';
+    account_table_take_flag(&report->table, flag);
     report->selection.with_history |= flag == 'D';
-    if (flag == 'p' || flag == 'P')
-        report->style = flag;
-    else if (flag == 'o' || flag == 'b')
-        strings_split(&report->fields, flag == 'b' ? BRIEF_FORMAT : value, ", ");
+    report->lists_fields |= flag == 'e';
+    report->row_format.in_bytes |= flag == FLAG_NO_CONVERT;
+    if (flag == 'o' || flag == 'b' || flag == 'l')
+        strings_split(&report->table.fields,
+                      flag == 'b'   ? BRIEF_FORMAT
+                      : flag == 'l' ? LONG_FORMAT
+                                    : value,
+                      ", ");
     else if (flag == FLAG_DELIMITER)
-        text_replace(&report->delimiter, text_copy(value));
+        text_replace(&report->table.delimiter, text_copy(value));
+    else if (flag == FLAG_UNITS || flag == FLAG_NO_CONVERT)
+        return set_unit(&report->row_format, flag == FLAG_UNITS ? value : "M", err);
+    else if (flag == 'N')
+        return hostlist_expand(value, &report->selection.hosts, err);
+    else if (flag == 'q')
+        strings_split(&report->selection.qos_names, value, ",");
     else if (flag == 'a')
         report->selection.of_all_users = true;
     else if (flag == 'u')
@@ -151,40 +139,11 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
     return true;
 }
 
-/* Each field is "NAME" or "NAME%WIDTH". */
-static bool read_fields(struct report *report, struct error *err)
+static void print_field_names(void)
 {
-    const char *usual = getenv("SACCT_FORMAT");
-    if (!report->fields.count)
-        strings_split(&report->fields, usual ? usual : USUAL_FORMAT, ", ");
-    const char *gap = !report->style ? " " : report->delimiter ? report->delimiter : "|";
-    report->columns.marks_cuts = true;
-    FOR_EACH(field, &report->fields) {
-        char *given = *field;
-        const struct column_kind *kind = column_named(kinds, strsep(&given, "%"), err);
-        if (!kind)
-            return false;
-        int64_t width = kind->width;
-        if (given && !text_to_integer(given, -WIDEST_FIELD, WIDEST_FIELD, &width))
-            return error_set(err, "'%s' is not a width for %s", given, kind->name);
-        bool bare = report->style == 'P' && !field[1];
-        *LIST_ADD(&report->columns) = (struct table_column){
-            kind, report->style ? 0 : abs((int)width), width > 0, text_copy(bare ? "" : gap)};
-    }
-    return true;
-}
-
-static void print_heading(const struct report *report)
-{
-    columns_print(&report->columns, job_fact, NULL);
-    if (report->style)
-        return;
-    FOR_EACH(column, &report->columns) {
-        for (int i = 0; i < column->width; i++)
-            putchar('-');
-        putchar(' ');
-    }
-    putchar('\n');
+    for (size_t i = 0; sacct_columns[i].name; i++)
+        printf("%-19s%c", sacct_columns[i].name,
+               i % 4 == 3 || !sacct_columns[i + 1].name ? '\n' : ' ');
 }
 
 static bool is_in_period(const struct report *report, const struct job_view *job)
@@ -200,15 +159,16 @@ static bool print_report(struct report *report, struct error *err)
     if (!report->since_s && !report->selection.ids.count &&
         !parse_past_time("today", report->row_format.now_ms / 1000, &report->since_s, err))
         return false;
-    if (!read_fields(report, err) || !client_open(&client, err) ||
-        !jobs_find(&client, &report->selection, columns_need_detail(&report->columns), &found, err))
+    const char *usual = getenv("SACCT_FORMAT");
+    const struct columns *columns = &report->table.columns;
+    if (!account_table_prepare(&report->table, sacct_columns, usual ? usual : USUAL_FORMAT, err) ||
+        !client_open(&client, err) ||
+        !jobs_find(&client, &report->selection, columns_need_detail(columns), &found, err))
         return false;
-    if (!report->no_heading)
-        print_heading(report);
+    account_table_print_heading(&report->table);
     FOR_EACH(job, &found.jobs)
         if (is_in_period(report, job))
-            columns_print(&report->columns, job_fact,
-                          &(struct job_row){job, 1, &report->row_format});
+            columns_print(columns, job_fact, &(struct job_row){job, 1, &report->row_format});
     return true;
 }
 
@@ -219,6 +179,10 @@ static int run(char **argv, struct error *err)
     int status;
     if (!flags_read(&sacct_command, argv, options, take_flag, &report, &operands, &status, err))
         return status;
+    if (report.lists_fields) {
+        print_field_names();
+        return EXIT_SUCCESS;
+    }
     if (operands.count)
         error_set(err, "'%s' is not an option; name jobs with -j", operands.items[0]);
     return !operands.count && print_report(&report, err) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -229,8 +193,9 @@ const struct slurm_command sacct_command = {
     "Usage: sacct [OPTION...]\n\n"
     "Lists today's jobs, or those that are named, finished or not.\n\n"
     "  -j, --jobs IDS    --name NAMES    -s, --state STATES    -S, --starttime    -E, --endtime\n"
-    "  -r, --partition NAMES    -A, --accounts NAMES\n"
-    "  -o, --format JobID,State%20    -b, --brief    -n, --noheader\n"
+    "  -r, --partition NAMES    -A, --accounts NAMES    -q, --qos NAMES    -N, --nodelist HOSTS\n"
+    "  -o, --format JobID,State%20    -b, --brief    -l, --long    -n, --noheader\n"
+    "  -e, --helpformat    list the fields    --units K|M|G|T|P    --noconvert\n"
     "  -p, --parsable    -P, --parsable2    --delimiter TEXT\n"
     "  -D, --duplicates    also a line for each earlier attempt of a job that ran again\n\n"
     "Example:\n  sacct -j 12 -n -P -o State,ExitCode\n",

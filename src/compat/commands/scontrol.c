@@ -4,61 +4,25 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/process.h"
 #include "compat/commands/flags.h"
 #include "compat/commands/hostlist.h"
-#include "compat/commands/job_fields.h"
 #include "compat/commands/jobs.h"
-#include "compat/commands/node.h"
-#include "core/job/array.h"
-
-#define JOB_LAYOUT                                                                           \
-    "JobName\nUserId\nPriority Account QOS\nJobState Reason\nRequeue Restarts BatchFlag "    \
-    "ExitCode\nRunTime TimeLimit\nSubmitTime EligibleTime\nStartTime EndTime\nPartition\n"   \
-    "NodeList\nBatchHost\nNumNodes NumCPUs\nTRES\nMinMemoryNode\nCommand\nWorkDir\nStdErr\n" \
-    "StdOut\nTresPerNode"
-
-static const struct column_kind job_kinds[] = {
-    {"ArrayJobId", 0, FACT_ARRAY_ID},
-    {"ArrayTaskId", 0, FACT_ARRAY_INDEX},
-    {"BatchFlag", 0, FACT_ONE},
-    {"BatchHost", 0, FACT_NODE},
-    {"Command", 0, FACT_COMMAND},
-    {"EligibleTime", 0, FACT_ELIGIBLE},
-    {"EndTime", 0, FACT_ENDED},
-    {"ExitCode", 0, FACT_EXIT_CODE},
-    {"JobId", 0, FACT_RAW_ID},
-    {"JobName", 0, FACT_NAME},
-    {"JobState", 0, FACT_STATE},
-    {"MinMemoryNode", 0, FACT_MEMORY},
-    {"NodeList", 0, FACT_NODE},
-    {"NumCPUs", 0, FACT_CPUS},
-    {"NumNodes", 0, FACT_ONE},
-    {"Partition", 0, FACT_CLUSTER},
-    {"Priority", 0, FACT_PRIORITY},
-    {"Reason", 0, FACT_REASON},
-    {"Requeue", 0, FACT_REQUEUE},
-    {"Restarts", 0, FACT_RESTARTS},
-    {"RunTime", 0, FACT_ELAPSED},
-    {"StartTime", 0, FACT_STARTED},
-    {"StdErr", 0, FACT_ERROR},
-    {"StdOut", 0, FACT_OUTPUT},
-    {"SubmitTime", 0, FACT_SUBMITTED},
-    {"TimeLimit", 0, FACT_LIMIT},
-    {"TRES", 0, FACT_TRES},
-    {"TresPerNode", 0, FACT_GRES},
-    {"UserId", 0, FACT_USER_AND_UID},
-    {"WorkDir", 0, FACT_DIRECTORY},
-    {0},
-};
+#include "compat/commands/scontrol_records.h"
+#include "compat/commands/scontrol_update.h"
 
 static const struct query_option options[] = {
     {"all", NO_VALUE, 'a'},
     {"clusters", TEXT_VALUE, 'M'},
     {"details", NO_VALUE, 'd'},
+    {"federation", NO_VALUE, FLAG_IGNORED},
+    {"future", NO_VALUE, 'F'},
+    {"hide", NO_VALUE, FLAG_IGNORED},
     {"local", NO_VALUE, FLAG_IGNORED},
     {"oneliner", NO_VALUE, 'o'},
     {"quiet", NO_VALUE, 'Q'},
+    {"sibling", NO_VALUE, FLAG_IGNORED},
     {0},
 };
 
@@ -66,6 +30,7 @@ struct control_request {
     char *const *words; /* those after the request's name, up to a NULL */
     bool one_line;
     enum verb verb;
+    const char *text; /* from the request's row */
 };
 
 static bool take_flag(int flag, const char *value, void *context, struct error *err)
@@ -92,21 +57,39 @@ static bool show_hostnames(const struct control_request *request, struct error *
     return true;
 }
 
-static bool show_hostlist(const struct control_request *request, struct error *err)
+static int compare_hosts(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool print_hostlist(const struct control_request *request, bool sorted, struct error *err)
 {
     AUTO(strings) hosts = {0};
     if (!read_hosts(request, &hosts, err))
         return false;
+    if (sorted && hosts.count)
+        qsort(hosts.items, hosts.count, sizeof *hosts.items, compare_hosts);
     AUTO_FREE char *list = hostlist_fold(&hosts);
     puts(list);
     return true;
+}
+
+static bool show_hostlist(const struct control_request *request, struct error *err)
+{
+    return print_hostlist(request, false, err);
+}
+
+static bool show_sorted_hostlist(const struct control_request *request, struct error *err)
+{
+    return print_hostlist(request, true, err);
 }
 
 static bool find_named(struct client *client, const struct control_request *request,
                        struct answer *found, struct error *err)
 {
     AUTO(selection) selection = {.states = request->words[0] ? 0 : UNFINISHED_STATES,
-                                 .of_all_users = !request->verb};
+                                 .of_all_users = !request->verb,
+                                 .tells_ending = !request->verb};
     for (char *const *word = request->words; *word; word++) {
         const char *ids = strncasecmp(*word, "jobid=", 6) == 0 ? *word + 6 : *word;
         if (!select_ids_or_own_task(&selection, ids, err))
@@ -125,10 +108,7 @@ static bool show_jobs(const struct control_request *request, struct error *err)
         return false;
     AUTO(row_format) row_format = row_format_of(false);
     FOR_EACH(job, &found.jobs)
-        record_print(job_kinds,
-                     job->array_id ? "JobId ArrayJobId ArrayTaskId " JOB_LAYOUT
-                                   : "JobId " JOB_LAYOUT,
-                     request->one_line, job_fact, &(struct job_row){job, 1, &row_format});
+        print_job_record(&(struct job_row){job, 1, &row_format}, request->one_line);
     if (!found.jobs.count)
         puts("No jobs in the system");
     return true;
@@ -146,15 +126,51 @@ static bool change_jobs(const struct control_request *request, struct error *err
            jobs_change(&client, &found, request->verb, err);
 }
 
+static bool update(const struct control_request *request, struct error *err)
+{
+    return scontrol_update(request->words, err);
+}
+
+static bool top(const struct control_request *request, struct error *err)
+{
+    char *const *words = request->words;
+    return words[0] && !words[1] ? scontrol_top(words[0], err)
+                                 : error_set(err, "name the jobs, with commas between them");
+}
+
+static bool write_script(const struct control_request *request, struct error *err)
+{
+    char *const *words = request->words;
+    if (!words[0] || strncasecmp(words[0], "batch_script", strlen(words[0])) != 0 || !words[1])
+        return error_set(err, "gpulot's scontrol has only `write batch_script ID [FILE]`");
+    AUTO(selection) selection = {0};
+    AUTO(client) client = {0};
+    AUTO(answer) found = {0};
+    if (!select_ids(&selection, words[1], err) || !client_open(&client, err) ||
+        !jobs_find_script(&client, &selection, &found, err))
+        return false;
+    const struct job_view *job = found.jobs.items;
+    if (!job->script.size)
+        return error_set(err,
+                         job->is_script ? "the script of job %s is another user's"
+                                        : "job %s runs a command, and has no script",
+                         words[1]);
+    if (text_equal(words[2], "-"))
+        return fwrite(job->script.data, job->script.size, 1, stdout) == 1 ||
+               error_system(err, "cannot write the script");
+    AUTO_FREE char *path = words[2] ? text_copy(words[2]) : text_format("slurm-%s.sh", words[1]);
+    if (!file_write(path, job->script.data, job->script.size, 0666, err))
+        return false;
+    printf("batch script for job %s written to %s\n", words[1], path);
+    return true;
+}
+
 static bool show_node(const struct control_request *request, struct error *err)
 {
     AUTO(node) node = {0};
     if (!node_look(&node, err))
         return false;
-    record_print(node_kinds,
-                 "NodeName\nCPUAlloc CPUTot\nGres\nGresUsed\nNodeAddr NodeHostName\n"
-                 "RealMemory AllocMem FreeMem\nState\nPartitions",
-                 request->one_line, node_fact, &node);
+    print_node_record(&node, request->one_line);
     return true;
 }
 
@@ -163,18 +179,25 @@ static bool show_partition(const struct control_request *request, struct error *
     AUTO(node) node = {0};
     if (!node_look(&node, err))
         return false;
-    AUTO_FREE char *text = text_format("Nodes=%s State=UP TotalCPUs=%lld TotalNodes=1", node.host,
-                                       (long long)node.cpus);
-    printf("PartitionName=gpulot%sDefault=YES MaxTime=UNLIMITED %s\n",
-           request->one_line ? " " : "\n   ", text);
+    node.for_scontrol = true;
+    print_partition_record(&node, request->one_line);
     return true;
 }
 
 static bool show_configuration(const struct control_request *request, struct error *err)
 {
-    (void)request, (void)err;
-    printf("%-23s = gpulot\n%-23s = %d\n%-23s = " SLURM_RELEASE "\n", "ClusterName", "MaxArraySize",
-           LARGEST_ARRAY_INDEX + 1, "SLURM_VERSION");
+    (void)request;
+    AUTO(client) client = {0};
+    if (!client_open(&client, err))
+        return false;
+    print_configuration(&client.machine.settings);
+    return true;
+}
+
+static bool show_text(const struct control_request *request, struct error *err)
+{
+    (void)err;
+    fputs(request->text, stdout);
     return true;
 }
 
@@ -196,15 +219,22 @@ static const struct request_kind {
     const char *name;
     bool (*handle)(const struct control_request *request, struct error *err);
     enum verb verb;
-    bool shows; /* it follows "show" */
+    bool shows;       /* it follows "show" */
+    const char *text; /* for show_text() */
 } request_kinds[] = {
     {"hostnames", show_hostnames, .shows = true},
     {"hostlist", show_hostlist, .shows = true},
+    {"hostlistsorted", show_sorted_hostlist, .shows = true},
     {"jobs", show_jobs, .shows = true},
     {"jobid", show_jobs, .shows = true},
     {"nodes", show_node, .shows = true},
     {"partitions", show_partition, .shows = true},
     {"configuration", show_configuration, .shows = true},
+    {"burstbuffer", show_text, .shows = true, .text = ""},
+    {"federation", show_text, .shows = true, .text = ""},
+    {"frontend", show_text, .shows = true, .text = "No nodes in the system\n"},
+    {"licenses", show_text, .shows = true, .text = "No licenses configured in Slurm.\n"},
+    {"reservations", show_text, .shows = true, .text = "No reservations in the system\n"},
     {"hold", change_jobs, ASK_HOLD},
     {"uhold", change_jobs, ASK_HOLD},
     {"release", change_jobs, ASK_RELEASE},
@@ -212,6 +242,9 @@ static const struct request_kind {
     {"suspend", change_jobs, ASK_SUSPEND},
     {"resume", change_jobs, ASK_RESUME},
     {"ping", ping},
+    {"top", top},
+    {"update", update},
+    {"write", write_script},
 };
 
 static bool handle(struct strings *words, struct control_request *request, struct error *err)
@@ -228,6 +261,7 @@ static bool handle(struct strings *words, struct control_request *request, struc
             text_replace(&words->items[shows], text_copy(value + strlen(name) + 1));
         request->words = words->items + shows + !joined;
         request->verb = kind->verb;
+        request->text = kind->text;
         return kind->handle(request, err);
     }
     return error_set(err, "gpulot's scontrol has no request '%s%s'; see `scontrol --help`",
@@ -251,7 +285,9 @@ const struct slurm_command scontrol_command = {
     "Usage: scontrol [--oneliner] show job [ID] | node | partition | config\n"
     "       scontrol show hostnames [LIST] | hostlist NAMES\n"
     "       scontrol hold ID... | release ID... | requeue ID... | ping\n"
-    "       scontrol suspend ID... | resume ID...\n\n"
+    "       scontrol suspend ID... | resume ID... | top IDS\n"
+    "       scontrol update JobId=ID TimeLimit=+30 Comment=TEXT ...\n"
+    "       scontrol write batch_script ID [FILE|-]\n\n"
     "Example:\n  MASTER_ADDR=$(scontrol show hostnames | head -n 1)\n",
     run,
 };

@@ -1,5 +1,7 @@
 /* sinfo: one line, for this machine. */
 
+#include <stdio.h>
+
 #include "compat/commands/flags.h"
 #include "compat/commands/hostlist.h"
 #include "compat/commands/node.h"
@@ -7,9 +9,13 @@
 static const struct query_option options[] = {
     {"all", NO_VALUE, 'a'},
     {"clusters", TEXT_VALUE, 'M'},
+    {"dead", NO_VALUE, 'd'},
     {"exact", NO_VALUE, 'e'},
+    {"federation", NO_VALUE, FLAG_IGNORED},
     {"format", TEXT_VALUE, 'o'},
     {"Format", TEXT_VALUE, 'O'},
+    {"hide", NO_VALUE, FLAG_IGNORED},
+    {"list-reasons", NO_VALUE, 'R'},
     {"local", NO_VALUE, FLAG_IGNORED},
     {"long", NO_VALUE, 'l'},
     {"noconvert", NO_VALUE, FLAG_IGNORED},
@@ -17,6 +23,7 @@ static const struct query_option options[] = {
     {"nodes", TEXT_VALUE, 'n'},
     {"noheader", NO_VALUE, 'h'},
     {"partition", TEXT_VALUE, 'p'},
+    {"reservation", NO_VALUE, 'T'},
     {"responding", NO_VALUE, 'r'},
     {"sort", TEXT_VALUE, 'S'},
     {"states", TEXT_VALUE, 't'},
@@ -27,7 +34,7 @@ static const struct query_option options[] = {
 struct sinfo_query {
     char *format;
     struct strings states, hosts;
-    bool by_name, by_node, is_long, summary, no_heading;
+    bool by_name, by_node, is_long, summary, no_heading, of_reasons, of_dead, of_reservations;
 };
 
 static void sinfo_query_free(struct sinfo_query *query)
@@ -44,6 +51,9 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
     query->is_long |= flag == 'l';
     query->summary |= flag == 's';
     query->no_heading |= flag == 'h';
+    query->of_reasons |= flag == 'R';
+    query->of_dead |= flag == 'd';
+    query->of_reservations |= flag == 'T';
     if (flag == 't')
         strings_split(&query->states, value, ",");
     if (flag == 'o' || flag == 'O') {
@@ -58,16 +68,23 @@ static char *usual_format(const struct sinfo_query *query, const struct node *no
     int width = (int)larger((int64_t)strlen(node->host), (int64_t)strlen("NODELIST"));
     if (query->summary)
         return text_copy("%9P %.5a %.10l %.16F %N");
+    if (query->of_reasons)
+        return text_copy(query->is_long ? "%20E %12U %19H %6t %N" : "%20E %9u %19H %N");
     if (query->by_node)
         return text_format("%%%dN  %%.6D %%.9P %s", width,
-                           query->is_long ? "%.11T %4c %.8z %.6m %G" : "%6t");
-    return text_format("%%9P %%.5a %%.10l %%.6D %s %%N", query->is_long ? "%.11T" : "%.6t");
+                           query->is_long ? "%.11T %4c %.10z %.6m %.8d %.6w %.8f %20E" : "%6t");
+    if (query->is_long)
+        return text_copy("%9P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %N");
+    const char *usual = getenv("SINFO_FORMAT");
+    return text_copy(usual ? usual : "%9P %.5a %.10l %.6D %.6t %N");
 }
 
 static bool print_node(struct sinfo_query *query, struct error *err)
 {
     AUTO(node) node = {0};
-    AUTO(columns) columns = {0};
+    AUTO(columns) columns = {.absent = "(null)"};
+    if (query->of_reservations)
+        return puts("No reservations in the system") >= 0;
     if (!node_look(&node, err))
         return false;
     if (!query->format)
@@ -82,6 +99,7 @@ static bool print_node(struct sinfo_query *query, struct error *err)
     bool chosen = !query->states.count;
     FOR_EACH(state, &query->states)
         chosen |= node_is_in_state(&node, *state);
+    chosen &= !query->of_dead && (!query->of_reasons || node.drain_reason);
     if (chosen && (!query->hosts.count || hostlist_names_host(&query->hosts, node.host)))
         columns_print(&columns, node_fact, &node);
     return true;
@@ -102,7 +120,8 @@ const struct slurm_command sinfo_command = {
     "Usage: sinfo [OPTION...]\n\n"
     "Describes this machine as the one node of the partition gpulot.\n\n"
     "  -o, --format '%c %G'    -O, --Format CPUs,Gres    -h, --noheader\n"
-    "  -N, --Node    -l, --long    -s, --summarize    -t, --states STATES    -n, --nodes HOSTS\n\n"
+    "  -N, --Node    -l, --long    -s, --summarize    -t, --states STATES    -n, --nodes HOSTS\n"
+    "  -R, --list-reasons    why the machine is drained, if it is\n\n"
     "Example:\n  sinfo -O NodeHost,CPUsState,Gres,GresUsed\n",
     run,
 };

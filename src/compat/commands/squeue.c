@@ -1,79 +1,54 @@
 /* squeue: the jobs that wait or run. */
 
-#include "compat/commands/columns.h"
+#include <stdio.h>
+
+#include "base/clock.h"
 #include "compat/commands/flags.h"
 #include "compat/commands/hostlist.h"
 #include "compat/commands/job_fields.h"
 #include "compat/commands/jobs.h"
+#include "compat/commands/squeue_columns.h"
 
 #define USUAL_FORMAT "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R"
 #define LONG_FORMAT "%.18i %.9P %.8j %.8u %.8T %.10M %.9l %.6D %R"
+#define START_FORMAT "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
+#define STEPS_FORMAT "StepID:.15 ,StepName:.8 ,Partition:.9 ,UserName:.8 ,TimeUsed:.9 ,Nodes:0"
 
 enum {
     FLAG_ME = FLAG_OWN,
-};
-
-static const struct column_kind kinds[] = {
-    {"Account", 'a', FACT_NULL, "ACCOUNT"},
-    {"ArrayJobID", 'F', FACT_ARRAY_ID, "ARRAY_JOB_ID"},
-    {"ArrayTaskID", 'K', FACT_ARRAY_INDEX, "ARRAY_TASK_ID"},
-    {"BatchHost", 'B', FACT_NODE, "EXEC_HOST"},
-    {"Cluster", 0, FACT_CLUSTER, "CLUSTER"},
-    {"Command", 'o', FACT_COMMAND, "COMMAND"},
-    {"Comment", 'k', FACT_NULL, "COMMENT"},
-    {"EndTime", 'e', FACT_ENDED, "END_TIME"},
-    {"Feature", 'f', FACT_NULL, "FEATURES"},
-    {"JobArrayID", 'i', FACT_ID, "JOBID"},
-    {"JobID", 'A', FACT_RAW_ID, "JOBID"},
-    {"MinCPUs", 'c', FACT_CPUS, "MIN_CPUS"},
-    {"MinMemory", 'm', FACT_MEMORY, "MIN_MEMORY"},
-    {"Name", 'j', FACT_NAME, "NAME"},
-    {"NodeList", 'N', FACT_NODE, "NODELIST"},
-    {"NumCPUs", 'C', FACT_CPUS, "CPUS"},
-    {"NumNodes", 'D', FACT_ONE, "NODES"},
-    {"Partition", 'P', FACT_CLUSTER, "PARTITION"},
-    {"PriorityLong", 'Q', FACT_PRIORITY, "PRIORITY"},
-    {"QOS", 'q', FACT_NULL, "QOS"},
-    {"Reason", 'r', FACT_REASON, "REASON"},
-    {"ReasonList", 'R', FACT_NODE_OR_REASON, "NODELIST(REASON)"},
-    {"RestartCnt", 0, FACT_RESTARTS, "RESTART_COUNT"},
-    {"StartTime", 'S', FACT_STARTED, "START_TIME"},
-    {"State", 'T', FACT_STATE, "STATE"},
-    {"StateCompact", 't', FACT_STATE_CODE, "ST"},
-    {"StdErr", 0, FACT_ERROR, "STDERR"},
-    {"StdOut", 0, FACT_OUTPUT, "STDOUT"},
-    {"SubmitTime", 'V', FACT_SUBMITTED, "SUBMIT_TIME"},
-    {"TimeLeft", 'L', FACT_LEFT, "TIME_LEFT"},
-    {"TimeLimit", 'l', FACT_LIMIT, "TIME_LIMIT"},
-    {"TimeUsed", 'M', FACT_ELAPSED, "TIME"},
-    {"UserID", 'U', FACT_UID, "UID"},
-    {"UserName", 'u', FACT_USER, "USER"},
-    {"WorkDir", 'Z', FACT_DIRECTORY, "WORK_DIR"},
-    {"exit_code", 0, FACT_EXIT_CODE, "EXIT_CODE"},
-    {"tres-alloc", 0, FACT_TRES, "TRES_ALLOC"},
-    {"tres-per-node", 'b', FACT_GRES, "TRES_PER_NODE"},
-    {0},
+    FLAG_START,
+    FLAG_NO_CONVERT,
 };
 
 static const struct query_option options[] = {
     {"account", TEXT_VALUE, 'A'},
     {"all", NO_VALUE, 'a'},
     {"array", NO_VALUE, 'r'},
+    {"array-unique", NO_VALUE, 'r'},
     {"clusters", TEXT_VALUE, 'M'},
+    {"federation", NO_VALUE, FLAG_IGNORED},
     {"format", TEXT_VALUE, 'o'},
     {"Format", TEXT_VALUE, 'O'},
+    {"hide", NO_VALUE, FLAG_IGNORED},
+    {"iterate", TEXT_VALUE, 'i'},
     {"jobs", OPTIONAL_VALUE, 'j'},
+    {"licenses", TEXT_VALUE, 'L'},
     {"local", NO_VALUE, FLAG_IGNORED},
     {"long", NO_VALUE, 'l'},
     {"me", NO_VALUE, FLAG_ME},
     {"name", TEXT_VALUE, 'n'},
-    {"noconvert", NO_VALUE, FLAG_IGNORED},
+    {"noconvert", NO_VALUE, FLAG_NO_CONVERT},
     {"nodelist", TEXT_VALUE, 'w'},
     {"noheader", NO_VALUE, 'h'},
     {"partition", TEXT_VALUE, 'p'},
+    {"priority", NO_VALUE, 'P'},
     {"qos", TEXT_VALUE, 'q'},
+    {"reservation", TEXT_VALUE, 'R'},
+    {"sibling", NO_VALUE, FLAG_IGNORED},
     {"sort", TEXT_VALUE, 'S'},
+    {"start", NO_VALUE, FLAG_START},
     {"states", TEXT_VALUE, 't'},
+    {"steps", NO_VALUE, 's'},
     {"user", TEXT_VALUE, 'u'},
     {"users", TEXT_VALUE, 'u'},
     {0},
@@ -82,7 +57,9 @@ static const struct query_option options[] = {
 struct listing {
     struct selection selection;
     char *format, *sort;
-    bool by_name, is_long, no_heading, each_task;
+    bool by_name, is_long, no_heading, each_task, of_starts;
+    bool matches_none;     /* it asks for a licence or a reservation, which no job holds */
+    int64_t every_seconds; /* 0 to list once */
     struct columns columns;
     struct row_format row_format;
 };
@@ -102,7 +79,15 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
     listing->no_heading |= flag == 'h';
     listing->is_long |= flag == 'l';
     listing->each_task |= flag == 'r';
-    if (flag == 'o' || flag == 'O') {
+    listing->of_starts |= flag == FLAG_START;
+    listing->matches_none |= flag == 'L' || flag == 'R';
+    listing->row_format.as_step |= flag == 's';
+    if (flag == FLAG_NO_CONVERT) {
+        listing->row_format.unit = 'M';
+    } else if (flag == 'i') {
+        return text_to_integer(value, 1, INT32_MAX, &listing->every_seconds) ||
+               error_set(err, "--iterate: '%s' is not a number of seconds", value);
+    } else if (flag == 'o' || flag == 'O') {
         text_replace(&listing->format, text_copy(value));
         listing->by_name = flag == 'O';
     } else if (flag == 'S') {
@@ -127,21 +112,35 @@ static bool take_flag(int flag, const char *value, void *context, struct error *
     return true;
 }
 
-static bool read_format(struct listing *listing, struct error *err)
+static const char *usual_format(const struct listing *listing, bool *by_name)
 {
-    const char *format = listing->format;
-    if (!format)
-        format = listing->is_long ? LONG_FORMAT : getenv("SQUEUE_FORMAT");
-    return (listing->by_name ? columns_by_name : columns_by_letter)(
-        kinds, format ? format : USUAL_FORMAT, &listing->columns, err);
+    const char *letters = getenv("SQUEUE_FORMAT"), *names = getenv("SQUEUE_FORMAT2");
+    *by_name = listing->row_format.as_step;
+    if (*by_name)
+        return STEPS_FORMAT;
+    if (listing->of_starts || listing->is_long)
+        return listing->of_starts ? START_FORMAT : LONG_FORMAT;
+    *by_name = !letters && names;
+    return letters ? letters : names ? names : USUAL_FORMAT;
 }
 
-static const struct column_kind *kind_of(char letter)
+static bool read_format(struct listing *listing, struct error *err)
 {
-    const struct column_kind *kind = kinds;
-    while (kind->name && kind->letter != letter)
-        kind++;
-    return kind->name ? kind : NULL;
+    const char *format =
+        listing->format ? listing->format : usual_format(listing, &listing->by_name);
+    return (listing->by_name ? columns_by_name : columns_by_letter)(squeue_columns, format,
+                                                                    &listing->columns, err);
+}
+
+static bool needs_detail(const struct listing *listing)
+{
+    AUTO(columns) keys = {0};
+    for (const char *key = or_empty(listing->sort); *key; key++) {
+        const struct column_kind *kind = column_with_letter(squeue_columns, *key);
+        if (kind)
+            LIST_ADD(&keys)->kind = kind;
+    }
+    return columns_need_detail(&listing->columns) || columns_need_detail(&keys);
 }
 
 /* Orders by the letters of --sort, and then as Slurm does, with waiting jobs first. */
@@ -150,8 +149,8 @@ static int compare_rows(const void *a, const void *b, void *sort)
     const struct job_row *first = a, *second = b;
     const char *keys = or_empty(sort);
     for (const char *key = keys; *key; key++) {
-        const struct column_kind *kind = kind_of(*key);
-        if (!kind)
+        const struct column_kind *kind = column_with_letter(squeue_columns, *key);
+        if (!kind || kind->fixed)
             continue;
         AUTO_FREE char *left = job_fact(first, kind->fact), *right = job_fact(second, kind->fact);
         int order = strverscmp(or_empty(left), or_empty(right));
@@ -174,13 +173,15 @@ static void print_jobs(const struct listing *listing, const struct answer *found
     AUTO_FREE struct job_row *rows = allocate(found->jobs.count + 1, sizeof *rows);
     size_t count = 0;
     FOR_EACH(job, &found->jobs) {
+        if (listing->matches_none)
+            break;
         if (count && !listing->each_task && joins(&rows[count - 1], job))
             rows[count - 1].count++;
         else
             rows[count++] = (struct job_row){job, 1, &listing->row_format};
     }
     qsort_r(rows, count, sizeof *rows, compare_rows, listing->sort);
-    if (listing->is_long && !listing->no_heading)
+    if ((listing->is_long || listing->every_seconds) && !listing->no_heading)
         print_slurm_date();
     if (!listing->no_heading)
         columns_print(&listing->columns, job_fact, NULL);
@@ -188,34 +189,51 @@ static void print_jobs(const struct listing *listing, const struct answer *found
         columns_print(&listing->columns, job_fact, &rows[i]);
 }
 
-static bool list(struct listing *listing, const struct strings *operands, struct error *err)
+static bool prepare(struct listing *listing, const struct strings *operands, struct error *err)
 {
     struct selection *selection = &listing->selection;
     FOR_EACH(operand, operands) /* the value of "-j 12" */
         if (!select_ids(selection, *operand, err))
             return false;
+    if (listing->row_format.as_step)
+        selection->states = 1U << JOB_RUNNING | 1U << JOB_SUSPENDED;
     if (!selection->states)
-        selection->states = UNFINISHED_STATES;
+        selection->states =
+            listing->of_starts ? 1U << JOB_PENDING | 1U << JOB_HELD : UNFINISHED_STATES;
+    if (listing->of_starts && !listing->sort)
+        listing->sort = text_copy("S");
+    return read_format(listing, err);
+}
+
+static bool list(struct listing *listing, struct error *err)
+{
     AUTO(client) client = {0};
     AUTO(answer) found = {0};
-    if (!read_format(listing, err) || !client_open(&client, err) ||
-        !jobs_find(&client, selection, columns_need_detail(&listing->columns), &found, err))
+    if (!client_open(&client, err) ||
+        !jobs_find(&client, &listing->selection, needs_detail(listing), &found, err))
         return false;
-    if (selection->ids.count == 1 && !found.ids.count)
+    if (listing->selection.ids.count == 1 && !found.ids.count)
         return error_set(err, "Invalid job id specified");
-    listing->row_format = row_format_of(true);
+    listing->row_format.now_ms = wall_ms();
     print_jobs(listing, &found);
     return true;
 }
 
 static int run(char **argv, struct error *err)
 {
-    AUTO(listing) listing = {.selection.of_all_users = true};
+    AUTO(listing) listing = {.selection = {.of_all_users = true, .tells_ending = true},
+                             .columns.absent = "(null)",
+                             .row_format = row_format_of(true)};
     AUTO(strings) operands = {0};
     int status;
     if (!flags_read(&squeue_command, argv, options, take_flag, &listing, &operands, &status, err))
         return status;
-    return list(&listing, &operands, err) ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool listed = prepare(&listing, &operands, err) && list(&listing, err);
+    while (listed && listing.every_seconds && puts("") >= 0 && fflush(stdout) == 0) {
+        pause_us(listing.every_seconds * 1000000);
+        listed = list(&listing, err);
+    }
+    return listed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct slurm_command squeue_command = {
@@ -225,7 +243,8 @@ const struct slurm_command squeue_command = {
     "  -j, --jobs IDS    -n, --name NAMES    -t, --states STATES|all    -u, --user USERS    --me\n"
     "  -p, --partition NAMES    -A, --account NAMES    -q, --qos NAMES    -w, --nodelist HOSTS\n"
     "  -o, --format '%i %T'    -O, --Format JobID,State    -l, --long    -h, --noheader\n"
-    "  -r, --array       a line for each task    -S, --sort LETTERS\n\n"
+    "  -r, --array       a line for each task    -S, --sort LETTERS    -i, --iterate SECONDS\n"
+    "  --start           when the waiting jobs are expected to start\n\n"
     "Example:\n  squeue --noheader --jobs 12 --format %T\n",
     run,
 };

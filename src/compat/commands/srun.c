@@ -74,7 +74,7 @@ static int run(char **argv, struct error *err)
     if (path && record_read(path, &job))
         return run_step(&settings, command, &job, &env, err);
     return check_job(&settings, &(struct strings){0}, err) &&
-                   allocate_and_rerun(&settings, argv, *command, err)
+                   allocate_and_rerun(&settings, RERUN_SRUN, argv, *command, err)
                ? EXIT_SUCCESS
                : EXIT_FAILURE;
 }

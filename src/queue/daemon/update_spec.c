@@ -110,6 +110,10 @@ static bool rewrite(struct store *store, const struct job_update *update,
         (changes_dependencies(update) && !resolve_dependencies(store, job, updated, err)))
         return false;
     adjust_slurm_variables(update, &spec->request, &spec->variables);
+    FOR_EACH(assignment, &update->variables)
+        env_assign(&spec->variables, *assignment);
+    if (update->comment)
+        text_replace(&spec->comment, *update->comment ? text_copy(update->comment) : NULL);
     spec->request = submitted; /* the job's row and its lane hold the present one */
     spec->mps &= !update->drops_mps;
     spec->preemptible &= !update->drops_preemptible;

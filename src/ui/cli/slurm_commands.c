@@ -31,9 +31,8 @@ const struct command slurm_commands_command = {
     .name = "slurm-commands",
     .usage = "slurm-commands [--directory]",
     .summary = "Put gpulot's sbatch, squeue, scancel and the rest on PATH",
-    .details =
-        "Prints a line for the shell to evaluate. From then on sbatch, squeue, scancel, sacct,\n"
-        "sinfo, scontrol and srun use gpulot's queue, in that shell and in what it starts.",
+    .details = "Prints a line for the shell to evaluate. From then on sbatch, squeue and Slurm's\n"
+               "other commands use gpulot's queue, in that shell and in what it starts.",
     .example = "eval \"$(gpulot slurm-commands)\"\nsbatch --gres=gpu:1 job.sh",
     .flags = {flags},
     .no_operands = true,

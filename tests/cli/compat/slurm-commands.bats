@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The opt-in sbatch, squeue, scancel, sacct, sinfo, scontrol and srun.
+# The opt-in sbatch, squeue, scancel, sacct and Slurm's other commands.
 # shellcheck disable=SC2016
 
 load ../common
@@ -153,8 +153,8 @@ END
     eventually grep -q 'run 1' 2.log
 
     contains "$(scontrol show node)" "CPUTot=8"
-    run -1 scontrol update JobId=1 TimeLimit=5
-    contains "$output" "no request 'update'"
+    run -1 scontrol reconfigure
+    contains "$output" "no request 'reconfigure'"
 }
 
 @test "scontrol does not requeue a running job that has --no-requeue" {
@@ -179,7 +179,7 @@ END
 
 @test "each command has help and a version that tools can parse" {
     local name
-    for name in sbatch squeue scancel sacct sinfo scontrol srun; do
+    for name in sbatch squeue scancel sacct sinfo scontrol srun salloc seff sacctmgr; do
         contains "$("$name" --help)" "Usage: $name"
         [[ $("$name" --version) =~ ^slurm\ [0-9.]+$ ]]
         run -1 "$name" --no-such-option
@@ -237,4 +237,137 @@ END
     scontrol resume 1
     timeout 60 gpulot wait
     same "$(cat log)" ""
+}
+
+@test "sacct and seff have the CPU time and the peak RSS of a job, orphans included" {
+    cat >work.py <<'END'
+import time
+memory = b"x" * (150 << 20)
+while time.process_time() < 0.4:
+    pass
+open("done", "w")
+END
+    sbatch -W -c 2 --mem 1G --gres=gpumem:2G --wrap '(python3 work.py &) | cat'
+    local rss cpu
+    IFS='|' read -r rss cpu < <(sacct -nP -j 1 -o MaxRSS,TotalCPU)
+    ((${rss%K} > 150 * 1024 && ${rss%K} < 250 * 1024))
+    [[ $cpu =~ ^00:0[0-9]\.[0-9]{3}$ && $cpu > 00:00.390 ]]
+    same "$(sacct -nP -j 1 -o MaxRSS --noconvert)" $((${rss%K} * 1024))
+    [[ $(sacct -nP -j 1 -o MaxRSS --units=M) =~ ^[12][0-9]{2}(\.[0-9]{2})?M$ ]]
+    run -0 seff 1
+    contains "$output" $'State: COMPLETED (exit code 0)\nNodes: 1\nCores per node: 2'
+    [[ $output =~ Memory\ Efficiency:\ [12][0-9]\.[0-9]{2}%\ of\ 1.00\ GB ]]
+    contains "$output" "% of 2.00 GB"
+    sbatch -H --wrap true
+    same "$(sacct -nP -j 2 -o MaxRSS,TotalCPU)" "|00:00:00"
+    contains "$(seff 2)" "not available for jobs in the PENDING state"
+    run -1 seff 3
+}
+
+@test "a job that is being ended is COMPLETING, whether cancelled or out of time" {
+    export GPULOT_KILL_GRACE=600
+    shown() { [[ $(squeue -h -S i -o %T | xargs) == "$1" ]]; }
+    sbatch --wrap 'trap "" TERM; gpu-client touch up until go'
+    gpulot submit --gpus 0 --time 1s -- sh -c 'trap "" TERM; gpu-client until go'
+    eventually test -e up
+    eventually shown "RUNNING COMPLETING"
+    scancel 1
+    same "$(squeue -h -S i -t cg -o %i%t | xargs), $(squeue -h -t r)" "1CG 2CG, "
+    contains "$(scontrol show job 1)" JobState=COMPLETING
+    has_state 1 RUNNING # Slurm's accounting has no such state
+    touch go
+    eventually has_state 1 CANCELLED
+    eventually has_state 2 TIMEOUT
+}
+
+@test "scontrol update changes waiting and running jobs, or says why not" {
+    shows() { same "$(squeue -h -j "$1" -o "$2")" "$3"; }
+    sbatch -t 10 --wrap 'gpu-client touch up until go'
+    sbatch -d afterok:1 -c 2 -o log --wrap 'echo $SLURM_JOB_ACCOUNT $SLURM_CPUS_PER_TASK $(gpu-client total)'
+    sbatch -H -a 1-4%1 --wrap true
+    eventually test -e up
+    scontrol update JobId=1 TimeLimit=+5 Comment='at work'
+    scontrol update job=1 timelimit-=1
+    shows 1 '%l %k' "14:00 at work"
+    run -1 scontrol update JobId=1 NumCPUs=2
+    contains "$output" "no longer pending"
+
+    scontrol update JobId=2 JobName=second Account=lab CPUsPerTask=3 Gres=gpumem:1G MinMemoryCPU=100
+    shows 2 '%j %a %C %m %E' "second lab 3 300M afterok:1(unfulfilled)"
+    scontrol update JobName=second Dependency=afterany:1 Nice=7
+    shows 2 '%E %y' "afterany:1(unfulfilled) 7"
+    run -1 scontrol update JobId=2 Comment=lost NumCPUs=99
+    run -1 scontrol update JobId=2 Comment=lost TimeLimit=soon
+    run -1 scontrol update JobId=2 Dependency=singleton
+    run -1 scontrol update JobId= Comment=lost
+    run -1 scontrol update Comment=lost
+    shows 2 '%k %C' "(null) 3"
+    run -0 scontrol update JobId=2 MailType=END
+    contains "$output" "MailType has no effect here"
+    run -1 scontrol update NodeName=here State=DRAIN
+    contains "$output" "gpulot drain"
+
+    scontrol update JobId=3 ArrayTaskThrottle=2
+    shows 3 %i '3_[1-4%2]'
+    touch go
+    gpulot wait 2
+    same "$(head -n 1 log)" "lab 3 1024"
+    run -1 scontrol update JobId=1 TimeLimit=5
+    contains "$output" "already finished"
+}
+
+@test "squeue --start says when jobs will start, and scontrol top changes their order" {
+    sbatch -c 8 -t 60 --wrap 'gpu-client touch up until go'
+    sbatch -c 8 -t 60 --wrap 'echo 2 >>order'
+    sbatch -c 8 -t 60 --wrap 'echo 3 >>order'
+    eventually test -e up
+    same "$(squeue --start -h -o %i | xargs)" "2 3"
+    local start
+    start=$(SLURM_TIME_FORMAT=%s squeue --start -h -j 2 -o %S)
+    ((start > $(date +%s) + 3000 && start <= $(date +%s) + 3700))
+    scontrol top 3
+    run -1 scontrol top 1
+    touch go
+    gpulot wait
+    same "$(xargs <order)" "3 2"
+}
+
+@test "scontrol write batch_script gives the script as it was submitted" {
+    printf '#!/bin/sh\n#SBATCH -H -a 1-3\necho größe\n' | tee job.sh >submitted.sh
+    sbatch job.sh
+    rm job.sh
+    scontrol write batch_script 1
+    cmp slurm-1.sh submitted.sh
+    scontrol write batch_script 1_2 - | cmp - submitted.sh
+    gpulot submit --hold --gpus 0 -- true
+    run -1 scontrol write batch_script 4 none.sh
+    contains "$output" "has no script"
+    run -1 scontrol write batch_script 9 none.sh
+    [[ ! -e none.sh ]]
+}
+
+@test "salloc runs a command or a shell in a lot, where srun finds the allocation" {
+    same "$(salloc -Q --no-bell --gres=gpumem:2G gpu-client total)" 2048
+    same "$(salloc -Q -n 2 --gpus-per-task=1 srun gpu-client reach | sort -u | wc -l)" 2
+    SHELL=/bin/sh run -3 salloc -t 5 <<<'echo $SLURM_JOB_NAME $((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME)); exit 3'
+    [[ $output == "salloc: Granted job allocation "*$'\ninteractive 300' ]]
+    run -1 salloc -G 3 true
+    run -1 salloc --no-shell
+}
+
+@test "sacctmgr lists the accounts that the user is known to want, and changes nothing" {
+    accounts() { sacctmgr -n -s list user "$(id -un)" format=account%20 | xargs; }
+    same "$(accounts)" gpulot
+    sbatch -H -A vision -q high --wrap true
+    same "$(SBATCH_ACCOUNT=lab accounts)" "lab gpulot vision"
+    same "$(sacctmgr -nP show assoc where account=other format=Account,QOS)" "other|normal,high"
+    same "$(sacctmgr -nP show qos format=Name,MaxWall | xargs)" "normal| high|"
+    run -1 sacctmgr -i add account lab
+    run -1 sacctmgr show nonsense
+}
+
+@test "sinfo shows a drained machine, and why" {
+    same "$(sinfo -hR)" ""
+    gpulot drain --reason "new fan"
+    same "$(sinfo -hR -o '%T %E %C %F'), $(sinfo -h -t idle)" "drained new fan 0/0/8/8 0/0/1/1, "
 }
