@@ -26,7 +26,7 @@ test:
 	@tests/run
 
 test-slurm:
-	@scripts/setup build test slurm
+	@scripts/setup build test slurm cluster workflows
 	@$(call build,-DGPULOT_TESTS=ON)
 	@tests/run slurm
 
