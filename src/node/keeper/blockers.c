@@ -3,25 +3,20 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "core/job/selector.h"
-#include "node/keeper/runs.h"
+#include "node/keeper/others_runs.h"
 #include "node/machine/outside_processes.h"
 
 enum {
-    MOST_NAMED = 3,
-    COMMAND_BYTES = 4096
+    MOST_NAMED = 3
 };
 
 /* It says no more than `ps` shows to everyone. */
 static char *name_of_process(const struct machine *machine, pid_t pid, int64_t uid)
 {
     struct process process;
-    AUTO(strings) words = {0};
     AUTO(buffer) name = {0};
-    process_read_strings(pid, "cmdline", COMMAND_BYTES, &words);
-    if (words.count > 1 && text_equal(path_base(words.items[0]), "gpulot") &&
-        text_equal(words.items[1], "run"))
+    if (run_kind_of_process(pid))
         buffer_printf(&name, RUN_ID_PREFIX "%d", pid);
     else if (process_read(pid, &process))
         buffer_printf(&name, "process %d (%s)", pid, process.name);

@@ -19,6 +19,8 @@ struct run {
     int64_t submitted_ms;
     struct outcome outcome; /* while it waits, `reason` says why */
     char *record_path;      /* without WAITING_SUFFIX; NULL once it has ended */
+    bool is_others;         /* see others_runs.h; it has no `record_path` either */
+    int64_t others_uid;
 };
 
 struct runs {

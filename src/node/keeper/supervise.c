@@ -308,7 +308,9 @@ static struct deadlines first_deadlines(const struct job_spec *spec)
 static void take_requests(struct keeper *keeper, const siginfo_t *info, struct deadlines *due,
                           enum job_state *end_state)
 {
-    if (keeper->foreground && record_latest_update(keeper->record_fd).cancels)
+    /* Root cancels another user's run with the signal alone. */
+    bool is_from_root = info->si_code == SI_USER && info->si_uid == 0 && geteuid() != 0;
+    if (keeper->foreground && (is_from_root || record_latest_update(keeper->record_fd).cancels))
         cancel(keeper, due, end_state);
     else if (update_take_request(keeper, monotonic_ms() - due->began, is_ending(due)))
         set_limit(due, &keeper->launch->spec);

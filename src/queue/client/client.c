@@ -189,11 +189,9 @@ void client_await_exit(struct client *client)
     client_disconnect(client);
 }
 
-static void pack_question(const struct client *client, struct question *question,
-                          struct buffer *out)
+static void pack_question(struct question *question, struct buffer *out)
 {
     question->version = PROTOCOL_VERSION;
-    question->scope = client->scope;
     question->token = (int64_t)random_bits();
     message_pack(question_fields, question, out);
 }
@@ -217,7 +215,7 @@ static bool ask_daemon_once(void *context, struct question *question, struct ans
     struct client *client = try->client;
     AUTO(buffer) out = {0};
     AUTO(buffer) in = {0};
-    pack_question(client, question, &out);
+    pack_question(question, &out);
     errno = 0;
     bool answered = client_find_daemon(client) && set_timeout(client->fd, try->timeout_ms) &&
                     exchange(client->fd, &out, &in, NULL);
@@ -236,7 +234,9 @@ static bool ask_daemon_once(void *context, struct question *question, struct ans
 bool client_ask_once(struct client *client, struct question *question, int64_t timeout_ms,
                      struct answer *answer, struct error *err)
 {
-    struct queue_asker daemon = {ask_daemon_once, &(struct single_try){client, timeout_ms}};
+    struct queue_asker daemon = {ask_daemon_once, &(struct single_try){client, timeout_ms},
+                                 client->uses_system};
+    question->scope = client->scope;
     bool answered = ask_with_runs(&client->machine, client->runs, &daemon, question, answer, err);
     client->found_no_daemon = daemon.found_no_daemon;
     return answered;
@@ -247,7 +247,7 @@ static bool keep_asking(struct client *client, struct question *question, struct
                         bool *in_doubt, struct error *err)
 {
     AUTO(buffer) out = {0};
-    pack_question(client, question, &out);
+    pack_question(question, &out);
     if (message_missing(&out) < 0)
         return error_set(err, "that is more than %d MiB at once; do it in parts",
                          LARGEST_MESSAGE_BYTES >> 20);
@@ -307,8 +307,10 @@ static bool ask_daemon(void *context, struct question *question, struct answer *
 bool client_ask(struct client *client, struct question *question, struct answer *answer,
                 struct error *err)
 {
-    return ask_with_runs(&client->machine, client->runs, &(struct queue_asker){ask_daemon, client},
-                         question, answer, err);
+    question->scope = client->scope;
+    return ask_with_runs(&client->machine, client->runs,
+                         &(struct queue_asker){ask_daemon, client, client->uses_system}, question,
+                         answer, err);
 }
 
 bool client_list(struct client *client, struct question *question, job_visitor *visit,

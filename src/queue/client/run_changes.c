@@ -51,8 +51,20 @@ static bool read_keeper(const struct run *run, struct process *keeper, struct er
            error_set(err, "its process cannot be seen from here, as from another container");
 }
 
+/* Root never opens a user's record. A keeper takes this signal from root as a cancel. */
+static bool cancel_as_root(const struct run *run, struct error *err)
+{
+    struct process keeper = run_keeper(run);
+    if (!process_signal(&keeper, SUSPEND_REQUEST_SIGNAL) && process_is_alive(&keeper))
+        return error_system(err, "cannot signal it");
+    process_signal(&keeper, SIGCONT);
+    return true;
+}
+
 bool run_cancel(const struct run *run, struct error *err)
 {
+    if (run->is_others)
+        return cancel_as_root(run, err);
     struct update_request request = {monotonic_us(), .cancels = true};
     for (int64_t deadline = monotonic_ms() + KEEPER_PATIENCE_MS; monotonic_ms() < deadline;
          pause_us(POLL_US)) {
@@ -72,7 +84,7 @@ bool run_cancel(const struct run *run, struct error *err)
 
 enum job_state run_await_end(const char *local_dir, const struct run *run)
 {
-    if (!run->record_path)
+    if (job_has_finished(run->state))
         return (enum job_state)run->state;
     struct process keeper = run_keeper(run);
     while (process_is_alive(&keeper))
@@ -84,7 +96,7 @@ enum job_state run_await_end(const char *local_dir, const struct run *run)
     FOR_EACH(ended, &runs)
         if (ended->id == run->id)
             return (enum job_state)ended->state;
-    return JOB_CANCELLED; /* its entry could not be written */
+    return JOB_CANCELLED; /* it is another user's, or its entry could not be written */
 }
 
 /* Sets `*after` to the run's spec as the update leaves it, but only its request and idle policy. */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "node/keeper/orphans.h"
+#include "node/keeper/others_runs.h"
 #include "queue/client/run_changes.h"
 
 /* A question, divided between the runs and the queue. */
@@ -13,7 +14,7 @@ struct division {
     struct machine *machine;
     struct queue_asker *daemon;
     struct runs runs;
-    bool has_read;
+    bool has_read, covers_others;
     struct id_ranges named; /* the runs that it is about */
     struct question rest;   /* a shallow copy, but for its own `ids` and `selectors` */
     bool asks_daemon, only_live;
@@ -29,21 +30,25 @@ static void division_free(struct division *division)
 
 static const struct runs *all_runs(struct division *division)
 {
-    const struct machine *machine = division->machine;
+    struct machine *machine = division->machine;
     const struct question *question = &division->rest;
-    int64_t kept_ms = machine->settings.keep_history_seconds * 1000;
-    bool needs_history = question->verb != ASK_SUMMARY &&
-                         (question->filter != UNFINISHED_JOBS || question->verb == ASK_CANCEL);
-    if (!division->has_read) {
-        orphans_sweep_runs(machine->home.local);
-        orphans_sweep_waiting_runs(machine->home.local);
-        runs_read(machine->home.local,
-                  !needs_history ? INT64_MAX
-                  : kept_ms      ? wall_ms() - kept_ms
-                                 : 0,
-                  &division->runs);
-    }
+    if (division->has_read)
+        return &division->runs;
     division->has_read = true;
+    int64_t kept_ms = machine->settings.keep_history_seconds * 1000;
+    int64_t since_ms = kept_ms ? wall_ms() - kept_ms : 0;
+    if (question->verb == ASK_SUMMARY ||
+        (question->filter == UNFINISHED_JOBS && question->verb != ASK_CANCEL))
+        since_ms = INT64_MAX;
+    orphans_sweep_runs(machine->home.local);
+    orphans_sweep_waiting_runs(machine->home.local);
+    if (division->daemon->is_system && division->covers_others)
+        others_runs_read(machine, &division->runs);
+    struct runs own = {0};
+    runs_read(machine->home.local, since_ms, &own);
+    FOR_EACH(run, &own)
+        *LIST_ADD(&division->runs) = *run;
+    free(own.items);
     return &division->runs;
 }
 
@@ -86,10 +91,13 @@ static bool add_selected(struct division *division, char *text)
     AUTO(id_ranges) by_name = {0};
     const struct run *by_id = NULL;
     bool has_live = false;
-    FOR_EACH(run, all_runs(division)) {
+    const struct runs *runs = all_runs(division);
+    FOR_EACH(run, runs) {
         if (is_number ? run->id == selector.first : text_equal(text, job_id_label(run->id).text)) {
-            by_id = run; /* a pid may have been used before */
-        } else if (text_equal(text, run->name) || fnmatch(text, or_empty(run->name), 0) == 0) {
+            if (!by_id || job_has_finished(by_id->state)) /* a pid may have been used before */
+                by_id = run;
+        } else if (!run->is_others &&
+                   (text_equal(text, run->name) || fnmatch(text, or_empty(run->name), 0) == 0)) {
             if (division->rest.latest_of_name && text_equal(text, run->name))
                 by_name.count = 0;
             id_ranges_add(&by_name, run->id, run->id);
@@ -98,7 +106,7 @@ static bool add_selected(struct division *division, char *text)
     }
     if (has_live && division->rest.verb == ASK_UPDATE) /* and not the earlier runs of that name */
         division->only_live = true;
-    bool is_certain = by_id && (by_id->record_path || is_number);
+    bool is_certain = by_id && (!job_has_finished(by_id->state) || is_number);
     if (!is_certain && ((!by_id && !by_name.count) || queue_has(division, text, has_live)))
         return false;
     if (by_id)
@@ -115,12 +123,16 @@ static void divide(struct division *division, const struct question *question, b
     *rest = *question;
     rest->ids = (struct id_ranges){0};
     rest->selectors = (struct strings){0};
+    bool names_none = !question->ids.count && !question->selectors.count;
+    /* Too little is known of them for a report, which is what asks for the history of all jobs. */
+    division->covers_others = names_none
+                                  ? question->scope == EVERYONES_JOBS && !question->with_history
+                                  : question->scope != OWN_JOBS;
     FOR_EACH(range, &question->ids)
         *LIST_ADD(job_is_run(range->first) ? &division->named : &rest->ids) = *range;
     FOR_EACH(selector, &question->selectors)
         if (question->ids.count || !add_selected(division, *selector))
             strings_add(&rest->selectors, *selector);
-    bool names_none = !question->ids.count && !question->selectors.count;
     bool browses_all =
         question->verb == ASK_BROWSE && rest->ids.count && rest->ids.items[0].last == INT64_MAX;
     if (lists_all && (names_none || browses_all))
@@ -160,13 +172,18 @@ static void keep_chosen(struct division *division)
     division->runs.count = kept;
 }
 
+static int64_t owner_of(const struct run *run)
+{
+    return run->is_others ? run->others_uid : geteuid();
+}
+
 static void add_view(const struct run *run, struct answer *answer)
 {
     struct job_view *view = LIST_ADD(&answer->jobs);
     *view = (struct job_view){
         .id = run->id,
         .batch = run->id,
-        .uid = geteuid(),
+        .uid = owner_of(run),
         .name = text_copy(run->name),
         .state = run->state,
         .reason = text_copy(run->outcome.reason),
@@ -191,7 +208,7 @@ static void add_batch(const struct run *run, struct answer *answer)
     answer->batches.items[place] = (struct batch_view){
         .first = run->id,
         .last = run->id,
-        .uid = geteuid(),
+        .uid = owner_of(run),
         .name = text_copy(run->name),
         .jobs = 1,
         .waiting = !is_running,
@@ -234,8 +251,28 @@ static bool check_change(struct division *division, struct error *err)
     if (needs_queue && division->runs.count)
         return error_set(err, "%s is a `gpulot run`, which cannot be held, released or retried",
                          job_id_label(division->runs.items[0].id).text);
+    FOR_EACH(run, &division->runs)
+        if (run->is_others &&
+            (question->verb == ASK_UPDATE || (question->verb == ASK_CANCEL && geteuid())))
+            return error_set(err, "%s is another user's", job_id_label(run->id).text);
     return question->verb != ASK_UPDATE ||
            runs_check_update(division->machine, &division->runs, &question->update, err);
+}
+
+/* For a question that the daemon has refused. Returns false. */
+static bool explain_if_run(struct division *division, const struct question *question,
+                           struct error *err)
+{
+    FOR_EACH(selector, &question->selectors) {
+        if (!text_after(*selector, RUN_ID_PREFIX) || !strstr(or_empty(err->message), *selector))
+            continue;
+        const struct runs *runs = all_runs(division);
+        FOR_EACH(run, runs)
+            if (text_equal(*selector, job_id_label(run->id).text))
+                return error_set(
+                    err, "%s is a `gpulot run`, and this is only for jobs in the queue", *selector);
+    }
+    return false;
 }
 
 bool ask_with_runs(struct machine *machine, enum run_scope scope, struct queue_asker *daemon,
@@ -243,9 +280,10 @@ bool ask_with_runs(struct machine *machine, enum run_scope scope, struct queue_a
 {
     int64_t verb = question->verb;
     bool lists = verb == ASK_LIST || verb == ASK_SUMMARY || verb == ASK_BROWSE;
-    if (scope == NO_RUNS || verb == ASK_WHERE)
-        return daemon->ask(daemon->context, question, answer, err);
     AUTO(division) division = {machine, daemon};
+    if (scope == NO_RUNS || verb == ASK_WHERE)
+        return daemon->ask(daemon->context, question, answer, err) ||
+               explain_if_run(&division, question, err);
     divide(&division, question, lists && scope == ALL_RUNS);
     keep_chosen(&division);
     if (!check_change(&division, err))

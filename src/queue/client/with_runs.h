@@ -1,4 +1,4 @@
-/* Answers a question for the queue and for this user's `gpulot run`s together. The daemon does not
+/* Answers a question for the queue and for the `gpulot run`s together. The daemon does not
  * know the runs, so their part is answered here, from their records.
  *
  * A list of all jobs includes them, after the queue's. A change applies to them only if they are
@@ -19,6 +19,7 @@ struct queue_asker {
     /* Asks the daemon. If none is running and none is started, `err->number` is ESRCH. */
     bool (*ask)(void *context, struct question *question, struct answer *answer, struct error *err);
     void *context;
+    bool is_system;       /* it serves all users, so their runs are listed too */
     bool found_no_daemon; /* set if the answer has only runs for that reason */
 };
 

@@ -26,6 +26,8 @@ function make(tag, properties, ...children) {
   return element;
 }
 
+// A `gpulot run` is known by its pid, which is the end of its id: see core/job/selector.h.
+const idLabel = (id) => (id >= 1e14 ? `run-${id % 1e7}` : String(id));
 const two = (number) => String(number).padStart(2, "0");
 const size = (mib) => (!mib ? "" : mib < 1024 ? `${mib} MiB` : `${+(mib / 1024).toFixed(2)} GiB`);
 
@@ -136,7 +138,7 @@ function point(gpu, event) {
   const job = (near.find((stay) => stay.job.cause) ?? near[0])?.job;
   tip.hidden = !job;
   if (!job) return;
-  tip.textContent = `job ${job.id}: ${job.name}\n${job.state}${job.cause && ` (${job.cause})`}, `
+  tip.textContent = `job ${idLabel(job.id)}: ${job.name}\n${job.state}${job.cause && ` (${job.cause})`}, `
     + `${span(job.run)}\npeak ${size(job.peak) || "0"} of ${size(job.lot)}`;
   tip.style.left = `${Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
   tip.style.top = `${event.clientY + 14}px`;
@@ -175,7 +177,7 @@ function lane(gpu) {
 // The table
 
 const columns = [
-  ["id", "id"], ["name", "name"], ["batch", "batch"],
+  ["id", "id", idLabel], ["name", "name"], ["batch", "batch", idLabel],
   ["state", "state", (state, job) => key(kindOf(job), state)],
   ["cause", "cause", (cause, job) => (cause === "exit-code" ? `exit code ${job.exit}` : cause)],
   ["GPUs", "gpus"], ["lot", "lot", size], ["peak", "peak", size],
@@ -209,7 +211,7 @@ function filter() {
   const text = search.value.trim().toLowerCase(), batch = text.match(/^batch +(\d+)$/)?.[1];
   for (const job of attempts) {
     job.shown = (!states.value || job.state === states.value) && (batch ? job.batch === +batch
-      : job.id === +text || job.name.toLowerCase().includes(text));
+      : job.id === +text || idLabel(job.id) === text || job.name.toLowerCase().includes(text));
   }
   view.rows = jobs.filter((job) => job.shown);
   sortBy(view.column, view.direction);

@@ -70,6 +70,8 @@ waits_for() {
     same "$(of "run-$pid" '[.state, .time_limit_seconds]')" '["running",null]'
     run -1 gpulot hold "run-$pid"
     contains "$output" "cannot be held"
+    run -1 gpulot logs "run-$pid"
+    contains "$output" "only for jobs in the queue"
     gpulot cancel train
     is "run-$pid" cancelled
 }
@@ -184,15 +186,21 @@ waits_for() {
     lacks "$output" "reaches its"
 }
 
-@test "under the system daemon, a job names the other user's run that it waits for" {
+@test "under the system daemon, others see a run and wait for it by name, and only root can cancel it" {
     lab --gpus 1x8G
     serve_all
-    as 61001 gpulot run --name private -- gpu-client touch up until end 3>&- &
+    as 61001 gpulot run --name private --gpu-mem 3G -- gpu-client touch up until end 3>&- &
     eventually test -e up
     id=$(as 61001 gpulot show --json private | jq -r .run)
     as 61002 gpulot submit -- true
     eventually waits_for 1 "$id of 61001"
+    run -0 as 61002 gpulot queue
+    [[ $output =~ $id\ +61001\ +run\ +running\ +0\ +3\ GiB ]]
+    lacks "$(as 61002 gpulot queue --mine)" running
     run -1 as 61002 gpulot cancel "$id"
-    as 61001 gpulot cancel "$id"
-    as 61002 gpulot wait
+    contains "$output" "is another user's"
+    run -125 gpulot exec "$id" -- true
+    gpulot cancel --all
+    timeout 30 gpulot cancel "$id"
+    same "$(as 61001 gpulot show --json private | jq -r .state)" cancelled
 }
