@@ -296,12 +296,13 @@ static int gpu_step(struct client *client, const char *step, char ***words)
     } else if (IS("check")) {
         check_contents(latest(client, step));
     } else if (IS("put")) {
-        uint64_t value = number(take(words));
+        uint64_t value = (uint64_t)number(take(words));
         CALL(cuMemcpyHtoD_v2, latest(client, step), &value, sizeof value);
     } else if (IS("expect")) {
         uint64_t value = 0;
         CALL(cuMemcpyDtoH_v2, &value, latest(client, step), sizeof value);
-        require("expect", value == number(take(words)) ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
+        require("expect",
+                value == (uint64_t)number(take(words)) ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN);
     } else if (IS("share")) {
         CUipcMemHandle handle;
         CALL(cuIpcGetMemHandle, &handle, latest(client, step));

@@ -134,7 +134,7 @@ static bool takes_turn(struct machine *machine, struct waitlist *waitlist, struc
     }
     /* Also if there is room, so that nobody takes it before the claims are made. */
     waitlist_wait(waitlist, machine, demand);
-    waitlist_begin(waitlist, machine, room);
+    waitlist_begin_with_host_claim(waitlist, machine, room);
     return !plan_obstacle(room, demand);
 }
 

@@ -1,6 +1,7 @@
 #include "node/machine/waitlist.h"
 
 #include "base/clock.h"
+#include "core/plan/fit.h"
 #include "node/machine/limits.h"
 
 /* A ticket is dated about two years later for each user who has had less than its own. */
@@ -66,6 +67,23 @@ void waitlist_begin(struct waitlist *waitlist, struct machine *machine, struct r
     waitlist->has_other_waiters = ahead.count || waitlist->behind.count;
     FOR_EACH(ticket, &waitlist->behind)
         room->pack |= ticket->gpus.count && !ticket->gpus.mib;
+    reserve_for(&ahead, &machine->sample, room);
+}
+
+void waitlist_begin_with_host_claim(struct waitlist *waitlist, struct machine *machine,
+                                    struct room *room)
+{
+    AUTO(tickets) ahead = {0};
+    AUTO(tickets) behind = {0};
+    if (waitlist->has_ticket)
+        ticket_renew(&waitlist->ticket_claim);
+    waitlist_read(waitlist, machine, &ahead, &behind);
+    size_t kept = 0;
+    FOR_EACH(ticket, &ahead)
+        if (supply_fits(&room->cpus, ticket->host.count, WITH_CLAIMS) &&
+            supply_fits(&room->mem_mib, ticket->host.mib, WITH_CLAIMS))
+            ahead.items[kept++] = *ticket;
+    ahead.count = kept;
     reserve_for(&ahead, &machine->sample, room);
 }
 

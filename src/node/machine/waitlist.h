@@ -26,6 +26,10 @@ struct demand waitlist_demand(const struct ticket *ticket, const struct sample *
 /* Reserves in `room` what the tickets ahead of ours need. Also renews our ticket, which expires
  * unless this is called about once a second. */
 void waitlist_begin(struct waitlist *waitlist, struct machine *machine, struct room *room);
+/* The same for a job that holds CPUs and host memory while it waits. It passes over the tickets
+ * that lack those, since they may be waiting for this job to end. */
+void waitlist_begin_with_host_claim(struct waitlist *waitlist, struct machine *machine,
+                                    struct room *room);
 /* Reserves what the tickets behind ours need. Call it once our first job has been planned. */
 void waitlist_reserve_behind(struct waitlist *waitlist, const struct machine *machine,
                              struct room *room);

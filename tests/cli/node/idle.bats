@@ -252,3 +252,35 @@ END
     has idle .idle.parked
     has 1 '.attempts == 1'
 }
+
+@test "a parked job does not wait behind a job that needs its CPU" {
+    machine --gpus 1x1G
+    export GPULOT_CPUS=2
+    sleeper idle "${PARK[@]}"
+    displace
+    holder wide --cpus 2
+    eventually shows wide 'waiting for'
+    touch idle.go
+    eventually test -e wide.ready
+    is idle "done"
+}
+
+@test "a waiting job shows its policy, and update changes it" {
+    machine --gpus 1x1G
+    gpulot submit --hold --on-idle park -- true
+    shows 1 'when idle  *park, after 30m'
+    gpulot update --idle 2h 1
+    same "$(of 1 '.idle | [.action, .limit_seconds]')" '["park",7200]'
+}
+
+@test "under the system daemon, one user's idle job makes way for another's" {
+    lab --gpus 2x1G
+    serve_all
+    as 61001 gpulot submit "${PARK[@]}" -- gpu-client alloc 100 put 42 touch ready until end expect 42
+    eventually test -e ready
+    as 61002 gpulot submit --gpus 2 -- gpu-client alloc 500
+    eventually is 2 "done"
+    as 61002 gpulot queue | grep -q 'parked for'
+    touch end
+    eventually is 1 "done"
+}
