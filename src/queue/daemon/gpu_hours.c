@@ -38,7 +38,7 @@ static char *groups_of(const struct account *account)
     return buffer_take(&text);
 }
 
-/* An automatic lot counts at its latest size, and time spent suspended does not count. */
+/* An automatic lot counts at its latest size, and time spent suspended or parked does not count. */
 static struct gpu_span span_of(const struct queue *queue, const struct attempt *attempt,
                                const struct record *record)
 {
@@ -46,6 +46,7 @@ static struct gpu_span span_of(const struct queue *queue, const struct attempt *
     int64_t end_ms = outcome->ended_ms ? outcome->ended_ms : wall_ms();
     int64_t mib = outcome->sizing.lot_mib ? outcome->sizing.lot_mib : attempt->demand.gpu_mem_mib;
     int64_t ran_ms = outcome->started_ms ? outcome_ran_ms(outcome, end_ms) : 0;
+    ran_ms = larger(ran_ms - suspension_total_ms(&outcome->idleness.parking, end_ms), 0);
     return (struct gpu_span){
         attempt->owner, groups_of(&record->launch.context.account), outcome->started_ms, end_ms,
         gpus_worth(&queue->machine, attempt->demand.gpus, mib) * (double)ran_ms};

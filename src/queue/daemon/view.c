@@ -108,6 +108,8 @@ static void add_detail(struct queue *queue, const struct job *job, const struct 
     strings_add_all(&view->argv, launch.spec.argv.items);
     view->requeue = launch.spec.requeue;
     view->preemptible = launch.spec.preemptible;
+    if (!view->outcome.started_ms)
+        view->outcome.idleness.policy = launch.spec.idle;
     view->script_path = take(&launch.spec.script_path);
     view->submitted_in = take(&launch.context.directory);
     view->directory = take(&launch.spec.directory);
