@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What logind removes at a logout, and an NFS server that stops answering.
+# What logind removes at a logout or a reboot, and an NFS server that stops answering.
 # shellcheck disable=SC2016
 
 load common
@@ -62,6 +62,19 @@ eventually sh -c '! loginctl --lines 0 user-status user2 | grep sshd'
 as user2 'gpulot release reader; gpulot wait reader; same "$(gpulot logs reader)" staged'
 eventually logged_out user2
 END
+}
+
+@test "a job has its shared memory for its grace at a reboot, which is not taken for a power cut" {
+    in_guest 'install_witness; echo "kill_grace = 80s" >/etc/gpulot.conf; systemctl restart gpulot'
+    login user1 <<'END'
+touch /dev/shm/batch "$XDG_RUNTIME_DIR/batch"
+WHEN_SAVED='ls /dev/shm/batch $XDG_RUNTIME_DIR/batch >kept' gpulot submit -- witness saver 8
+eventually test -e saver.ready
+gpulot submit --name just-before --wait -- true
+END
+    guest reboot
+    in_guest 'systemctl start gpulot; journalctl --boot -1 --output cat >previous; same "$(grep "timed out" previous)" ""'
+    as user1 'same "$(xargs <saver), $(wc -l <kept), $(of just-before .reason)" "TERM saved, 2, null"'
 }
 
 @test "doctor says when shared memory is not safe, and jobs run all the same" {
