@@ -93,8 +93,9 @@ void *driver_function(enum function function)
 struct call call_begin(enum function function)
 {
     struct call call = begin(&cuda, function);
-    if (call.outermost && function != ID_cuGetProcAddress && function != ID_cuGetProcAddress_v2)
-        use_begin();
+    if (call.outermost && function != ID_cuGetProcAddress && function != ID_cuGetProcAddress_v2 &&
+        !use_begin())
+        call.next = NULL;
     return call;
 }
 

@@ -1,6 +1,5 @@
 #include "cap/use.h"
 
-#include <signal.h>
 #include <string.h>
 #include <time.h>
 
@@ -19,17 +18,18 @@ static void note_use(_Atomic uint8_t *used)
 
 /* We set `used` and then read `is_parked`, and the keeper does the reverse. So either it sees our
  * use and does not park the job, or we wait. */
-void use_begin(void)
+bool use_begin(void)
 {
     const struct lots *lots = lots_open();
     for (struct lot *lot = lots->items; lot < lots->items + lots->count; lot++) {
         struct count_file *file = lot->count.file;
         for (note_use(&file->used); file->is_parked; note_use(&file->used)) {
             if (!lot_has_keeper(lot) && file->is_parked)
-                raise(SIGKILL);
+                return false;
             nanosleep(&(struct timespec){.tv_nsec = PARKED_POLL_NS}, NULL);
         }
     }
+    return true;
 }
 
 /* One type stands for every version of these functions. They take only integers and pointers, and
@@ -45,14 +45,16 @@ static _Atomic uint8_t *_Atomic used_by_wrappers;
 #define SIXTEEN(X, high)                                                                    \
     X(high##0)                                                                              \
     X(high##1)                                                                              \
-    X(high##2) X(high##3) X(high##4) X(high##5) X(high##6) X(high##7) X(high##8) X(high##9) \
-        X(high##a) X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
+    X(high##2)                                                                              \
+    X(high##3) X(high##4) X(high##5) X(high##6) X(high##7) X(high##8) X(high##9) X(high##a) \
+        X(high##b) X(high##c) X(high##d) X(high##e) X(high##f)
 #define EACH_WRAPPER(X)                                                                 \
     SIXTEEN(X, 0x0)                                                                     \
     SIXTEEN(X, 0x1)                                                                     \
-    SIXTEEN(X, 0x2) SIXTEEN(X, 0x3) SIXTEEN(X, 0x4) SIXTEEN(X, 0x5) SIXTEEN(X, 0x6)     \
-        SIXTEEN(X, 0x7) SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) \
-            SIXTEEN(X, 0xc) SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
+    SIXTEEN(X, 0x2)                                                                     \
+    SIXTEEN(X, 0x3) SIXTEEN(X, 0x4) SIXTEEN(X, 0x5) SIXTEEN(X, 0x6) SIXTEEN(X, 0x7)     \
+        SIXTEEN(X, 0x8) SIXTEEN(X, 0x9) SIXTEEN(X, 0xa) SIXTEEN(X, 0xb) SIXTEEN(X, 0xc) \
+            SIXTEEN(X, 0xd) SIXTEEN(X, 0xe) SIXTEEN(X, 0xf)
 
 #define DEFINE_WRAPPER(number)                                      \
     static int wrapper_##number PARAMETERS                          \

@@ -6,9 +6,9 @@
 
 #include <stdbool.h>
 
-/* For the start of a hook. Notes the use, and waits for as long as the job is parked. If the keeper
- * dies meanwhile, nothing can wake the job, and this kills the process. */
-void use_begin(void);
+/* For the start of a hook. Notes the use, and waits for as long as the job is parked. Returns false
+ * if its keeper has died, so that it will never have its lot again. The call must then fail. */
+bool use_begin(void);
 
 /* Whether the driver's function of that name gives the GPU work, in a job that has --idle. */
 bool use_is_tracked(const char *name);
