@@ -43,10 +43,10 @@ struct keeper {
     struct growth growth;
     struct wake_timer wake_timer; /* open if the job has a time limit */
     struct sampler sampler;
-    bool has_spawned_daemon;
     struct sample *sample;
     struct mps mps;
     struct scratch scratch;
+    bool has_spawned_daemon;
     bool interrupted; /* somebody has signalled the job to end */
 
     /* For starting another program in the job: */
