@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -306,11 +307,16 @@ int execvp(const char *program, char *const argv[])
     return NEXT(execvp)(program, argv);
 }
 
-pid_t waitpid(pid_t pid, int *status, int options)
+pid_t wait4(pid_t pid, int *status, int options, struct rusage *used)
 {
-    pid_t found = NEXT(waitpid)(pid, status, options);
+    pid_t found = NEXT(wait4)(pid, status, options, used);
     has_reaped |= found > 0 && pid < 0;
     return found > 0 ? (pid_t)then("reaped", found) : found;
+}
+
+pid_t waitpid(pid_t pid, int *status, int options)
+{
+    return wait4(pid, status, options, NULL);
 }
 
 /* Whatever becomes a subreaper is a keeper, however it was started, but for the daemon itself. */
