@@ -54,7 +54,7 @@ has_line() { [[ $("$@") ]]; }
 # Without what depends on the moment.
 steady() {
     sed -E "s/\b$FAILED\b/FAILED_ID/g; s/\b$RUNNING\b/RUNNING_ID/g; s/\b$WAITING\b/WAITING_ID/g
-        s/2[0-9-]{9}T[0-9:]{8}/MOMENT/g; s/\b1:2[0-9]:[0-9]{2}/LEFT/g
+        s/2[0-9-]{9}T[0-9:]{8}/MOMENT/g; /TIME_LEFT/s/1:[23][0-9]:[0-9]{2}/LEFT/g
         s/([ =]00:[01][0-9]| [0-9]):[0-9]{2}( |$)/ SHORT\2/g"
 }
 

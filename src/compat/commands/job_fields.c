@@ -41,11 +41,16 @@ static char *indexes_text(const struct job_row *row)
     return limited ? text_format("%s%%%" PRId64, list, row->job->at_once) : text_copy(list);
 }
 
+static int64_t raw_id(const struct job_view *job)
+{
+    return job_is_run(job->id) ? job->outcome.keeper_pid : job->id;
+}
+
 static char *id_text(const struct job_row *row)
 {
     const char *step = row->row_format->as_step ? ".batch" : "";
     if (!row->job->array_id)
-        return text_format("%" PRId64 "%s", row->job->id, step);
+        return text_format("%" PRId64 "%s", raw_id(row->job), step);
     AUTO_FREE char *indexes = indexes_text(row);
     return text_format(row->count > 1 ? "%" PRId64 "_[%s]%s" : "%" PRId64 "_%s%s",
                        row->job->array_id, indexes, step);
@@ -294,9 +299,9 @@ static char *plain_fact(const struct job_row *row, enum fact fact)
     case FACT_ID:
         return id_text(row);
     case FACT_RAW_ID:
-        return number_text(job->id);
+        return number_text(raw_id(job));
     case FACT_ARRAY_ID:
-        return number_text(job->array_id ? job->array_id : job->id);
+        return number_text(job->array_id ? job->array_id : raw_id(job));
     case FACT_ARRAY_INDEX:
         return job->array_id ? indexes_text(row) : text_copy("N/A");
     case FACT_NAME:

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/process.h"
 #include "compat/commands/hostlist.h"
 #include "compat/commands/packed_script.h"
+#include "node/keeper/record.h"
 #include "queue/client/shells.h"
 
 static const struct {
@@ -86,8 +88,24 @@ static bool add_selector(struct selection *selection, char *owned)
     return kind == SELECT_TASKS || kind == SELECT_ARRAY;
 }
 
+/* Under salloc or srun, SLURM_JOB_ID is the pid of the `gpulot run`, and no id of the queue's. */
+static bool is_id_of_own_run(const char *text)
+{
+    const char *path = getenv(RECORD_VARIABLE);
+    if (!path || !text_equal(text, getenv("SLURM_JOB_ID")))
+        return false;
+    AUTO_FREE char *directory = path_directory(path);
+    AUTO(outcome) outcome = {0};
+    return text_equal(path_base(directory), RUNS_DIRECTORY) &&
+           record_read_outcome(path, &outcome) && outcome.keeper_pid == strtoll(text, NULL, 10);
+}
+
 static bool add_id(struct selection *selection, char *text)
 {
+    if (is_id_of_own_run(text)) {
+        strings_take(&selection->ids, text_format(RUN_ID_PREFIX "%s", text));
+        return true;
+    }
     const char *job = strsep(&text, "_");
     if (!text || *text != '[')
         return add_selector(selection, text_format("%s_%s", job, text ? text : "*"));
@@ -137,6 +155,8 @@ static bool resolve_ids(struct client *client, const struct strings *selectors,
                         struct id_ranges *ids, struct error *err)
 {
     FOR_EACH(selector, selectors) {
+        if (text_after(*selector, RUN_ID_PREFIX))
+            client->runs = NAMED_RUNS;
         struct question question = {.verb = ASK_FIND, .selectors = {selector, 1}};
         AUTO(answer) answer = {0};
         if (!client_ask(client, &question, &answer, err) && !answer.error)

@@ -77,10 +77,8 @@ static int run(char **argv, struct error *err)
                        err);
         return EXIT_FAILURE;
     }
-    return allocate_and_rerun(&settings, RERUN_SALLOC, argv, *command ? *command : "interactive",
-                              err)
-               ? EXIT_SUCCESS
-               : EXIT_FAILURE;
+    return allocate_and_rerun(&settings, RERUN_SALLOC, argv, "interactive", err) ? EXIT_SUCCESS
+                                                                                 : EXIT_FAILURE;
 }
 
 const struct slurm_command salloc_command = {

@@ -355,6 +355,18 @@ END
     run -1 salloc --no-shell
 }
 
+@test "inside salloc, SLURM_JOB_ID means the allocation" {
+    cat >inside.sh <<'END'
+scontrol update JobId=$SLURM_JOB_ID TimeLimit=+5
+squeue -h -j $SLURM_JOB_ID -o '%i %T %l' | sed "s/^$SLURM_JOB_ID /own /" >shown
+scancel $SLURM_JOB_ID
+exec sleep 600
+END
+    run timeout 60 salloc -t 10 sh inside.sh
+    ((status != 0 && status != 124))
+    same "$(<shown)" "own RUNNING 15:00"
+}
+
 @test "sacctmgr lists the accounts that the user is known to want, and changes nothing" {
     accounts() { sacctmgr -n -s list user "$(id -un)" format=account%20 | xargs; }
     same "$(accounts)" gpulot
