@@ -39,6 +39,8 @@ static void print_memory(const char *kind, int64_t used_kib, int64_t requested_m
 {
     printf("%s Utilized: ", kind);
     print_size(used_kib);
+    if (requested_mib <= 0)
+        return;
     printf("%s Efficiency: %.2f%% of ", kind, percent(used_kib, requested_mib * 1024));
     print_size(requested_mib * 1024);
 }
@@ -54,12 +56,8 @@ static void print_usage(const struct job_row *row)
     print_fact("", row, FACT_CORE_TIME, " core-walltime\n");
     print_fact("Job Wall-clock time: ", row, FACT_ELAPSED, "\n");
     print_memory("Memory", usage->peak_rss_kib, job->request.mem_mib);
-    if (job->request.gpu_mem_mib > 0) {
+    if (job->request.gpus)
         print_memory("GPU Memory", job->outcome.peak_mib * 1024, job->request.gpu_mem_mib);
-    } else if (job->request.gpus) {
-        printf("GPU Memory Utilized: ");
-        print_size(job->outcome.peak_mib * 1024);
-    }
 }
 
 static void print_job(const struct job_view *job)
