@@ -134,7 +134,7 @@ static void relay(int socket, int signals, struct pty *pty)
         }
         if (events[2].revents && !(has_keyboard = pty_read_keys(pty)))
             shutdown(socket, SHUT_WR);
-        if (events[3].revents & POLLOUT)
+        if (pty->typed.size && events[3].revents & POLLOUT)
             pty_pass_keys(pty);
         if (events[3].revents & POLLIN)
             pty_show_output(pty);

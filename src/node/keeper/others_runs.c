@@ -57,10 +57,9 @@ static void add_if_run(const struct holder *holder, struct runs *runs)
 
 static void add_claims_on_card(struct machine *machine, size_t card, struct runs *runs)
 {
-    AUTO(error) ignored = {0};
     AUTO(entries) claims = {0};
-    const struct ledger *ledger = machine_card_ledger(machine, card, &ignored);
-    if (!ledger || !ledger_read(ledger, &claims, &ignored))
+    const struct ledger *ledger = machine_card_claims(machine, card, &claims);
+    if (!ledger)
         return;
     FOR_EACH(claim, &claims) {
         int64_t pid = ledger_claim_owner(ledger, claim).pid;

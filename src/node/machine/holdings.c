@@ -43,10 +43,9 @@ static struct holder *find_or_add(struct holders *holders, struct claim_owner ow
 
 static void add_card(struct machine *machine, size_t card, struct holders *holders)
 {
-    AUTO(error) ignored = {0};
     AUTO(entries) claims = {0};
-    const struct ledger *ledger = machine_card_ledger(machine, card, &ignored);
-    if (!ledger || !ledger_read(ledger, &claims, &ignored))
+    const struct ledger *ledger = machine_card_claims(machine, card, &claims);
+    if (!ledger)
         return;
     FOR_EACH(claim, &claims) {
         struct holder *holder = find_or_add(holders, ledger_claim_owner(ledger, claim));

@@ -108,6 +108,14 @@ const struct ledger *machine_card_ledger(struct machine *machine, size_t card, s
                : &empty;
 }
 
+const struct ledger *machine_card_claims(struct machine *machine, size_t card,
+                                         struct entries *claims)
+{
+    AUTO(error) ignored = {0};
+    const struct ledger *ledger = machine_card_ledger(machine, card, &ignored);
+    return ledger && ledger_read(ledger, claims, &ignored) ? ledger : NULL;
+}
+
 void machine_close_cards(struct machine *machine)
 {
     for (size_t card = 0; card < MOST_CARDS; card++)

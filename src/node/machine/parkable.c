@@ -51,10 +51,9 @@ static struct victim *victim_of(struct victims *victims, int64_t keeper)
 
 static void add_marked_claims(struct machine *machine, size_t card, struct victims *victims)
 {
-    AUTO(error) ignored = {0};
     AUTO(entries) claims = {0};
-    const struct ledger *ledger = machine_card_ledger(machine, card, &ignored);
-    if (!ledger || !ledger_read(ledger, &claims, &ignored))
+    const struct ledger *ledger = machine_card_claims(machine, card, &claims);
+    if (!ledger)
         return;
     FOR_EACH(claim, &claims) {
         int64_t since_ms = cell_read(ledger->fd, CLAIM_IDLE_SINCE, claim->slot);

@@ -156,7 +156,7 @@ static bool check_running(struct update_room *room, struct holding *held, const 
 static bool check_run(struct update_room *room, struct holding *held, const struct run *run,
                       const struct job_update *update, struct error *err)
 {
-    struct job_spec after;
+    struct job_spec after = {0};
     struct process keeper = {0};
     if (!run->record_path)
         return error_set(err, "it has ended");
@@ -196,7 +196,7 @@ static bool has_terms(const struct job_spec *spec, const struct job_spec *terms)
 bool run_update(const struct run *run, const struct job_update *update, struct answer *answer,
                 struct error *err)
 {
-    struct job_spec after;
+    struct job_spec after = {0};
     if (!changed_terms(run, update, &after, err))
         return false;
     struct update_request request = {monotonic_us(), after.request.time_seconds,
