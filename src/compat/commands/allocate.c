@@ -37,9 +37,11 @@ static bool resolve_job(const struct slurm_settings *settings, enum rerun comman
         *cards = cards_to_uuids(&machine->sample,
                                 cards_for_job(&machine->sample, machine->settings.gpu_types,
                                               submission.admission.cards, spec));
-    /* The step has its own timer. `run` is told the time only where it would assume another. */
-    if (command == RERUN_SRUN && !machine->settings.default_time_seconds &&
-        !machine->drains.count && !user_limit_of(&limits_in_force(machine)->max_time, geteuid()))
+    /* The step has its own timer. `run` is told the time only where it would assume another, or
+     * has a terminal to warn. */
+    if (command == RERUN_SRUN && !setting(settings, SET_PTY) &&
+        !machine->settings.default_time_seconds && !machine->drains.count &&
+        !user_limit_of(&limits_in_force(machine)->max_time, geteuid()))
         spec->request.time_seconds = 0;
     return true;
 }

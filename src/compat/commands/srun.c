@@ -6,6 +6,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "compat/commands/allocate.h"
+#include "compat/commands/other_job.h"
 #include "compat/commands/programs.h"
 #include "compat/commands/step_slots.h"
 #include "compat/commands/tasks.h"
@@ -20,22 +21,13 @@ static int64_t timeout_seconds(const struct slurm_settings *settings)
     return given ? seconds : -1;
 }
 
-static bool check_job(const struct slurm_settings *settings, const struct strings *env,
-                      struct error *err)
-{
-    int64_t own = env_number(env, "SLURM_JOB_ID", 0);
-    return setting_number(settings, SET_JOB_ID, own) == own ||
-           given_error(setting(settings, SET_JOB_ID), err,
-                       "a step can start only from inside its own job");
-}
-
 static int run_step(const struct slurm_settings *settings, char *const *command,
                     const struct record *job, struct strings *env, struct error *err)
 {
     AUTO(step) step = {0};
     if (!job->launch.spec.script.size && !env_get(env, "SLURM_STEP_ID"))
         describe_plain_job(job, env);
-    if (!check_job(settings, env, err) || !step_plan(settings, env, &step, err))
+    if (!step_plan(settings, env, &step, err))
         return EXIT_FAILURE;
     if (setting(settings, SET_TEST_ONLY))
         return EXIT_SUCCESS;
@@ -45,6 +37,12 @@ static int run_step(const struct slurm_settings *settings, char *const *command,
         return EXIT_FAILURE;
     step_environment(settings, &step, env);
     return tasks_run(settings, &step, command, job, env, err);
+}
+
+static bool is_own_job(int64_t id, const struct record *job, const struct strings *env)
+{
+    return id == env_number(env, "SLURM_JOB_ID", 0) ||
+           id == (job->launch.id ? job->launch.id : job->outcome.keeper_pid);
 }
 
 static int run(char **argv, struct error *err)
@@ -71,12 +69,18 @@ static int run(char **argv, struct error *err)
     }
     const char *path = getenv(RECORD_VARIABLE);
     AUTO(record) job = {0};
-    if (path && record_read(path, &job))
+    bool is_in_job = path && record_read(path, &job);
+    int64_t id = setting_number(&settings, SET_JOB_ID, 0);
+    if (id && path && !is_in_job) { /* or it would enter its own job over and over */
+        error_set(err, "cannot read %s, the record of the job that this is in", path);
+        return EXIT_FAILURE;
+    }
+    if (id && !(is_in_job && is_own_job(id, &job, &env)))
+        return rerun_in_job(id, argv, err);
+    if (is_in_job)
         return run_step(&settings, command, &job, &env, err);
-    return check_job(&settings, &(struct strings){0}, err) &&
-                   allocate_and_rerun(&settings, RERUN_SRUN, argv, *command, err)
-               ? EXIT_SUCCESS
-               : EXIT_FAILURE;
+    return allocate_and_rerun(&settings, RERUN_SRUN, argv, *command, err) ? EXIT_SUCCESS
+                                                                          : EXIT_FAILURE;
 }
 
 const struct slurm_command srun_command = {
@@ -85,6 +89,7 @@ const struct slurm_command srun_command = {
     "Starts tasks inside the job that it is called from; outside one, it first waits for a lot.\n\n"
     "  -n, --ntasks N         how many copies of the command (default: the job's tasks)\n"
     "  -c, --cpus-per-task N  --gres gpu:N  -G, --gpus N  --gpus-per-task N  --gpu-bind HOW\n"
+    "  --jobid ID             start them inside that running job of yours\n"
     "  --overlap              do not wait for CPUs or GPUs that other steps hold\n"
     "  -i, -o, -e PATTERN     the tasks' streams; %t is the rank    -l, --label\n"
     "  --mpi none|pmi2|pmix   how MPI tasks find each other (default: both PMI and PMIx)\n"

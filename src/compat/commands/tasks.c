@@ -306,6 +306,10 @@ static void read_options(struct task_group *group)
     const char *mode = setting_text(settings, SET_OPEN_MODE);
     const struct given *kill_option = setting(settings, SET_KILL_ON_BAD_EXIT);
     int64_t limit_seconds = setting_number(settings, SET_TIME, 0);
+    /* A terminal's limit is left to its keeper, which gives a warning and takes updates. */
+    if (setting(settings, SET_PTY) &&
+        limit_seconds == group->record->launch.spec.request.time_seconds)
+        limit_seconds = 0;
     group->job = identity_of(group->env);
     group->streams = (struct streams){
         settings,

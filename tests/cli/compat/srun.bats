@@ -154,7 +154,7 @@ END
     contains "$said" "needs 2 nodes"
     contains "$said" "needs 2 GPUs and the job has 1"
     contains "$said" "did you mean --label?"
-    contains "$said" "only from inside its own job"
+    contains "$said" "there is no job '99'"
     contains "$said" "programs: no line gives a command to task 1"
 }
 

@@ -97,6 +97,28 @@ teardown() {
     has_ended 129
 }
 
+@test "srun --jobid starts a step in a job or a run, from outside it or from another job" {
+    machine --gpus 2x8G
+    PATH=$BUILD/lib/gpulot/job-bin:$PATH
+    gpulot submit --gpu-mem 2G -- gpu-client alloc 1000 touch up hold
+    in_background gpulot run --gpu-mem 1G -- gpu-client touch ready hold
+    eventually test -e up -a -e ready
+    same "$(srun --jobid 1 --overlap gpu-client count try 1500 | xargs)" "1 refused"
+    same "$(cd / && COLOUR=red srun --jobid $! sh -c 'echo $COLOUR $SLURM_JOB_ID $GPULOT_GPU_MEM; pwd' | xargs)" "red $! 1024 /"
+    same "$(gpulot run --gpus 0 -- srun --jobid 1 printenv GPULOT_GPU_MEM)" 2048
+    run -3 srun --jobid 1 sh -c 'exit 3'
+    run -1 srun --jobid 99 true
+    contains "$output" "there is no job '99'"
+}
+
+@test "the terminal of srun --pty has its time limit from run, which warns it" {
+    machine --gpus 1x8G
+    on_terminal 120 10 "$BUILD/lib/gpulot/job-bin/srun" --pty -J shell --time 30 sh -c 'touch up; exec sleep 600'
+    eventually test -e up
+    same "$(of shell .time_limit_seconds)" 1800
+    gpulot cancel shell
+}
+
 @test "under the system daemon, only the owner enters, and gets the job's fence and cgroups" {
     lab --gpus 2x8G
     serve_all
