@@ -65,12 +65,6 @@ static bool runs_a_container(const struct child *child)
     return true;
 }
 
-static bool asks_for_no_preload(const struct child *child)
-{
-    const char *value = env_value(child->env, NO_PRELOAD_VARIABLE);
-    return value && *value && strcmp(value, "0") != 0;
-}
-
 /* The first shell of system() is itself started with the wrong value: see shell.c. The right one
  * that it passes on is then our own correction, and not a new choice by the user. */
 static bool passes_on_correction(char *const env[])
@@ -125,7 +119,7 @@ static void find_changes(const struct child *child, struct env_changes *changes)
         change_variable(changes, env, RECORD_VARIABLE, own->record);
 
     const char *library = own_library_path();
-    if (asks_for_no_preload(child) || submits_a_job(child) || access(library, R_OK) != 0) {
+    if (asks_for_no_preload(env) || submits_a_job(child) || access(library, R_OK) != 0) {
         change_to_no_preload(changes, env);
         return;
     }

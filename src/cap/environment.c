@@ -56,6 +56,12 @@ const char *env_value(char *const env[], const char *name)
     return value;
 }
 
+bool asks_for_no_preload(char *const env[])
+{
+    const char *value = env_value(env, NO_PRELOAD_VARIABLE);
+    return value && *value && strcmp(value, "0") != 0;
+}
+
 void change_variable(struct env_changes *changes, char *const env[], const char *name,
                      const char *value)
 {

@@ -28,6 +28,8 @@ const char *env_changes_next(const struct env_changes *changes, const char *chan
 /* The variable's value in `env`, which may be NULL, or NULL if it is not set. Of several, this is
  * the last, which is the one that the dynamic linker takes. */
 const char *env_value(char *const env[], const char *name);
+/* Whether `env` sets NO_PRELOAD_VARIABLE to something other than 0. */
+bool asks_for_no_preload(char *const env[]);
 
 /* The functions below add nothing to `changes` where `env` is right already. */
 

@@ -2,13 +2,16 @@
  * library's functions do not call each other by these names, so every one needs a hook. */
 #include <alloca.h>
 #include <errno.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cap/child.h"
+#include "cap/inherited.h"
 #include "cap/libc.h"
+#include "cap/runtimes.h"
 
 /* An older C library does not declare it. */
 // NOLINTNEXTLINE(readability-redundant-declaration)
@@ -97,8 +100,76 @@ static int start(const struct child *child, const struct env_changes *changes)
     return with_scratch(most * sizeof(char *), call_next_with_changes, child, changes);
 }
 
+/* Puts the first `length` bytes of `directory`, and then `name`, in `path`. False if they do not
+ * fit. `directory` may be `path` itself. */
+static bool join(char path[PATH_MAX], const char *directory, size_t length, const char *name)
+{
+    if (length + 1 + strlen(name) >= PATH_MAX)
+        return false;
+    memmove(path, directory, length);
+    path[length] = '/';
+    memcpy(path + length + 1, name, strlen(name) + 1);
+    return true;
+}
+
+/* A program that is missing must fail to start, as callers test for Docker in that way. */
+static bool program_exists(const struct exec_call *call, char scratch[PATH_MAX])
+{
+    bool searches = call->function == LIBC_execvp || call->function == LIBC_execvpe ||
+                    call->function == LIBC_posix_spawnp;
+    if (!searches || strchr(call->path, '/'))
+        return access(call->path, X_OK) == 0;
+    for (const char *rest = search_path(); *rest; rest += *rest == ':') {
+        size_t length = strcspn(rest, ":");
+        if (length && join(scratch, rest, length, call->path) && access(scratch, X_OK) == 0)
+            return true;
+        rest += length;
+    }
+    return false;
+}
+
+/* The library may have been loaded through a link, if its own path has a space in it. */
+static bool find_wrapper(char path[PATH_MAX])
+{
+    const char *library = own_library_path();
+    ssize_t size = readlink(library, path, PATH_MAX - 1);
+    if (size > 0 && path[0] == '/') {
+        path[size] = '\0';
+        library = path;
+    }
+    const char *slash = strrchr(library, '/');
+    return slash && join(path, library, (size_t)(slash - library), RUNTIME_WRAPPER) &&
+           access(path, X_OK) == 0;
+}
+
+/* Not inlined, so that the usual exec needs little stack. */
+static __attribute__((noinline)) int start_through_wrapper(const struct exec_call *call)
+{
+    char wrapper[PATH_MAX];
+    if (!program_exists(call, wrapper) || !find_wrapper(wrapper))
+        return child_start(&call->child);
+    size_t count = 1;
+    while (call->child.argv[count])
+        count++;
+    char **argv = alloca((count + 2) * sizeof *argv);
+    argv[0] = wrapper;
+    argv[1] = (char *)call->path;
+    memcpy(argv + 2, call->child.argv + 1, count * sizeof *argv);
+    struct exec_call wrapped = *call;
+    wrapped.path = wrapper;
+    wrapped.child.argv = argv;
+    return child_start(&wrapped.child);
+}
+
+static int start_call(const struct exec_call *call)
+{
+    bool is_wrapped = call->path && is_container_runtime(call->path) && is_job_process() &&
+                      inherited()->record && call->child.argv && call->child.argv[0];
+    return is_wrapped ? start_through_wrapper(call) : child_start(&call->child);
+}
+
 #define START(name, argv, env, ...) \
-    child_start(&(struct exec_call){{argv, env, start}, LIBC_##name, __VA_ARGS__}.child)
+    start_call(&(struct exec_call){{argv, env, start}, LIBC_##name, __VA_ARGS__})
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
@@ -158,7 +229,7 @@ static int exec_list(enum libc_function function, const char *path, const char *
     argv[0] = (char *)first;
     for (size_t i = 1; i <= count; i++)
         argv[i] = va_arg(rest, char *);
-    return child_start(&(struct exec_call){{argv, env, start}, function, path}.child);
+    return start_call(&(struct exec_call){{argv, env, start}, function, path});
 }
 
 #define HOOK_LIST(name, vector_form)                                   \

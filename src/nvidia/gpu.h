@@ -57,6 +57,7 @@ struct gpu_process {
     int64_t mib; /* or UNKNOWN_MIB */
     pid_t pid;
     bool visible;                    /* the pid is in our /proc */
+    bool in_outside_container;       /* it is in a container that is no job's */
     pid_t ancestors[MOST_ANCESTORS]; /* the parent first; 0 after the last */
     bool is_idle;                    /* the driver says that it has not computed lately */
 };

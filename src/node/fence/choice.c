@@ -28,8 +28,9 @@ bool fence_level_parse(const char *text, enum fence_level *level, struct error *
 enum need {
     NEEDS_MOUNTS = 1,
     NEEDS_SETUID = 2,
-    NEEDS_OWNERS = 4, /* needs to see the real owners and groups of files */
-    NEEDS_DAEMON = 8, /* hands its work to a daemon, which no fence reaches */
+    NEEDS_OWNERS = 4,      /* needs to see the real owners and groups of files */
+    STARTS_CONTAINERS = 8, /* no fence breaks it, since the job calls it through a wrapper */
+    CHANGES_USER = 16,
 };
 
 static unsigned broken_by(enum fence_level level, bool root)
@@ -49,20 +50,20 @@ static const struct {
     {"ch-run", NEEDS_MOUNTS},
     {"enroot", NEEDS_MOUNTS},
     {"unshare", NEEDS_MOUNTS},
-    {"podman", NEEDS_MOUNTS | NEEDS_SETUID}, /* through newuidmap */
     {"fusermount", NEEDS_MOUNTS | NEEDS_SETUID},
     {"fusermount3", NEEDS_MOUNTS | NEEDS_SETUID},
     {"sshfs", NEEDS_MOUNTS | NEEDS_SETUID},
     {"squashfuse", NEEDS_MOUNTS | NEEDS_SETUID},
-    {"sudo", NEEDS_SETUID},
-    {"doas", NEEDS_SETUID},
+    {"sudo", NEEDS_SETUID | CHANGES_USER},
+    {"doas", NEEDS_SETUID | CHANGES_USER},
     {"newgrp", NEEDS_SETUID},
     {"ssh", NEEDS_OWNERS},
     {"scp", NEEDS_OWNERS},
     {"sftp", NEEDS_OWNERS},
     {"chgrp", NEEDS_OWNERS},
-    {"docker", NEEDS_DAEMON},
-    {"docker-compose", NEEDS_DAEMON},
+    {"docker", STARTS_CONTAINERS},
+    {"docker-compose", STARTS_CONTAINERS},
+    {"podman", STARTS_CONTAINERS},
 };
 
 static bool is_in_name(char c)
@@ -116,7 +117,9 @@ struct fence_order fence_order(const enum fence_level *required, bool root,
     program_set named = programs_in(script->data, script->size);
     FOR_EACH(word, argv)
         named |= programs_in(*word, strlen(*word));
-    struct fence_order order = {.escaping_program = first_in_need(named, NEEDS_DAEMON)};
+    struct fence_order order = {0};
+    if (first_in_need(named, CHANGES_USER))
+        order.escaping_program = first_in_need(named, STARTS_CONTAINERS);
     if (required) {
         order.items[order.count++] = *required;
         return order;

@@ -21,7 +21,7 @@ struct fence_order {
     size_t count; /* at least 1 */
     /* For each item, the program that made us skip the level just before it, or NULL. */
     const char *skipped_for[FENCE_LEVEL_COUNT];
-    /* A program such as docker, which runs work outside the job; or NULL. */
+    /* A program such as docker that the job may call through sudo, and so unseen; or NULL. */
     const char *escaping_program;
 };
 

@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "base/signals.h"
+#include "cap/runtimes.h"
 #include "node/keeper/environment.h"
 #include "node/keeper/exit_codes.h"
 #include "node/keeper/orphans.h"
@@ -142,18 +143,39 @@ static bool enter_fence_again(const struct keeper *keeper, struct error *err)
            error_context(err, "cannot enter its fence");
 }
 
-int child_exec_another(struct keeper *keeper, char *const *argv, int kept_fd, struct error *err)
+/* For later programs, the preloaded library does this. */
+static bool add_command(const struct keeper *keeper, char *const *command, struct strings *argv,
+                        struct error *err)
+{
+    if (!argv->count && command && *command && is_container_runtime(*command) &&
+        !keeper->observer && !keeper->is_container_guard) {
+        char *wrapper = path_of_private_file(RUNTIME_WRAPPER, err);
+        if (!wrapper)
+            return false;
+        strings_take(argv, wrapper);
+    }
+    strings_add_all(argv, command);
+    return true;
+}
+
+int child_exec_another(struct keeper *keeper, char *const *command, int kept_fd, struct error *err)
 {
     cpu_set_t cpus = job_cpus(keeper->launch);
-    let_job_inherit_claims(keeper, orphans_open_mark(keeper->record_path));
-    if (!user_join_job(keeper, kept_fd, err) || !enter_fence_again(keeper, err))
+    AUTO(strings) argv = {0};
+    if (!add_command(keeper, command, &argv, err))
         return EXIT_KEEPER_FAILED;
+    /* What a guard starts is Podman, whose helpers may outlive the job. */
+    if (!keeper->is_container_guard) {
+        let_job_inherit_claims(keeper, orphans_open_mark(keeper->record_path));
+        if (!user_join_job(keeper, kept_fd, err) || !enter_fence_again(keeper, err))
+            return EXIT_KEEPER_FAILED;
+    }
     if (!keeper->foreground)
         apply_limits(&keeper->launch->context);
     sched_setaffinity(0, sizeof cpus, &cpus);
     signals_reset();
     environ = keeper->job_env.items;
-    return exec_program(argv, err);
+    return exec_program(argv.items, err);
 }
 
 static int exec_or_report(const struct keeper *keeper, const struct job_start *start,
@@ -283,8 +305,8 @@ static bool command_line(const struct keeper *keeper, struct strings *argv, stru
         sbatch_interpreter(&spec->script, argv);
         strings_add(argv, path);
     }
-    strings_add_all(argv, spec->argv.items);
-    return argv->count || error_set(err, "the job has no command");
+    return add_command(keeper, spec->argv.items, argv, err) &&
+           (argv->count || error_set(err, "the job has no command"));
 }
 
 bool child_start(struct keeper *keeper, struct error *err)
@@ -300,8 +322,8 @@ bool child_start(struct keeper *keeper, struct error *err)
     struct fence_order order = fence_order(spec->fence ? &insisted : NULL, fenced_by_root(launch),
                                            &spec->argv, &spec->script);
     if (order.escaping_program && launch->lot.gpus.count)
-        say("note: the containers of %s run outside this job's fence, memory cap and time limit; "
-            "give them only the GPUs in GPULOT_GPUS",
+        say("note: containers that %s starts as another user, through sudo or doas, are outside "
+            "this job's GPUs, memory cap and time limit",
             order.escaping_program);
     int code = try_levels(keeper, &order, &argv, err);
     struct process child;

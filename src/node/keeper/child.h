@@ -11,6 +11,6 @@ bool child_start(struct keeper *keeper, struct error *err);
 /* In a child of the keeper of a started job: enters a fence like the job's, and runs the program
  * with the job's environment and limits. Returns only if it fails, with the exit code to use.
  * `kept_fd` stays open until then. */
-int child_exec_another(struct keeper *keeper, char *const *argv, int kept_fd, struct error *err);
+int child_exec_another(struct keeper *keeper, char *const *command, int kept_fd, struct error *err);
 /* Sets the outcome's advice if the end of a failed job's log suggests that the fence broke it. */
 void child_suggest_other_fence(struct keeper *keeper);

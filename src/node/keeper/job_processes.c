@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "node/keeper/container_notes.h"
 #include "node/keeper/under_mps.h"
 
 static bool has_children(void)
@@ -49,12 +50,24 @@ bool job_remains(const struct keeper *keeper)
     return !job_processes_list(keeper, &job) || job.count;
 }
 
+static void signal_containers(const struct keeper *keeper, int signal)
+{
+    struct process guard;
+    if (keeper->has_container_guard && (signal == SIGTERM || signal == SIGKILL) &&
+        container_guard_find(keeper->record_path, &guard))
+        process_signal(&guard, signal == SIGKILL ? CONTAINER_KILL_SIGNAL : SIGTERM);
+}
+
 bool signal_job(const struct keeper *keeper, int signal, const char *name)
 {
     AUTO(processes) job = {0};
     AUTO(processes) named = {0};
     if (!job_processes_list(keeper, &job))
         return false;
+    if (!name)
+        signal_containers(keeper, signal);
+    if (signal == SIGKILL)
+        container_guards_spare(&job); /* those of jobs inside this one */
     FOR_EACH(process, &job)
         if (!name || text_equal(process->name, name))
             *LIST_ADD(&named) = *process;

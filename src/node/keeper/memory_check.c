@@ -92,6 +92,24 @@ static bool take_report(struct keeper *keeper, const struct monitor_result *resu
     return changed || result->card_was_full;
 }
 
+/* Nothing shows who started such a container, so the job can only be told. */
+static void note_outside_container(struct keeper *keeper)
+{
+    const struct sample *sample = keeper->sample;
+    FOR_EACH(process, &sample->processes) {
+        struct process found;
+        if (!process->in_outside_container || keeper->has_noted_outside_container ||
+            !strings_contain(&keeper->monitor.uuids, sample->gpus[process->gpu].uuid) ||
+            !process_read(process->pid, &found) || found.born < keeper->outcome->job_born)
+            continue;
+        keeper->has_noted_outside_container = true;
+        say("note: %s (pid %d), in a container that is no part of any job, has begun to use this "
+            "job's GPU; if this job started it, as through sudo or Docker's API, it is outside the "
+            "job's memory cap and time limit",
+            found.name, found.pid);
+    }
+}
+
 static struct process first_process(const struct outcome *outcome)
 {
     return (struct process){.pid = (pid_t)outcome->job_pid, .born = outcome->job_born};
@@ -116,6 +134,7 @@ bool memory_check_tick(struct keeper *keeper)
     keeper->monitor.job = first_process(keeper->outcome);
     monitor_tick(&keeper->monitor, called, &result);
     report_use(keeper);
+    note_outside_container(keeper);
     bool resized = growth_tick(keeper);
     if (take_report(keeper, &result) || resized)
         record_append(keeper->record_fd, keeper->outcome, &ignored);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "node/keeper/container_notes.h"
 #include "node/keeper/runs.h"
 #include "node/keeper/scratch.h"
 
@@ -120,7 +121,7 @@ size_t orphans_kill(const char *record_path, const struct outcome *outcome,
     /* A process that forked and exited during the search has left a child that was not listed. */
     if (!found.count)
         find_survivors(&search, outcome, &found);
-    size_t count = search.is_incomplete;
+    size_t count = search.is_incomplete + container_guards_spare(&found);
     /* After an incomplete search nothing is killed: those that were missed may be findable only as
      * descendants of those that were found. */
     for (size_t i = 0; !search.is_incomplete && i < found.count; i++)

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "base/systemd.h"
 #include "core/job/units.h"
+#include "node/keeper/container_guard.h"
 #include "node/keeper/exec_server.h"
 #include "node/keeper/growth.h"
 #include "node/keeper/idle.h"
@@ -271,6 +272,8 @@ static void take_signal(struct keeper *keeper, const siginfo_t *info, struct dea
         if (*end_state == JOB_RUNNING && (keeper->child || keeper->outcome->exit_code))
             *end_state = JOB_CANCELLED;
         due->term = 0;
+    } else if (signal == CONTAINER_GUARD_SIGNAL && info->si_code == SI_QUEUE) {
+        container_guard_start(keeper);
     } else if (signal == SIGURG) {
         due->tick = 0;
     } else if (signal != SIGCHLD && !unit_stops &&
@@ -343,8 +346,9 @@ void supervise(struct keeper *keeper)
             break;
         }
         reap(keeper, &due);
-        if ((remains = job_remains(keeper)) &&
-            step_suspension(keeper, &suspender, &due, &end_state))
+        remains = job_remains(keeper);
+        remains |= container_guard_remains(keeper, remains);
+        if (remains && step_suspension(keeper, &suspender, &due, &end_state))
             handle_deadlines(keeper, &due, &end_state);
         if (remains)
             follow_idleness(keeper, &idle, &due, &end_state);

@@ -127,6 +127,8 @@ static bool measure_memory_to_move(struct suspender *suspender, struct keeper *k
     if (watchdog_has_orphans(&keeper->watchdog))
         return error_set(err, "the children of one of its dead processes keep memory that the "
                               "driver cannot move");
+    if (keeper->has_container_guard)
+        return error_set(err, "it has used Docker or Podman, whose containers cannot be suspended");
     if (watchdog_has_shared_memory(&keeper->watchdog))
         return error_set(err,
                          "it has shared GPU memory between processes (CUDA IPC, as NCCL does), "

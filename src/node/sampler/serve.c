@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "base/systemd.h"
 #include "node/sampler/attachment.h"
+#include "node/sampler/containers.h"
 #include "node/sampler/sampler.h"
 
 enum {
@@ -17,11 +18,18 @@ enum {
     UNUSED_CARD_MIB = 64 /* the most that a card with no process shows in use */
 };
 
+/* For a job's container, the job's keeper counts as the parent of the runtime's monitor. */
 static void trace_ancestors(struct gpu_process *process)
 {
-    struct process link;
-    process->visible = process_read(process->pid, &link);
+    struct process self = {0}, keeper;
+    process->visible = process_read(process->pid, &self);
+    struct process link = self;
     for (size_t i = 0; process->visible && i < MOST_ANCESTORS && link.parent > 0; i++) {
+        if (is_container_monitor(&link)) {
+            process->in_outside_container =
+                !container_find_keeper(&self, &link, &keeper) || !process_is_alive(&keeper);
+            link.parent = process->in_outside_container ? link.parent : keeper.pid;
+        }
         process->ancestors[i] = link.parent;
         if (link.parent == 1 || !process_read(link.parent, &link))
             break;

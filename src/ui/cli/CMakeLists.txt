@@ -1,7 +1,7 @@
 gpulot_dependency(jansson jansson.h libjansson-dev)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(gpulot ${sources})
-target_link_libraries(gpulot PRIVATE client daemon htcondor doctor pack report sim ssh commands step sweep top dependency::jansson)
+target_link_libraries(gpulot PRIVATE client container daemon htcondor doctor pack report sim ssh commands step sweep top dependency::jansson)
 target_compile_definitions(gpulot PRIVATE GPULOT_VERSION="${PROJECT_VERSION}")
 set_target_properties(gpulot PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 gpulot_sanitize(gpulot)

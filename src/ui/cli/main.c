@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "cluster/htcondor/wrap.h"
 #include "compat/commands/dispatch.h"
+#include "node/container/wrapper.h"
 #include "node/watchdog/bypass.h"
 #include "ui/cli/commands.h"
 
@@ -149,8 +150,10 @@ int main(int argc, char **argv)
     if (alias)
         return slurm_command_run(alias, argv + 1);
     AUTO(error) err = {0};
-    int status = argc && text_equal(path_base(argv[0]), WRAPPER_NAME)
-                     ? wrap_for_condor(argv + 1, &err)
+    const char *name = argc ? path_base(argv[0]) : "";
+    int status = text_equal(name, WRAPPER_NAME) ? wrap_for_condor(argv + 1, &err)
+                 : text_equal(name, RUNTIME_WRAPPER)
+                     ? container_wrapper_run(argv + 1, &err)
                      : dispatch(NULL, argv + (argc > 0), false, &err);
     status = status_after_flush(status, &err);
     if (err.message)

@@ -435,12 +435,12 @@ needs_bubblewrap() {
     contains "$(gpulot show "$ID")" "environment (the job names sudo)"
 }
 
-@test "a job that names docker is told that its containers are outside the fence" {
+@test "a job that names sudo and docker is told that those containers are outside it" {
     four_cards
-    run -0 gpulot run -- echo docker run image
-    contains "$output" "the containers of docker run outside this job's fence"
-    run -0 gpulot run -- echo docker://image
-    same "$output" docker://image
+    run -0 gpulot run -- echo sudo docker run image
+    contains "$output" "containers that docker starts as another user, through sudo or doas, are outside this job"
+    run -0 gpulot run -- echo sudo docker://image
+    same "$output" "sudo docker://image"
 }
 
 @test "show names the fence that lets sudo work" {

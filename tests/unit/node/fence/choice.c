@@ -25,7 +25,7 @@ TEST(a_level_that_would_break_a_named_program_is_left_out)
         {"x=$(/usr/bin/bwrap true)", "namespace environment", "namespace environment"},
         {"module load singularity/3.8", ROOTLESS, AS_ROOT},
         {"true\r\nsudo\r\n", "environment", AS_ROOT},
-        {"podman run image", "environment", "namespace environment"},
+        {"podman run image", ROOTLESS, AS_ROOT},
         {"train && scp model host:", "landlock environment", AS_ROOT},
         {"singularity run a.sif; ssh host", "environment", "namespace environment"},
         {"# needs no sudo\ntrain # nor ssh", ROOTLESS, AS_ROOT},
@@ -62,6 +62,8 @@ TEST(the_order_says_what_it_spares_and_what_escapes)
     assert_null(order.skipped_for[1]);
     assert_null(order.escaping_program);
     buffer_add_text(&script, "; docker run image");
+    assert_null(fence_order(NULL, true, &(struct strings){0}, &script).escaping_program);
+    buffer_add_text(&script, "; sudo docker run image");
     order = fence_order(NULL, true, &(struct strings){0}, &script);
     assert_null(order.skipped_for[0]);
     assert_string_equal(order.skipped_for[1], "apptainer");

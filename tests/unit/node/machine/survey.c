@@ -20,7 +20,7 @@ static int64_t used_by(pid_t descendant)
     unlink(path);
     claim_set_owner(&claim, getpid());
     assert_true(ledger_read(&ledger, &claims, &err));
-    struct gpu_process process = {0, 6000, descendant, true, {getpid()}};
+    struct gpu_process process = {0, 6000, descendant, true, .ancestors = {getpid()}};
     struct sample sample = {.gpu_count = 1, .processes = {&process, 1}, .gpus[0].used_mib = 6000};
     int64_t used_mib = 0;
     assert_int_equal(survey_attribute_memory(&sample, 0, &ledger, &claims, &used_mib), 0);

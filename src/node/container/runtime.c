@@ -1,0 +1,135 @@
+#include "node/container/runtime.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "base/timed_child.h"
+#include "node/keeper/container_guard.h"
+#include "node/keeper/container_notes.h"
+#include "node/keeper/exec_client.h"
+#include "node/keeper/exit_codes.h"
+#include "node/sampler/containers.h"
+#include "nvidia/devices.h"
+
+enum {
+    GUARD_POLL_US = 20000,
+    PATIENCE_MS = 120000
+};
+
+static void describe_nodes(const struct launch *launch, struct container_job *job)
+{
+    FOR_EACH(gpu, &launch->lot.gpus)
+        strings_take(&job->nodes, nvidia_node_path(launch->device_dir, gpu->minor));
+    FOR_EACH(node, &launch->nodes)
+        if (nvidia_minor_of_name(*node) != NO_MINOR && !strings_contain(&job->nodes, *node) &&
+            !strings_contain(&job->other_nodes, *node))
+            strings_add(&job->other_nodes, *node);
+}
+
+bool runtime_open(struct runtime *runtime, struct error *err)
+{
+    const char *path = runtime->record_path = or_empty(getenv(RECORD_VARIABLE));
+    struct container_job *job = &runtime->job;
+    AUTO_FREE char *count_path = text_format("%s" COUNT_SUFFIX, path);
+    if (!record_is_locked(path) || !record_read(path, &runtime->record) ||
+        !container_job_open_counts(job, count_path))
+        return error_set(err, "the job that this command is in has ended");
+    const struct launch *launch = &runtime->record.launch;
+    runtime->keeper = (struct process){.pid = (pid_t)runtime->record.outcome.keeper_pid,
+                                       .born = runtime->record.outcome.keeper_born};
+    describe_nodes(launch, job);
+    job->device_dir = text_copy(launch->device_dir);
+    job->indexes = lot_indexes(&launch->lot);
+    job->label = container_label(path, &runtime->keeper);
+    job->inside = container_mount_directory(&runtime->keeper);
+    job->preload_file = container_file(path, CONTAINER_PRELOAD_FILE);
+    job->library = path_of_private_file(CAP_LIBRARY, err);
+    return job->library;
+}
+
+void runtime_free(struct runtime *runtime)
+{
+    strings_free(&runtime->command);
+    record_free(&runtime->record);
+    container_job_free(&runtime->job);
+}
+
+static bool await_guard(const struct runtime *runtime, struct process *guard, struct error *err)
+{
+    int64_t deadline = monotonic_ms() + PATIENCE_MS;
+    while (!container_guard_find(runtime->record_path, guard)) {
+        if (runtime->keeper.pid <= 0 || !process_is_alive(&runtime->keeper) ||
+            monotonic_ms() > deadline ||
+            sigqueue(runtime->keeper.pid, CONTAINER_GUARD_SIGNAL, (union sigval){0}) < 0)
+            return error_set(err, "the job's keeper does not answer, so nothing would end the "
+                                  "container with the job");
+        pause_us(GUARD_POLL_US);
+    }
+    return true;
+}
+
+/* Without what would make Podman's lasting processes count as the job's. */
+static void environment_for_runtime(struct strings *env)
+{
+    strings_add_all(env, environ);
+    watchdog_strip_environment(env);
+    env_unset(env, RECORD_VARIABLE);
+}
+
+bool runtime_announce(const struct runtime *runtime, const char *started_id, struct error *err)
+{
+    AUTO(strings) env = {0};
+    environment_for_runtime(&env);
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    struct process guard, self = {0};
+    process_read(getpid(), &self);
+    struct container_note note = {runtime->command, env, directory ? directory : "/",
+                                  (char *)started_id, self.born};
+    return await_guard(runtime, &guard, err) &&
+           container_note_write(runtime->record_path, &note, err);
+}
+
+int exec_or_status(char *const *argv, struct error *err)
+{
+    execvp(argv[0], argv);
+    error_system(err, "cannot run %s", argv[0]);
+    return err->number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+int runtime_exec(const struct runtime *runtime, char *const *words, struct error *err)
+{
+    AUTO(exec_request) request = {0};
+    strings_add_all(&request.argv, runtime->command.items);
+    strings_add_all(&request.argv, words);
+    if (!runtime->is_podman)
+        return exec_or_status(request.argv.items, err);
+    struct process guard;
+    if (!await_guard(runtime, &guard, err))
+        return EXIT_KEEPER_FAILED;
+    request.directory = getcwd(NULL, 0);
+    environment_for_runtime(&request.variables);
+    return exec_in_job(&(struct outcome){.keeper_pid = guard.pid, .keeper_born = guard.born},
+                       &request, err);
+}
+
+struct question {
+    const struct runtime *runtime;
+    char *const *words;
+};
+
+static int ask(void *context)
+{
+    const struct question *question = context;
+    AUTO(error) ignored = {0};
+    return runtime_exec(question->runtime, question->words, &ignored);
+}
+
+bool runtime_ask(const struct runtime *runtime, char *const *words, struct strings *lines)
+{
+    AUTO(timed_child) child = timed_child_run(ask, &(struct question){runtime, words}, PATIENCE_MS);
+    strings_split(lines, child.output, "\n");
+    return child.status == EXIT_SUCCESS;
+}

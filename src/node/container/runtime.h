@@ -1,0 +1,31 @@
+/* One call of Docker or Podman from inside a job. */
+#pragma once
+
+#include "base/process.h"
+#include "node/container/job.h"
+#include "node/keeper/record.h"
+
+struct runtime {
+    struct strings command; /* the program, and the options that come before its command */
+    bool is_podman;
+    const char *record_path;
+    struct record record;
+    struct process keeper;
+    struct container_job job;
+};
+
+/* Fills in all but the first two members, for the job that this process is in. */
+bool runtime_open(struct runtime *runtime, struct error *err);
+void runtime_free(struct runtime *runtime);
+
+/* Tells the job's guard, which it has started if need be, that the runtime is about to make
+ * containers or, with an id, to start that one. */
+bool runtime_announce(const struct runtime *runtime, const char *started_id, struct error *err);
+/* Runs the runtime with these words after `command`, and returns its exit status. Docker replaces
+ * this process. Podman is started by the guard, outside the fence. */
+int runtime_exec(const struct runtime *runtime, char *const *words, struct error *err);
+/* Adds the lines that the runtime prints for these words, warnings included. False if it fails. */
+bool runtime_ask(const struct runtime *runtime, char *const *words, struct strings *lines);
+
+/* Replaces this process with the program. Returns the exit status for a failure to. */
+int exec_or_status(char *const *argv, struct error *err);

@@ -1,0 +1,157 @@
+#include "node/container/wrapper.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cap/environment.h"
+#include "node/container/compose.h"
+#include "node/container/existing.h"
+#include "node/container/options.h"
+#include "node/container/run_arguments.h"
+#include "node/keeper/exit_codes.h"
+
+static char *find_program(const char *name)
+{
+    AUTO(strings) directories = {0};
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    if (strchr(name, '/'))
+        strings_add(&directories, or_empty(here));
+    else
+        strings_split(&directories, search_path(), ":");
+    FOR_EACH(directory, &directories) {
+        AUTO_FREE char *path = path_join(*directory, name);
+        if (access(path, X_OK) == 0)
+            return text_copy(path);
+    }
+    return NULL;
+}
+
+static bool is_script(const char *path)
+{
+    char start[2];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, start, sizeof start) == sizeof start && memcmp(start, "#!", 2) == 0;
+}
+
+static int run_outside_job(char *const *argv, const char *what, struct error *err)
+{
+    say("note: %s, so its containers are outside this job's GPUs, memory cap and time limit", what);
+    return exec_or_status(argv, err);
+}
+
+/* Moves past the options that come before the command, one of which may give the `address`. */
+static void read_global_options(struct runtime *runtime, char *const **words, const char **address)
+{
+    for (struct runtime_option option; runtime_option_next(words, &runtime_switches, &option);) {
+        runtime_option_copy(&option, &runtime->command);
+        if (runtime_option_is(&option, " H host url "))
+            *address = option.value;
+    }
+}
+
+static bool is_this_machine(const char *address)
+{
+    return !address || !*address || text_after(address, "unix:") ||
+           strstr(address, "//localhost") || strstr(address, "//127.");
+}
+
+static int run_or_create(const struct runtime *runtime, char *const *words, struct error *err)
+{
+    AUTO(strings) rewritten = {0};
+    strings_add(&rewritten, words[0]);
+    AUTO_FREE char *note =
+        run_arguments_rewrite(&runtime->job, runtime->is_podman, words + 1, &rewritten);
+    if (note)
+        say("note: %s", note);
+    return runtime_announce(runtime, NULL, err) ? runtime_exec(runtime, rewritten.items, err)
+                                                : EXIT_KEEPER_FAILED;
+}
+
+/* Options may follow the names. */
+static bool prepare_start(const struct runtime *runtime, char *const *words, struct error *err)
+{
+    for (struct runtime_option option; *words;)
+        if (!runtime_option_next(&words, &start_switches, &option)) {
+            if (*words && !existing_before_start(runtime, *words++, err))
+                return false;
+        } else if (runtime_option_is(&option, " all f filter l latest running ")) {
+            say("note: a container that is started without its name is part of this job only if "
+                "the job made it");
+        }
+    return true;
+}
+
+static void prepare_exec(const struct runtime *runtime, char *const *words)
+{
+    struct runtime_option option;
+    while (runtime_option_next(&words, &exec_switches, &option))
+        continue;
+    if (*words)
+        existing_before_exec(runtime, *words);
+}
+
+/* For commands that start containers from a description which gpulot does not read. */
+static bool starts_unseen_containers(char *const *words)
+{
+    return is_word_of(words[0], " compose kube play runlabel restore ") ||
+           (text_equal(words[0], "pod") && is_word_of(words[1], " restart start ")) ||
+           (is_word_of(words[0], " service stack ") && is_word_of(words[1], " create deploy up "));
+}
+
+static int run_command(struct runtime *runtime, char *const *words, struct error *err)
+{
+    char *const *command = words + text_equal(words[0], "container");
+    if (is_word_of(command[0], " create run "))
+        return run_or_create(runtime, command, err);
+    if (!runtime->is_podman && text_equal(words[0], "compose")) {
+        AUTO(strings) compose = {0};
+        strings_add_all(&compose, runtime->command.items);
+        strings_add(&compose, words[0]);
+        return compose_exec(runtime, &compose, words + 1, err);
+    }
+    if (is_word_of(command[0], " restart start ") && !prepare_start(runtime, command + 1, err))
+        return EXIT_KEEPER_FAILED;
+    if (text_equal(command[0], "exec"))
+        prepare_exec(runtime, command + 1);
+    if (starts_unseen_containers(command))
+        say("note: containers that `%s %s` starts are outside this job's GPUs, memory cap and "
+            "time limit",
+            path_base(runtime->command.items[0]), command[0]);
+    return runtime_exec(runtime, words, err);
+}
+
+int container_wrapper_run(char *const *argv, struct error *err)
+{
+    if (!argv[0]) {
+        error_set(err, "only a job's call of Docker or Podman runs " RUNTIME_WRAPPER);
+        return EXIT_KEEPER_FAILED;
+    }
+    AUTO_FREE char *program = find_program(argv[0]);
+    bool is_compose = text_equal(path_base(argv[0]), "docker-compose");
+    if (program && is_script(program) && is_compose)
+        return run_outside_job(argv, "this docker-compose is a script, as version 1 was", err);
+    /* A script of that name, such as Podman's `docker`, comes back here when it calls the real one.
+     */
+    if (!program || is_script(program) || asks_for_no_preload(environ))
+        return exec_or_status(argv, err);
+
+    AUTO_FREE char *target = realpath(program, NULL);
+    AUTO(runtime) runtime = {.is_podman = text_equal(path_base(argv[0]), "podman") ||
+                                          text_equal(path_base(or_empty(target)), "podman")};
+    char *const *words = argv + 1;
+    strings_add(&runtime.command, is_compose ? "docker" : program);
+    const char *address = getenv(runtime.is_podman ? "CONTAINER_HOST" : "DOCKER_HOST");
+    if (!is_compose)
+        read_global_options(&runtime, &words, &address);
+    if (!is_this_machine(address))
+        return run_outside_job(argv, "this command goes to another machine", err);
+    /* `podman unshare` runs any program, which must stay in the fence. */
+    if (!words[0] || text_equal(words[0], "unshare"))
+        return exec_or_status(argv, err);
+    if (!runtime_open(&runtime, err))
+        return EXIT_KEEPER_FAILED;
+    return is_compose
+               ? compose_exec(&runtime, &(struct strings){(char *[]){program, NULL}, 1}, words, err)
+               : run_command(&runtime, words, err);
+}

@@ -1,0 +1,112 @@
+#!/usr/bin/env bats
+# Jobs' containers, under Debian's dockerd and rootless Podman. GPULOT_COMPOSE names the program of
+# Compose 2, which Debian 12 lacks:
+#     micromamba create -p DIR -c conda-forge docker-compose=2.29
+# shellcheck disable=SC2016
+
+load common
+
+setup_file() {
+    guest_start
+    copy_to_guest "$VM/container-runtimes" /tmp/container-runtimes
+    in_guest 'bash /tmp/container-runtimes'
+}
+
+teardown_file() { guest_stop; }
+teardown() { show_journal_if_failed; }
+
+@test "a Docker job stops at its lot beside an unharmed neighbour, and is gone after cancel" {
+    as user1 <<'END'
+export GPULOT_USE_GPUS=2
+docker run -d --name stranger lab gpu-client until never >/dev/null
+gpulot submit --name neighbour --gpu-mem 4G -- gpu-client alloc 1000 touch neighbour.ready until neighbour.end alloc 2500 check
+echo 'docker run --name train --user 1234 --gpus all $MEMORY lab gpu-client uuids try 1500 try 1500 until never' >train.sh
+gpulot submit --name train --gpu-mem 2G -- env -i PATH=/usr/bin MEMORY="$MEMORY" sh train.sh
+eventually eval 'logged train refused || ! gpulot queue | grep train'
+same "$(gpulot logs train)" "$(uuid 2)"$'\nok\nrefused'
+same "$(gpulot gpus --json | jq -c '.[] | select(.index == 2) | [.claimed_mib, .foreign_mib]')" "[6144,0]"
+touch neighbour.end
+gpulot wait neighbour
+gpulot cancel train
+eventually eval '! gpulot queue | grep train'
+same "$(docker ps --format '{{.Names}}')" stranger
+same "$(of train '[.state, .fence, .peak_mib]')" '["cancelled","landlock",1700]'
+END
+}
+
+@test "a container that the job only starts is watched and ended, and one that it only enters is not touched" {
+    as user1 <<'END'
+export GPULOT_USE_GPUS=2
+docker create --name old --gpus device=2 $MEMORY lab gpu-client alloc 3000 until never
+cat >job.sh <<'SCRIPT'
+GPULOT_NO_PRELOAD=1 docker run -d --name unseen --gpus device=2 $MEMORY lab gpu-client alloc 100 until never
+until grep -q 'no part of any job' log; do sleep 1; done
+docker exec stranger busybox true
+docker start -a old
+SCRIPT
+gpulot run --gpu-mem 1G --time 5m -- sh job.sh 2>log || true
+contains "$(<log)" "in a container that is no part of any job"
+docker kill unseen
+contains "$(<log)" "did not make container stranger"
+contains "$(<log)" "did not make container old"
+contains "$(<log)" "killed for using 3.1"
+same "$(docker ps --format '{{.Names}}')" stranger
+END
+}
+
+@test "rootless Podman works from a script under Landlock, by CDI, and a detached container ends with the job" {
+    as user2 <<'END'
+export GPULOT_USE_GPUS=1
+podman_image
+cat >inner.sh <<'SCRIPT'
+podman create --name own --device nvidia.com/gpu=all $MEMORY lab gpu-client count alloc 500 until never >/dev/null
+podman start own >/dev/null
+until podman logs own | grep 1; do sleep 1; done
+podman exec own gpu-client uuids try 1500 try 1000
+SCRIPT
+gpulot submit --name pod --gpu-mem 2G -- sh inner.sh
+gpulot wait pod || { gpulot logs pod; false; }
+contains "$(gpulot logs pod)" $'1\n'"$(uuid 1)"$'\nrefused\nok'
+contains "$(gpulot logs pod)" "containers that it left running are being stopped"
+same "$(of pod '[.fence, .peak_mib]')" '["landlock",1900]'
+same "$(podman ps --quiet)" ""
+END
+}
+
+@test "under the system daemon, a killed keeper's container is ended before its lot is given back" {
+    in_guest 'systemctl enable --quiet --now gpulot'
+    in_guest 'useradd --create-home --groups docker user3'
+    as user3 <<'END'
+gpulot submit --name detached --gpu-mem 2G -- sh -c '
+    docker run -d --name detached --gpus 1 $MEMORY lab gpu-client alloc 500 until never; sleep infinity'
+eventually eval 'nvml-list processes | grep -w 700'
+kill_now "$(of detached .keeper_pid)"
+eventually eval '! gpulot queue | grep detached'
+lacks "$(nvml-list processes)" " 700"
+same "$(of detached .state) $(docker ps --format '{{.Names}}')" "lost stranger"
+END
+}
+
+@test "docker compose gets the job's GPU and lot, and ends at the time limit" {
+    [[ ${GPULOT_COMPOSE:-} ]] || skip "GPULOT_COMPOSE does not name Compose 2"
+    in_guest 'mkdir -p /usr/local/lib/docker/cli-plugins'
+    copy_to_guest "$GPULOT_COMPOSE" /usr/local/lib/docker/cli-plugins/docker-compose
+    in_guest 'chmod 755 /usr/local/lib/docker/cli-plugins/docker-compose'
+    as user3 <<'END'
+cat >compose.yaml <<'FILE'
+services:
+  train:
+    image: lab
+    network_mode: none
+    command: [busybox, sh, -c, 'N=1500; gpu-client count try $$N try $$N; exec gpu-client until never']
+    volumes: [/srv/sim/memory:/srv/sim/memory]
+    deploy: {resources: {reservations: {devices: [{driver: nvidia, count: all, capabilities: [gpu]}]}}}
+FILE
+gpulot submit --name composed --gpu-mem 2G -- docker compose up --no-log-prefix
+eventually eval 'logged composed refused || ! gpulot queue | grep composed'
+contains "$(gpulot logs composed)" $'1\nok\nrefused'
+gpulot update --time 1s composed
+eventually eval '! gpulot queue | grep composed'
+same "$(of composed .state) $(docker ps --format '{{.Names}}')" "timeout stranger"
+END
+}
