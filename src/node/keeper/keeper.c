@@ -254,7 +254,7 @@ static int run_as_user(struct keeper *keeper)
         fail_to_start(outcome, &err);
         return EAGAIN;
     }
-    AUTO_CLOSE int session =
+    int session =
         user_session_join(keeper->launch->local_dir, (uid_t)keeper->launch->context.account.uid);
     if (user_become(keeper, &err)) {
         keeper->record_path = outcome->token = keeper_new_record_path(keeper->launch->local_dir);
@@ -268,6 +268,7 @@ static int run_as_user(struct keeper *keeper)
     user_close_cgroups(keeper);
     if (fd >= 0)
         record_remove(outcome->token, &keeper->launch->lot);
+    fd_close(&session);
     return shortage;
 }
 

@@ -1,5 +1,5 @@
-/* The sampler stops reading idle cards, so a watcher would miss a program that starts on one outside
- * gpulot. This uses inotify to notice when such a card's device node is opened. */
+/* The sampler stops reading idle cards, so a watcher would miss a program that starts on one
+ * outside gpulot. This uses inotify to notice when such a card's device node is opened. */
 #pragma once
 
 #include "node/machine/machine.h"
