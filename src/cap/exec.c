@@ -227,8 +227,9 @@ static int exec_list(enum libc_function function, const char *path, const char *
     va_end(counted);
     char **argv = alloca((count + 1) * sizeof *argv);
     argv[0] = (char *)first;
-    for (size_t i = 1; i <= count; i++)
+    for (size_t i = 1; i < count; i++)
         argv[i] = va_arg(rest, char *);
+    argv[count] = NULL;
     return start_call(&(struct exec_call){{argv, env, start}, function, path});
 }
 

@@ -10,6 +10,7 @@ setup_file() {
     guest_start
     copy_to_guest "$VM/container-runtimes" /tmp/container-runtimes
     in_guest 'bash /tmp/container-runtimes'
+    in_guest 'useradd --create-home --groups docker user3; docker run -d --name stranger lab gpu-client until never'
 }
 
 teardown_file() { guest_stop; }
@@ -18,7 +19,6 @@ teardown() { show_journal_if_failed; }
 @test "a Docker job stops at its lot beside an unharmed neighbour, and is gone after cancel" {
     as user1 <<'END'
 export GPULOT_USE_GPUS=2
-docker run -d --name stranger lab gpu-client until never >/dev/null
 gpulot submit --name neighbour --gpu-mem 4G -- gpu-client alloc 1000 touch neighbour.ready until neighbour.end alloc 2500 check
 echo 'docker run --name train --user 1234 --gpus all $MEMORY lab gpu-client uuids try 1500 try 1500 until never' >train.sh
 gpulot submit --name train --gpu-mem 2G -- env -i PATH=/usr/bin MEMORY="$MEMORY" sh train.sh
@@ -75,7 +75,6 @@ END
 
 @test "under the system daemon, a killed keeper's container is ended before its lot is given back" {
     in_guest 'systemctl enable --quiet --now gpulot'
-    in_guest 'useradd --create-home --groups docker user3'
     as user3 <<'END'
 gpulot submit --name detached --gpu-mem 2G -- sh -c '
     docker run -d --name detached --gpus 1 $MEMORY lab gpu-client alloc 500 until never; sleep infinity'
@@ -105,7 +104,7 @@ FILE
 gpulot submit --name composed --gpu-mem 2G -- docker compose up --no-log-prefix
 eventually eval 'logged composed refused || ! gpulot queue | grep composed'
 contains "$(gpulot logs composed)" $'1\nok\nrefused'
-gpulot update --time 1s composed
+gpulot update --time $((SECONDS + 10))s composed
 eventually eval '! gpulot queue | grep composed'
 same "$(of composed .state) $(docker ps --format '{{.Names}}')" "timeout stranger"
 END
