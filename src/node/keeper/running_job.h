@@ -49,7 +49,7 @@ struct keeper {
     bool has_spawned_daemon;
     bool has_container_guard, has_noted_outside_container;
     bool is_container_guard; /* this is the copy in that process */
-    bool interrupted; /* somebody has signalled the job to end */
+    bool interrupted;        /* somebody has signalled the job to end */
 
     /* For starting another program in the job: */
     bool has_served_exec;
