@@ -13,7 +13,7 @@ teardown() { leave_machine; }
 # Variables that only one side sets, or whose values cannot be the same. Inside gpulot's fence the
 # job's GPUs count from 0, so SLURM_GPUS_ON_NODE stands for them.
 UNCOMPARED='CONF|NODE_ALIASES|PRIO_PROCESS|TASK_PID|TOPOLOGY_ADDR.*|WORKING_CLUSTER|GET_USER_ENV'
-UNCOMPARED+='|JOB_START_TIME|JOB_END_TIME|JOB_GPUS|JOB_DEPENDENCY'
+UNCOMPARED+='|JOB_START_TIME|JOB_END_TIME|JOB_GPUS|JOB_DEPENDENCY|TMPDIR'
 
 write_script() {
     [[ $1 == '#!'* ]] || echo '#!/bin/bash'
