@@ -136,7 +136,7 @@ bool handover_serve(int socket, struct error *err)
             continue;
         /* No daemon has stored this outcome yet, and the next may not come for weeks. */
         AUTO(error) ignored = {0};
-        if (!record_was_removed(record_fd))
+        if (!record_is_stored(record_fd))
             record_save_copy(&record, &ignored);
         restart_daemon(record.launch.local_dir, environ);
         return recorded;

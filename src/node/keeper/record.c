@@ -163,6 +163,17 @@ bool record_was_removed(int fd)
     return fstat(fd, &status) == 0 && status.st_nlink == 0;
 }
 
+void record_mark_stored(const char *path)
+{
+    chmod(path, S_IRUSR);
+}
+
+bool record_is_stored(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && !(status.st_mode & S_IWUSR);
+}
+
 bool record_save_copy(const struct record *record, struct error *err)
 {
     if (!record->launch.record_copy)

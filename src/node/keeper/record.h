@@ -63,6 +63,10 @@ bool record_read_outcome(const char *path, struct outcome *outcome);
 bool record_is_locked(const char *path);
 /* Whether the file that is open as `fd` no longer has a name. */
 bool record_was_removed(int fd);
+/* The daemon marks a record whose outcome is in the store before it removes it. That tells its
+ * keeper that it was no cleaner that removed it. */
+void record_mark_stored(const char *path);
+bool record_is_stored(int fd);
 /* Saves a finished record at its launch's `record_copy`, if it has one. That is beside the store,
  * where no cleaner of /var/tmp reaches, and the daemon looks there if the record itself is gone. */
 bool record_save_copy(const struct record *record, struct error *err);

@@ -252,8 +252,10 @@ void executor_act(struct executor *executor, int64_t next_pass_ms)
         if (attempt->phase == CONCLUDED) {
             /* A read-only store will need the outcome again. */
             bool is_stored = !executor->queue->store.is_read_only;
-            if (is_stored && !attempt->keeps_record)
+            if (is_stored && !attempt->keeps_record) {
+                record_mark_stored(record_of(attempt));
                 record_remove(attempt->record_path, &attempt->lot);
+            }
             /* The home may be on NFS, so it is left alone unless a copy is likely. */
             if (is_stored && (!attempt->keeper_is_free || attempt->record_link))
                 unlink(attempt->record_copy);

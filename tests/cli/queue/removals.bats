@@ -70,6 +70,19 @@ job_is_done_and_leaves_no_copy() {
     job_is_done_and_leaves_no_copy
 }
 
+@test "a job is done though the cleaner comes after its end, and the daemon dies before storing it" {
+    start_job
+    local daemon
+    daemon=$(daemon_pid)
+    kill -STOP "$daemon"
+    touch end
+    eventually flock --nonblock --shared "$(find "$LOCAL/jobs" -type f ! -name '*.*')" true
+    find "$LOCAL" -type f -delete
+    kill_now "$daemon"
+    eventually gone "$KEEPER"
+    job_is_done_and_leaves_no_copy
+}
+
 # waits_without REASON FILE...: removes these parts of an installation while jobs wait.
 waits_without() {
     mkdir prefix
