@@ -74,7 +74,7 @@ END
 }
 
 @test "under the system daemon, a killed keeper's container is ended before its lot is given back" {
-    in_guest 'systemctl enable --quiet --now gpulot'
+    in_guest 'systemctl enable --quiet --now gpulot; eventually test -S /var/lib/gpulot/socket'
     as user3 <<'END'
 gpulot submit --name detached --gpu-mem 2G -- sh -c '
     docker run -d --name detached --gpus 1 $MEMORY lab gpu-client alloc 500 until never; sleep infinity'

@@ -55,7 +55,7 @@ job_is_done_and_leaves_no_copy() {
 @test "a job is done though its whole directory is removed while there is no daemon" {
     start_job
     gpulot daemon stop
-    rm -r "$LOCAL"
+    eventually rm -r "$LOCAL" # the sampler may be making its file again
     touch end
     eventually gone "$KEEPER"
     job_is_done_and_leaves_no_copy
