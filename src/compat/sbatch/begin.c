@@ -186,7 +186,7 @@ bool parse_past_time(const char *text, int64_t now_seconds, int64_t *seconds, st
 
 bool parse_time_or_delay(const char *text, int64_t now_ms, int64_t *ms, struct error *err)
 {
-    int64_t seconds;
+    int64_t seconds = 0;
     bool is_delay = *text == '+';
     if (!(is_delay ? parse_duration(text + 1, &seconds, err)
                    : parse_begin(text, now_ms / 1000, &seconds, err)))
